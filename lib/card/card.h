@@ -1,0 +1,42 @@
+/* A model's card: all that a program without the engine must know of it. kennel-models writes it
+ * to models/NAME/card.json as its last step, so a card means that the model is whole. */
+#pragma once
+
+#include "lib/common/json.h"
+#include "lib/plan/shape.h"
+
+enum role { ROLE_COMPLETION, ROLE_CHAT, ROLE_EMBEDDING, N_ROLES };
+#define ROLE_BIT(role) (1u << (role))
+
+const char *role_name(enum role role);
+int role_from_name(const char *name, enum role *role, struct err *err);
+/* A set of ROLE_BITs as a list of names, and back. */
+struct json *roles_to_json(unsigned roles);
+int roles_from_json(const struct json *names, unsigned *roles, struct err *err);
+
+/* Holds no pointer, so it copies by assignment. An empty string means none or unknown. */
+struct card {
+    char name[128];
+    char source[4096];         /* what the user asked for */
+    char path[4096];           /* the GGUF, absolute in memory; the first one of a split model */
+    char tokenizer_path[4096]; /* a Hugging Face tokenizer.json */
+    char sha256[65];
+    int64_t file_bytes;
+    int64_t modified_ms; /* the GGUF's, to tell that a user's own file has changed */
+    char architecture[64];
+    char quantization[16]; /* "Q8_0" */
+    int64_t n_parameters;
+    char licence[64];
+    unsigned roles;        /* those that it can fill */
+    char fim_family[32];   /* a name from lib/prompt/fim_family.h */
+    char bos[64], eos[64]; /* as spelt in the vocabulary */
+    bool has_chat_template;
+    struct model_shape shape;
+};
+
+/* DATA/models/NAME; the caller frees it. */
+char *model_folder(const char *data_dir, const char *name);
+/* ERR_NOT_FOUND where the model has no card yet. */
+int card_read(const char *data_dir, const char *name, struct card *card, struct err *err);
+/* Paths inside the model's folder are stored relative, so that a data directory can move. */
+int card_write(const char *data_dir, const struct card *card, struct err *err);

@@ -1,0 +1,34 @@
+/* How a worker loads a model. Placement chooses these, and the worker obeys them. */
+#pragma once
+
+#include "lib/common/json.h"
+
+#define MAX_GPUS 16
+
+enum kv_type { KV_F16, KV_Q8_0, KV_Q4_0, N_KV_TYPES };
+
+/* Holds no pointer, so it copies by assignment. */
+struct load_settings {
+    int context;      /* the most tokens of one request, prompt and reply together */
+    int cache_tokens; /* the cells of the KV cache, which all sequences share; at least `context` */
+    int parallel;     /* sequences computed at once */
+    int micro_batch;
+    int max_outputs; /* the most rows of logits that one step may ask for */
+    enum kv_type kv_type;
+    int64_t host_cache_bytes; /* for the saved caches of sequences that have lost their slot */
+    int threads;
+    bool embedding;
+
+    int n_gpus;              /* 0 is the CPU */
+    char gpus[MAX_GPUS][64]; /* ids from the device report, in the order of `split` */
+    double split[MAX_GPUS];  /* each GPU's share of the offloaded layers */
+    int gpu_layers;          /* n_layers + 1 is all of them, and the output */
+    int cpu_expert_layers;   /* the first so many layers keep their experts on the CPU */
+};
+
+const char *kv_type_name(enum kv_type type);
+
+struct json *load_settings_to_json(const struct load_settings *settings);
+/* Absent keys keep the values that *settings has. */
+int load_settings_from_json(const struct json *json, struct load_settings *settings,
+                            struct err *err);

@@ -1,0 +1,17 @@
+/* The figures of a model that its memory depends on. */
+#pragma once
+
+#include "lib/common/json.h"
+
+/* Holds no pointer, so it copies by assignment. */
+struct model_shape {
+    int n_layers, n_embedding, n_feed_forward, n_heads, n_kv_heads, head_size, n_vocab;
+    int n_experts, n_experts_used;
+    int trained_context;
+    bool is_encoder; /* it embeds, and keeps no cache */
+    int64_t weight_bytes;
+    int64_t expert_bytes; /* the part of weight_bytes that is experts' */
+};
+
+struct json *model_shape_to_json(const struct model_shape *shape);
+int model_shape_from_json(const struct json *json, struct model_shape *shape, struct err *err);

@@ -1,0 +1,8 @@
+/* The names and limits of the worker protocol, which docs/worker-protocol.md describes. */
+#pragma once
+
+#define WORKER_PROTOCOL_VERSION 1
+#define WORKER_POLL_PATH "/infengine-v1/completions-wait-batch"
+#define WORKER_UPLOAD_PATH "/infengine-v1/completion-upload-results"
+/* How long the web process holds a poll before it answers WAIT. */
+#define WORKER_POLL_MS 10000

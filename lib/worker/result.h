@@ -1,0 +1,68 @@
+/* What comes back for a task: one stream of results, whichever client asked.
+ *
+ *   fill, raw, chat:     ACCEPTED, TEXT..., FINISH for each choice (choices interleave), DONE
+ *   embed:               ACCEPTED, VECTOR for each input, DONE
+ *   tokenize, template:  ACCEPTED, TOKENS, DONE
+ *
+ * ERROR can come at any point. Nothing follows DONE or ERROR. */
+#pragma once
+
+#include "lib/common/json.h"
+
+enum result_type {
+    RESULT_ACCEPTED, /* the prompt is valid and fits; `usage.prompt_tokens` is set */
+    RESULT_TEXT,
+    RESULT_FINISH,
+    RESULT_VECTOR,
+    RESULT_TOKENS,
+    RESULT_DONE,
+    RESULT_ERROR,
+    N_RESULT_TYPES
+};
+
+enum finish_reason {
+    FINISH_END,    /* the model's own end */
+    FINISH_STOP,   /* a stop string, which is in `text` */
+    FINISH_LENGTH, /* max_tokens, the context, or the soft time limit */
+    FINISH_SCOPE,  /* the end of the line or block at the cursor */
+    FINISH_SUFFIX, /* the text began to repeat what follows the cursor */
+    FINISH_LOOP,   /* the text began to repeat itself */
+    N_FINISH_REASONS
+};
+
+struct task_usage {
+    int prompt_tokens;
+    int cached_tokens; /* of the prompt's, those that were not computed again */
+    int completion_tokens;
+    int drafted_tokens, accepted_draft_tokens;
+    bool truncated;  /* some of the prompt was left out to fit */
+    double queue_ms; /* from the request's arrival to its acceptance; the web process sets it */
+    double prefill_ms, decode_ms;
+};
+
+/* A result owns nothing: its pointers last only as long as the call that hands it over. */
+struct result {
+    enum result_type type;
+    int index;        /* the choice, or for VECTOR the input */
+    const char *text; /* TEXT: new text, whole characters, never a part of a stop string; empty only
+                       * beside `logprobs`. TOKENS: the text, if it was asked for. */
+    /* TEXT, if asked for: [{"token", "id", "bytes": [..], "logprob", "top": [the same, less top]}].
+     * An echoed prompt's first token has a null logprob. */
+    const struct json *logprobs;
+    enum finish_reason reason; /* FINISH */
+    const float *vector;       /* VECTOR */
+    size_t n_dimensions;
+    const struct json *tokens; /* TOKENS: [{"id", "piece"}] */
+    struct task_usage usage;   /* ACCEPTED and DONE */
+    const struct err *error;   /* ERROR */
+};
+
+typedef void result_fn(void *context, const struct result *result);
+
+const char *finish_reason_name(enum finish_reason reason);
+/* DONE or ERROR. */
+bool result_is_last(const struct result *result);
+
+struct json *result_to_json(const struct result *result);
+/* Hands the result that `json` describes to `receive`, or fails without calling it. */
+int result_from_json(const struct json *json, result_fn *receive, void *context, struct err *err);

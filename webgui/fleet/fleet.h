@@ -1,0 +1,58 @@
+/* The assigned models, as the rest of the web process sees them. The fleet decides which are
+ * downloaded, loaded and evicted, and makes it so by writing job files. */
+#pragma once
+
+#include "lib/card/card.h"
+#include "lib/worker/status.h"
+#include "webgui/http/route.h"
+
+/* A pointer to one lasts only until control returns to the loop; keep the name instead. */
+struct model {
+    char name[128];
+    unsigned roles;          /* those that it is assigned */
+    const struct card *card; /* NULL until it is on disk */
+    struct model_status status;
+    int context; /* the most tokens of one request, as loaded or else as planned; 0 if unknown */
+    int64_t added_ms;
+    int64_t planned_bytes, planned_gpu_bytes;
+    int64_t unload_at_ms; /* by the wall clock, if it stays idle; 0 for never */
+};
+
+size_t fleet_count(void);
+const struct model *fleet_at(size_t index);
+/* By name or source, in any case, with or without ":latest"; or NULL. */
+const struct model *fleet_find(const char *name);
+/* The model that a request for `role` means; an empty or NULL name is the role's default. Fails
+ * with ERR_MODEL_NOT_FOUND, listing the names that exist, or with ERR_INVALID_REQUEST for a model
+ * that cannot do that. */
+const struct model *fleet_resolve(const char *name, enum role role, struct err *err);
+
+/* For the queue. */
+
+/* Whether a request may wait for this model, which is loaded if it was evicted. One that is not on
+ * disk yet, or has failed, is refused as fleet_explain() says. */
+int fleet_admit(const char *name, struct err *err);
+/* Why the model is not answering: phase, percentage and time since the last progress, or cause,
+ * figures and remedy. */
+void fleet_explain(const char *name, struct err *err);
+/* How many requests wait for the model or run on it, each time that changes. */
+void fleet_set_demand(const char *name, size_t n_requests);
+/* A worker's report. Fails for a worker whose job the fleet does not know. */
+int fleet_worker_report(const char *name, const char *job, int pid,
+                        const struct model_status *status, struct err *err);
+/* How long one request may run on the model; 0 is no limit. */
+int64_t fleet_busy_timeout_ms(const char *name);
+
+/* For the status and the metrics. */
+
+/* Adds "models", "jobs" and "devices". */
+void fleet_add_status(struct json *status);
+/* Appends Prometheus text: phases, memory, degraded models and restarts. */
+void fleet_add_metrics(struct buf *out);
+/* Whether every assigned model has served or been evicted. */
+bool fleet_ready(void);
+
+/* Reads the assignments, and reconciles the job files with them. */
+int fleet_start(struct err *err);
+/* The admin API for models and jobs. */
+extern const struct route fleet_routes[];

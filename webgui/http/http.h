@@ -1,0 +1,61 @@
+/* One HTTP call, as a route's handler sees it. By then the caller has been authorised and the whole
+ * body read. The handler answers at once or later; a waiting call holds no thread.
+ *
+ * A call ends, and must not be used again, when it is answered (http_reply*, http_fail,
+ * http_stream_end) or when its http_on_close() callback has returned. A handler that returns
+ * without ending its call must have set that callback. */
+#pragma once
+
+#include "lib/common/json.h"
+#include "webgui/access/caller.h"
+#include "webgui/core/loop.h"
+#include "webgui/http/route.h"
+
+#define HTTP_MAX_BODY_BYTES (32 * MIB)
+
+/* The request. Strings last as long as the call, and are NULL where absent. */
+const char *http_method(const struct http_call *call);
+/* Without the base path and the query. */
+const char *http_path(const struct http_call *call);
+/* What the route's "{name}" matched, decoded. */
+const char *http_path_parameter(const struct http_call *call);
+const char *http_query(const struct http_call *call, const char *name);
+const char *http_header(const struct http_call *call, const char *name);
+const char *http_cookie(const struct http_call *call, const char *name);
+const struct caller *http_caller(const struct http_call *call);
+/* Whether the client used HTTPS, to this server or to a trusted proxy. */
+bool http_is_secure(const struct http_call *call);
+/* The body as a JSON object, whatever its Content-Type; an empty body is {}. The call owns it. */
+const struct json *http_json(struct http_call *call, struct err *err);
+
+/* Adds a header to the coming reply. Control characters in the value become spaces. */
+void http_add_header(struct http_call *call, const char *name, const char *value);
+void http_audit_subject(struct http_call *call, const char *subject);
+
+/* Whole replies. Bytes are copied, and JSON is taken. */
+void http_reply(struct http_call *call, int status, const char *type, const void *bytes,
+                size_t len);
+void http_reply_json(struct http_call *call, int status, struct json *body);
+void http_reply_file(struct http_call *call, const char *type, const char *path);
+/* The error's status and Retry-After, with a body in the route's error shape. */
+void http_fail(struct http_call *call, const struct err *err);
+#define http_fail_as(call, code, ...)                                                              \
+    do {                                                                                           \
+        struct err refusal;                                                                        \
+        err_set(&refusal, (code), __VA_ARGS__);                                                    \
+        http_fail((call), &refusal);                                                               \
+    } while (0)
+
+/* Streams: status 200, chunked, and marked so that proxies do not buffer them. A client that falls
+ * 16 MiB behind is dropped. */
+void http_stream_begin(struct http_call *call, const char *type);
+void http_stream_write(struct http_call *call, const void *bytes, size_t len);
+void http_stream_end(struct http_call *call);
+
+/* `closed` runs if the client leaves before the call is ended, and never from inside one of these
+ * functions. */
+void http_on_close(struct http_call *call, loop_fn *closed, void *context);
+
+int http_status_of(enum err_code code);
+/* The default error shape. */
+struct json *http_error_body(const struct err *err);

@@ -1,0 +1,25 @@
+/* Tasks wait here for a worker of their model: completions before chat before embeddings, with
+ * users taking turns. */
+#pragma once
+
+#include "lib/worker/task.h"
+#include "webgui/http/route.h"
+#include "webgui/queue/run.h"
+
+#define QUEUE_MAX_REQUESTS 4096
+/* How long a completion waits for a model that is loading. Other tasks wait until it has loaded. */
+#define QUEUE_COMPLETION_WAIT_MS 2000
+
+/* Takes the task, also on failure: the queue is full, or fleet_admit() refuses. */
+struct run *queue_submit(const char *model, struct task *task, struct sink sink, struct err *err);
+
+/* For the fleet. Neither calls back into it before returning. */
+
+/* The model's worker has ended. Its requests are queued again, once, or fail with `why`. */
+void queue_worker_ended(const char *model, int pid, const struct err *why);
+/* The model has failed or been removed: all of its requests fail with `why`. */
+void queue_fail_model(const char *model, const struct err *why);
+
+void queue_count(const char *model, size_t *n_waiting, size_t *n_running);
+
+extern const struct route worker_routes[];
