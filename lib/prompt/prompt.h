@@ -1,0 +1,47 @@
+/* Turns a task into the tokens that the model reads. */
+#pragma once
+
+#include "lib/prompt/fim_family.h"
+#include "lib/prompt/tokenizer.h"
+
+/* What is learnt once from a vocabulary: its FIM family, its markers and its chat format. */
+struct vocabulary;
+
+/* Copies the struct, whose context and template must outlive the result. */
+struct vocabulary *vocabulary_new(const struct tokenizer *tokenizer);
+void vocabulary_free(struct vocabulary *vocabulary);
+/* NULL for a model without markers, which completes from the prefix alone. */
+const struct fim_family *vocabulary_family(const struct vocabulary *vocabulary);
+/* The tokenizer's piece, with the family's markers counted as control tokens. This is what a
+ * filter is fed. */
+struct piece vocabulary_piece(const struct vocabulary *vocabulary, int32_t token);
+/* Appends the tokens of text in which nothing becomes a control token, whatever it spells. */
+void vocabulary_encode_plain(const struct vocabulary *vocabulary, const char *text, size_t len,
+                             struct tokens *out);
+
+/* Appends the tokens that may come next while `pending` (filter_pending) is not empty: those that
+ * are a start of it, and those that start with it. There is always one. */
+void vocabulary_continuations(const struct vocabulary *vocabulary, const char *pending,
+                              struct tokens *out);
+
+struct prompt {
+    struct tokens tokens; /* at least one */
+    /* Token healing: text taken back from before the cursor, which the model has to write again, so
+     * that it chooses the token that spans the cursor. NULL for none. */
+    char *healed;
+    /* How many tokens a choice may generate: the task's ceiling, shrunk to what the context leaves.
+     * Count only those tokens after which filter_pending() is empty; the rest have room kept. */
+    int max_tokens;
+    bool truncated;
+};
+
+/* For TASK_FILL, TASK_RAW and TASK_CHAT. `context` is the most tokens that one sequence holds. A
+ * fill is cut to fit, and any other task that is too long fails with ERR_CONTEXT_LENGTH. On failure
+ * *prompt is left released. */
+int prompt_build(const struct vocabulary *vocabulary, const struct task *task, int context,
+                 struct prompt *prompt, struct err *err);
+void prompt_release(struct prompt *prompt);
+
+/* For TASK_TEMPLATE: appends the text of the prompt that the task's messages make. */
+int prompt_chat_text(const struct vocabulary *vocabulary, const struct task *task, struct buf *out,
+                     struct err *err);
