@@ -1,0 +1,60 @@
+#include "lib/worker/status.h"
+
+#include "lib/common/fields.h"
+
+static const char *const phase_names[N_PHASES] = {
+    [PHASE_WAITING] = "waiting",
+    [PHASE_DOWNLOADING] = "downloading",
+    [PHASE_CONVERTING] = "converting",
+    [PHASE_LOADING] = "loading",
+    [PHASE_TEST_BATCH] = "test batch",
+    [PHASE_SERVING] = "serving",
+    [PHASE_IDLE] = "idle",
+    [PHASE_OUT_OF_MEMORY] = "out of memory",
+    [PHASE_FAILED] = "failed",
+};
+
+static const struct field status_fields[] = {
+    FIELD(struct model_status, progress, FIELD_DOUBLE),
+    FIELD(struct model_status, detail, FIELD_CHARS),
+    FIELD(struct model_status, done_bytes, FIELD_INT64),
+    FIELD(struct model_status, total_bytes, FIELD_INT64),
+    FIELD(struct model_status, bytes_per_second, FIELD_INT64),
+    FIELD(struct model_status, eta_ms, FIELD_INT64),
+    FIELD(struct model_status, device, FIELD_CHARS),
+    FIELD(struct model_status, on_gpu, FIELD_BOOL),
+    FIELD(struct model_status, used_bytes, FIELD_INT64),
+    FIELD(struct model_status, cause, FIELD_CHARS),
+    FIELD(struct model_status, remedy, FIELD_CHARS),
+    FIELD(struct model_status, wanted_bytes, FIELD_INT64),
+    {0},
+};
+
+const char *phase_name(enum phase phase)
+{
+    return phase_names[phase];
+}
+
+struct json *model_status_to_json(const struct model_status *status)
+{
+    struct json *object = json_new_object();
+    json_set_str(object, "phase", phase_names[status->phase]);
+    fields_to_json(status_fields, status, object);
+    if (status->phase == PHASE_FAILED || status->phase == PHASE_OUT_OF_MEMORY)
+        json_set_str(object, "code", err_code_name(status->code));
+    return object;
+}
+
+int model_status_from_json(const struct json *json, struct model_status *status, struct err *err)
+{
+    int phase = str_index(phase_names, N_PHASES, json_str(json, "phase", NULL));
+    if (phase < 0)
+        return fail_invalid(err, "a status has no known phase");
+    *status = (struct model_status){
+        .phase = (enum phase)phase,
+        .code = err_code_from_name(json_str(json, "code", "")),
+    };
+    int rc = fields_from_json(status_fields, status, json, err);
+    status->progress = CLAMP(status->progress, 0, 1);
+    return rc;
+}
