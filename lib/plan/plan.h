@@ -68,7 +68,7 @@ int plan_fit(const struct model_shape *shape, const struct plan_goal *goal,
 int plan_largest_context(const struct model_shape *shape, const struct plan_goal *goal,
                          const struct plan_budget *budget);
 /* The GPUs for a model whose operator named none: of those offered, the one or the fewest that hold
- * it whole with the wanted settings, else all. */
+ * it whole with the wanted settings, else all that have room for any of it. */
 struct plan_budget plan_choose_gpus(const struct model_shape *shape, const struct plan_goal *goal,
                                     const struct plan_budget *offered);
 /* What is free by the report on the CPU and each GPU that the engine can drive, each capped at

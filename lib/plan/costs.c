@@ -1,0 +1,93 @@
+/* docs/devices.md derives each term, and bench/memory.js checks their sum. */
+#include "lib/plan/costs.h"
+
+#define FLOAT_BYTES INT64_C(4)
+#define CACHE_PADDING 256 /* libllama rounds the cache's cells up to this */
+
+#define WORKER_BYTES (28 * MIB) /* code, libraries and heap of a worker with no model */
+#define THREAD_BYTES (512 * KIB)
+#define VOCABULARY_TOKEN_BYTES 400
+#define GRAPH_LAYER_BYTES (128 * KIB)
+#define CELL_BYTES 128 /* a cell's position and owners, in libllama and in the scheduler */
+
+/* A GPU's runtime: its context, kernels and temporary buffers. Not measured on a real one. */
+#define GPU_RUNTIME_BYTES (512 * MIB)
+#define GPU_HOST_RUNTIME_BYTES (512 * MIB)
+
+static int64_t round_up(int64_t value, int64_t step)
+{
+    return (value + step - 1) / step * step;
+}
+
+int64_t plan_token_bytes(const struct model_shape *shape, enum kv_type type)
+{
+    static const int block_bytes[N_KV_TYPES] = {[KV_F16] = 64, [KV_Q8_0] = 34, [KV_Q4_0] = 18};
+    if (shape->is_encoder)
+        return 0;
+    int64_t blocks = round_up((int64_t)shape->n_kv_heads * shape->head_size, 32) / 32;
+    return 2 * blocks * block_bytes[type] * shape->n_layers;
+}
+
+/* Without the GGUF, takes the embeddings to have as many bits a weight as the rest, and at least
+ * the 6.6 that quantizers leave them. */
+static int64_t estimated_embedding_bytes(const struct model_shape *shape)
+{
+    double width = shape->n_embedding, embeddings = width * shape->n_vocab;
+    double attention = 2.0 * width * shape->head_size * (shape->n_heads + shape->n_kv_heads);
+    double feed_forward = 3.0 * width * shape->n_feed_forward;
+    double dense = shape->n_layers * (attention + (shape->n_experts ? 0 : feed_forward));
+    double bytes = (double)(shape->weight_bytes - shape->expert_bytes);
+    double each = CLAMP(bytes / MAX(dense + embeddings, 1), 0.83, 4);
+    return (int64_t)MIN(embeddings * each, bytes);
+}
+
+static void add_weights(const struct model_shape *shape, struct plan_costs *costs)
+{
+    bool measured = shape->input_bytes > 0;
+    int64_t input = measured ? shape->input_bytes : estimated_embedding_bytes(shape);
+    int64_t output = measured ? shape->output_bytes : shape->is_encoder ? 0 : input;
+    int64_t own_output = measured && !shape->tied_output ? output : 0;
+    int64_t n_layers = MAX(shape->n_layers, 1);
+    int64_t layers = MAX(shape->weight_bytes - shape->expert_bytes - input - own_output, 0);
+    costs->layer_experts = round_up(shape->expert_bytes, n_layers) / n_layers;
+    costs->layer_weights = round_up(layers, n_layers) / n_layers;
+    costs->output_weights = output;
+    costs->host_weights = input;
+}
+
+/* The widest point of a layer is its feed-forward block: gate, up and their product, beside the
+ * residual stream and what is left of attention. */
+static int64_t estimated_token_bytes(const struct model_shape *shape)
+{
+    int64_t attention = (int64_t)shape->head_size * (shape->n_heads + 2 * shape->n_kv_heads);
+    int64_t routed = (int64_t)shape->n_experts_used * shape->n_embedding;
+    return FLOAT_BYTES * (3 * (int64_t)shape->n_feed_forward + 3 * (int64_t)shape->n_embedding +
+                          2 * routed + attention);
+}
+
+struct plan_costs plan_costs(const struct model_shape *shape, const struct load_settings *settings)
+{
+    struct plan_costs costs = {.gpu_process = GPU_RUNTIME_BYTES};
+    add_weights(shape, &costs);
+
+    int64_t batch = settings->micro_batch;
+    int64_t cells = shape->is_encoder ? batch : round_up(settings->cache_tokens, CACHE_PADDING);
+    costs.layer_cache =
+        cells * plan_token_bytes(shape, settings->kv_type) / MAX(shape->n_layers, 1);
+    costs.activations = batch * (shape->compute_token_bytes ? shape->compute_token_bytes
+                                                            : estimated_token_bytes(shape));
+    costs.mask = batch * cells * (FLOAT_BYTES + 2);
+
+    int64_t row = FLOAT_BYTES * shape->n_vocab;
+    costs.gpu_logits = shape->is_encoder ? 0 : batch * row;
+    costs.host_logits = settings->embedding ? batch * (row + FLOAT_BYTES * shape->n_embedding)
+                                            : settings->max_outputs * row;
+    costs.host_scratch = batch * MAX(shape->n_feed_forward, shape->n_embedding) * 2;
+
+    int64_t vocabulary = shape->vocabulary_bytes ? shape->vocabulary_bytes
+                                                 : (int64_t)shape->n_vocab * VOCABULARY_TOKEN_BYTES;
+    costs.host_process = WORKER_BYTES + vocabulary + settings->threads * THREAD_BYTES +
+                         shape->n_layers * GRAPH_LAYER_BYTES + cells * CELL_BYTES +
+                         (settings->n_gpus ? GPU_HOST_RUNTIME_BYTES : 0);
+    return costs;
+}

@@ -1,0 +1,107 @@
+#include "lib/plan/range.h"
+
+#include "lib/plan/costs.h"
+
+#define TYPISTS 8
+#define CHATS_BESIDE_TYPISTS 2
+#define SEQUENCE_TOKENS 1024 /* a usual completion's prompt and reply */
+#define LEAST_COMPLETION_TOKENS 512
+#define DRAFT_OUTPUTS 16       /* a draft of 15 tokens, and the token before it */
+#define OUTPUTS_PER_SEQUENCE 4 /* what drafts average when everyone types at once */
+#define LEAST_MICRO_BATCH 32
+#define MAX_HOST_CACHE_BYTES (4 * GIB)
+
+static int within_training(const struct model_shape *shape, int context)
+{
+    int trained = shape->trained_context > 0 ? shape->trained_context : PLAN_MAX_CONTEXT;
+    return MIN(context, MIN(trained, PLAN_MAX_CONTEXT));
+}
+
+/* A CPU reads a few hundred tokens a second, so a longer chat would hardly be usable there. */
+static int wanted_context(const struct model_shape *shape, const struct plan_goal *goal, bool gpu)
+{
+    int usual = goal->chat && gpu ? 32768 : goal->chat || goal->completion ? 8192 : 2048;
+    return within_training(shape, goal->context ? goal->context : MAX(usual, goal->min_context));
+}
+
+static int least_context(const struct model_shape *shape, const struct plan_goal *goal)
+{
+    int usual = goal->chat ? 2048 : goal->completion ? 1024 : 512;
+    return within_training(shape, goal->min_context ? goal->min_context
+                                  : goal->context   ? goal->context
+                                                    : usual);
+}
+
+int plan_cache_tokens(const struct model_shape *shape, int context, int parallel)
+{
+    if (shape->is_encoder)
+        return context;
+    return context + MIN(parallel - 1, TYPISTS) * MIN(context, SEQUENCE_TOKENS);
+}
+
+int plan_least_cache_tokens(const struct model_shape *shape, const struct plan_goal *goal,
+                            int context)
+{
+    bool shared = goal->completion && goal->chat && !shape->is_encoder;
+    return context + (shared ? MIN(context, LEAST_COMPLETION_TOKENS) : 0);
+}
+
+void plan_derive(const struct model_shape *shape, struct load_settings *settings)
+{
+    /* Every token of an encoder's input attends to every other, so it cannot be read in parts. */
+    if (shape->is_encoder)
+        settings->micro_batch = settings->cache_tokens = settings->context;
+    int for_drafts = MAX(settings->parallel * OUTPUTS_PER_SEQUENCE, DRAFT_OUTPUTS);
+    settings->max_outputs =
+        settings->embedding ? settings->micro_batch : MIN(for_drafts, settings->micro_batch);
+}
+
+/* As many tokens again as the KV cache holds, within a tenth of the host. */
+static int64_t wanted_host_cache(const struct model_shape *shape,
+                                 const struct load_settings *settings, int64_t host_bytes)
+{
+    int64_t bytes = settings->cache_tokens * plan_token_bytes(shape, KV_F16);
+    int64_t most = CLAMP(host_bytes / 10, 0, MAX_HOST_CACHE_BYTES);
+    return settings->embedding ? 0 : MIN(bytes, most) / MIB * MIB;
+}
+
+struct load_settings plan_wanted(const struct model_shape *shape, const struct plan_goal *goal,
+                                 const struct plan_budget *budget)
+{
+    bool gpu = budget->n_gpus > 0, generates = goal->completion || goal->chat;
+    struct load_settings settings = {
+        .context = wanted_context(shape, goal, gpu),
+        .parallel = TYPISTS + (goal->completion && goal->chat ? CHATS_BESIDE_TYPISTS : 0),
+        .micro_batch = gpu ? 512 : 256,
+        .kv_type = KV_F16,
+        .threads = MAX(budget->cores, 1),
+        .embedding = shape->is_encoder || (goal->embedding && !generates),
+        .n_gpus = budget->n_gpus,
+        .gpu_layers = gpu ? shape->n_layers + 1 : 0,
+    };
+    settings.cache_tokens = plan_cache_tokens(shape, settings.context, settings.parallel);
+    settings.host_cache_bytes = wanted_host_cache(shape, &settings, budget->host_bytes);
+    for (int i = 0; i < budget->n_gpus; i++) {
+        STR_COPY(settings.gpus[i], budget->gpus[i].id);
+        settings.split[i] = (double)MAX(budget->gpus[i].bytes / MIB, 1);
+    }
+    plan_derive(shape, &settings);
+    return settings;
+}
+
+struct load_settings plan_least(const struct model_shape *shape, const struct plan_goal *goal,
+                                const struct load_settings *from)
+{
+    /* A quantized cache stores blocks of 32 values, which must not straddle heads. */
+    bool quantizable = !shape->is_encoder && shape->head_size % 32 == 0;
+    struct load_settings least = *from;
+    least.context = MIN(from->context, least_context(shape, goal));
+    least.cache_tokens =
+        MIN(from->cache_tokens, plan_least_cache_tokens(shape, goal, least.context));
+    least.parallel = MIN(from->parallel, goal->completion && goal->chat ? 2 : 1);
+    least.micro_batch = MIN(from->micro_batch, LEAST_MICRO_BATCH);
+    least.kv_type = quantizable ? KV_Q4_0 : from->kv_type;
+    least.host_cache_bytes = 0;
+    plan_derive(shape, &least);
+    return least;
+}
