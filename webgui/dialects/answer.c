@@ -1,0 +1,137 @@
+#include "webgui/dialects/answer.h"
+
+#include <math.h>
+
+#include "lib/common/utf8.h"
+
+void answer_add_choices(struct answer *answer, size_t count, bool with_logprobs)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct choice *choice = ARRAY_PUSH(answer->choices, answer->n_choices);
+        choice->index = (int)answer->n_choices - 1;
+        choice->logprobs = with_logprobs ? json_new_array() : NULL;
+    }
+}
+
+static void add_usage(struct task_usage *sum, const struct task_usage *usage)
+{
+    sum->prompt_tokens += usage->prompt_tokens;
+    sum->cached_tokens += usage->cached_tokens;
+    sum->completion_tokens += usage->completion_tokens;
+    sum->drafted_tokens += usage->drafted_tokens;
+    sum->accepted_draft_tokens += usage->accepted_draft_tokens;
+    sum->truncated |= usage->truncated;
+    sum->queue_ms += usage->queue_ms;
+    sum->prefill_ms += usage->prefill_ms;
+    sum->decode_ms += usage->decode_ms;
+}
+
+static void add_to_choice(struct choice *choice, const struct result *result)
+{
+    if (result->type == RESULT_FINISH) {
+        choice->reason = result->reason;
+        str_assign(&choice->stop, result->reason == FINISH_STOP ? result->text : NULL);
+    } else if (result->type == RESULT_VECTOR) {
+        free(choice->vector);
+        choice->vector = xmemdup(result->vector, result->n_dimensions * sizeof(float));
+        choice->n_dimensions = result->n_dimensions;
+    } else {
+        buf_add_str(&choice->text, result->text ? result->text : "");
+        JSON_EACH (token, choice->logprobs ? result->logprobs : NULL)
+            json_push(choice->logprobs, json_copy(token));
+    }
+}
+
+struct choice *answer_add(struct answer *answer, size_t first, const struct result *result)
+{
+    if (result->type == RESULT_DONE)
+        add_usage(&answer->usage, &result->usage);
+    if (result->type == RESULT_TOKENS && result->tokens) {
+        json_free(answer->tokens);
+        answer->tokens = json_copy(result->tokens);
+    }
+    if (result->type == RESULT_ACCEPTED || result_is_last(result) || result->index < 0 ||
+        first + result->index >= answer->n_choices)
+        return NULL;
+    struct choice *choice = &answer->choices[first + result->index];
+    add_to_choice(choice, result);
+    return choice;
+}
+
+void answer_release(struct answer *answer)
+{
+    for (size_t i = 0; i < answer->n_choices; i++) {
+        struct choice *choice = &answer->choices[i];
+        buf_release(&choice->text);
+        json_free(choice->logprobs);
+        free(choice->stop);
+        free(choice->vector);
+    }
+    free(answer->choices);
+    json_free(answer->tokens);
+    *answer = (struct answer){0};
+}
+
+size_t choice_token_characters(const struct json *token)
+{
+    size_t count = 0;
+    JSON_EACH (byte, json_get(token, "bytes"))
+        count += !utf8_is_continuation((char)json_as_int(byte, 0));
+    return count;
+}
+
+void choice_mark_sent(struct choice *choice)
+{
+    choice->begun = true;
+    buf_truncate(&choice->text, 0);
+    if (!choice->logprobs)
+        return;
+    JSON_EACH (token, choice->logprobs)
+        choice->offset += choice_token_characters(token);
+    json_free(choice->logprobs);
+    choice->logprobs = json_new_array();
+}
+
+const char *choice_plain_reason(const struct choice *choice)
+{
+    return choice->reason == FINISH_LENGTH ? "length" : "stop";
+}
+
+struct json *choice_token_list(const struct choice *choice)
+{
+    struct json *list = json_new_array();
+    JSON_EACH (token, choice->logprobs) {
+        const struct json *top = json_get(token, "top");
+        struct json *entry = json_push(list, json_copy(token));
+        json_remove(entry, "top");
+        json_set(entry, "top_logprobs", top ? json_copy(top) : json_new_array());
+    }
+    return list;
+}
+
+float *answer_vector(const struct answer *answer, size_t index, size_t *n_dimensions)
+{
+    const struct choice *choice = &answer->choices[index];
+    size_t wanted = json_int(answer->request, "dimensions", INT32_MAX);
+    size_t count = *n_dimensions = MIN(wanted, choice->n_dimensions);
+    double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += (double)choice->vector[i] * choice->vector[i];
+    double scale = count < choice->n_dimensions && squares > 0 ? 1 / sqrt(squares) : 1;
+    float *vector = xcalloc(count + 1, sizeof(*vector));
+    for (size_t i = 0; i < count; i++)
+        vector[i] = (float)(choice->vector[i] * scale);
+    return vector;
+}
+
+struct json *answer_vector_list(const struct answer *answer, size_t index)
+{
+    size_t count;
+    float *vector = answer_vector(answer, index, &count);
+    struct json *list = json_new_array();
+    /* A float printed as a double has 17 digits, half of them noise. */
+    for (size_t i = 0; i < count; i++)
+        json_push(list, json_new_number(round(vector[i] * 1e9) / 1e9));
+    free(vector);
+    return list;
+}

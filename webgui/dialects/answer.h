@@ -1,0 +1,52 @@
+/* What has come back for a request, gathered from its results, and the parts of a reply that
+ * dialects have in common. */
+#pragma once
+
+#include "lib/worker/result.h"
+
+/* One alternative, or one input's vector. In a stream, only what is new of it. */
+struct choice {
+    int index;
+    struct buf text;
+    struct json *logprobs; /* as in struct result; NULL unless asked for */
+    size_t offset;         /* how many characters the tokens before `logprobs` had */
+    bool begun;            /* an earlier piece has been sent */
+    enum finish_reason reason;
+    char *stop; /* the stop string that ended it, or NULL */
+    float *vector;
+    size_t n_dimensions;
+};
+
+/* {0} is an empty one. */
+struct answer {
+    const struct json *request; /* the body, which its dialect has checked */
+    char id[48], model[128];
+    int context;
+    int64_t created_ms;
+    struct choice *choices;
+    size_t n_choices;
+    struct json *tokens;     /* as in struct result */
+    struct task_usage usage; /* of all its tasks together */
+    double total_ms;
+};
+
+void answer_add_choices(struct answer *answer, size_t count, bool with_logprobs);
+/* Takes in a result of the task whose first choice is `first`. Gives the choice that it changed,
+ * or NULL. */
+struct choice *answer_add(struct answer *answer, size_t first, const struct result *result);
+void answer_release(struct answer *answer);
+
+/* Forgets the text and log-probabilities that a stream has sent. */
+void choice_mark_sent(struct choice *choice);
+/* How many characters begin in an entry of `logprobs`. */
+size_t choice_token_characters(const struct json *token);
+/* "stop" or "length", which is all that clients tell apart. */
+const char *choice_plain_reason(const struct choice *choice);
+/* The log-probabilities as OpenAI's chat and llama.cpp list them. */
+struct json *choice_token_list(const struct choice *choice) NEVER_NULL;
+
+/* Cuts the vector to the request's "dimensions" and restores its unit length. The caller frees it.
+ */
+float *answer_vector(const struct answer *answer, size_t index, size_t *n_dimensions) NEVER_NULL;
+/* The same as a list of numbers. */
+struct json *answer_vector_list(const struct answer *answer, size_t index) NEVER_NULL;

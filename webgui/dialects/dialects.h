@@ -1,0 +1,10 @@
+/* The routes that editor plugins and SDKs call. Each dialect translates its requests into tasks,
+ * and their results back, so nothing behind this folder knows which client asked. */
+#pragma once
+
+#include "webgui/http/route.h"
+
+extern const struct route openai_routes[];
+
+/* All of the above, then NULL. */
+extern const struct route *const dialect_tables[];

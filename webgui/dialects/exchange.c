@@ -1,0 +1,217 @@
+#include "webgui/dialects/exchange.h"
+
+#include <stdio.h>
+
+#include "lib/common/clock.h"
+#include "lib/common/random.h"
+#include "webgui/dialects/models.h"
+#include "webgui/queue/request.h"
+
+struct exchange {
+    struct http_call *call;
+    const struct translation *translation;
+    struct order order;
+    struct answer answer;
+    int64_t started_us;
+
+    size_t n_started;    /* of the order's tasks */
+    size_t first_choice; /* the running task's, in the answer */
+    struct run *run;     /* NULL between tasks */
+
+    bool stream, headers_sent;
+    struct timer silence;
+};
+
+static void exchange_free(void *context)
+{
+    struct exchange *exchange = context;
+    if (exchange->run)
+        run_cancel(exchange->run);
+    timer_stop(&exchange->silence);
+    order_release(&exchange->order);
+    answer_release(&exchange->answer);
+    free(exchange);
+}
+
+static bool is_lines(const struct exchange *exchange)
+{
+    return exchange->translation->framing == FRAMING_LINES;
+}
+
+static void send_headers(struct exchange *exchange)
+{
+    if (!exchange->headers_sent)
+        http_stream_begin(exchange->call,
+                          is_lines(exchange) ? "application/x-ndjson" : "text/event-stream");
+    exchange->headers_sent = true;
+}
+
+static void keep_alive(void *context);
+
+static void send_text(struct exchange *exchange, const char *text)
+{
+    send_headers(exchange);
+    http_stream_write(exchange->call, text, strlen(text));
+    timer_start(&exchange->silence, EXCHANGE_SILENCE_MS, keep_alive, exchange);
+}
+
+/* Takes the frame. */
+static void send_frame(struct exchange *exchange, struct json *frame)
+{
+    struct buf text = {0};
+    buf_add_str(&text, is_lines(exchange) ? "" : "data: ");
+    json_print(&text, frame);
+    buf_add_str(&text, is_lines(exchange) ? "\n" : "\n\n");
+    send_text(exchange, buf_str(&text));
+    buf_release(&text);
+    json_free(frame);
+}
+
+/* Zed fails on a blank line among JSON lines, and Continue stops reading at ": ping". */
+static void keep_alive(void *context)
+{
+    struct exchange *exchange = context;
+    if (is_lines(exchange))
+        send_frame(exchange, exchange->translation->piece(&exchange->answer, &(struct choice){0}));
+    else
+        send_text(exchange, ": keep-alive\n\n");
+}
+
+static void end_stream(struct exchange *exchange)
+{
+    if (exchange->translation->framing == FRAMING_EVENTS_DONE)
+        send_text(exchange, "data: [DONE]\n\n");
+    http_stream_end(exchange->call);
+}
+
+static void fail_exchange(struct exchange *exchange, const struct err *err)
+{
+    const struct translation *translation = exchange->translation;
+    if (exchange->headers_sent) {
+        send_frame(exchange, translation->error_shape(err));
+        end_stream(exchange);
+    } else if (err->code == ERR_OVERLOADED && translation->overloaded && !exchange->stream) {
+        http_reply_json(exchange->call, 200, translation->overloaded(&exchange->answer, err));
+    } else {
+        /* OpenAI's SDKs retry every 5xx unless told that it cannot help. */
+        if (err->code == ERR_MODEL_FAILED)
+            http_add_header(exchange->call, "X-Should-Retry", "false");
+        http_fail(exchange->call, err);
+    }
+    exchange_free(exchange);
+}
+
+static void send_ending(struct exchange *exchange)
+{
+    const struct translation *translation = exchange->translation;
+    struct json *frames = json_new_array();
+    if (translation->ending)
+        translation->ending(&exchange->answer, frames);
+    else
+        json_push(frames, translation->whole(&exchange->answer));
+    JSON_EACH (frame, frames)
+        send_frame(exchange, json_copy(frame));
+    json_free(frames);
+    end_stream(exchange);
+}
+
+static void finish_exchange(struct exchange *exchange)
+{
+    exchange->answer.total_ms = (monotonic_us() - exchange->started_us) / 1000.0;
+    if (exchange->stream)
+        send_ending(exchange);
+    else
+        http_reply_json(exchange->call, 200, exchange->translation->whole(&exchange->answer));
+    exchange_free(exchange);
+}
+
+static void receive(void *context, const struct result *result);
+
+static void start_next_task(struct exchange *exchange)
+{
+    struct answer *answer = &exchange->answer;
+    struct task *task = &exchange->order.tasks[exchange->n_started++];
+    exchange->first_choice = answer->n_choices;
+    answer_add_choices(answer, task->kind == TASK_EMBED ? task->n_inputs : (size_t)task->n_choices,
+                       task->n_logprobs >= 0);
+
+    /* By name, since the model may have been removed while an earlier task ran. */
+    struct err err;
+    const struct model *model = models_resolve_any(answer->model, &err);
+    if (model)
+        exchange->run = request_start(http_caller(exchange->call), model, answer->id, task,
+                                      (struct sink){receive, exchange}, &err);
+    if (!exchange->run)
+        fail_exchange(exchange, &err);
+}
+
+static void send_piece(struct exchange *exchange, struct choice *choice)
+{
+    /* A frame with no text and no finish reason trips an assertion in Refact. */
+    if (!choice->text.len && !json_first(choice->logprobs))
+        return;
+    send_frame(exchange, exchange->translation->piece(&exchange->answer, choice));
+    choice_mark_sent(choice);
+}
+
+static void receive(void *context, const struct result *result)
+{
+    struct exchange *exchange = context;
+    struct choice *choice = answer_add(&exchange->answer, exchange->first_choice, result);
+    if (result_is_last(result))
+        exchange->run = NULL;
+
+    if (result->type == RESULT_ERROR)
+        fail_exchange(exchange, result->error);
+    else if (result->type == RESULT_DONE && exchange->n_started < exchange->order.n_tasks)
+        start_next_task(exchange);
+    else if (result->type == RESULT_DONE)
+        finish_exchange(exchange);
+    else if (exchange->stream && result->type == RESULT_ACCEPTED)
+        send_headers(exchange);
+    else if (exchange->stream && choice)
+        send_piece(exchange, choice);
+}
+
+static void label_answer(struct exchange *exchange)
+{
+    struct answer *answer = &exchange->answer;
+    const char *prefix = exchange->translation->id_prefix;
+    char digits[25];
+    random_hex(digits, sizeof(digits));
+    snprintf(answer->id, sizeof(answer->id), "%s-%s", prefix ? prefix : "req", digits);
+    STR_COPY(answer->model, exchange->order.model->name);
+    answer->context = exchange->order.model->context;
+    answer->created_ms = wall_ms();
+    http_add_header(exchange->call, "X-Request-Id", answer->id);
+}
+
+void exchange_serve(struct http_call *call, const struct translation *translation)
+{
+    struct exchange *exchange = xcalloc(1, sizeof(*exchange));
+    exchange->call = call;
+    exchange->translation = translation;
+    exchange->started_us = monotonic_us();
+
+    struct err err;
+    const struct json *body = exchange->answer.request = http_json(call, &err);
+    if (!body || translation->read(body, &exchange->order, &err) < 0) {
+        fail_exchange(exchange, &err);
+        return;
+    }
+    label_answer(exchange);
+    exchange->stream = exchange->order.tasks[0].stream;
+    if (exchange->stream)
+        timer_start(&exchange->silence, EXCHANGE_SILENCE_MS, keep_alive, exchange);
+    http_on_close(call, exchange_free, exchange);
+    start_next_task(exchange);
+}
+
+const struct json *exchange_body(struct http_call *call)
+{
+    struct err err;
+    const struct json *body = http_json(call, &err);
+    if (!body)
+        http_fail(call, &err);
+    return body;
+}

@@ -1,0 +1,28 @@
+/* The fleet's models, as the dialects name and describe them. */
+#pragma once
+
+#include "webgui/fleet/fleet.h"
+
+/* Returned by value. */
+struct model_alias {
+    char text[2 * sizeof(((struct model *)0)->name)];
+};
+
+/* The name with `divider` in place of each colon and slash. Refact takes what follows a colon for
+ * a fine-tuning run, so it is told "qwen2.5-coder/1.5b", and "qwen2.5-coder--1.5b" in a URL. */
+struct model_alias models_alias(const struct model *model, const char *divider);
+
+/* As fleet_resolve(), with those aliases too. */
+const struct model *models_resolve(const char *name, enum role role, struct err *err);
+/* The same for a model of any role. With no name, the default of the first role that has one. */
+const struct model *models_resolve_any(const char *name, struct err *err);
+/* The role's default, or NULL. */
+const struct model *models_default(enum role role);
+
+bool models_has_role(const struct model *model, enum role role);
+/* Blank until the model is on disk. */
+const struct card *models_card(const struct model *model) NEVER_NULL;
+
+/* A number that grows whenever what clients are told of the models changes, also across restarts.
+ * Refact fetches its capabilities again when a reply holds a larger one. */
+int64_t models_version(void);

@@ -1,0 +1,216 @@
+/* OpenAI's API, with the fill-in-the-middle routes that Mistral and DeepSeek add to it. */
+#include "webgui/dialects/dialects.h"
+#include "webgui/dialects/exchange.h"
+#include "webgui/dialects/models.h"
+#include "webgui/dialects/openai_reply.h"
+
+#define MAX_PROMPTS 256
+#define DEFAULT_MAX_TOKENS 16 /* OpenAI's, for a prompt with no suffix */
+
+static int read_generation(const struct json *body, struct task *task, struct err *err)
+{
+    const struct json *options = NULL;
+    bool include_usage = false;
+    if (json_read_int(body, "n", 1, TASK_MAX_CHOICES, &task->n_choices, err) < 0)
+        return -1;
+    /* A fill is greedy by default, which would make its alternatives all alike. */
+    if (task->n_choices > 1)
+        task->sampling.temperature = 1;
+    if (order_read_sampling(body, task, err) < 0 || order_read_switches(body, task, err) < 0 ||
+        json_read_typed(body, "stream_options", JSON_OBJECT, &options, err) < 0 ||
+        json_read_bool(options, "include_usage", &include_usage, err) < 0)
+        return -1;
+    const struct json *format = json_get(body, "response_format");
+    if (format && !str_eq(json_str(format, "type", NULL), "text"))
+        return fail_invalid(err, "\"response_format\" can only be {\"type\": \"text\"}: Kennel "
+                                 "cannot hold a reply to JSON, so ask for it in the prompt");
+    return 0;
+}
+
+static int read_completion_fields(const struct json *body, struct task *task, struct err *err)
+{
+    int best_of = 1;
+    if (read_generation(body, task, err) < 0 ||
+        json_read_bool(body, "echo", &task->echo, err) < 0 ||
+        json_read_int(body, "best_of", 0, INT32_MAX, &best_of, err) < 0)
+        return -1;
+    if (best_of > task->n_choices)
+        return fail_invalid(err, "\"best_of\" above \"n\" is not supported; ask for \"n\" choices "
+                                 "with \"logprobs\" and pick among them");
+    if (task->echo && task->kind == TASK_FILL)
+        return fail_invalid(err, "\"echo\" cannot be combined with \"suffix\"");
+    /* Some clients write false, as they would for a chat. */
+    if (!json_bool(body, "logprobs", true))
+        return 0;
+    return json_read_int(body, "logprobs", 0, TASK_MAX_LOGPROBS, &task->n_logprobs, err);
+}
+
+/* Takes the prompt's text or tokens. */
+static int add_prompt(const struct json *body, struct task_input *prompt, const char *suffix,
+                      struct order *order, struct err *err)
+{
+    if (suffix && !prompt->text)
+        return fail_invalid(err, "\"suffix\" needs a \"prompt\" of text, not of token ids");
+    if (suffix)
+        return read_completion_fields(body, order_add_fill(order, prompt->text, suffix), err);
+    struct task *task = order_add(order, TASK_RAW);
+    *ARRAY_PUSH(task->inputs, task->n_inputs) = *prompt;
+    *prompt = (struct task_input){0};
+    task->max_tokens = DEFAULT_MAX_TOKENS;
+    return read_completion_fields(body, task, err);
+}
+
+/* `suffix` is the one to use where the body has none. */
+static int read_prompts(const struct json *body, const char *suffix, struct order *order,
+                        struct err *err)
+{
+    struct task prompts = {0};
+    int rc = json_read_str(body, "suffix", &suffix, err);
+    if (rc == 0)
+        rc = order_read_inputs(body, "prompt", &prompts, err);
+    size_t most = suffix ? 1 : MAX_PROMPTS;
+    if (rc == 0 && prompts.n_inputs > most)
+        rc = fail_invalid(err, "\"prompt\" has %zu entries; send at most %d, or one with a suffix",
+                          prompts.n_inputs, MAX_PROMPTS);
+    for (size_t i = 0; rc == 0 && i < prompts.n_inputs; i++)
+        rc = add_prompt(body, &prompts.inputs[i], suffix, order, err);
+    task_release(&prompts);
+    return rc < 0 ? -1 : order_choose(order, body, ROLE_COMPLETION, err);
+}
+
+static int read_completion(const struct json *body, struct order *order, struct err *err)
+{
+    return read_prompts(body, NULL, order, err);
+}
+
+static int read_fim(const struct json *body, struct order *order, struct err *err)
+{
+    return read_prompts(body, "", order, err);
+}
+
+/* Plugins offer tools with every chat, and a reply in plain text is a valid answer to that. */
+static int refuse_forced_tool(const struct json *body, const char *key, struct err *err)
+{
+    const char *choice = json_str(body, key, NULL);
+    if (str_eq(choice, "auto") || str_eq(choice, "none"))
+        return 0;
+    return order_refuse(body, key, "Kennel makes no tool calls", err);
+}
+
+static int read_chat(const struct json *body, struct order *order, struct err *err)
+{
+    struct task *task = order_add(order, TASK_CHAT);
+    bool logprobs = false;
+    int n_top = 0;
+    if (order_read_messages(body, task, err) < 0 || read_generation(body, task, err) < 0 ||
+        json_read_bool(body, "logprobs", &logprobs, err) < 0 ||
+        json_read_int(body, "top_logprobs", 0, TASK_MAX_LOGPROBS, &n_top, err) < 0 ||
+        refuse_forced_tool(body, "tool_choice", err) < 0 ||
+        refuse_forced_tool(body, "function_call", err) < 0 ||
+        order_refuse(body, "audio", "Kennel writes text only", err) < 0)
+        return -1;
+    if (n_top && !logprobs)
+        return fail_invalid(err, "\"top_logprobs\" needs \"logprobs\": true");
+    task->n_logprobs = logprobs ? n_top : -1;
+    return order_choose(order, body, ROLE_CHAT, err);
+}
+
+static int read_embeddings(const struct json *body, struct order *order, struct err *err)
+{
+    const char *format = "float";
+    if (json_read_str(body, "encoding_format", &format, err) < 0)
+        return -1;
+    if (!str_eq(format, "float") && !str_eq(format, "base64"))
+        return fail_invalid(err, "\"encoding_format\" must be \"float\" or \"base64\"");
+    return order_read_embedding(body, order, err);
+}
+
+static const struct translation completion = {
+    .id_prefix = "cmpl",
+    .read = read_completion,
+    .whole = openai_text_whole,
+    .framing = FRAMING_EVENTS_DONE,
+    .piece = openai_text_piece,
+    .ending = openai_text_ending,
+    .error_shape = openai_error,
+};
+
+#define CHAT_REPLIES                                                                               \
+    .whole = openai_chat_whole, .framing = FRAMING_EVENTS_DONE, .piece = openai_chat_piece,        \
+    .ending = openai_chat_ending, .error_shape = openai_error
+
+static const struct translation chat = {.id_prefix = "chatcmpl", .read = read_chat, CHAT_REPLIES};
+static const struct translation fim = {.id_prefix = "cmpl", .read = read_fim, CHAT_REPLIES};
+static const struct translation embeddings = {.read = read_embeddings, .whole = openai_embeddings};
+
+/* Refact posts a chat here to complete with a model that has no FIM markers. */
+static void post_completions(struct http_call *call)
+{
+    const struct json *body = exchange_body(call);
+    if (!body)
+        return;
+    if (json_get(body, "messages") && !json_get(body, "prompt"))
+        exchange_serve(call, &chat);
+    else
+        exchange_serve(call, &completion);
+}
+
+static void post_fim(struct http_call *call)
+{
+    exchange_serve(call, &fim);
+}
+
+static void post_chat(struct http_call *call)
+{
+    exchange_serve(call, &chat);
+}
+
+static void post_embeddings(struct http_call *call)
+{
+    exchange_serve(call, &embeddings);
+}
+
+static struct json *describe_model(const struct model *model)
+{
+    struct json *entry = json_new_object();
+    json_set_str(entry, "id", model->name);
+    json_set_str(entry, "object", "model");
+    json_set_int(entry, "created", model->added_ms / 1000);
+    json_set_str(entry, "owned_by", "kennel");
+    json_set(entry, "roles", roles_to_json(model->roles));
+    json_set_str(entry, "phase", phase_name(model->status.phase));
+    if (model->context)
+        json_set_int(entry, "context_length", model->context);
+    return entry;
+}
+
+static void get_models(struct http_call *call)
+{
+    struct json *reply = json_new_object();
+    json_set_str(reply, "object", "list");
+    struct json *data = json_set_array(reply, "data");
+    for (size_t i = 0; i < fleet_count(); i++)
+        json_push(data, describe_model(fleet_at(i)));
+    http_reply_json(call, 200, reply);
+}
+
+static void get_model(struct http_call *call)
+{
+    struct err err;
+    const struct model *model = models_resolve_any(http_path_parameter(call), &err);
+    if (model)
+        http_reply_json(call, 200, describe_model(model));
+    else
+        http_fail(call, &err);
+}
+
+const struct route openai_routes[] = {
+    {"GET", "/v1/models", ACCESS_EDITOR, get_models, openai_error, NULL},
+    {"GET", "/v1/models/{name...}", ACCESS_EDITOR, get_model, openai_error, NULL},
+    {"POST", "/v1/completions", ACCESS_EDITOR, post_completions, openai_error, NULL},
+    {"POST", "/v1/chat/completions", ACCESS_EDITOR, post_chat, openai_error, NULL},
+    {"POST", "/v1/embeddings", ACCESS_EDITOR, post_embeddings, openai_error, NULL},
+    {"POST", "/v1/fim/completions", ACCESS_EDITOR, post_fim, openai_error, NULL},
+    {"POST", "/beta/completions", ACCESS_EDITOR, post_completions, openai_error, NULL},
+    {0},
+};

@@ -1,0 +1,311 @@
+#include "webgui/dialects/order.h"
+
+#include <limits.h>
+
+#include "lib/common/units.h"
+#include "webgui/dialects/models.h"
+
+#define MAX_BIAS 100
+
+struct task *order_add(struct order *order, enum task_kind kind)
+{
+    struct task *task = ARRAY_PUSH(order->tasks, order->n_tasks);
+    *task = task_new(kind);
+    return task;
+}
+
+/* One "PATH\nTEXT" of Continue's preamble. The edited file is the one with no text. */
+static void take_section(struct task *task, char *section)
+{
+    char *text = section + strcspn(section, "\n");
+    if (*text)
+        *text++ = '\0';
+    if (*text)
+        task_add_snippet(task, section, text);
+    else
+        str_assign(&task->fill.path, section);
+}
+
+/* For a Qwen model, Continue writes its snippets in the repository format even where the server is
+ * to add the markers. Takes them into the fill, and gives the real prefix. */
+static const char *take_continue_preamble(struct task *task, const char *prefix)
+{
+    static const char repository[] = "<|repo_name|>", file[] = "<|file_sep|>",
+                      separator[] = "<|system_separator_istruction_repository_level|>";
+    const char *end = str_starts_with(prefix, repository) ? strstr(prefix, separator) : NULL;
+    if (!end)
+        return prefix;
+    const char *name = prefix + strlen(repository);
+    char *preamble = xstrndup(name, end - name);
+    for (char *section = preamble, *next; section; section = next) {
+        if ((next = strstr(section, file))) {
+            *next = '\0';
+            next += strlen(file);
+        }
+        if (section == preamble)
+            task->fill.repository = xstrndup(section, strcspn(section, "\n"));
+        else
+            take_section(task, section);
+    }
+    free(preamble);
+    return end + strlen(separator);
+}
+
+struct task *order_add_fill(struct order *order, const char *prefix, const char *suffix)
+{
+    struct task *task = order_add(order, TASK_FILL);
+    task->fill.prefix = xstrdup(take_continue_preamble(task, prefix));
+    task->fill.suffix = xstrdup(suffix);
+    task->sampling.temperature = 0;
+    task->max_tokens = FILL_DEFAULT_MAX_TOKENS;
+    return task;
+}
+
+int order_choose(struct order *order, const struct json *body, enum role role, struct err *err)
+{
+    const char *name = NULL;
+    if (json_read_str(body, "model", &name, err) < 0)
+        return -1;
+    order->model = models_resolve(name, role, err);
+    return order->model ? 0 : -1;
+}
+
+void order_release(struct order *order)
+{
+    for (size_t i = 0; i < order->n_tasks; i++)
+        task_release(&order->tasks[i]);
+    free(order->tasks);
+    *order = (struct order){0};
+}
+
+static int add_stop(const struct json *stop, struct task *task, struct err *err)
+{
+    const char *text = json_as_str(stop, NULL);
+    if (!text)
+        return fail_invalid(err, "\"stop\" must be a string or a list of strings");
+    if (task->n_stops == TASK_MAX_STOPS || strlen(text) > TASK_MAX_STOP_BYTES)
+        return fail_invalid(err, "\"stop\" may have at most %d strings of at most %d bytes",
+                            TASK_MAX_STOPS, TASK_MAX_STOP_BYTES);
+    if (*text)
+        task_add_stop(task, text);
+    return 0;
+}
+
+static int read_stops(const struct json *stops, struct task *task, struct err *err)
+{
+    if (json_type(stops) != JSON_ARRAY)
+        return stops ? add_stop(stops, task, err) : 0;
+    JSON_EACH (stop, stops) {
+        if (add_stop(stop, task, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* OpenAI writes {"ID": BIAS}. llama.cpp writes [[ID, BIAS]], where false bans the token. */
+static bool parse_bias(const struct json *item, bool is_member, struct token_bias *out)
+{
+    struct err ignored;
+    int64_t token = is_member ? -1 : json_as_int(json_first(item), -1);
+    if (is_member && parse_int(json_key(item), 0, INT32_MAX, &token, &ignored) < 0)
+        return false;
+    if (token < 0 || token > INT32_MAX)
+        return false;
+    const struct json *bias = is_member ? item : json_next(json_first(item));
+    out->token = (int32_t)token;
+    out->bias = json_as_bool(bias, true) ? json_as_number(bias, MAX_BIAS + 1) : -MAX_BIAS;
+    return out->bias >= -MAX_BIAS && out->bias <= MAX_BIAS;
+}
+
+static int read_biases(const struct json *biases, struct sampling *sampling, struct err *err)
+{
+    bool is_object = json_type(biases) == JSON_OBJECT;
+    bool valid = (!biases || is_object || json_type(biases) == JSON_ARRAY) &&
+                 json_count(biases) <= TASK_MAX_BIASES;
+    JSON_EACH (item, biases) {
+        valid =
+            valid && parse_bias(item, is_object, ARRAY_PUSH(sampling->biases, sampling->n_biases));
+    }
+    if (!valid)
+        return fail_invalid(err,
+                            "\"logit_bias\" must map at most %d token ids to numbers from %d to %d",
+                            TASK_MAX_BIASES, -MAX_BIAS, MAX_BIAS);
+    return 0;
+}
+
+/* Of two names, the later here wins. -1 means no limit, and Ollama's -2 the whole context. */
+static int read_token_limit(const struct json *fields, struct task *task, struct err *err)
+{
+    static const char *const names[] = {"num_predict", "n_predict", "max_tokens",
+                                        "max_completion_tokens"};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        int lowest = str_eq(names[i], "num_predict") ? -2 : -1;
+        if (json_read_int(fields, names[i], lowest, INT_MAX, &task->max_tokens, err) < 0)
+            return -1;
+    }
+    task->max_tokens = MAX(task->max_tokens, -1);
+    return 0;
+}
+
+/* Clients draw seeds from the whole 64-bit range, which JSON numbers hold only roughly. */
+static int read_seed(const struct json *fields, const char *key, int64_t *seed, struct err *err)
+{
+    double number = json_number(fields, key, 0);
+    if (number > JSON_INT_MAX / 2.0 || number < -JSON_INT_MAX / 2.0) {
+        memcpy(seed, &number, sizeof(*seed));
+        *seed = (int64_t)((uint64_t)*seed % INT32_MAX);
+        return 0;
+    }
+    return json_read_int64(fields, key, -JSON_INT_MAX, JSON_INT_MAX, seed, err);
+}
+
+int order_read_sampling(const struct json *fields, struct task *task, struct err *err)
+{
+    struct sampling *sampling = &task->sampling;
+    if (json_read_number(fields, "temperature", 0, 2, &sampling->temperature, err) < 0 ||
+        json_read_number(fields, "top_p", 0, 1, &sampling->top_p, err) < 0 ||
+        json_read_number(fields, "min_p", 0, 1, &sampling->min_p, err) < 0 ||
+        json_read_int(fields, "top_k", -1, INT_MAX, &sampling->top_k, err) < 0 ||
+        json_read_number(fields, "repeat_penalty", 0, 10, &sampling->repeat_penalty, err) < 0 ||
+        json_read_number(fields, "presence_penalty", -2, 2, &sampling->presence_penalty, err) < 0 ||
+        json_read_number(fields, "frequency_penalty", -2, 2, &sampling->frequency_penalty, err) <
+            0 ||
+        read_seed(fields, "random_seed", &sampling->seed, err) < 0 ||
+        read_seed(fields, "seed", &sampling->seed, err) < 0 ||
+        read_biases(json_get(fields, "logit_bias"), sampling, err) < 0 ||
+        read_stops(json_get(fields, "stop"), task, err) < 0 ||
+        json_read_bool(fields, "ignore_eos", &task->ignore_eos, err) < 0)
+        return -1;
+    /* Each of these is some client's way to say "off". */
+    sampling->top_k = MAX(sampling->top_k, 0);
+    if (sampling->repeat_penalty == 0)
+        sampling->repeat_penalty = 1;
+    return read_token_limit(fields, task, err);
+}
+
+int order_read_switches(const struct json *body, struct task *task, struct err *err)
+{
+    if (json_read_bool(body, "stream", &task->stream, err) < 0)
+        return -1;
+    return json_read_bool(body, "exact", &task->exact, err);
+}
+
+static const char *role_of(const struct json *message)
+{
+    static const char *const said[] = {"system",    "developer", "user",
+                                       "assistant", "tool",      "function"};
+    static const char *const meant[] = {"system", "system", "user", "assistant", "tool", "tool"};
+    int at = str_index(said, ARRAY_LEN(said), json_str(message, "role", ""));
+    return at < 0 ? NULL : meant[at];
+}
+
+static void add_paragraph(struct buf *content, const char *text)
+{
+    if (content->len)
+        buf_add_char(content, '\n');
+    buf_add_str(content, text);
+}
+
+static int read_content(const struct json *message, struct buf *out, struct err *err)
+{
+    const struct json *content = json_get(message, "content");
+    if (content && json_type(content) != JSON_STRING && json_type(content) != JSON_ARRAY)
+        return fail_invalid(err, "\"content\" must be a string or a list of text parts");
+    buf_add_str(out, json_as_str(content, ""));
+    JSON_EACH (part, content) {
+        const char *text = json_str(part, "text", json_str(part, "refusal", NULL));
+        if (!text)
+            return fail_invalid(err, "\"content\" has a part that is not text; Kennel reads no "
+                                     "images, audio or files, so send the text alone");
+        add_paragraph(out, text);
+    }
+    /* Calls that another model made earlier in this chat explain the tool results after them. */
+    JSON_EACH (call, json_get(message, "tool_calls")) {
+        add_paragraph(out, "");
+        json_print(out, json_get(call, "function"));
+    }
+    return order_refuse(message, "images", "Kennel reads text only", err);
+}
+
+static int read_message(const struct json *message, struct task *task, struct err *err)
+{
+    const char *role = role_of(message);
+    if (!role)
+        return fail_invalid(err, "\"role\" must be system, developer, user, assistant or tool");
+    struct buf content = {0};
+    int rc = read_content(message, &content, err);
+    if (rc == 0)
+        task_add_message(task, role, buf_str(&content));
+    buf_release(&content);
+    return rc;
+}
+
+int order_read_messages(const struct json *body, struct task *task, struct err *err)
+{
+    const struct json *messages = json_get(body, "messages");
+    size_t count = json_type(messages) == JSON_ARRAY ? json_count(messages) : 0;
+    if (count == 0 || count > TASK_MAX_MESSAGES)
+        return fail_invalid(err, "\"messages\" must be a list of 1 to %d messages",
+                            TASK_MAX_MESSAGES);
+    JSON_EACH (message, messages) {
+        if (read_message(message, task, err) < 0)
+            return fail_within(err, "messages[%zu]", task->n_messages);
+    }
+    return 0;
+}
+
+static bool add_input(const struct json *value, struct task *task)
+{
+    if (json_type(value) == JSON_STRING) {
+        task_add_text(task, json_as_str(value, ""));
+        return true;
+    }
+    if (json_type(value) != JSON_ARRAY)
+        return false;
+    struct task_input *input = ARRAY_PUSH(task->inputs, task->n_inputs);
+    JSON_EACH (token, value) {
+        int64_t id = json_as_int(token, -1);
+        if (id < 0 || id > INT32_MAX)
+            return false;
+        *ARRAY_PUSH(input->tokens, input->n_tokens) = (int32_t)id;
+    }
+    return input->n_tokens > 0;
+}
+
+int order_read_inputs(const struct json *body, const char *key, struct task *task, struct err *err)
+{
+    const struct json *value = json_get(body, key);
+    bool is_batch = json_type(value) == JSON_ARRAY && json_first(value) &&
+                    json_type(json_first(value)) != JSON_NUMBER;
+    if (is_batch && json_count(value) > TASK_MAX_INPUTS)
+        return fail_invalid(err, "\"%s\" has %zu entries; send at most %d at a time", key,
+                            json_count(value), TASK_MAX_INPUTS);
+    bool valid = is_batch || add_input(value, task);
+    JSON_EACH (item, is_batch ? value : NULL)
+        valid = valid && add_input(item, task);
+    if (!valid)
+        return fail_invalid(
+            err, "\"%s\" must be a string, a list of token ids, or a non-empty list of either",
+            key);
+    return 0;
+}
+
+int order_read_embedding(const struct json *body, struct order *order, struct err *err)
+{
+    if (order_read_inputs(body, "input", order_add(order, TASK_EMBED), err) < 0 ||
+        order_choose(order, body, ROLE_EMBEDDING, err) < 0)
+        return -1;
+    const struct card *card = order->model->card;
+    int dimensions = 0;
+    return json_read_int(body, "dimensions", 1, card ? card->shape.n_embedding : INT_MAX,
+                         &dimensions, err);
+}
+
+int order_refuse(const struct json *body, const char *key, const char *why, struct err *err)
+{
+    const struct json *value = json_get(body, key);
+    if (json_first(value) || *json_as_str(value, "") || json_as_bool(value, false))
+        return fail_invalid(err, "\"%s\" is not supported: %s; send the request without it", key,
+                            why);
+    return 0;
+}
