@@ -1,3 +1,5 @@
 #include "webgui/dialects/dialects.h"
 
-const struct route *const dialect_tables[] = {openai_routes, NULL};
+const struct route *const dialect_tables[] = {
+    openai_routes, tabby_routes, llama_routes, ollama_routes, refact_routes, NULL,
+};

@@ -5,6 +5,10 @@
 #include "webgui/http/route.h"
 
 extern const struct route openai_routes[];
+extern const struct route tabby_routes[];
+extern const struct route llama_routes[];
+extern const struct route ollama_routes[];
+extern const struct route refact_routes[];
 
 /* All of the above, then NULL. */
 extern const struct route *const dialect_tables[];

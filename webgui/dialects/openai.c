@@ -3,6 +3,7 @@
 #include "webgui/dialects/exchange.h"
 #include "webgui/dialects/models.h"
 #include "webgui/dialects/openai_reply.h"
+#include "webgui/dialects/tabby.h"
 
 #define MAX_PROMPTS 256
 #define DEFAULT_MAX_TOKENS 16 /* OpenAI's, for a prompt with no suffix */
@@ -143,13 +144,15 @@ static const struct translation chat = {.id_prefix = "chatcmpl", .read = read_ch
 static const struct translation fim = {.id_prefix = "cmpl", .read = read_fim, CHAT_REPLIES};
 static const struct translation embeddings = {.read = read_embeddings, .whole = openai_embeddings};
 
-/* Refact posts a chat here to complete with a model that has no FIM markers. */
+/* Tabby has this path too, and Refact posts a chat here for a model with no FIM markers. */
 static void post_completions(struct http_call *call)
 {
     const struct json *body = exchange_body(call);
     if (!body)
         return;
-    if (json_get(body, "messages") && !json_get(body, "prompt"))
+    if (tabby_owns_completion(body))
+        tabby_complete(call);
+    else if (json_get(body, "messages") && !json_get(body, "prompt"))
         exchange_serve(call, &chat);
     else
         exchange_serve(call, &completion);

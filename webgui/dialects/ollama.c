@@ -1,0 +1,350 @@
+/* Ollama's API. `keep_alive` and `num_ctx` are ignored: on a shared server, what is loaded and how
+ * is the operator's choice. */
+#include "lib/common/clock.h"
+#include "lib/common/units.h"
+#include "lib/prompt/fim_family.h"
+#include "webgui/dialects/dialects.h"
+#include "webgui/dialects/exchange.h"
+#include "webgui/dialects/models.h"
+#include "webgui/dialects/ollama_models.h"
+
+/* Copilot refuses a server below 0.6.4. */
+#define COMPATIBLE_VERSION "0.24.0"
+
+static struct json *error_body(const struct err *err)
+{
+    struct json *body = json_new_object();
+    json_set_str(body, "error", err->message);
+    return body;
+}
+
+/* The model of any role that the body names; or NULL, and the call has been refused. */
+static const struct model *named_model(struct http_call *call, const struct json *body)
+{
+    struct err err;
+    const char *name = NULL, *older_name = NULL;
+    const struct model *model = NULL;
+    if (json_read_str(body, "model", &name, &err) == 0 &&
+        json_read_str(body, "name", &older_name, &err) == 0)
+        model = models_resolve_any(str_empty(name) ? older_name : name, &err);
+    if (!model)
+        http_fail(call, &err);
+    return model;
+}
+
+static int read_generation(const struct json *body, struct task *task, struct err *err)
+{
+    const struct json *options = NULL;
+    bool logprobs = false;
+    int n_top = 0;
+    task->stream = true;
+    if (task->kind != TASK_FILL) {
+        task->sampling.temperature = 0.8;
+        task->sampling.top_k = 40;
+        task->sampling.top_p = 0.9;
+    }
+    if (json_read_typed(body, "options", JSON_OBJECT, &options, err) < 0 ||
+        order_read_sampling(options, task, err) < 0 || order_read_switches(body, task, err) < 0 ||
+        json_read_bool(body, "logprobs", &logprobs, err) < 0 ||
+        json_read_int(body, "top_logprobs", 0, TASK_MAX_LOGPROBS, &n_top, err) < 0)
+        return -1;
+    task->n_logprobs = logprobs ? n_top : -1;
+    return order_refuse(body, "format", "Kennel cannot hold a reply to JSON", err);
+}
+
+static bool holds_marker(const char *prompt, const char *marker)
+{
+    return strstr(prompt, marker + strspn(marker, " ")) != NULL;
+}
+
+/* twinny writes the markers itself, and does not say "raw". */
+static bool holds_fim_markers(const char *prompt)
+{
+    const struct fim_family *family;
+    for (size_t i = 0; (family = fim_family_at(i)); i++) {
+        if (holds_marker(prompt, family->prefix) && holds_marker(prompt, family->suffix))
+            return true;
+    }
+    return false;
+}
+
+/* An empty suffix is a cursor at the end of a file. But Ollama's Go client, and so its CLI, writes
+ * every string field, empty or not, and gives itself away by its empty "template". */
+static bool asks_for_fill(const struct json *body)
+{
+    const char *suffix = json_str(body, "suffix", NULL);
+    if (!str_empty(suffix))
+        return true;
+    return suffix && !json_get(body, "template") && !json_bool(body, "raw", false);
+}
+
+/* A base model has no chat format to put a prompt in. */
+static bool names_base_model(const struct json *body)
+{
+    struct err ignored;
+    const char *name = json_str(body, "model", NULL);
+    return !models_resolve(name, ROLE_CHAT, &ignored) &&
+           models_resolve(name, ROLE_COMPLETION, &ignored);
+}
+
+static int read_prompt(const struct json *body, struct order *order, struct err *err)
+{
+    const char *prompt = "", *suffix = "", *system = "";
+    bool raw = false;
+    if (json_read_str(body, "prompt", &prompt, err) < 0 ||
+        json_read_str(body, "suffix", &suffix, err) < 0 ||
+        json_read_str(body, "system", &system, err) < 0 ||
+        json_read_bool(body, "raw", &raw, err) < 0)
+        return -1;
+    if (raw && *system)
+        return fail_invalid(err, "\"raw\" cannot be combined with \"system\"");
+    if (asks_for_fill(body)) {
+        order_add_fill(order, prompt, suffix);
+    } else if (raw || holds_fim_markers(prompt) || (!*system && names_base_model(body))) {
+        task_add_text(order_add(order, TASK_RAW), prompt);
+    } else {
+        struct task *task = order_add(order, TASK_CHAT);
+        if (*system)
+            task_add_message(task, "system", system);
+        task_add_message(task, "user", prompt);
+    }
+    return 0;
+}
+
+static int read_generate(const struct json *body, struct order *order, struct err *err)
+{
+    if (order_refuse(body, "template", "a model's own format is used, or none with raw", err) < 0 ||
+        order_refuse(body, "context", "a conversation goes to /api/chat", err) < 0 ||
+        order_refuse(body, "images", "Kennel reads text only", err) < 0 ||
+        read_prompt(body, order, err) < 0 || read_generation(body, order->tasks, err) < 0)
+        return -1;
+    enum role role = order->tasks->kind == TASK_CHAT ? ROLE_CHAT : ROLE_COMPLETION;
+    return order_choose(order, body, role, err);
+}
+
+static int read_chat(const struct json *body, struct order *order, struct err *err)
+{
+    struct task *task = order_add(order, TASK_CHAT);
+    if (order_read_messages(body, task, err) < 0 || read_generation(body, task, err) < 0)
+        return -1;
+    return order_choose(order, body, ROLE_CHAT, err);
+}
+
+static struct json *line(const char *model, const struct choice *choice, bool is_chat)
+{
+    struct json *reply = json_new_object();
+    json_set_str(reply, "model", model);
+    json_set_str(reply, "created_at", format_time(wall_ms()).text);
+    if (is_chat) {
+        struct json *message = json_set_object(reply, "message");
+        json_set_str(message, "role", "assistant");
+        json_set_str(message, "content", buf_str(&choice->text));
+    } else {
+        json_set_str(reply, "response", buf_str(&choice->text));
+    }
+    if (json_first(choice->logprobs))
+        json_set(reply, "logprobs", choice_token_list(choice));
+    json_set_bool(reply, "done", false);
+    return reply;
+}
+
+static struct json *mark_done(struct json *reply, const char *reason)
+{
+    json_set_bool(reply, "done", true);
+    json_set_str(reply, "done_reason", reason);
+    return reply;
+}
+
+static void set_duration(struct json *reply, const char *key, double ms)
+{
+    json_set_int(reply, key, (int64_t)(ms * 1e6));
+}
+
+static void add_prompt_figures(struct json *reply, const struct answer *answer)
+{
+    set_duration(reply, "total_duration", answer->total_ms);
+    set_duration(reply, "load_duration", answer->usage.queue_ms);
+    json_set_int(reply, "prompt_eval_count", answer->usage.prompt_tokens);
+}
+
+static struct json *last_line(const struct answer *answer, bool is_chat)
+{
+    struct json *reply = line(answer->model, answer->choices, is_chat);
+    mark_done(reply, choice_plain_reason(answer->choices));
+    add_prompt_figures(reply, answer);
+    set_duration(reply, "prompt_eval_duration", answer->usage.prefill_ms);
+    json_set_int(reply, "eval_count", answer->usage.completion_tokens);
+    set_duration(reply, "eval_duration", answer->usage.decode_ms);
+    return reply;
+}
+
+static struct json *generate_piece(const struct answer *answer, const struct choice *choice)
+{
+    return line(answer->model, choice, false);
+}
+
+static struct json *generate_whole(const struct answer *answer)
+{
+    return last_line(answer, false);
+}
+
+static struct json *chat_piece(const struct answer *answer, const struct choice *choice)
+{
+    return line(answer->model, choice, true);
+}
+
+static struct json *chat_whole(const struct answer *answer)
+{
+    return last_line(answer, true);
+}
+
+/* A request with nothing to answer asks for the model to be loaded, or with a `keep_alive` of 0,
+ * says that this client is done with it. */
+static void answer_load(struct http_call *call, const struct json *body, bool is_chat)
+{
+    const struct model *model = named_model(call, body);
+    if (!model)
+        return;
+    struct err err;
+    int64_t keep_ms = json_int(body, "keep_alive", -1);
+    parse_duration(json_str(body, "keep_alive", ""), &keep_ms, &err);
+    struct json *reply = line(model->name, &(struct choice){0}, is_chat);
+    if (keep_ms == 0 || fleet_admit(json_str(reply, "model", ""), &err) == 0) {
+        http_reply_json(call, 200, mark_done(reply, keep_ms == 0 ? "unload" : "load"));
+    } else {
+        json_free(reply);
+        http_fail(call, &err);
+    }
+}
+
+static bool is_blank(const struct json *value)
+{
+    return !value || str_eq(json_as_str(value, NULL), "") ||
+           (json_type(value) == JSON_ARRAY && !json_first(value));
+}
+
+static void post_generate(struct http_call *call)
+{
+    static const struct translation generate = {.read = read_generate,
+                                                .whole = generate_whole,
+                                                .framing = FRAMING_LINES,
+                                                .piece = generate_piece,
+                                                .error_shape = error_body};
+    const struct json *body = exchange_body(call);
+    if (body && is_blank(json_get(body, "prompt")) && is_blank(json_get(body, "suffix")))
+        answer_load(call, body, false);
+    else if (body)
+        exchange_serve(call, &generate);
+}
+
+static void post_chat(struct http_call *call)
+{
+    static const struct translation chat = {.read = read_chat,
+                                            .whole = chat_whole,
+                                            .framing = FRAMING_LINES,
+                                            .piece = chat_piece,
+                                            .error_shape = error_body};
+    const struct json *body = exchange_body(call);
+    if (body && is_blank(json_get(body, "messages")))
+        answer_load(call, body, true);
+    else if (body)
+        exchange_serve(call, &chat);
+}
+
+static int read_embed(const struct json *body, struct order *order, struct err *err)
+{
+    if (order_read_embedding(body, order, err) < 0)
+        return -1;
+    order->tasks->truncate = true;
+    return json_read_bool(body, "truncate", &order->tasks->truncate, err);
+}
+
+static struct json *embed_reply(const struct answer *answer)
+{
+    struct json *reply = json_new_object();
+    json_set_str(reply, "model", answer->model);
+    struct json *vectors = json_set_array(reply, "embeddings");
+    for (size_t i = 0; i < answer->n_choices; i++)
+        json_push(vectors, answer_vector_list(answer, i));
+    add_prompt_figures(reply, answer);
+    return reply;
+}
+
+static void post_embed(struct http_call *call)
+{
+    static const struct translation embed = {.read = read_embed, .whole = embed_reply};
+    exchange_serve(call, &embed);
+}
+
+static int read_old_embed(const struct json *body, struct order *order, struct err *err)
+{
+    const char *prompt = json_str(body, "prompt", NULL);
+    if (!prompt)
+        return fail_invalid(err, "\"prompt\" must be a string; /api/embed takes a list");
+    struct task *task = order_add(order, TASK_EMBED);
+    task_add_text(task, prompt);
+    task->truncate = true;
+    return order_choose(order, body, ROLE_EMBEDDING, err);
+}
+
+static struct json *old_embed_reply(const struct answer *answer)
+{
+    struct json *reply = json_new_object();
+    json_set(reply, "embedding", answer_vector_list(answer, 0));
+    return reply;
+}
+
+static void post_old_embed(struct http_call *call)
+{
+    static const struct translation embed = {.read = read_old_embed, .whole = old_embed_reply};
+    exchange_serve(call, &embed);
+}
+
+static void get_version(struct http_call *call)
+{
+    struct json *reply = json_new_object();
+    json_set_str(reply, "version", COMPATIBLE_VERSION);
+    http_reply_json(call, 200, reply);
+}
+
+static void get_tags(struct http_call *call)
+{
+    http_reply_json(call, 200, ollama_tags());
+}
+
+static void get_running(struct http_call *call)
+{
+    http_reply_json(call, 200, ollama_running());
+}
+
+static void post_show(struct http_call *call)
+{
+    const struct json *body = exchange_body(call);
+    const struct model *model = body ? named_model(call, body) : NULL;
+    if (model)
+        http_reply_json(call, 200, ollama_show(model));
+}
+
+/* `ollama run` pulls a model that it was told does not exist, and prints only this second error. */
+static void post_pull(struct http_call *call)
+{
+    const struct json *body = exchange_body(call);
+    if (!body || !named_model(call, body))
+        return;
+    struct json *reply = json_new_object();
+    json_set_str(reply, "status", "success");
+    http_reply_json(call, 200, reply);
+}
+
+const struct route ollama_routes[] = {
+    {"GET", "/api/version", ACCESS_EDITOR, get_version, error_body, NULL},
+    {"GET", "/api/tags", ACCESS_EDITOR, get_tags, error_body, NULL},
+    {"GET", "/api/ps", ACCESS_EDITOR, get_running, error_body, NULL},
+    {"POST", "/api/show", ACCESS_EDITOR, post_show, error_body, NULL},
+    {"POST", "/api/pull", ACCESS_EDITOR, post_pull, error_body, NULL},
+    {"POST", "/api/generate", ACCESS_EDITOR, post_generate, error_body, NULL},
+    {"POST", "/api/chat", ACCESS_EDITOR, post_chat, error_body, NULL},
+    {"POST", "/api/embed", ACCESS_EDITOR, post_embed, error_body, NULL},
+    {"POST", "/api/embeddings", ACCESS_EDITOR, post_old_embed, error_body, NULL},
+    {0},
+};

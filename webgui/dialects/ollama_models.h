@@ -1,0 +1,10 @@
+/* How Ollama describes models. Zed parses these by type, so no field is left out or null. */
+#pragma once
+
+#include "webgui/fleet/fleet.h"
+
+/* Every assigned model, whatever its phase. */
+struct json *ollama_tags(void) NEVER_NULL;
+/* Those in memory. */
+struct json *ollama_running(void) NEVER_NULL;
+struct json *ollama_show(const struct model *model) NEVER_NULL;
