@@ -1,0 +1,68 @@
+/* The prefix cache: which tokens each of the engine's sequences ("slots") holds, and which cells of
+ * the one KV cache they use. A slot that is given back keeps its cells until they are needed. This
+ * only decides and counts; the engine acts through `struct cache_engine`. */
+#pragma once
+
+#include "inference/shelf.h"
+
+struct cache_engine {
+    void *context;
+    void (*trim)(void *context, int slot, int n_kept);
+    /* `to` is empty, and comes to share the cells of the first `n_tokens`. */
+    void (*share)(void *context, int from, int to, int n_tokens);
+    size_t (*state_bytes)(void *context, int slot);
+    void (*save)(void *context, int slot, void *state, size_t bytes);
+    /* The slot is empty, and stays so on failure. */
+    bool (*restore)(void *context, int slot, const void *state, size_t bytes);
+};
+
+struct cache_limits {
+    int n_slots, n_cells;
+    int context; /* the most tokens in one slot */
+    int64_t host_bytes;
+    bool whole_only; /* a recurrent model's state cannot be cut short, only emptied */
+};
+
+enum slot_state {
+    SLOT_IDLE,
+    SLOT_PAUSED, /* idle, but its sequence will be back */
+    SLOT_BUSY,
+};
+
+struct slot {
+    struct cached_text text;
+    int *cells; /* one for each token */
+    enum slot_state state;
+    uint64_t last_used;
+};
+
+struct cell {
+    uint16_t n_slots, n_busy_slots;
+};
+
+struct cache {
+    struct cache_limits limits;
+    struct cache_engine engine;
+    struct slot *slots;
+    struct cell *cells;
+    int *free_cells;
+    int n_free_cells, n_busy_cells;
+    struct shelf shelf;
+    uint64_t clock;
+};
+
+void cache_init(struct cache *cache, struct cache_limits limits, struct cache_engine engine);
+void cache_release(struct cache *cache);
+
+/* How many tokens of `wanted` would cost no further cell, because a busy slot shares them. */
+int cache_count_shared(const struct cache *cache, const struct cached_text *wanted);
+/* Gives a slot, now busy, that holds as much of the start of `wanted` as is cached anywhere. Some
+ * slot must not be busy. */
+int cache_claim(struct cache *cache, const struct cached_text *wanted);
+void cache_give_back(struct cache *cache, int slot, enum slot_state state);
+
+/* Finds cells for tokens that the engine is about to compute, at the cost of slots that are not
+ * busy. The busy cells and these must fit. */
+void cache_append(struct cache *cache, int slot, const int32_t *tokens, int n_tokens);
+/* Keeps `n_kept` tokens or, under `whole_only`, all or none. */
+void cache_trim(struct cache *cache, int slot, int n_kept);

@@ -1,0 +1,67 @@
+/* Which sequences have a slot, and which of their tokens go into the next batch.
+ *
+ * A sequence waits until its prompt fits, and reserves nothing for its reply. When replies outgrow
+ * the cache, the last in rank is paused, so the first always advances and none fails for room.
+ * Completions outrank the rest, which they pause and whose prefill they hold up. */
+#pragma once
+
+#include "inference/cache.h"
+#include "lib/worker/task.h"
+
+#define MAX_DRAFT 12
+
+/* One choice of a request. Its owner fills in the first part, and changes it between steps. */
+struct sequence {
+    struct cached_text text; /* the prompt and the reply so far; at most the context */
+    int first_output;        /* logits are wanted for this token and those after it */
+    int32_t draft[MAX_DRAFT]; /* guesses at what follows, computed if there is room to spare */
+    int n_draft;
+    enum task_priority priority;
+    const void *request; /* the choices of one request compute its prompt once */
+
+    struct link link;
+    int slot;     /* -1 while it waits */
+    int n_reused; /* the tokens that were cached when it first had a slot; -1 until then */
+    int n_steps_passed_over;
+};
+
+/* A run of one sequence's tokens, which are in its slot from `position` on. The last `n_outputs`
+ * give logits, and the last `n_drafted` of those are guesses. */
+struct step_part {
+    struct sequence *sequence;
+    int position, n_tokens, n_outputs, n_drafted;
+};
+
+struct step {
+    struct step_part *parts;
+    int n_parts, n_tokens, n_outputs;
+    bool has_completion;
+    bool may_abandon; /* for a completion that arrives while it is computed */
+};
+
+struct scheduler_limits {
+    int batch_tokens, batch_outputs;
+    int completion_chunk; /* of a completion's prompt in a step: a cancellation waits for it */
+    int mixed_chunk;      /* of prompts, in a step that a reply waits for */
+};
+
+struct scheduler {
+    struct scheduler_limits limits;
+    struct cache cache;
+    struct list sequences; /* by rank: priority, then arrival */
+    struct step step;
+    int background_chunk; /* shrinks while completions keep interrupting */
+};
+
+void scheduler_init(struct scheduler *scheduler, struct scheduler_limits limits,
+                    struct cache_limits cache_limits, struct cache_engine engine);
+void scheduler_release(struct scheduler *scheduler);
+
+/* The sequence must stay where it is until it is removed. What it has computed stays cached. */
+void scheduler_add(struct scheduler *scheduler, struct sequence *sequence);
+void scheduler_remove(struct scheduler *scheduler, struct sequence *sequence);
+
+/* The next step, which is empty only if there is no sequence. Its tokens count as cached unless it
+ * is abandoned. After it, owners append what they have sampled and move `first_output` on. */
+const struct step *scheduler_plan(struct scheduler *scheduler);
+void scheduler_abandon_step(struct scheduler *scheduler);
