@@ -1,0 +1,1 @@
+$(eval $(call program,kennel-watchdog,watchdog,,))
