@@ -14,47 +14,10 @@ struct task *order_add(struct order *order, enum task_kind kind)
     return task;
 }
 
-/* One "PATH\nTEXT" of Continue's preamble. The edited file is the one with no text. */
-static void take_section(struct task *task, char *section)
-{
-    char *text = section + strcspn(section, "\n");
-    if (*text)
-        *text++ = '\0';
-    if (*text)
-        task_add_snippet(task, section, text);
-    else
-        str_assign(&task->fill.path, section);
-}
-
-/* For a Qwen model, Continue writes its snippets in the repository format even where the server is
- * to add the markers. Takes them into the fill, and gives the real prefix. */
-static const char *take_continue_preamble(struct task *task, const char *prefix)
-{
-    static const char repository[] = "<|repo_name|>", file[] = "<|file_sep|>",
-                      separator[] = "<|system_separator_istruction_repository_level|>";
-    const char *end = str_starts_with(prefix, repository) ? strstr(prefix, separator) : NULL;
-    if (!end)
-        return prefix;
-    const char *name = prefix + strlen(repository);
-    char *preamble = xstrndup(name, end - name);
-    for (char *section = preamble, *next; section; section = next) {
-        if ((next = strstr(section, file))) {
-            *next = '\0';
-            next += strlen(file);
-        }
-        if (section == preamble)
-            task->fill.repository = xstrndup(section, strcspn(section, "\n"));
-        else
-            take_section(task, section);
-    }
-    free(preamble);
-    return end + strlen(separator);
-}
-
 struct task *order_add_fill(struct order *order, const char *prefix, const char *suffix)
 {
     struct task *task = order_add(order, TASK_FILL);
-    task->fill.prefix = xstrdup(take_continue_preamble(task, prefix));
+    task->fill.prefix = xstrdup(prefix);
     task->fill.suffix = xstrdup(suffix);
     task->sampling.temperature = 0;
     task->max_tokens = FILL_DEFAULT_MAX_TOKENS;

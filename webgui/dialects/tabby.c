@@ -67,7 +67,6 @@ static int read_segments(const struct json *segments, struct order *order, struc
         return fail_invalid(err, "\"segments\" must be an object with a string \"prefix\"");
     struct task *task = order_add_fill(order, prefix, suffix);
     str_assign(&task->fill.path, path);
-    free(task->fill.repository);
     task->fill.repository = repository_name(git_url);
     for (size_t i = 0; i < ARRAY_LEN(snippet_lists); i++) {
         const struct json *list = NULL;
