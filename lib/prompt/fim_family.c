@@ -12,7 +12,7 @@ static const struct fim_family families[] = {
         .middle = "<|fim_middle|>",
         .repository = FIM_REPOSITORY_GEMMA,
         .file_marker = "<|file_separator|>",
-        .ends = { "<eos>" },
+        .ends = {"<eos>"},
     },
     {
         .name = "qwen",
@@ -22,7 +22,7 @@ static const struct fim_family families[] = {
         .repository = FIM_REPOSITORY_QWEN,
         .repository_marker = "<|repo_name|>",
         .file_marker = "<|file_sep|>",
-        .ends = { "<|endoftext|>", "<|fim_pad|>", "<|im_end|>" },
+        .ends = {"<|endoftext|>", "<|fim_pad|>", "<|im_end|>"},
     },
     {
         .name = "starcoder",
@@ -32,21 +32,21 @@ static const struct fim_family families[] = {
         .repository = FIM_REPOSITORY_STARCODER,
         .repository_marker = "<repo_name>",
         .file_marker = "<file_sep>",
-        .ends = { "<|endoftext|>", "<fim_pad>" },
+        .ends = {"<|endoftext|>", "<fim_pad>"},
     },
     {
         .name = "codellama",
         .prefix = " <PRE>",
         .suffix = " <SUF>",
         .middle = " <MID>",
-        .ends = { " <EOT>" },
+        .ends = {" <EOT>"},
     },
     {
         .name = "deepseek",
         .prefix = "<｜fim▁begin｜>",
         .suffix = "<｜fim▁hole｜>",
         .middle = "<｜fim▁end｜>",
-        .ends = { "<｜end▁of▁sentence｜>", "<|EOT|>" },
+        .ends = {"<｜end▁of▁sentence｜>", "<|EOT|>"},
     },
     {
         .name = "codestral",
@@ -54,7 +54,7 @@ static const struct fim_family families[] = {
         .suffix = "[SUFFIX]",
         .order = FIM_SUFFIX_FIRST,
         .repository = FIM_REPOSITORY_CODESTRAL,
-        .ends = { "</s>" },
+        .ends = {"</s>"},
     },
 };
 

@@ -1,0 +1,76 @@
+#include "lib/prompt/budget.h"
+
+#include "lib/common/utf8.h"
+
+/* Code has three or four. The bound keeps a huge file from being tokenised whole. */
+#define MAX_BYTES_PER_TOKEN 8
+
+static size_t text_len(const struct vocabulary *vocabulary, const int32_t *ids, size_t count)
+{
+    size_t len = 0;
+    for (size_t i = 0; i < count; i++)
+        len += vocabulary_text(vocabulary, ids[i]).len;
+    return len;
+}
+
+static bool encode_within(const struct vocabulary *vocabulary, struct span text, size_t max_tokens,
+                          struct tokens *tokens)
+{
+    tokens->count = 0;
+    vocabulary_encode_plain(vocabulary, text.text, text.len, tokens);
+    return tokens->count <= max_tokens;
+}
+
+static struct span cut_to_lines(struct span text, size_t max_len)
+{
+    if (text.len <= max_len)
+        return text;
+    struct span head = span_head(text, span_char_start(text, max_len));
+    size_t whole_lines = head.len - span_last_line(head).len;
+    return whole_lines > head.len / 2 ? span_head(head, whole_lines) : head;
+}
+
+bool budget_keep_start(const struct vocabulary *vocabulary, struct span text, size_t max_tokens,
+                       struct tokens *out)
+{
+    struct tokens tokens = {0};
+    struct span kept = cut_to_lines(text, max_tokens * MAX_BYTES_PER_TOKEN);
+    while (!encode_within(vocabulary, kept, max_tokens, &tokens)) {
+        size_t fitting = text_len(vocabulary, tokens.ids, max_tokens);
+        kept = cut_to_lines(kept, MIN(fitting, kept.len - 1));
+    }
+    tokens_append(out, &tokens);
+    tokens_release(&tokens);
+    return kept.len == text.len;
+}
+
+/* The first place to cut at or after `offset`. */
+static size_t cut_from(struct span text, size_t offset, size_t step)
+{
+    if (offset == 0)
+        return 0;
+    size_t reach = (text.len - offset) / 2; /* tidiness may cost half of what fits, no more */
+    size_t cut = (offset + step - 1) / step * step;
+    if (cut - offset > reach)
+        cut = offset;
+    size_t line_start = cut + span_first_line(span_from(text, cut - 1)).len;
+    if (line_start - offset <= reach)
+        cut = line_start;
+    while (cut < text.len && utf8_is_continuation(text.text[cut]))
+        cut++;
+    return cut;
+}
+
+bool budget_keep_end(const struct vocabulary *vocabulary, struct span text, size_t max_tokens,
+                     size_t step, struct tokens *out)
+{
+    struct tokens tokens = {0};
+    size_t cut = cut_from(text, text.len - MIN(text.len, max_tokens * MAX_BYTES_PER_TOKEN), step);
+    while (!encode_within(vocabulary, span_from(text, cut), max_tokens, &tokens)) {
+        size_t excess = text_len(vocabulary, tokens.ids, tokens.count - max_tokens);
+        cut = cut_from(text, MIN(cut + MAX(excess, 1), text.len), step);
+    }
+    tokens_append(out, &tokens);
+    tokens_release(&tokens);
+    return cut == 0;
+}

@@ -1,0 +1,11 @@
+/* The one builder of fill-in-the-middle prompts. */
+#pragma once
+
+#include "lib/prompt/vocabulary.h"
+
+#define FILL_MIN_CONTEXT 32
+
+/* Sets the prompt's tokens, `healed` and `truncated`. They leave room in `context`, which is at
+ * least FILL_MIN_CONTEXT, to write the healed text and more. */
+void fill_prompt_build(const struct vocabulary *vocabulary, const struct task *task, size_t context,
+                       struct prompt *prompt);

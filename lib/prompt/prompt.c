@@ -1,0 +1,116 @@
+#include "lib/prompt/prompt.h"
+
+#include "lib/prompt/chat.h"
+#include "lib/prompt/fill.h"
+
+/* Text past both bounds is refused uncounted: tokenising it would hold up the worker's other users.
+ */
+#define ALWAYS_COUNTED_BYTES (1024 * 1024)
+#define MAX_BYTES_PER_TOKEN 32
+
+static const char *subject(const struct task *task)
+{
+    return task->kind == TASK_CHAT ? "conversation" : "prompt";
+}
+
+static int check_bytes(const struct task *task, int context, struct err *err)
+{
+    size_t len = task->kind == TASK_RAW ? span_of(task->inputs[0].text).len : 0;
+    for (size_t i = 0; i < task->n_messages; i++)
+        len += span_of(task->messages[i].content).len;
+    if (len <= ALWAYS_COUNTED_BYTES || len <= (size_t)context * MAX_BYTES_PER_TOKEN)
+        return 0;
+    return fail_as(err, ERR_CONTEXT_LENGTH,
+                   "the %s has %zu bytes, far more than the model's context of %d tokens holds; "
+                   "shorten it",
+                   subject(task), len, context);
+}
+
+static int add_token_ids(const struct vocabulary *vocabulary, const struct task_input *input,
+                         struct tokens *out, struct err *err)
+{
+    int32_t n_tokens = vocabulary->tokenizer.n_tokens;
+    for (size_t i = 0; i < input->n_tokens; i++) {
+        if (input->tokens[i] < 0 || input->tokens[i] >= n_tokens)
+            return fail_invalid(err, "the prompt holds token %d, but this model's are 0 to %d",
+                                input->tokens[i], n_tokens - 1);
+        tokens_add(out, input->tokens[i]);
+    }
+    return 0;
+}
+
+/* Puts BOS first, where the model wants one and the text has not spelt it out. */
+static int encode_whole(const struct vocabulary *vocabulary, const struct task *task,
+                        struct tokens *out, struct err *err)
+{
+    const struct tokenizer *tokenizer = &vocabulary->tokenizer;
+    struct tokens body = {0};
+    int rc = 0;
+    if (task->kind == TASK_CHAT)
+        rc = chat_prompt_encode(vocabulary, task, &body, err);
+    else if (!str_empty(task->inputs[0].text))
+        tokenizer->encode(tokenizer->context, task->inputs[0].text, strlen(task->inputs[0].text),
+                          true, &body);
+    if (tokenizer->bos != NO_TOKEN && (body.count == 0 || body.ids[0] != tokenizer->bos))
+        tokens_add(out, tokenizer->bos);
+    tokens_append(out, &body);
+    tokens_release(&body);
+    return rc;
+}
+
+static int encode_task(const struct vocabulary *vocabulary, const struct task *task, int context,
+                       struct prompt *prompt, struct err *err)
+{
+    if (task->kind == TASK_FILL) {
+        if (context < FILL_MIN_CONTEXT)
+            return fail_as(err, ERR_CONTEXT_LENGTH,
+                           "a completion needs a context of at least %d tokens, and the model has "
+                           "%d; assign it a larger one",
+                           FILL_MIN_CONTEXT, context);
+        fill_prompt_build(vocabulary, task, context, prompt);
+        return 0;
+    }
+    if (task->kind == TASK_RAW && !task->inputs[0].text)
+        return add_token_ids(vocabulary, &task->inputs[0], &prompt->tokens, err);
+    if (check_bytes(task, context, err) < 0)
+        return -1;
+    return encode_whole(vocabulary, task, &prompt->tokens, err);
+}
+
+static int set_max_tokens(const struct task *task, int context, struct prompt *prompt,
+                          struct err *err)
+{
+    size_t taken = prompt->tokens.count + span_of(prompt->healed).len;
+    if (taken >= (size_t)context)
+        return fail_as(err, ERR_CONTEXT_LENGTH,
+                       "the %s has %zu tokens, but the model's context is %d tokens, the reply "
+                       "included; shorten it, or assign the model a larger context",
+                       subject(task), prompt->tokens.count, context);
+    int left = context - (int)taken;
+    prompt->max_tokens = task->max_tokens < 0 ? left : MIN(task->max_tokens, left);
+    return 0;
+}
+
+int prompt_build(const struct vocabulary *vocabulary, const struct task *task, int context,
+                 struct prompt *prompt, struct err *err)
+{
+    *prompt = (struct prompt){0};
+    int rc = encode_task(vocabulary, task, context, prompt, err);
+    /* A model with no BOS needs something to continue. */
+    if (rc == 0 && prompt->tokens.count == 0)
+        vocabulary_encode_plain(vocabulary, "\n", 1, &prompt->tokens);
+    if (rc == 0 && prompt->tokens.count == 0)
+        rc = fail_invalid(err, "the prompt is empty; send some text");
+    if (rc == 0)
+        rc = set_max_tokens(task, context, prompt, err);
+    if (rc < 0)
+        prompt_release(prompt);
+    return rc;
+}
+
+void prompt_release(struct prompt *prompt)
+{
+    tokens_release(&prompt->tokens);
+    free(prompt->healed);
+    *prompt = (struct prompt){0};
+}
