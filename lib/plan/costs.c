@@ -25,6 +25,8 @@ int64_t plan_token_bytes(const struct model_shape *shape, enum kv_type type)
     if (shape->is_encoder)
         return 0;
     int64_t blocks = round_up((int64_t)shape->n_kv_heads * shape->head_size, 32) / 32;
+    if (shape->cache_token_bytes)
+        return round_up(shape->cache_token_bytes * block_bytes[type], 64) / 64;
     return 2 * blocks * block_bytes[type] * shape->n_layers;
 }
 
@@ -65,6 +67,15 @@ static int64_t estimated_token_bytes(const struct model_shape *shape)
                           2 * routed + attention);
 }
 
+/* The dry run's buffer is as large as the graph's widest point. Where that is the logits, which
+ * libllama reserves for every token, the measure says only that the layers need no more. */
+static int64_t activation_token_bytes(const struct model_shape *shape)
+{
+    int64_t measured = shape->compute_token_bytes, estimated = estimated_token_bytes(shape);
+    bool mostly_logits = !shape->is_encoder && measured < 2 * FLOAT_BYTES * shape->n_vocab;
+    return !measured ? estimated : mostly_logits ? MIN(estimated, measured) : measured;
+}
+
 struct plan_costs plan_costs(const struct model_shape *shape, const struct load_settings *settings)
 {
     struct plan_costs costs = {.gpu_process = GPU_RUNTIME_BYTES};
@@ -72,10 +83,10 @@ struct plan_costs plan_costs(const struct model_shape *shape, const struct load_
 
     int64_t batch = settings->micro_batch;
     int64_t cells = shape->is_encoder ? batch : round_up(settings->cache_tokens, CACHE_PADDING);
-    costs.layer_cache =
-        cells * plan_token_bytes(shape, settings->kv_type) / MAX(shape->n_layers, 1);
-    costs.activations = batch * (shape->compute_token_bytes ? shape->compute_token_bytes
-                                                            : estimated_token_bytes(shape));
+    int64_t cache = cells * plan_token_bytes(shape, settings->kv_type) +
+                    settings->parallel * shape->state_bytes;
+    costs.layer_cache = cache / MAX(shape->n_layers, 1);
+    costs.activations = batch * activation_token_bytes(shape);
     costs.mask = batch * cells * (FLOAT_BYTES + 2);
 
     int64_t row = FLOAT_BYTES * shape->n_vocab;

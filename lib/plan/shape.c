@@ -30,7 +30,8 @@ static const struct {
     {"expert_bytes", offsetof(struct model_shape, expert_bytes)},
     {"input_bytes", offsetof(struct model_shape, input_bytes)},
     {"output_bytes", offsetof(struct model_shape, output_bytes)},
-    {"largest_layer_bytes", offsetof(struct model_shape, largest_layer_bytes)},
+    {"cache_token_bytes", offsetof(struct model_shape, cache_token_bytes)},
+    {"state_bytes", offsetof(struct model_shape, state_bytes)},
     {"vocabulary_bytes", offsetof(struct model_shape, vocabulary_bytes)},
     {"compute_token_bytes", offsetof(struct model_shape, compute_token_bytes)},
 };
