@@ -40,6 +40,12 @@ struct command {
     int (*run)(const struct invocation *call, struct err *err);
 };
 
+#define ONE_OPERAND(shown) .operands = (shown), .min_operands = 1, .max_operands = 1
+#define JSON_FLAG                                                                                  \
+    {                                                                                              \
+        .name = "--json", .help = "print JSON"                                                     \
+    }
+
 /* Ends with NULL. */
 extern const struct command *const cli_commands[];
 

@@ -1,0 +1,30 @@
+/* Calls to the admin API of the server that runs on a data directory. */
+#pragma once
+
+#include "cli/command.h"
+#include "lib/common/json.h"
+
+/* `route` is under /admin/api; `name`, if not NULL, is escaped and follows it, and then `suffix`.
+ */
+struct admin_request {
+    const char *method, *route, *name, *suffix;
+    const struct json *body;
+    bool impatient; /* do not wait for a web process that is starting */
+};
+
+/* The reply, which the caller frees. */
+struct json *cli_ask(const char *data_dir, struct admin_request request, struct err *err);
+/* The same where only success matters. */
+int cli_tell(const char *data_dir, struct admin_request request, struct err *err);
+/* Prints one member of the reply: as it is under --json, else through `print`. */
+int cli_list(const struct invocation *call, struct admin_request request, const char *member,
+             void (*print)(const struct json *list), struct err *err);
+
+/* A flag that becomes a number in a request's body. A table of them ends with {0}. */
+struct number_flag {
+    const char *flag, *key;
+    bool is_duration; /* sent in milliseconds */
+};
+
+int cli_put_numbers(struct json *body, const struct invocation *call,
+                    const struct number_flag *numbers, struct err *err);

@@ -1,0 +1,216 @@
+/* kennel model: add, set, remove, retry, unload, list and pull. */
+#include "cli/admin_api.h"
+#include "cli/command.h"
+#include "cli/model_view.h"
+#include "lib/card/catalogue.h"
+
+#include <stdio.h>
+
+#define WAIT_FLAG                                                                                  \
+    {                                                                                              \
+        .name = "--wait", .help = "show its progress until it is ready, or has failed"             \
+    }
+#define NAME_FLAG                                                                                  \
+    {                                                                                              \
+        .name = "--name", .value = "NAME", .help = "what to call it"                               \
+    }
+
+/* `model set` takes all but the first. */
+static const struct flag add_flags[] = {
+    NAME_FLAG,
+    {.name = "--role",
+     .value = "ROLE...",
+     .help = "completion, chat or embedding; all it can fill"},
+    {.name = "--context", .value = "N", .help = "the most tokens of one request"},
+    {.name = "--min-context", .value = "N", .help = "never step down to a smaller context"},
+    {.name = "--gpus", .value = "GPU...", .help = "indices or UUIDs, like 0,1"},
+    {.name = "--pin", .help = "never evict it"},
+    {.name = "--unpin", .help = "let it be evicted when it is idle"},
+    {.name = "--idle-timeout", .value = "TIME", .help = "unload it when unused for this long"},
+    {.name = "--busy-timeout", .value = "TIME", .help = "the longest that one request may run"},
+    WAIT_FLAG,
+    {0},
+};
+
+/* Collects a flag that may be repeated, or hold several words between commas. */
+static void put_list(struct json *body, const char *key, const struct invocation *call,
+                     const char *flag)
+{
+    struct json *list = flag_value(call, flag) ? json_set_array(body, key) : NULL;
+    for (size_t i = 0; i < call->n_flags; i++) {
+        if (!str_eq(call->flags[i].flag->name, flag))
+            continue;
+        for (const char *at = call->flags[i].value; *(at += strspn(at, ", "));) {
+            size_t len = strcspn(at, ", ");
+            json_push(list, json_new_strn(at, len));
+            at += len;
+        }
+    }
+}
+
+static int put_settings(struct json *body, const struct invocation *call, struct err *err)
+{
+    static const struct number_flag numbers[] = {
+        {"--context", "context", false},
+        {"--min-context", "min_context", false},
+        {"--idle-timeout", "idle_timeout_ms", true},
+        {"--busy-timeout", "busy_timeout_ms", true},
+        {0},
+    };
+    bool pin = flag_value(call, "--pin"), unpin = flag_value(call, "--unpin");
+    if (pin && unpin)
+        return fail_invalid(err, "give --pin or --unpin, not both");
+    if (pin || unpin)
+        json_set_bool(body, "pinned", pin);
+    put_list(body, "roles", call, "--role");
+    put_list(body, "gpus", call, "--gpus");
+    return cli_put_numbers(body, call, numbers, err);
+}
+
+/* Sends the request, says what was done to which model, and honours --wait. */
+static int change(const struct invocation *call, struct admin_request request, const char *done,
+                  struct err *err)
+{
+    request.route = "/models";
+    struct json *reply = cli_ask(call->data_dir, request, err);
+    if (!reply)
+        return -1;
+    const char *name = json_str(reply, "name", call->operands[0]);
+    printf("%s %s.\n", done, name);
+    int rc = flag_value(call, "--wait") ? cli_wait_for_model(call->data_dir, name, err) : 0;
+    json_free(reply);
+    return rc;
+}
+
+static int add_model(const struct invocation *call, struct err *err)
+{
+    struct json *body = json_new_object();
+    char *source = cli_model_source(call->operands[0]);
+    json_set_str(body, "source", source);
+    if (flag_value(call, "--name"))
+        json_set_str(body, "name", flag_value(call, "--name"));
+    int rc = put_settings(body, call, err);
+    if (rc == 0)
+        rc = change(call, (struct admin_request){.method = "POST", .body = body}, "Added", err);
+    if (rc == 0 && !flag_value(call, "--wait"))
+        puts("`kennel status` shows its progress.");
+    free(source);
+    json_free(body);
+    return rc;
+}
+
+static int set_model(const struct invocation *call, struct err *err)
+{
+    struct json *body = json_new_object();
+    struct admin_request request = {.name = call->operands[0], .method = "PATCH", .body = body};
+    int rc = put_settings(body, call, err);
+    if (rc == 0 && !json_first(body))
+        rc = fail_invalid(err, "name a setting to change; see `kennel model set --help`");
+    if (rc == 0)
+        rc = change(call, request, "Changed", err);
+    json_free(body);
+    return rc;
+}
+
+static int remove_model(const struct invocation *call, struct err *err)
+{
+    struct admin_request request = {.name = call->operands[0],
+                                    .method = "DELETE",
+                                    .suffix = flag_value(call, "--files") ? "?files=true" : NULL};
+    return change(call, request, "Removed", err);
+}
+
+static int retry_model(const struct invocation *call, struct err *err)
+{
+    struct admin_request request = {
+        .name = call->operands[0], .method = "POST", .suffix = "/retry"};
+    return change(call, request, "Retrying", err);
+}
+
+static int unload_model(const struct invocation *call, struct err *err)
+{
+    struct admin_request request = {
+        .name = call->operands[0], .method = "POST", .suffix = "/unload"};
+    return change(call, request, "Unloading", err);
+}
+
+static int list_models(const struct invocation *call, struct err *err)
+{
+    struct admin_request request = {.method = "GET", .route = "/status"};
+    return cli_list(call, request, "models", cli_print_models, err);
+}
+
+static int pull_model(const struct invocation *call, struct err *err)
+{
+    struct model_source parsed;
+    char *source = cli_model_source(call->operands[0]);
+    const char *name = flag_value(call, "--name");
+    if (model_source_parse(source, &parsed, err) == 0) {
+        const char *argv[] = {"kennel-models",
+                              "--data",
+                              call->data_dir,
+                              "pull",
+                              source,
+                              "--name",
+                              name ? name : parsed.name,
+                              "--terminal",
+                              NULL};
+        cli_exec(argv, err);
+    }
+    free(source);
+    return -1;
+}
+
+const struct command model_add_command = {
+    .name = "model add",
+    ONE_OPERAND("NAME_OR_PATH"),
+    .summary = "Serve a catalogue name, hub repository, GGUF file or folder",
+    .flags = add_flags,
+    .run = add_model,
+};
+
+const struct command model_set_command = {
+    .name = "model set",
+    ONE_OPERAND("NAME"),
+    .summary = "Change a model's settings",
+    .flags = add_flags + 1,
+    .run = set_model,
+};
+
+const struct command model_remove_command = {
+    .name = "model remove",
+    ONE_OPERAND("NAME"),
+    .summary = "Stop serving a model",
+    .flags = (const struct flag[]){{.name = "--files", .help = "delete its download too"}, {0}},
+    .run = remove_model,
+};
+
+const struct command model_retry_command = {
+    .name = "model retry",
+    ONE_OPERAND("NAME"),
+    .summary = "Try a failed model again",
+    .flags = (const struct flag[]){WAIT_FLAG, {0}},
+    .run = retry_model,
+};
+
+const struct command model_unload_command = {
+    .name = "model unload",
+    ONE_OPERAND("NAME"),
+    .summary = "Free a model's memory until it is next asked for",
+    .run = unload_model,
+};
+
+const struct command model_list_command = {
+    .name = "model list",
+    .summary = "Show the models and where each stands",
+    .flags = (const struct flag[]){JSON_FLAG, {0}},
+    .run = list_models,
+};
+
+const struct command model_pull_command = {
+    .name = "model pull",
+    ONE_OPERAND("NAME_OR_PATH"),
+    .summary = "Download and convert a model, with no server",
+    .flags = (const struct flag[]){NAME_FLAG, {0}},
+    .run = pull_model,
+};
