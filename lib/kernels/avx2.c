@@ -1,0 +1,115 @@
+/* The kernels of simd/ for AVX2, FMA and F16C. simd/vector.h gives each primitive's contract. */
+#include "lib/kernels/isa.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define ISA_NAME "AVX2"
+#define ISA_FEATURES "avx2,fma,f16c"
+#define LANES 8
+#define QUANTIZED_TILE_COLUMNS 4
+#define FLOAT_TILE_COLUMNS 4
+#define BYTE_WEIGHTS_ARE_SIGNED 1
+#include "lib/kernels/simd/vector.h"
+
+INLINE vfloat splat(float value)
+{
+    return _mm256_set1_ps(value);
+}
+
+INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c)
+{
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+INLINE vfloat larger(vfloat a, vfloat b)
+{
+    return _mm256_max_ps(a, b);
+}
+
+INLINE __m256 fold_sum(vfloat v)
+{
+    return v;
+}
+
+INLINE vfloat load_halves(const void *halves)
+{
+    return _mm256_cvtph_ps(_mm_loadu_si128(halves));
+}
+
+INLINE void store_halves(void *halves, vfloat v)
+{
+    _mm_storeu_si128(halves, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+INLINE vfloat load_signed_bytes(const void *bytes)
+{
+    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(bytes)));
+}
+
+INLINE vfloat low_halves_to_floats(vword words)
+{
+    __m256i low = (__m256i)(words & 0xffff);
+    return _mm256_cvtph_ps(
+        _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
+}
+
+INLINE vword interleave_words(vword a, vword b, bool high)
+{
+    return (vword)(high ? _mm256_unpackhi_epi32((__m256i)a, (__m256i)b)
+                        : _mm256_unpacklo_epi32((__m256i)a, (__m256i)b));
+}
+
+INLINE vword interleave_pairs(vword a, vword b, bool high)
+{
+    return (vword)(high ? _mm256_unpackhi_epi64((__m256i)a, (__m256i)b)
+                        : _mm256_unpacklo_epi64((__m256i)a, (__m256i)b));
+}
+
+INLINE void load_4_words(const char *const *rows, size_t offset, vword words[4])
+{
+    UNROLLED (i, 4)
+        words[i] = (vword)_mm256_loadu2_m128i((const void *)(rows[i + 4] + offset),
+                                              (const void *)(rows[i] + offset));
+    transpose_quads(words);
+}
+
+INLINE void load_8_words(const char *const *rows, size_t offset, vword words[8])
+{
+    load_4_words(rows, offset, words);
+    load_4_words(rows, offset + 16, words + 4);
+}
+
+/* Products of bytes come as 16-bit sums of pairs. The narrower the weights, the more of those can
+ * be added before they must be widened. Full bytes would saturate, so they are multiplied as
+ * magnitudes, with their signs moved to the activations. */
+INLINE void dot_step(struct dot *dot, vword weights, vword activations, int bits, int step)
+{
+    __m256i w = (__m256i)weights, a = (__m256i)activations;
+    __m256i pairs = bits == 8 ? _mm256_maddubs_epi16(_mm256_abs_epi8(w), _mm256_sign_epi8(a, w))
+                              : _mm256_maddubs_epi16(w, a);
+    int run = bits == 8 ? 1 : 128 >> bits;
+    if (step % run != 0)
+        pairs = _mm256_add_epi16(pairs, (__m256i)dot->narrow);
+    dot->narrow = (vint)pairs;
+    if (step % run == run - 1) {
+        dot->total += (vint)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+        KEEP_ORDER(dot->total);
+    } else {
+        KEEP_ORDER(dot->narrow);
+    }
+}
+
+#include "lib/kernels/simd/table.h"
+
+const struct isa *kernels_avx2(void)
+{
+    /* Every CPU with these two has F16C. */
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &table : NULL;
+}
+#else
+const struct isa *kernels_avx2(void)
+{
+    return NULL;
+}
+#endif

@@ -1,0 +1,115 @@
+/* Rows to and from floats. */
+#pragma once
+
+#include "lib/kernels/simd/vector.h"
+
+struct q8_0_block {
+    ggml_fp16_t scale;
+    int8_t q[GROUP_SIZE];
+};
+
+/* Rounds 32 floats to bytes from -127 to 127, and gives their scale. */
+INLINE float round_to_bytes(const float *in, __m256i *bytes)
+{
+    __m256 v[4], peak = _mm256_setzero_ps();
+    UNROLLED (i, 4) {
+        v[i] = _mm256_loadu_ps(in + 8 * i);
+        peak = _mm256_max_ps(peak, _mm256_andnot_ps(_mm256_set1_ps(-0.F), v[i]));
+    }
+    peak = _mm256_max_ps(peak, _mm256_permute2f128_ps(peak, peak, 1));
+    peak = _mm256_max_ps(peak, _mm256_permute_ps(peak, _MM_SHUFFLE(1, 0, 3, 2)));
+    peak = _mm256_max_ps(peak, _mm256_permute_ps(peak, _MM_SHUFFLE(2, 3, 0, 1)));
+    __m256 inverse = 127.F / _mm256_max_ps(peak, _mm256_set1_ps(1e-30F));
+    __m256i q[4];
+    UNROLLED (i, 4)
+        q[i] = _mm256_cvtps_epi32(v[i] * inverse);
+    __m256i packed =
+        _mm256_packs_epi16(_mm256_packs_epi32(q[0], q[1]), _mm256_packs_epi32(q[2], q[3]));
+    *bytes = _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    return peak[0] * (1.F / 127);
+}
+
+KERNEL void quantize_column(const float *column, void *prepared, int64_t depth)
+{
+    struct activation_group *group = prepared;
+    for (int64_t i = 0; i < depth; i += GROUP_SIZE, group++) {
+        __m256i bytes;
+        float scale = round_to_bytes(column + i, &bytes);
+        _mm256_storeu_si256((void *)group->q, bytes);
+        /* Sums of eight come from an instruction that takes unsigned bytes, hence the 128s. */
+        __m256i sums = _mm256_sad_epu8(bytes ^ _mm256_set1_epi8(-128), _mm256_setzero_si256());
+        sums += _mm256_bsrli_epi128(sums, 8);
+        int low = (int)sums[0] - 16 * 128, high = (int)sums[2] - 16 * 128;
+        group->scale = scale;
+        group->sum = scale * (float)(low + high);
+        group->minus_128_sum = -128 * (low + high);
+        group->minus_32_half_sum[0] = -32 * low;
+        group->minus_32_half_sum[1] = -32 * high;
+    }
+}
+
+/* Elements i to i + LANES of a row of F32, F16 or Q8_0. */
+INLINE vfloat load_as_floats(enum ggml_type type, const void *row, size_t i)
+{
+    if (type == GGML_TYPE_F32)
+        return load((const float *)row + i);
+    if (type == GGML_TYPE_F16)
+        return load_halves((const ggml_fp16_t *)row + i);
+    const struct q8_0_block *block = (const struct q8_0_block *)row + i / GROUP_SIZE;
+    return load_signed_bytes(block->q + i % GROUP_SIZE) * _cvtsh_ss(block->scale);
+}
+
+/* Element i of a row of F32 or F16. */
+INLINE float element_as_float(enum ggml_type type, const void *row, size_t i)
+{
+    return type == GGML_TYPE_F32 ? ((const float *)row)[i]
+                                 : _cvtsh_ss(((const ggml_fp16_t *)row)[i]);
+}
+
+INLINE void convert_row(enum ggml_type type, const void *in, float *out, int64_t n)
+{
+    int64_t i = 0;
+    for (; i + LANES <= n; i += LANES)
+        store(out + i, load_as_floats(type, in, i));
+    for (; i < n; i++)
+        out[i] = element_as_float(type, in, i);
+}
+
+KERNEL inline void row_to_floats(enum ggml_type type, const void *in, float *out, int64_t n)
+{
+    if (type == GGML_TYPE_F16)
+        convert_row(GGML_TYPE_F16, in, out, n);
+    else if (type == GGML_TYPE_Q8_0)
+        convert_row(GGML_TYPE_Q8_0, in, out, n);
+    else
+        memmove(out, in, n * sizeof(float));
+}
+
+KERNEL void floats_to_halves(const float *in, ggml_fp16_t *out, int64_t n)
+{
+    int64_t i = 0;
+    for (; i + LANES <= n; i += LANES)
+        store_halves(out + i, load(in + i));
+    for (; i < n; i++)
+        out[i] = _cvtss_sh(in[i], _MM_FROUND_TO_NEAREST_INT);
+}
+
+KERNEL void floats_to_q8_0(const float *in, struct q8_0_block *block, int64_t n)
+{
+    for (int64_t i = 0; i < n; i += GROUP_SIZE, block++) {
+        __m256i bytes;
+        float scale = round_to_bytes(in + i, &bytes);
+        block->scale = _cvtss_sh(scale, _MM_FROUND_TO_NEAREST_INT);
+        _mm256_storeu_si256((void *)block->q, bytes);
+    }
+}
+
+KERNEL void row_from_floats(enum ggml_type type, const float *in, void *out, int64_t n)
+{
+    if (type == GGML_TYPE_F16)
+        floats_to_halves(in, out, n);
+    else if (type == GGML_TYPE_Q8_0)
+        floats_to_q8_0(in, out, n);
+    else
+        memmove(out, in, n * sizeof(float));
+}

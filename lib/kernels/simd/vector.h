@@ -1,0 +1,156 @@
+/* Vectors of LANES elements. An instruction set's file defines the constants below, includes this,
+ * defines the primitives declared here, and includes table.h.
+ *
+ *   ISA_NAME, ISA_FEATURES    for people, and for the compiler
+ *   LANES                     32-bit elements in a vector
+ *   QUANTIZED_TILE_COLUMNS,
+ *   FLOAT_TILE_COLUMNS        columns whose sums fit in the registers at once
+ *   BYTE_WEIGHTS_ARE_SIGNED   whether dot_step() takes 8-bit weights signed, or with 128 added */
+#pragma once
+
+#include <immintrin.h>
+#include <math.h>
+
+#include "lib/common/base.h"
+#include "lib/kernels/isa.h"
+
+#define KERNEL static __attribute__((target(ISA_FEATURES)))
+/* Callers pass constants for the arguments that choose a variant, so each gets its own code. */
+#define INLINE KERNEL inline __attribute__((always_inline))
+/* A loop of constant length, unrolled so that the arrays it indexes can live in registers. */
+#define UNROLLED(index, count)                                                                     \
+    _Pragma("GCC unroll 16") for (int(index) = 0; (index) < (count); (index)++)
+/* Stops the compiler from regrouping a chain of additions, which would spill its terms. */
+#define KEEP_ORDER(vector) __asm__("" : "+v"(vector))
+
+#define CACHE_LINE 64
+
+typedef float vfloat __attribute__((vector_size(4 * LANES)));
+typedef int32_t vint __attribute__((vector_size(4 * LANES)));
+typedef uint32_t vword __attribute__((vector_size(4 * LANES)));
+typedef float vfloat_unaligned __attribute__((vector_size(4 * LANES), may_alias, aligned(1)));
+
+struct dot {
+    vint total;
+    vint narrow; /* for dot_step()'s own use */
+};
+
+INLINE vfloat splat(float value);
+INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c);
+/* Gives b if either is NaN. */
+INLINE vfloat larger(vfloat a, vfloat b);
+/* Eight lanes with the same sum. */
+INLINE __m256 fold_sum(vfloat v);
+INLINE vfloat load_halves(const void *halves);
+INLINE void store_halves(void *halves, vfloat v);
+INLINE vfloat load_signed_bytes(const void *bytes);
+INLINE vfloat low_halves_to_floats(vword words);
+/* Within each 16 bytes, alternates the low or high words (or pairs of words) of a and b. */
+INLINE vword interleave_words(vword a, vword b, bool high);
+INLINE vword interleave_pairs(vword a, vword b, bool high);
+/* Transposing loads: lane r of words[i] is the i-th 32-bit word at rows[r] + offset. */
+INLINE void load_4_words(const char *const *rows, size_t offset, vword words[4]);
+INLINE void load_8_words(const char *const *rows, size_t offset, vword words[8]);
+/* Adds to each lane the products of its four unsigned weights, of `bits` bits, and four signed
+ * activations. Steps count from 0. The total is complete after 8, or after 4 for 6 bits. */
+INLINE void dot_step(struct dot *dot, vword weights, vword activations, int bits, int step);
+
+INLINE vfloat load(const void *floats)
+{
+    return *(const vfloat_unaligned *)floats;
+}
+
+INLINE void store(void *floats, vfloat v)
+{
+    *(vfloat_unaligned *)floats = v;
+}
+
+/* Loads min(n, LANES) floats, and zeros after them. */
+INLINE vfloat load_up_to(const float *floats, int64_t n)
+{
+    if (__builtin_expect(n >= LANES, 1))
+        return load(floats);
+    float padded[LANES] = {0};
+    for (int i = 0; i < n; i++)
+        padded[i] = floats[i];
+    return load(padded);
+}
+
+INLINE void store_up_to(float *floats, vfloat v, int64_t n)
+{
+    if (__builtin_expect(n >= LANES, 1)) {
+        store(floats, v);
+        return;
+    }
+    float padded[LANES];
+    store(padded, v);
+    for (int i = 0; i < n; i++)
+        floats[i] = padded[i];
+}
+
+INLINE vword splat_word(uint32_t word)
+{
+    return (vword){0} + word;
+}
+
+INLINE vfloat to_float(vint v)
+{
+    return __builtin_convertvector(v, vfloat);
+}
+
+INLINE float sum_lanes(vfloat v)
+{
+    __m256 eight = fold_sum(v);
+    __m128 four = _mm256_castps256_ps128(eight) + _mm256_extractf128_ps(eight, 1);
+    return (four[0] + four[2]) + (four[1] + four[3]);
+}
+
+/* Transposes the 4 by 4 words in each 16 bytes of four vectors. */
+INLINE void transpose_quads(vword v[4])
+{
+    vword low01 = interleave_words(v[0], v[1], false), high01 = interleave_words(v[0], v[1], true);
+    vword low23 = interleave_words(v[2], v[3], false), high23 = interleave_words(v[2], v[3], true);
+    v[0] = interleave_pairs(low01, low23, false);
+    v[1] = interleave_pairs(low01, low23, true);
+    v[2] = interleave_pairs(high01, high23, false);
+    v[3] = interleave_pairs(high01, high23, true);
+}
+
+/* e^x within 3 parts in 10 million, for x up to 88. Below -60 it is 0, so that masked cells weigh
+ * nothing and products stay clear of denormal numbers, which are slow. */
+INLINE vfloat exponential(vfloat x)
+{
+    const float rounder = 0x1.8p23F; /* adding it leaves the nearest integer in the low bits */
+    vfloat shifted = multiply_add(x, splat((float)M_LOG2E), splat(rounder));
+    vfloat n = shifted - rounder;
+    vfloat r = multiply_add(n, splat(-0x1.62e4p-1F), x); /* ln 2 in two parts */
+    r = multiply_add(n, splat(-0x1.7f7d1cp-20F), r);
+    static const float taylor[] = {1.F / 120, 1.F / 24, 1.F / 6, 1.F / 2, 1, 1};
+    vfloat series = splat(1.F / 720);
+    UNROLLED (i, 6)
+        series = multiply_add(series, r, splat(taylor[i]));
+    vfloat power_of_two = (vfloat)(((vword)shifted + 127) << 23);
+    return (vfloat)((vint)(series * power_of_two) & ~(x < -60.F));
+}
+
+/* Asks for memory a little at a time, so that it arrives during the work on what came before. */
+struct read_ahead {
+    uintptr_t next;
+    size_t step;
+};
+
+INLINE void read_ahead(struct read_ahead *ahead)
+{
+    uintptr_t end = ahead->next + ahead->step;
+    for (uintptr_t at = ROUND_UP(ahead->next, CACHE_LINE); at < end; at += CACHE_LINE)
+        __builtin_prefetch((const void *)at, 0, 3);
+    ahead->next = end;
+}
+
+/* Points at `count` rows of a product from its row `first`, repeating the last where they end. */
+INLINE void point_at_rows(const struct product *product, int first, int count, const char **rows)
+{
+    const char *panel = product->weights + product->first_row * product->row_stride;
+    for (int i = 0; i < count; i++)
+        rows[i] = panel + MIN(first + i, product->n_rows - 1) * product->row_stride;
+}
