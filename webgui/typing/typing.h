@@ -10,3 +10,6 @@
  * apart into a fill. Exact tasks, and those that are no fill, go to the queue untouched. */
 struct run *typing_submit(const struct model *model, struct task *task, struct sink sink,
                           struct err *err);
+
+/* Reads KENNEL_ANCHOR and KENNEL_TYPE_THROUGH, each of which is on unless it is 0. */
+int typing_start(struct err *err);

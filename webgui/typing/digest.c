@@ -1,0 +1,56 @@
+#include "webgui/typing/digest.h"
+
+#include <sodium.h>
+
+bool digest_eq(struct digest a, struct digest b)
+{
+    return memcmp(a.bytes, b.bytes, sizeof(a.bytes)) == 0;
+}
+
+struct digest digest_of_text(const char *text)
+{
+    struct digest digest;
+    text = text ? text : "";
+    crypto_generichash(digest.bytes, sizeof(digest.bytes), (const unsigned char *)text,
+                       strlen(text), NULL, 0);
+    return digest;
+}
+
+/* Takes the value. */
+static struct digest digest_of_json(struct json *value)
+{
+    struct buf text = {0};
+    json_print(&text, value);
+    struct digest digest = digest_of_text(buf_str(&text));
+    buf_release(&text);
+    json_free(value);
+    return digest;
+}
+
+struct digest digest_of_owner(const char *user, const struct model *model)
+{
+    struct json *owner = json_new_object();
+    json_set_str(owner, "user", user);
+    json_set_str(owner, "model", model->name);
+    json_set_int(owner, "added_ms", model->added_ms);
+    if (model->card) {
+        json_set_str(owner, "path", model->card->path);
+        json_set_str(owner, "sha256", model->card->sha256);
+        json_set_int(owner, "modified_ms", model->card->modified_ms);
+    }
+    return digest_of_json(owner);
+}
+
+struct digest digest_of_task(const struct task *task)
+{
+    return digest_of_json(task_to_json(task));
+}
+
+struct digest digest_of_settings(const struct task *task)
+{
+    struct task settings = *task;
+    settings.fill.prefix = settings.fill.typed = settings.fill.suffix = NULL;
+    settings.fill.min_indent = settings.fill.soft_limit_ms = 0;
+    settings.stream = false;
+    return digest_of_task(&settings);
+}

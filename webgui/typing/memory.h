@@ -1,0 +1,55 @@
+/* A bounded store of notes on places in users' files. The least recently used go first. */
+#pragma once
+
+#include "lib/common/list.h"
+#include "lib/worker/result.h"
+#include "webgui/typing/digest.h"
+#include "webgui/typing/window.h"
+
+#define MEMORY_MAX_NOTES 2048
+#define MEMORY_MAX_BYTES ((size_t)(16 * MIB))
+/* People who share an address and have no keys are one user, so a user has room for many files. */
+#define MEMORY_MAX_OWNER_NOTES 256
+#define MEMORY_MAX_OWNER_BYTES ((size_t)(4 * MIB))
+#define MEMORY_KEEP_MS (INT64_C(15) * 60 * 1000)
+
+/* What a model answered. */
+struct suggestion {
+    char *text, *stop; /* `stop` is NULL unless the reason is FINISH_STOP */
+    enum finish_reason reason;
+    struct task_usage usage;
+};
+
+struct note {
+    struct link link;
+    struct digest owner, subject;
+    char *before, *after;
+    struct window_size window; /* of the last request that it served */
+    size_t n_bytes;
+    int64_t used_ms;
+
+    /* Only for suggestions. */
+    struct suggestion answer;
+    int min_indent;
+    size_t last_typed; /* how much of the answer had been typed when it was last given */
+};
+
+/* {0} is empty. */
+struct memory {
+    struct list notes; /* the most recently used first */
+    size_t n_bytes;
+};
+
+struct note *note_new(struct digest owner, struct digest subject, struct span before,
+                      struct span after);
+void note_free(struct note *note);
+void suggestion_release(struct suggestion *answer);
+
+/* The owner's notes on a subject, most recently used first: pass NULL, then the last result. */
+struct note *memory_next(const struct memory *memory, const struct note *last, struct digest owner,
+                         struct digest subject);
+/* Takes the note. It and any other may be gone afterwards. */
+void memory_add(struct memory *memory, struct note *note, int64_t now_ms);
+void memory_touch(struct memory *memory, struct note *note, int64_t now_ms);
+/* Forgets what has not been used for MEMORY_KEEP_MS; with INT64_MAX, everything. */
+void memory_expire(struct memory *memory, int64_t now_ms);
