@@ -1,6 +1,7 @@
 #include "lib/engine/engine.h"
 
 #include "lib/common/buf.h"
+#include "lib/kernels/kernels.h"
 
 #include <llama.h>
 #include <pthread.h>
@@ -55,7 +56,7 @@ const char *engine_start(bool use_gpus)
     /* A libllama whose back ends are separate files has none until they are looked for. */
     if (!ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU))
         ggml_backend_load_all();
-    return NULL;
+    return kernels_register();
 }
 
 void engine_watch_log(engine_log_fn *watch, void *context)
