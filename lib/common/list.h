@@ -16,10 +16,12 @@ struct list {
 #define LIST_ITEM(link, type, member) ((type *)list_item_at((link), offsetof(type, member)))
 
 /* Declares `item` as a pointer to each `type` in turn. The body may remove that item, no other. */
+// NOLINTBEGIN(bugprone-macro-parentheses): a type takes none
 #define LIST_EACH(item, list, type, member)                                                        \
     for (type * (item) = LIST_ITEM((list)->first, type, member), *item##_next;                     \
          (item) && (item##_next = LIST_ITEM((item)->member.next, type, member), true);             \
          (item) = item##_next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline void *list_item_at(struct link *link, size_t offset)
 {

@@ -50,6 +50,7 @@ struct task task_copy(const struct task *task)
         .prefix = xstrdup(fill->prefix),
         .typed = xstrdup(fill->typed),
         .suffix = xstrdup(fill->suffix),
+        .closers = xstrdup(fill->closers),
         .path = xstrdup(fill->path),
         .repository = xstrdup(fill->repository),
         .language = xstrdup(fill->language),
@@ -81,6 +82,7 @@ static void fill_release(struct fill *fill)
     free(fill->prefix);
     free(fill->typed);
     free(fill->suffix);
+    free(fill->closers);
     free(fill->path);
     free(fill->repository);
     free(fill->language);

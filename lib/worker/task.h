@@ -46,6 +46,10 @@ struct snippet {
  * layer moves the end of the prefix there, and the prompt puts it after the middle marker. */
 struct fill {
     char *prefix, *typed, *suffix;
+    /* Brackets and quotes that the editor closed by itself: they stand between the cursor and
+     * `suffix`, and stay out of the prompt so that the suffix remains cached. Only the typing layer
+     * sets them. May be NULL. */
+    char *closers;
     char *path, *repository, *language; /* each may be NULL */
     struct snippet *snippets;           /* the most useful last */
     size_t n_snippets;

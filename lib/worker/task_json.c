@@ -17,15 +17,11 @@ static const struct field task_fields[] = {
 };
 
 static const struct field fill_fields[] = {
-    FIELD(struct fill, prefix, FIELD_STRING),
-    FIELD(struct fill, typed, FIELD_STRING),
-    FIELD(struct fill, suffix, FIELD_STRING),
-    FIELD(struct fill, path, FIELD_STRING),
-    FIELD(struct fill, repository, FIELD_STRING),
-    FIELD(struct fill, language, FIELD_STRING),
-    FIELD(struct fill, min_indent, FIELD_INT),
-    FIELD(struct fill, soft_limit_ms, FIELD_INT),
-    {0},
+    FIELD(struct fill, prefix, FIELD_STRING),     FIELD(struct fill, typed, FIELD_STRING),
+    FIELD(struct fill, suffix, FIELD_STRING),     FIELD(struct fill, closers, FIELD_STRING),
+    FIELD(struct fill, path, FIELD_STRING),       FIELD(struct fill, repository, FIELD_STRING),
+    FIELD(struct fill, language, FIELD_STRING),   FIELD(struct fill, min_indent, FIELD_INT),
+    FIELD(struct fill, soft_limit_ms, FIELD_INT), {0},
 };
 
 static const struct field sampling_fields[] = {
