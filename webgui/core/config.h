@@ -18,6 +18,7 @@ struct config {
     struct word_list models;          /* KENNEL_MODEL */
     bool no_default_model;            /* KENNEL_NO_DEFAULT_MODEL */
     bool require_keys;                /* KENNEL_REQUIRE_KEYS */
+    bool anonymous_usage;             /* KENNEL_ANONYMOUS_USAGE: usage is not kept by person */
     const char *tls_cert, *tls_key;   /* KENNEL_TLS_CERT and KENNEL_TLS_KEY: PEM files, or NULL */
     char *base_path;                  /* KENNEL_BASE_PATH: "/ai", or "" */
     const char *public_url;           /* KENNEL_PUBLIC_URL: the address that people use, or NULL */

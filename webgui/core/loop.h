@@ -14,7 +14,7 @@ struct watch {
 };
 
 /* `events` are epoll's, level-triggered unless they say otherwise. */
-void loop_watch(struct watch *watch, int fd, uint32_t events, loop_fn *ready, void *context);
+void loop_watch(struct watch *watch, int fd, uint32_t events, loop_fn *on_ready, void *context);
 /* Call it before closing the descriptor. Safe inside any callback, and on a zeroed watch. */
 void loop_unwatch(struct watch *watch);
 
