@@ -20,9 +20,14 @@ const char *http_path(const struct http_call *call);
 /* What the route's "{name}" matched, decoded. */
 const char *http_path_parameter(const struct http_call *call);
 const char *http_query(const struct http_call *call, const char *name);
+/* An absent parameter leaves *out as it is. */
+int http_query_int(const struct http_call *call, const char *name, int64_t min, int64_t max,
+                   int64_t *out, struct err *err);
 const char *http_header(const struct http_call *call, const char *name);
 const char *http_cookie(const struct http_call *call, const char *name);
 const struct caller *http_caller(const struct http_call *call);
+/* For a long stream: whether its credential still holds. */
+bool http_still_authorised(const struct http_call *call);
 /* Whether the client used HTTPS, to this server or to a trusted proxy. */
 bool http_is_secure(const struct http_call *call);
 /* The body as a JSON object, whatever its Content-Type; an empty body is {}. The call owns it. */
@@ -55,6 +60,9 @@ void http_stream_end(struct http_call *call);
 /* `closed` runs if the client leaves before the call is ended, and never from inside one of these
  * functions. */
 void http_on_close(struct http_call *call, loop_fn *closed, void *context);
+/* The same for work that goes on regardless: *holder is the call until the client leaves, then
+ * NULL. */
+void http_hold(struct http_call *call, struct http_call **holder);
 
 int http_status_of(enum err_code code);
 /* The default error shape. */

@@ -1,0 +1,92 @@
+/* Reading a call's request. */
+#include "lib/common/units.h"
+#include "webgui/access/access.h"
+#include "webgui/http/call.h"
+
+#include <strings.h>
+
+const char *call_keep(const struct http_call *call, const char *text, size_t len)
+{
+    return json_as_str(json_push(call->strings, json_new_strn(text, len)), "");
+}
+
+const char *call_keep_decoded(const struct http_call *call, const char *text, size_t len)
+{
+    char *decoded = xstrndup(text, len);
+    const char *kept = call_keep(call, decoded, MHD_http_unescape(decoded));
+    free(decoded);
+    return kept;
+}
+
+const char *http_method(const struct http_call *call)
+{
+    return call->method;
+}
+
+const char *http_path(const struct http_call *call)
+{
+    return call->path;
+}
+
+const char *http_path_parameter(const struct http_call *call)
+{
+    return call->path_parameter;
+}
+
+const char *http_query(const struct http_call *call, const char *name)
+{
+    const char *value = MHD_lookup_connection_value(call->connection, MHD_GET_ARGUMENT_KIND, name);
+    return value ? call_keep_decoded(call, value, strlen(value)) : NULL;
+}
+
+int http_query_int(const struct http_call *call, const char *name, int64_t min, int64_t max,
+                   int64_t *out, struct err *err)
+{
+    const char *text = http_query(call, name);
+    return text && parse_int(text, min, max, out, err) < 0 ? fail_within(err, "%s", name) : 0;
+}
+
+const char *http_header(const struct http_call *call, const char *name)
+{
+    return MHD_lookup_connection_value(call->connection, MHD_HEADER_KIND, name);
+}
+
+const char *http_cookie(const struct http_call *call, const char *name)
+{
+    return MHD_lookup_connection_value(call->connection, MHD_COOKIE_KIND, name);
+}
+
+const struct caller *http_caller(const struct http_call *call)
+{
+    return &call->caller;
+}
+
+bool http_still_authorised(const struct http_call *call)
+{
+    struct caller caller = call->caller;
+    struct err ignored;
+    return access_check(call, &caller, &ignored) == 0;
+}
+
+bool http_is_secure(const struct http_call *call)
+{
+    const char *scheme = call->via_trusted_proxy ? http_header(call, "X-Forwarded-Proto") : NULL;
+    return scheme ? strncasecmp(scheme, "https", 5) == 0 : call->origin->is_tls;
+}
+
+const struct json *http_json(struct http_call *call, struct err *err)
+{
+    if (call->parsed_body)
+        return call->parsed_body;
+    struct json *body =
+        call->body.len ? json_parse(call->body.data, call->body.len, err) : json_new_object();
+    if (json_type(body) == JSON_OBJECT) {
+        buf_release(&call->body);
+        return call->parsed_body = body;
+    }
+    if (body)
+        err_set(err, ERR_INVALID_REQUEST, "it must be a JSON object");
+    err_prefix(err, "the request's body");
+    json_free(body);
+    return NULL;
+}

@@ -1,0 +1,148 @@
+/* Answering a call, whole or as a stream. */
+#include "webgui/http/call.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define STREAM_BLOCK_BYTES (8 * KIB)
+#define STREAM_BACKLOG_BYTES (16 * MIB)
+
+void http_add_header(struct http_call *call, const char *name, const char *value)
+{
+    char *clean = xstrdup(value);
+    for (char *at = clean; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == 0x7F)
+            *at = ' ';
+    json_set_str(json_push_object(call->headers), name, clean);
+    free(clean);
+}
+
+void http_audit_subject(struct http_call *call, const char *subject)
+{
+    call->audit_subject = call_keep(call, subject, strlen(subject));
+}
+
+static void send_response(struct http_call *call, int status, const char *type,
+                          struct MHD_Response *response)
+{
+    if (!response)
+        BUG("out of memory: cannot make a response");
+    JSON_EACH (header, call->headers) {
+        const struct json *member = json_first(header);
+        MHD_add_response_header(response, json_key(member), json_as_str(member, ""));
+    }
+    if (type)
+        MHD_add_response_header(response, "Content-Type", type);
+    if (!MHD_get_response_header(response, "Cache-Control"))
+        MHD_add_response_header(response, "Cache-Control", "no-store");
+    if (!MHD_get_response_header(response, "X-Content-Type-Options"))
+        MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    if (status < 400)
+        call_audit(call);
+    call->status = status;
+    call->response = response;
+    call_resume(call);
+}
+
+static void send_whole(struct http_call *call, int status, const char *type,
+                       struct MHD_Response *response)
+{
+    if (call->ended)
+        BUG("%s was answered twice", call->path);
+    call->ended = true;
+    send_response(call, status, type, response);
+}
+
+void http_reply(struct http_call *call, int status, const char *type, const void *bytes, size_t len)
+{
+    send_whole(call, status, type,
+               MHD_create_response_from_buffer(len, (void *)bytes, MHD_RESPMEM_MUST_COPY));
+}
+
+void http_reply_json(struct http_call *call, int status, struct json *body)
+{
+    struct buf text = {0};
+    json_print(&text, body);
+    json_free(body);
+    size_t len = text.len;
+    send_whole(call, status, "application/json",
+               MHD_create_response_from_buffer_with_free_callback(len, buf_detach(&text), free));
+}
+
+void http_reply_file(struct http_call *call, const char *type, const char *path)
+{
+    struct stat info;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0 && fstat(fd, &info) == 0 && S_ISREG(info.st_mode)) {
+        send_whole(call, 200, type, MHD_create_response_from_fd64((uint64_t)info.st_size, fd));
+        return;
+    }
+    if (fd >= 0)
+        close(fd);
+    http_fail_as(call, ERR_NOT_FOUND, "the file behind %s cannot be read", call->path);
+}
+
+void http_fail(struct http_call *call, const struct err *err)
+{
+    int status = http_status_of(err->code);
+    if (status == 429 || status == 503 || err->retry_after_s > 0) {
+        char seconds[16];
+        snprintf(seconds, sizeof seconds, "%d", MAX(err->retry_after_s, 1));
+        http_add_header(call, "Retry-After", seconds);
+    }
+    if (status == 401)
+        http_add_header(call, "WWW-Authenticate", "Bearer");
+    error_shape_fn *shape = call->route ? call->route->error_shape : NULL;
+    http_reply_json(call, status, (shape ? shape : http_error_body)(err));
+}
+
+static ssize_t read_stream(void *context, uint64_t position, char *out, size_t room)
+{
+    (void)position;
+    struct http_call *call = context;
+    if (call->abandoned)
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    size_t len = MIN(room, call->unsent.len - call->n_sent);
+    if (len == 0 && call->ended)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    if (len == 0) {
+        call_suspend(call);
+        return 0;
+    }
+    memcpy(out, call->unsent.data + call->n_sent, len);
+    call->n_sent += len;
+    if (call->n_sent > call->unsent.len / 2) {
+        buf_consume(&call->unsent, call->n_sent);
+        call->n_sent = 0;
+    }
+    return (ssize_t)len;
+}
+
+void http_stream_begin(struct http_call *call, const char *type)
+{
+    http_add_header(call, "X-Accel-Buffering", "no");
+    http_add_header(call, "Cache-Control", "no-store, no-transform");
+    send_response(call, 200, type,
+                  MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES,
+                                                    read_stream, call, NULL));
+}
+
+void http_stream_write(struct http_call *call, const void *bytes, size_t len)
+{
+    if (timer_running(&call->overflow))
+        return;
+    if (call->unsent.len - call->n_sent > STREAM_BACKLOG_BYTES) {
+        timer_start(&call->overflow, 0, call_abandon, call);
+        return;
+    }
+    buf_add(&call->unsent, bytes, len);
+    call_resume(call);
+}
+
+void http_stream_end(struct http_call *call)
+{
+    call->ended = true;
+    call_resume(call);
+}

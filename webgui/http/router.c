@@ -1,0 +1,130 @@
+#include "webgui/http/router.h"
+
+#include "webgui/access/key_routes.h"
+#include "webgui/access/session_routes.h"
+#include "webgui/core/config.h"
+#include "webgui/dialects/dialects.h"
+#include "webgui/fleet/fleet.h"
+#include "webgui/http/call.h"
+#include "webgui/queue/queue.h"
+#include "webgui/records/audit.h"
+#include "webgui/records/status.h"
+#include "webgui/records/usage.h"
+
+static const struct route *const own_tables[] = {
+    worker_routes, status_routes, session_routes, key_routes,
+    usage_routes,  audit_routes,  fleet_routes,   NULL,
+};
+
+static const char *const access_names[N_ACCESSES] = {
+    [ACCESS_NOBODY] = "nobody", [ACCESS_PUBLIC] = "public",   [ACCESS_EDITOR] = "editor",
+    [ACCESS_WORKER] = "worker", [ACCESS_METRICS] = "metrics", [ACCESS_MEMBER] = "member",
+    [ACCESS_VIEWER] = "viewer", [ACCESS_ADMIN] = "admin",
+};
+
+static const struct route **routes;
+static size_t n_routes;
+
+static void add_tables(const struct route *const *tables)
+{
+    for (; *tables; tables++)
+        for (const struct route *route = *tables; route->path; route++)
+            *ARRAY_PUSH(routes, n_routes) = route;
+}
+
+static void gather_routes(void)
+{
+    if (routes)
+        return;
+    add_tables(dialect_tables);
+    add_tables(own_tables);
+}
+
+struct span {
+    const char *start;
+    size_t len;
+};
+
+static bool path_matches(const char *pattern, const char *path, struct span *parameter)
+{
+    *parameter = (struct span){0};
+    size_t literal = strcspn(pattern, "{");
+    if (!pattern[literal] || strncmp(pattern, path, literal) != 0)
+        return str_eq(pattern, path);
+    const char *rest = strchr(pattern, '}') + 1, *start = path + literal;
+    *parameter = (struct span){start, strcspn(start, str_ends_with(pattern, "...}") ? "" : "/")};
+    return parameter->len > 0 && str_eq(rest, start + parameter->len);
+}
+
+static bool method_matches(const struct route *route, const char *method)
+{
+    return str_eq(route->method, str_eq(method, "HEAD") ? "GET" : method) ||
+           str_eq(route->method, method);
+}
+
+/* A base address that ends in a slash, joined to a path that starts with one, is common. */
+static const char *skip_doubled_slashes(const char *path)
+{
+    while (str_starts_with(path, "//"))
+        path++;
+    return path;
+}
+
+static const char *without_base_path(const char *url)
+{
+    size_t len = strlen(config.base_path);
+    url = skip_doubled_slashes(url);
+    if (!str_starts_with(url, config.base_path) || (url[len] && url[len] != '/'))
+        return url;
+    return url[len] ? skip_doubled_slashes(url + len) : "";
+}
+
+/* The matching route with the shortest parameter, so that a literal path beats a catch-all. */
+static const struct route *find_route(const char *method, const char *path, struct span *best)
+{
+    const struct route *found = NULL;
+    struct span parameter;
+    for (size_t i = 0; i < n_routes; i++)
+        if (path_matches(routes[i]->path, *path ? path : "/", &parameter) &&
+            (!method || method_matches(routes[i], method)) && (!found || parameter.len < best->len))
+            found = routes[i], *best = parameter;
+    return found;
+}
+
+int router_match(struct http_call *call, const char *url, struct err *err)
+{
+    gather_routes();
+    const char *path = without_base_path(url);
+    call->path = call_keep(call, path, strlen(path));
+    struct span parameter = {0};
+    call->route = find_route(call->method, call->path, &parameter);
+    if (parameter.start)
+        call->path_parameter = call_keep_decoded(call, parameter.start, parameter.len);
+    if (call->route)
+        return 0;
+
+    call->route = find_route(NULL, call->path, &parameter);
+    if (!call->route)
+        return fail_as(
+            err, ERR_NOT_FOUND,
+            "there is no route %.200s; OpenAI's clients need a base address that ends in "
+            "/v1, and the others one that does not",
+            call->path);
+    http_add_header(call, "Allow", call->route->method);
+    return fail_as(err, ERR_METHOD, "%.200s does not take %.20s; use %s", call->path, call->method,
+                   call->route->method);
+}
+
+struct json *router_table_json(void)
+{
+    gather_routes();
+    struct json *table = json_new_array();
+    for (size_t i = 0; i < n_routes; i++) {
+        struct json *row = json_push_object(table);
+        json_set_str(row, "method", routes[i]->method);
+        json_set_str(row, "path", routes[i]->path);
+        json_set_str(row, "access", access_names[routes[i]->access]);
+        json_set_str(row, "audit", routes[i]->audit);
+    }
+    return table;
+}
