@@ -19,4 +19,5 @@ struct caller {
     char name[128];   /* the key's name, the person's, "admin", or else the address */
     char address[48]; /* the client's, as a trusted proxy gives it */
     int64_t key_id;   /* for CALLER_KEY */
+    bool by_single_sign_on;
 };

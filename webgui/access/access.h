@@ -1,0 +1,20 @@
+/* Decides whether a call may use its route. */
+#pragma once
+
+#include "lib/common/err.h"
+#include "webgui/access/caller.h"
+
+struct http_call;
+
+/* A change made with a cookie must carry this header, which another site's page cannot add. */
+#define FORGERY_HEADER "X-Kennel-Request"
+
+/* Reads the tokens, the keys, the sessions and the proxies' settings. */
+int access_start(struct err *err);
+
+/* Completes *caller, which has its address, or fails: with 401 for a missing or unknown credential,
+ * and 403 for one that is good for something else. */
+int access_check(const struct http_call *call, struct caller *caller, struct err *err);
+int access_check_not_forged(const struct http_call *call, struct err *err);
+/* Whether even an editor on this machine needs a key. */
+bool access_needs_keys(void);

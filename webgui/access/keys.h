@@ -1,0 +1,43 @@
+/* Personal keys, as they are checked in memory. key_routes.c keeps the database in step. */
+#pragma once
+
+#include "lib/common/json.h"
+#include "webgui/access/secret.h"
+
+#define KEYS_MAX 10000
+
+/* Zero is "never" for a time, and "no limit" for a limit. */
+struct key {
+    int64_t id;
+    char name[128];
+    char owner[128]; /* who made it for themselves, by single sign-on; or "" */
+    char hint[8];
+    int64_t created_ms, expires_ms, last_used_ms;
+    int requests_per_minute, max_concurrent;
+
+    struct secret_hash hash;
+    int n_running;
+    double spent_requests; /* of a minute's worth, at `spent_at_ms`; it drains at the key's rate */
+    int64_t spent_at_ms, use_stored_ms;
+};
+
+int keys_load(struct err *err);
+/* Takes in a row of the keys table. A pointer to a key lasts until one is next added or removed. */
+struct key *keys_add(const struct json *row);
+void keys_remove(struct key *key);
+
+size_t keys_count(void);
+struct key *keys_at(size_t index);
+struct key *keys_find_by_hash(const struct secret_hash *hash);
+struct key *keys_find_by_id(int64_t id);
+/* Whether there has ever been one. Revoking the last key does not open the server again. */
+bool keys_ever_issued(void);
+
+/* Everything but the hash. */
+struct json *key_to_json(const struct key *key);
+/* Notes the time of use, and stores it now and then. */
+void key_touch(struct key *key);
+
+/* Counts one more running request, or refuses with ERR_RATE_LIMITED. Pure. */
+int key_begin_request(struct key *key, int64_t now_ms, struct err *err);
+void key_end_request(struct key *key);

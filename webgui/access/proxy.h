@@ -1,0 +1,15 @@
+/* What trusted reverse proxies say of a client: its address and, with single sign-on, who it is.
+ * The same headers from any other peer are ignored. */
+#pragma once
+
+#include "lib/common/err.h"
+#include "webgui/access/caller.h"
+
+struct http_call;
+
+int proxy_load(struct err *err);
+/* Sets the call's address, and whether it came through a trusted proxy. */
+void proxy_find_client(struct http_call *call);
+/* Sets the caller's kind and name if the proxy names a person who has a role here. A person
+ * without one is ERR_FORBIDDEN. */
+int proxy_identify(const struct http_call *call, struct caller *caller, struct err *err);
