@@ -5,12 +5,14 @@
 #include "webgui/access/caller.h"
 #include "webgui/http/route.h"
 
-/* A request that has ended. */
+enum usage_outcome { USAGE_ANSWERED, USAGE_CANCELLED, USAGE_FAILED, N_USAGE_OUTCOMES };
+
+/* A request that has ended. Only an answered one has tokens and times. */
 struct usage_record {
     const char *id, *user, *model;
-    const char *language; /* or NULL */
+    const char *language; /* as language_name() gives it */
     const char *kind;     /* "completion", "chat" or "embedding" */
-    enum { USAGE_ANSWERED, USAGE_CANCELLED, USAGE_FAILED } outcome;
+    enum usage_outcome outcome;
     struct task_usage tokens;
     double first_token_ms, total_ms;
 };

@@ -1,0 +1,105 @@
+/* kennel-web: HTTP, access, the queue, placement and the admin API, on one thread. */
+#include "lib/common/file.h"
+#include "lib/common/job_report.h"
+#include "lib/common/log.h"
+#include "webgui/access/access.h"
+#include "webgui/access/sessions.h"
+#include "webgui/core/config.h"
+#include "webgui/core/loop.h"
+#include "webgui/fleet/fleet.h"
+#include "webgui/http/router.h"
+#include "webgui/http/server.h"
+#include "webgui/records/events.h"
+#include "webgui/records/usage.h"
+#include "webgui/store/db.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+
+/* Often enough for the stall time-out of jobs.d/web.cfg, and seldom enough to cost nothing. */
+#define HEARTBEAT_MS 10000
+
+static void quit(void *unused)
+{
+    (void)unused;
+    loop_quit();
+}
+
+/* Before any thread starts, so that all inherit the mask. */
+static void quit_on_signals(void)
+{
+    static struct watch watch;
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    loop_watch(&watch, signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), EPOLLIN, quit, NULL);
+}
+
+static void report_alive(void *timer)
+{
+    job_report_progress();
+    timer_start(timer, HEARTBEAT_MS, report_alive, timer);
+}
+
+static int open_data(struct err *err)
+{
+    char *run = data_path("run"), *database = data_path("kennel.db");
+    int rc = folder_create(run, err) < 0 ? -1 : db_open(database, err);
+    free(database);
+    free(run);
+    return rc;
+}
+
+static void print_welcome(void)
+{
+    char *link = login_link_new();
+    bool keyed = access_needs_keys();
+    job_say("Kennel %s is listening at %s", KENNEL_VERSION, server_url());
+    job_say("Admin UI (this link logs you in, once): %s", link);
+    if (keyed)
+        job_say("Editors need a personal key: make one with `kennel key add NAME`");
+    job_say("Try: curl %s/v1/completions%s -d '{\"prompt\": \"def fibonacci(n):\", \"max_tokens\": "
+            "48}'",
+            server_url(), keyed ? " -H \"Authorization: Bearer $KEY\"" : "");
+    free(link);
+}
+
+static int print_routes(void)
+{
+    struct json *table = router_table_json();
+    struct buf text = {0};
+    json_print_indented(&text, table);
+    puts(text.data);
+    buf_release(&text);
+    json_free(table);
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && str_eq(argv[1], "--routes"))
+        return print_routes();
+    if (argc != 3 || !str_eq(argv[1], "--data"))
+        die(EXIT_NO_RETRY, "usage: kennel-web --data DIR | --routes; `kennel serve` starts it");
+    job_start();
+    loop_init();
+    quit_on_signals();
+
+    struct err err;
+    if (config_load(argv[2], &err) < 0 || open_data(&err) < 0 || events_load(&err) < 0 ||
+        access_start(&err) < 0 || server_start(&err) < 0 || fleet_start(&err) < 0)
+        die(EXIT_NO_RETRY, "%s", err.message);
+    print_welcome();
+    job_report_ready();
+    static struct timer heartbeat;
+    report_alive(&heartbeat);
+
+    loop_run();
+    usage_flush();
+    db_close();
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,183 @@
+#include "webgui/records/usage.h"
+
+#include "lib/common/clock.h"
+#include "lib/common/units.h"
+#include "webgui/core/config.h"
+#include "webgui/core/loop.h"
+#include "webgui/records/language.h"
+#include "webgui/store/db.h"
+
+#define FLUSH_AFTER_MS 5000
+#define FLUSH_AT_ROWS 256
+#define REMEMBERED_SUGGESTIONS 4096
+
+/* The usage table's columns, in its order. */
+enum column {
+    ANSWERED = USAGE_ANSWERED,
+    CANCELLED = USAGE_CANCELLED,
+    FAILED = USAGE_FAILED,
+    PROMPT_TOKENS,
+    CACHED_TOKENS,
+    COMPLETION_TOKENS,
+    FIRST_TOKEN_MS,
+    TOTAL_MS,
+    SHOWN,
+    ACCEPTED,
+    ACCEPTED_UNSHOWN,
+    N_COLUMNS
+};
+
+static const char *const column_names[N_COLUMNS] = {
+    "answered",      "cancelled",         "failed",           "prompt_tokens",
+    "cached_tokens", "completion_tokens", "first_token_ms",   "total_ms",
+    "shown",         "accepted",          "accepted_unshown",
+};
+
+enum { DAY, USER, MODEL, LANGUAGE, KIND, N_LABELS };
+
+struct tally {
+    char *labels[N_LABELS];
+    double counts[N_COLUMNS];
+};
+
+struct suggestion {
+    char *id, *user, *model, *language;
+    bool shown, accepted;
+};
+
+static struct tally *tallies;
+static size_t n_tallies;
+static struct timer flush_timer;
+
+static struct suggestion suggestions[REMEMBERED_SUGGESTIONS]; /* a ring */
+static size_t n_suggestions;
+
+/* Adds every row of one JSON parameter to the table, so that a flush is one transaction. */
+static char *upsert_sql(void)
+{
+    struct buf sql = {0};
+    buf_add_str(&sql, "INSERT INTO usage SELECT ");
+    for (int i = 0; i < N_LABELS + N_COLUMNS; i++)
+        buf_printf(&sql, "%sjson_extract(value, '$[%d]')", i ? ", " : "", i);
+    buf_add_str(&sql, " FROM json_each(?) WHERE true ON CONFLICT DO UPDATE SET ");
+    for (int i = 0; i < N_COLUMNS; i++)
+        buf_printf(&sql, "%s%s = %s + excluded.%s", i ? ", " : "", column_names[i], column_names[i],
+                   column_names[i]);
+    return buf_detach(&sql);
+}
+
+void usage_flush(void)
+{
+    timer_stop(&flush_timer);
+    if (n_tallies == 0)
+        return;
+    struct json *rows = json_new_array();
+    for (struct tally *tally = tallies; tally < tallies + n_tallies; tally++) {
+        struct json *row = json_push(rows, json_new_array());
+        for (int i = 0; i < N_LABELS; i++) {
+            json_push(row, json_new_str(tally->labels[i]));
+            free(tally->labels[i]);
+        }
+        for (int i = 0; i < N_COLUMNS; i++)
+            json_push(row, json_new_number(tally->counts[i]));
+    }
+    n_tallies = 0;
+    char *sql = upsert_sql();
+    db_run(sql, db_values("j", rows), NULL, NULL);
+    free(sql);
+    json_free(rows);
+}
+
+static void flush_when_due(void *unused)
+{
+    (void)unused;
+    usage_flush();
+}
+
+static bool has_labels(const struct tally *tally, const char *const *labels)
+{
+    for (int i = 0; i < N_LABELS; i++)
+        if (!str_eq(tally->labels[i], labels[i]))
+            return false;
+    return true;
+}
+
+/* Today's counts for these labels; valid until the next call. */
+static double *counts_of(const char *user, const char *model, const char *language,
+                         const char *kind)
+{
+    char day[sizeof "2031-01-31"];
+    STR_COPY(day, format_time(wall_ms()).text);
+    const char *labels[N_LABELS] = {day, config.anonymous_usage ? "" : user, model, language, kind};
+    for (size_t i = 0; i < n_tallies; i++)
+        if (has_labels(&tallies[i], labels))
+            return tallies[i].counts;
+
+    if (n_tallies == FLUSH_AT_ROWS)
+        usage_flush();
+    if (n_tallies == 0)
+        timer_start(&flush_timer, FLUSH_AFTER_MS, flush_when_due, NULL);
+    struct tally *tally = ARRAY_PUSH(tallies, n_tallies);
+    for (int i = 0; i < N_LABELS; i++)
+        tally->labels[i] = xstrdup(labels[i]);
+    return tally->counts;
+}
+
+static void remember_suggestion(const struct usage_record *record)
+{
+    struct suggestion *suggestion = &suggestions[n_suggestions++ % REMEMBERED_SUGGESTIONS];
+    str_assign(&suggestion->id, record->id);
+    str_assign(&suggestion->user, record->user);
+    str_assign(&suggestion->model, record->model);
+    str_assign(&suggestion->language, record->language);
+    suggestion->shown = suggestion->accepted = false;
+}
+
+void usage_add(const struct usage_record *record)
+{
+    double *counts = counts_of(record->user, record->model, record->language, record->kind);
+    counts[record->outcome]++;
+    counts[PROMPT_TOKENS] += record->tokens.prompt_tokens;
+    counts[CACHED_TOKENS] += record->tokens.cached_tokens;
+    counts[COMPLETION_TOKENS] += record->tokens.completion_tokens;
+    counts[FIRST_TOKEN_MS] += record->first_token_ms;
+    counts[TOTAL_MS] += record->total_ms;
+    if (record->outcome == USAGE_ANSWERED && str_eq(record->kind, "completion"))
+        remember_suggestion(record);
+}
+
+static struct suggestion *find_suggestion(const char *user, const char *id)
+{
+    for (size_t age = 1; age <= MIN(n_suggestions, REMEMBERED_SUGGESTIONS); age++) {
+        struct suggestion *suggestion =
+            &suggestions[(n_suggestions - age) % REMEMBERED_SUGGESTIONS];
+        if (str_eq(suggestion->id, id) && str_eq(suggestion->user, user))
+            return suggestion;
+    }
+    return NULL;
+}
+
+void usage_add_suggestion(const struct caller *caller, const char *id, enum suggestion_event event)
+{
+    struct suggestion *suggestion = find_suggestion(caller->name, id);
+    if (!suggestion)
+        return;
+    double *counts =
+        counts_of(suggestion->user, suggestion->model, suggestion->language, "completion");
+    /* One that was accepted was shown, even if that report was lost. */
+    counts[SHOWN] += !suggestion->shown;
+    suggestion->shown = true;
+    if (event == SUGGESTION_ACCEPTED) {
+        counts[ACCEPTED] += !suggestion->accepted;
+        suggestion->accepted = true;
+    }
+}
+
+void usage_add_accepted(const struct caller *caller, const char *model, const char *language,
+                        int64_t count)
+{
+    char name[LANGUAGE_SIZE];
+    language_name(language, NULL, name);
+    if (count > 0)
+        counts_of(caller->name, model, name, "completion")[ACCEPTED_UNSHOWN] += (double)count;
+}
