@@ -16,10 +16,12 @@ struct gpu_device {
     /* NVIDIA's UUID ("GPU-..."), else the engine's PCI address, else its name ("Vulkan0"). */
     char id[64];
     char name[128];
-    int index;        /* its place in the report, which may change at a reboot */
-    bool nvidia;      /* its id may go into CUDA_VISIBLE_DEVICES */
-    char backend[16]; /* what the engine drives it with, "CUDA" or "Vulkan"; "" if it cannot */
-    bool software;    /* an emulation on the CPU, reported only under KENNEL_SOFTWARE_GPU=1 */
+    int index;            /* as nvidia-smi counts, and on from there; it may change at a reboot */
+    bool nvidia;          /* its id may go into CUDA_VISIBLE_DEVICES */
+    char backend[16];     /* what the engine drives it with, "CUDA" or "Vulkan"; "" if it cannot */
+    bool software;        /* an emulation on the CPU, reported only under GGML_VK_VISIBLE_DEVICES */
+    bool integrated;      /* it shares the host's memory, so it is used only when named */
+    char pci_address[24]; /* "0000:01:00.0", or "" */
     int64_t total_bytes, free_bytes;
     int utilization_percent, temperature_c; /* -1 where unknown */
     int n_processes;
@@ -47,11 +49,14 @@ struct device_report {
     struct gpu_device gpus[MAX_GPUS];
     char driver_version[64]; /* NVIDIA's, or "" */
     char engine_version[64]; /* ggml's, or "" where the engine did not load */
+    char engine_error[256];  /* the loader's reason for that */
+    int64_t engine_time_ms;  /* when the engine was last asked, which is rarely */
     char gpu_error[512];     /* why GPUs may be missing, with the remedy; "" on a host with none */
 };
 
-/* {"version", "time_ms", "driver_version", "engine_version", "gpu_error", "devices": [the CPU and
- * then each GPU, all with "id", "kind" ("cpu" or "gpu"), "name", "total_bytes", "free_bytes"]}. */
+/* {"version", "time_ms", "driver_version", "engine_version", "gpu_error", ..., "devices": [the CPU
+ * and then each GPU, all with "id", "kind" ("cpu" or "gpu"), "name", "total_bytes", "free_bytes"]}.
+ */
 struct json *device_report_to_json(const struct device_report *report);
 int device_report_from_json(const struct json *json, struct device_report *report, struct err *err);
 /* DATA/run/devices.json; ERR_NOT_FOUND before the first report. */

@@ -113,7 +113,7 @@ struct plan_budget plan_budget_from_report(const struct device_report *report, i
     struct plan_budget budget = {.cores = report->cpu.cores,
                                  .host_bytes = MIN(report->cpu.free_bytes, cap)};
     for (int i = 0; i < report->n_gpus; i++) {
-        if (!report->gpus[i].backend[0])
+        if (!report->gpus[i].backend[0] || report->gpus[i].integrated)
             continue;
         STR_COPY(budget.gpus[budget.n_gpus].id, report->gpus[i].id);
         budget.gpus[budget.n_gpus++].bytes = MIN(report->gpus[i].free_bytes, cap);

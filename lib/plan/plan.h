@@ -71,8 +71,8 @@ int plan_largest_context(const struct model_shape *shape, const struct plan_goal
  * it whole with the wanted settings, else all that have room for any of it. */
 struct plan_budget plan_choose_gpus(const struct model_shape *shape, const struct plan_goal *goal,
                                     const struct plan_budget *offered);
-/* What is free by the report on the CPU and each GPU that the engine can drive, each capped at
- * `cap_bytes` (--memory) unless that is 0. */
+/* What is free by the report on the CPU and each discrete GPU that the engine can drive, each
+ * capped at `cap_bytes` (--memory) unless that is 0. */
 struct plan_budget plan_budget_from_report(const struct device_report *report, int64_t cap_bytes);
 
 /* For a worker that ran out of memory anyway: takes the next step of the ladder (host cache,

@@ -1,0 +1,3 @@
+# It links no driver and no engine: each is opened at run time, in a child that may crash or hang.
+$(eval $(call program,kennel-devices,devices,lib/plan,-ldl))
+KENNEL_CPPFLAGS += -isystem $(ENGINE)/nvml
