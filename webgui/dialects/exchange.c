@@ -125,6 +125,15 @@ static void finish_exchange(struct exchange *exchange)
     exchange_free(exchange);
 }
 
+/* While an earlier task ran, the key may have been revoked, or the model removed. */
+static const struct model *check_again(const struct exchange *exchange, struct err *err)
+{
+    if (http_still_authorised(exchange->call))
+        return models_resolve_any(exchange->answer.model, err);
+    err_set(err, ERR_UNAUTHORIZED, "the key stopped being valid during this request");
+    return NULL;
+}
+
 static void receive(void *context, const struct result *result);
 
 static void start_next_task(struct exchange *exchange)
@@ -135,9 +144,9 @@ static void start_next_task(struct exchange *exchange)
     answer_add_choices(answer, task->kind == TASK_EMBED ? task->n_inputs : (size_t)task->n_choices,
                        task->n_logprobs >= 0);
 
-    /* By name, since the model may have been removed while an earlier task ran. */
     struct err err;
-    const struct model *model = models_resolve_any(answer->model, &err);
+    const struct model *model =
+        exchange->n_started == 1 ? exchange->order.model : check_again(exchange, &err);
     if (model)
         exchange->run = request_start(http_caller(exchange->call), model, answer->id, task,
                                       (struct sink){receive, exchange}, &err);

@@ -220,28 +220,6 @@ static void get_tokenizer(struct http_call *call)
                      "no model of that name has a tokenizer here yet; /refact-caps lists them");
 }
 
-/* Refact knows a file's extension, where Tabby gives VS Code's name for the language. */
-static const char *language_of(const char *extension)
-{
-    static const char *const names[][2] = {
-        {".c", "c"},           {".h", "c"},
-        {".cc", "cpp"},        {".cpp", "cpp"},
-        {".hpp", "cpp"},       {".cs", "csharp"},
-        {".go", "go"},         {".java", "java"},
-        {".js", "javascript"}, {".jsx", "javascriptreact"},
-        {".kt", "kotlin"},     {".md", "markdown"},
-        {".py", "python"},     {".rb", "ruby"},
-        {".rs", "rust"},       {".sh", "shellscript"},
-        {".ts", "typescript"}, {".tsx", "typescriptreact"},
-    };
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        if (str_eq(extension, names[i][0]))
-            return names[i][1];
-    }
-    /* For a file with no extension, the plugin may send its name. */
-    return extension[0] == '.' && extension[1] ? extension + 1 : NULL;
-}
-
 static void count_accepted(const struct caller *caller, const struct json *record)
 {
     struct err ignored;
@@ -252,8 +230,7 @@ static void count_accepted(const struct caller *caller, const struct json *recor
     const struct model *model = *name ? models_resolve_any(name, &ignored) : NULL;
     int64_t count = json_int(record, "completions_cnt", 0);
     if (model && count > 0 && count <= INT32_MAX)
-        usage_add_accepted(caller, model->name, language_of(json_str(record, "file_extension", "")),
-                           count);
+        usage_add_accepted(caller, model->name, json_str(record, "file_extension", NULL), count);
 }
 
 /* Reports of other types are acknowledged and dropped; the plugin would send them for ever. */
