@@ -44,15 +44,20 @@ bool budget_keep_start(const struct vocabulary *vocabulary, struct span text, si
     return kept.len == text.len;
 }
 
+static size_t round_up(size_t offset, size_t step)
+{
+    return (offset + step - 1) / step * step;
+}
+
 /* The first place to cut at or after `offset`. */
 static size_t cut_from(struct span text, size_t offset, size_t step)
 {
     if (offset == 0)
         return 0;
     size_t reach = (text.len - offset) / 2; /* tidiness may cost half of what fits, no more */
-    size_t cut = (offset + step - 1) / step * step;
-    if (cut - offset > reach)
-        cut = offset;
+    while (round_up(offset, step) - offset > reach)
+        step /= 2;
+    size_t cut = round_up(offset, step);
     size_t line_start = cut + span_first_line(span_from(text, cut - 1)).len;
     if (line_start - offset <= reach)
         cut = line_start;

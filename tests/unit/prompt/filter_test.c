@@ -1,0 +1,331 @@
+#include "tests/support/unit.h"
+
+#include "lib/common/utf8.h"
+#include "lib/prompt/filter.h"
+#include "tests/support/dice.h"
+#include "tests/support/toy_tokenizer.h"
+
+static const struct piece end_token = { "<|endoftext|>", 13, .is_control = true, .is_end = true };
+
+struct outcome {
+    char text[8192];
+    enum finish_reason reason;
+    size_t n_read; /* bytes of the model's text */
+    int n_tokens;
+};
+
+static void collect(struct filter *filter, struct buf *text)
+{
+    const char *chunk = filter_take(filter);
+    assert_int_equal(utf8_valid_len(chunk, strlen(chunk)), strlen(chunk));
+    buf_add_str(text, chunk);
+}
+
+/* The model writes `written` in pieces of `size` bytes, one a millisecond, and then ends. */
+static struct outcome play(const struct task *task, const char *healed, const char *written,
+                           size_t size)
+{
+    struct prompt prompt = { .healed = (char *)healed };
+    prompt.max_tokens = task->max_tokens < 0 ? 4096 : task->max_tokens;
+    struct filter *filter = filter_new(task, &prompt);
+    struct outcome outcome = { 0 };
+    struct buf text = { 0 };
+    for (int64_t now = 0; !filter_finished(filter); now++) {
+        size_t len = strnlen(written + outcome.n_read, size);
+        filter_feed(filter,
+                    len ? (struct piece){ .text = written + outcome.n_read, .len = len } : end_token,
+                    now);
+        outcome.n_read += len;
+        collect(filter, &text);
+    }
+    STR_COPY(outcome.text, buf_str(&text));
+    outcome.reason = filter_reason(filter);
+    outcome.n_tokens = filter_n_tokens(filter);
+    buf_release(&text);
+    filter_free(filter);
+    return outcome;
+}
+
+/* Releases the task. The outcome must not depend on the size of the tokens. */
+static void expect_of(struct task task, const char *written, const char *text,
+                      enum finish_reason reason)
+{
+    static const size_t sizes[] = { 1, 2, 3, 7, 9999 };
+    for (size_t i = 0; i < ARRAY_LEN(sizes); i++) {
+        struct outcome outcome = play(&task, NULL, written, sizes[i]);
+        assert_string_equal(outcome.text, text);
+        if (outcome.reason != reason)
+            fail_msg("\"%s\" ended with %s", written, finish_reason_name(outcome.reason));
+    }
+    task_release(&task);
+}
+
+static void expect(const char *file, const char *written, const char *text,
+                   enum finish_reason reason)
+{
+    expect_of(toy_fill(file), written, text, reason);
+}
+
+static void expect_whole(const char *file, const char *written)
+{
+    expect(file, written, written, FINISH_END);
+}
+
+static struct task stopping_at(struct task task, const char *stop)
+{
+    task_add_stop(&task, stop);
+    return task;
+}
+
+TEST(no_part_of_a_stop_string_is_released)
+{
+    expect_of(stopping_at(task_new(TASK_CHAT), "END"), "an EN, an EEND x", "an EN, an E",
+              FINISH_STOP);
+    expect_of(stopping_at(task_new(TASK_RAW), "END"), "at the EN", "at the EN", FINISH_END);
+    expect_of(stopping_at(task_new(TASK_RAW), "é!"), "èéé!", "èé", FINISH_STOP);
+    expect_of(stopping_at(stopping_at(task_new(TASK_RAW), "abcd"), "bc"), "xabcd", "xa", FINISH_STOP);
+}
+
+TEST(control_tokens_have_no_text_and_may_be_stop_strings)
+{
+    const struct piece marker = { "<|file_sep|>", 12, .is_control = true };
+    struct task tasks[] = { task_new(TASK_RAW), stopping_at(task_new(TASK_RAW), marker.text),
+                            toy_fill("▮") };
+    struct prompt prompt = { .max_tokens = 9 };
+    for (size_t i = 0; i < ARRAY_LEN(tasks); i++) {
+        struct filter *filter = filter_new(&tasks[i], &prompt);
+        filter_feed(filter, marker, 0);
+        assert_string_equal(filter_take(filter), "");
+        assert_int_equal(filter_finished(filter), i > 0);
+        assert_true(str_eq(filter_stop(filter), i == 1 ? marker.text : NULL));
+        filter_free(filter);
+        task_release(&tasks[i]);
+    }
+}
+
+TEST(the_token_limit_holds_and_outlasts_an_ignored_end)
+{
+    struct task task = task_new(TASK_RAW);
+    task.max_tokens = 5;
+    task.ignore_eos = true;
+    struct outcome outcome = play(&task, NULL, "ab", 1);
+    assert_string_equal(outcome.text, "ab");
+    assert_int_equal(outcome.n_tokens, 5);
+    assert_int_equal(outcome.reason, FINISH_LENGTH);
+    task.max_tokens = 0;
+    assert_int_equal(play(&task, NULL, "ab", 1).n_read, 0);
+}
+
+TEST(fim_utf8_out)
+{
+    struct task task = toy_fill("s = ▮");
+    task.max_tokens = 3 + 4 + 2;
+    struct outcome outcome = play(&task, NULL, "歪🙂歪", 1);
+    assert_string_equal(outcome.text, "歪🙂");
+    assert_int_equal(outcome.reason, FINISH_LENGTH);
+    task_release(&task);
+    expect_of(task_new(TASK_CHAT), "a\xFFz", "a\xEF\xBF\xBDz", FINISH_END);
+}
+
+TEST(fim_mid_word_cursor_gives_only_the_new_letters)
+{
+    struct task task = stopping_at(toy_fill("x = calcul▮\n"), " ");
+    task.max_tokens = 2;
+    struct outcome outcome = play(&task, " calcul", " calculate_total", 3);
+    assert_string_equal(outcome.text, "ate_t");
+    assert_int_equal(outcome.n_tokens, 2);
+    task_release(&task);
+}
+
+TEST(fim_repeats_suffix)
+{
+    expect("    ▮\n    return total\n", "total += x\n    return total\n", "total += x",
+           FINISH_SUFFIX);
+    expect("f(▮)", "a)", "a", FINISH_SUFFIX);
+    expect_whole("f(▮)", "g(a)");
+}
+
+TEST(the_next_lines_are_not_written_again)
+{
+    expect("  ▮\n  a();\n  b();\nz\n", "c();\n  a();\n  b();\n", "c();", FINISH_SUFFIX);
+    expect("  ▮\n  a();\n  b();\n", "a();", "", FINISH_SUFFIX);
+    expect_whole("  ▮\n  @Test\n  void a() {}\n", "@Test\n  void b() {}");
+    expect_whole("    ▮\n    return total\n", "if x:\n        return total");
+    expect_whole("if (a) {\n  ▮\n  }\n", "if (b) {\n    c();\n  }");
+    expect("if (x▮\n    launch(missiles, now);\n}\n", ") {\n    launch(missiles, now);\n}", ") {",
+           FINISH_SUFFIX);
+}
+
+TEST(the_rest_of_the_line_is_not_written_again)
+{
+    expect("x = ▮;\n", "5;\ny = 6;", "5", FINISH_SUFFIX);
+    expect("f(▮, b)", "a, b)", "a", FINISH_SUFFIX);
+    expect("print(\"▮\")", "say \\\"hi\\\"\")", "say \\\"hi\\\"", FINISH_SUFFIX);
+    expect("if (▮) {\n", "a && b(c)) {\n", "a && b(c)", FINISH_SUFFIX);
+    expect_whole("f(▮b)", "a, ");
+}
+
+TEST(brackets_stay_balanced)
+{
+    expect("f(g(▮)", "a))", "a)", FINISH_SUFFIX);
+    expect("f(▮)", "g([a", "g([a])", FINISH_END);
+    expect_whole("f(▮))", "g(a");
+    expect_whole("f(▮)", "\":)\", ')', a // b");
+    expect("f(a,▮\n  b)\n", " c)", " c", FINISH_SUFFIX);
+    expect("void f() {\n    ▮\n}\n", "g();\n}\n", "g();", FINISH_SUFFIX);
+    expect_whole("    f(▮\n    g();\n  });\n});\n", "a);");
+    expect_whole("if (x) {▮\nnext();\n", "\n    y();\n}");
+}
+
+TEST(a_suggestion_inside_a_line_ends_with_it)
+{
+    expect("x = ▮ + 1\n", "a\ny = 2", "a", FINISH_SCOPE);
+    expect("it(▮);\n", "() => {\n  a();\n});\n", "() => {\n  a();\n}", FINISH_SUFFIX);
+    expect("f() {▮}\n", "\n  a();\n  b();\n}\n", "\n  a();\n  b();\n", FINISH_SUFFIX);
+}
+
+TEST(a_statement_ends_with_what_it_opens)
+{
+    expect("  x = ▮\n", "1\n  y = 2\n", "1", FINISH_SCOPE);
+    expect("  if ▮\n", "a:\n    b\n\n    c\n  d\n", "a:\n    b\n\n    c", FINISH_SCOPE);
+    expect("x = ▮\n", "[\n1,\n]\ny = 2", "[\n1,\n]", FINISH_SCOPE);
+    expect("def ▮\n", "a\n  b\nend\nending", "a\n  b\nend", FINISH_SCOPE);
+    expect("if ▮\n", "a:\n  b\nending = 1", "a:\n  b", FINISH_SCOPE);
+    expect("void ▮\n", "f()\n{\n  g();\n}\n\nint h", "f()\n{\n  g();\n}", FINISH_SCOPE);
+}
+
+TEST(a_block_ends_where_the_indentation_does)
+{
+    expect("def f():\n    ▮\n", "a\n\n    b\n\ndef g():", "a\n\n    b", FINISH_SCOPE);
+    expect("def f():▮\n", "\n    a\n    b\nc", "\n    a\n    b", FINISH_SCOPE);
+    expect("def f():\n▮\n", "    a\n    b\nc", "    a\n    b", FINISH_SCOPE);
+    expect("    return a▮\n", "\n\ndef g():", "", FINISH_SCOPE);
+    expect("▮", "import a\nimport b\n\nx = 1", "import a\nimport b", FINISH_SCOPE);
+}
+
+TEST(code_after_a_blank_line_start_is_pushed_down_whole)
+{
+    expect_whole("def f():\n▮    return x\n", "    x = 1\n");
+    expect("def f():\n    ▮return x\n", "x = 1\n    return x\n", "x = 1\n    ", FINISH_SUFFIX);
+    expect("def f():\n▮    return x\n", "    x = 1\ny = 2\n", "    x = 1\n", FINISH_SCOPE);
+}
+
+TEST(fim_never_stops)
+{
+    struct buf loop = { 0 }, table = { 0 };
+    for (int i = 0; i < 500; i++)
+        buf_add_str(&loop, "print(x)\n    ");
+    for (int i = 0; i < 10; i++)
+        buf_printf(&table, "%s(%d, 0, \"none\"),", i ? "\n    " : "", i);
+
+    struct task task = toy_fill("def f():\n    ▮\n");
+    task.max_tokens = 4096;
+    assert_true(play(&task, NULL, buf_str(&loop), 1).n_read <= 3 * strlen("print(x)\n    "));
+    expect_of(task, buf_str(&loop), "print(x)", FINISH_LOOP);
+    expect_whole("rows = [\n    ▮\n]\n", buf_str(&table));
+    buf_release(&loop);
+    buf_release(&table);
+}
+
+TEST(loops_of_several_lines_or_within_one_are_trimmed)
+{
+    expect("▮", "a = 1\nx = 1\ny\nx = 1\ny\nx = 1\ny\nx = 1\n", "a = 1\nx = 1\ny", FINISH_LOOP);
+    expect_whole("▮", "a()\na()\nb()");
+    char *ruler = xasprintf("# %0100d", 0), *endless = xasprintf("# %0900d", 0);
+    expect_whole("▮", ruler);
+    expect("▮", endless, "# 0", FINISH_LOOP);
+    free(ruler);
+    free(endless);
+}
+
+TEST(a_suggestion_has_the_files_line_endings)
+{
+    expect("if a:\r\n  ▮\r\n", "b\n  c\r\n  d\n", "b\r\n  c\r\n  d", FINISH_END);
+    expect("if a:\n  ▮\n", "b\r\n  c", "b\n  c", FINISH_END);
+    expect_of(stopping_at(toy_fill("a\r\n▮"), "\n"), "b\r\nc", "b", FINISH_STOP);
+    expect_of(stopping_at(toy_fill("▮\r\n"), "\r\n"), "b\nc", "b", FINISH_STOP);
+}
+
+TEST(an_exact_fill_is_untouched_but_for_the_limits_it_sets)
+{
+    struct task task = toy_fill("f(▮)\r\n");
+    task.exact = true;
+    expect_of(task_copy(&task), "a)\nb\nb\nb\nb\n", "a)\nb\nb\nb\nb\n", FINISH_END);
+    task.fill.min_indent = 2;
+    expect_of(task, "a)\n  b\n c", "a)\n  b", FINISH_SCOPE);
+}
+
+TEST(the_soft_limit_waits_for_the_end_of_a_line)
+{
+    struct task task = toy_fill("▮");
+    task.fill.soft_limit_ms = 4;
+    struct outcome outcome = play(&task, NULL, "a\nlong line\nmore", 1);
+    assert_string_equal(outcome.text, "a\nlong line");
+    assert_int_equal(outcome.reason, FINISH_LENGTH);
+    task_release(&task);
+}
+
+TEST(text_streams_before_its_line_is_complete)
+{
+    struct task task = toy_fill("x = ▮\n");
+    struct prompt prompt = { .max_tokens = 9 };
+    struct filter *filter = filter_new(&task, &prompt);
+    filter_feed(filter, (struct piece){ .text = "sum(", .len = 4 }, 0);
+    assert_string_equal(filter_take(filter), "sum(");
+    filter_free(filter);
+    task_release(&task);
+}
+
+static char *random_code(uint64_t *seed, size_t most)
+{
+    static const char *const parts[] = { "a", "b;", "\n", "\n", "\n  ", "\n  ", " ", "(",  ")",
+                                         "{", "}",  "\"", "é",  "end",  "a\n",  ",", "\r\n" };
+    return dice_text(seed, parts, ARRAY_LEN(parts), most);
+}
+
+/* A stream cannot take text back, so this fails if any rule releases text too soon. */
+TEST(a_stream_gives_the_same_suggestion_as_one_piece)
+{
+    for (uint64_t round = 0; round < 30000; round++) {
+        uint64_t seed = round;
+        struct task task = task_new(TASK_FILL);
+        task.fill.prefix = random_code(&seed, 6);
+        task.fill.suffix = random_code(&seed, 6);
+        char *written = random_code(&seed, 14);
+        if (dice_roll(&seed, 4) == 0)
+            task_add_stop(&task, "b;\n");
+        struct outcome whole = play(&task, NULL, written, 9999), bytes = play(&task, NULL, written, 1);
+        if (!str_eq(whole.text, bytes.text) || whole.reason != bytes.reason)
+            fail_msg("[%s▮%s] with [%s]: [%s], but streamed [%s]", task.fill.prefix,
+                     task.fill.suffix, written, whole.text, bytes.text);
+        free(written);
+        task_release(&task);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_part_of_a_stop_string_is_released),
+        cmocka_unit_test(control_tokens_have_no_text_and_may_be_stop_strings),
+        cmocka_unit_test(the_token_limit_holds_and_outlasts_an_ignored_end),
+        cmocka_unit_test(fim_utf8_out),
+        cmocka_unit_test(fim_mid_word_cursor_gives_only_the_new_letters),
+        cmocka_unit_test(fim_repeats_suffix),
+        cmocka_unit_test(the_next_lines_are_not_written_again),
+        cmocka_unit_test(the_rest_of_the_line_is_not_written_again),
+        cmocka_unit_test(brackets_stay_balanced),
+        cmocka_unit_test(a_suggestion_inside_a_line_ends_with_it),
+        cmocka_unit_test(a_statement_ends_with_what_it_opens),
+        cmocka_unit_test(a_block_ends_where_the_indentation_does),
+        cmocka_unit_test(code_after_a_blank_line_start_is_pushed_down_whole),
+        cmocka_unit_test(fim_never_stops),
+        cmocka_unit_test(loops_of_several_lines_or_within_one_are_trimmed),
+        cmocka_unit_test(a_suggestion_has_the_files_line_endings),
+        cmocka_unit_test(an_exact_fill_is_untouched_but_for_the_limits_it_sets),
+        cmocka_unit_test(the_soft_limit_waits_for_the_end_of_a_line),
+        cmocka_unit_test(text_streams_before_its_line_is_complete),
+        cmocka_unit_test(a_stream_gives_the_same_suggestion_as_one_piece),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
