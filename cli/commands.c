@@ -4,6 +4,7 @@
 extern const struct command serve_command;
 extern const struct command status_command;
 extern const struct command logs_command;
+extern const struct command bench_command;
 extern const struct command model_add_command;
 extern const struct command model_set_command;
 extern const struct command model_remove_command;
@@ -22,6 +23,7 @@ const struct command *const cli_commands[] = {
     &serve_command,
     &status_command,
     &logs_command,
+    &bench_command,
     &model_add_command,
     &model_set_command,
     &model_remove_command,

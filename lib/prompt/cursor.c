@@ -33,6 +33,8 @@ struct cursor cursor_of(const struct task *task)
     add_text(&cursor.before, prefix, exact);
     cursor.anchor = cursor.before.len;
     add_text(&cursor.before, span_of(fill->typed), exact);
+    add_text(&cursor.after, span_of(fill->closers), exact);
+    cursor.n_closers = cursor.after.len;
     add_text(&cursor.after, span_of(fill->suffix), exact);
     return cursor;
 }

@@ -11,9 +11,10 @@ static inline size_t dice_roll(uint64_t *state, size_t sides)
 }
 
 /* Up to `most` of the parts, joined; the caller frees it. */
-static inline char *dice_text(uint64_t *state, const char *const *parts, size_t n_parts, size_t most)
+static inline char *dice_text(uint64_t *state, const char *const *parts, size_t n_parts,
+                              size_t most)
 {
-    struct buf text = { 0 };
+    struct buf text = {0};
     for (size_t count = dice_roll(state, most + 1); count > 0; count--)
         buf_add_str(&text, parts[dice_roll(state, n_parts)]);
     return buf_detach(&text);

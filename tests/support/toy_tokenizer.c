@@ -17,7 +17,7 @@ static struct {
 
 static struct piece *add_piece(const char *text, size_t len)
 {
-    toy.pieces[toy.count] = (struct piece){ .text = text, .len = len };
+    toy.pieces[toy.count] = (struct piece){.text = text, .len = len};
     return &toy.pieces[toy.count++];
 }
 
@@ -31,12 +31,12 @@ static void encode(__attribute__((unused)) void *context, const char *text, size
 {
     if (toy.adds_space && !(parse_special && text[0] == '<'))
         tokens_add(out, ' ');
-    for (struct span rest = { text, len }; rest.len > 0;) {
+    for (struct span rest = {text, len}; rest.len > 0;) {
         int32_t best = (unsigned char)rest.text[0];
         for (int32_t id = 256; id < toy.count; id++) {
             struct piece piece = toy.pieces[id];
             if (piece.len > toy.pieces[best].len && (parse_special || !piece.is_control) &&
-                span_starts_with(rest, (struct span){ piece.text, piece.len }))
+                span_starts_with(rest, (struct span){piece.text, piece.len}))
                 best = id;
         }
         tokens_add(out, best);

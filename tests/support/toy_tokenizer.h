@@ -1,5 +1,6 @@
-/* A vocabulary for tests: every byte, a few words, and the special tokens that a test names. It takes
- * the longest token that matches, and like the engine it finds user-defined tokens in any text. */
+/* A vocabulary for tests: every byte, a few words, and the special tokens that a test names. It
+ * takes the longest token that matches, and like the engine it finds user-defined tokens in any
+ * text. */
 #pragma once
 
 #include "lib/prompt/prompt.h"
@@ -15,7 +16,7 @@ struct toy_options {
 
 #define TOY_QWEN_MARKERS "<|endoftext|>", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"
 #define TOY_QWEN                                                                                   \
-    ((struct toy_options){ .control = { TOY_QWEN_MARKERS, "<|repo_name|>", "<|file_sep|>" } })
+    ((struct toy_options){.control = {TOY_QWEN_MARKERS, "<|repo_name|>", "<|file_sep|>"}})
 
 /* There is one at a time: it lasts until the next call. */
 const struct vocabulary *toy_vocabulary(struct toy_options options);

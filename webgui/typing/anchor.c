@@ -4,6 +4,7 @@
 #define MAX_LINE_BYTES 200
 /* Above its window, a prefix may hold half as much again, and this. */
 #define SPARE_TOP_BYTES 256
+#define MAX_CLOSERS_BYTES 48
 
 /* Much typed below little is more likely another file that starts alike. */
 static bool is_short(struct span typed, const struct note *anchor)
@@ -20,14 +21,28 @@ static void rewrite(struct fill *fill, const struct note *anchor, struct span ty
     str_assign(&fill->suffix, anchor->after);
 }
 
+/* Whether the suffix is the anchor's, after *closers that the editor has put in since. */
+static bool has_same_suffix(const struct note *anchor, const char *suffix, struct span *closers)
+{
+    struct span text = span_of(suffix), old = span_of(anchor->after);
+    size_t most = MIN(strspn(text.text, ")]}\"'` \t\r\n"), MAX_CLOSERS_BYTES);
+    for (size_t len = 0; len <= most; len++) {
+        *closers = span_head(text, len);
+        if ((len == 0 || !span_is_blank(*closers)) && window_same_suffix(old, span_from(text, len)))
+            return true;
+    }
+    return false;
+}
+
 static bool keep_anchor(struct note *anchor, struct fill *fill)
 {
-    struct span before = span_of(fill->prefix), typed;
-    if (!window_same_suffix(span_of(anchor->after), span_of(fill->suffix)) ||
+    struct span before = span_of(fill->prefix), typed, closers;
+    if (!has_same_suffix(anchor, fill->suffix, &closers) ||
         !window_continues(span_of(anchor->before), anchor->window, before, &typed) ||
         !is_short(typed, anchor))
         return false;
     anchor->window = window_size_of(before);
+    fill->closers = closers.len > 0 ? span_copy(closers) : NULL;
     rewrite(fill, anchor, typed);
     return true;
 }

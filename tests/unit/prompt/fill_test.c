@@ -33,36 +33,35 @@ TEST(each_family_gets_its_own_format)
         struct toy_options options;
         const char *name, *file, *repository;
     } cases[] = {
-        { { .control = { TOY_QWEN_MARKERS, "<|repo_name|>", "<|file_sep|>" } },
-          "qwen",
-          "«<|fim_prefix|>»P«<|fim_suffix|>»S«<|fim_middle|>»",
-          "«<|repo_name|>»shop\n«<|file_sep|>»a.py\nA = 1\n«<|file_sep|>»b.py\nB = 2\n"
-          "«<|file_sep|>»main.py\n«<|fim_prefix|>»P«<|fim_suffix|>»S«<|fim_middle|>»" },
-        { { .control = { "<fim_prefix>", "<fim_suffix>", "<fim_middle>", "<repo_name>",
-                         "<file_sep>" } },
-          "starcoder",
-          "«<fim_prefix>»P«<fim_suffix>»S«<fim_middle>»",
-          "«<repo_name>»shop«<file_sep>»a.py\nA = 1\n«<file_sep>»b.py\nB = 2«<file_sep>»"
-          "«<fim_prefix>»main.py\nP«<fim_suffix>»S«<fim_middle>»" },
-        { { .control = { "<s>", "▁<PRE>", "▁<SUF>", "▁<MID>" }, .adds_space = true },
-          "codellama",
-          "«<s>»«▁<PRE>» P«▁<SUF>»S«▁<MID>»",
-          "«<s>»«▁<PRE>»# Path: a.py\n# A = 1\n# Path: b.py\n# B = 2\n\nP«▁<SUF>»S«▁<MID>»" },
-        { { .control = { "<s>" },
-            .user_defined = { "<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>" } },
-          "deepseek",
-          "«<s>»«<｜fim▁begin｜>»P«<｜fim▁hole｜>»S«<｜fim▁end｜>»",
-          "«<s>»«<｜fim▁begin｜>»# Path: a.py\n# A = 1\n# Path: b.py\n# B = 2\n\nP"
-          "«<｜fim▁hole｜>»S«<｜fim▁end｜>»" },
-        { { .control = { "<s>", TOY_QWEN_MARKERS, "<|file_separator|>" } },
-          "codegemma",
-          "«<s>»«<|fim_prefix|>»P«<|fim_suffix|>»S«<|fim_middle|>»",
-          "«<s>»a.py\nA = 1\n«<|file_separator|>»b.py\nB = 2\n«<|file_separator|>»main.py\n"
-          "«<|fim_prefix|>»P«<|fim_suffix|>»S«<|fim_middle|>»" },
-        { { .control = { "<s>", "[PREFIX]", "[SUFFIX]" }, .adds_space = true },
-          "codestral",
-          "«<s>»«[SUFFIX]»S«[PREFIX]» P",
-          "«<s>»«[SUFFIX]»S«[PREFIX]»+++++ a.py\nA = 1\n\n+++++ b.py\nB = 2\n\n+++++ main.py\nP" },
+        {{.control = {TOY_QWEN_MARKERS, "<|repo_name|>", "<|file_sep|>"}},
+         "qwen",
+         "«<|fim_prefix|>»P«<|fim_suffix|>»S«<|fim_middle|>»",
+         "«<|repo_name|>»shop\n«<|file_sep|>»a.py\nA = 1\n«<|file_sep|>»b.py\nB = 2\n"
+         "«<|file_sep|>»main.py\n«<|fim_prefix|>»P«<|fim_suffix|>»S«<|fim_middle|>»"},
+        {{.control = {"<fim_prefix>", "<fim_suffix>", "<fim_middle>", "<repo_name>", "<file_sep>"}},
+         "starcoder",
+         "«<fim_prefix>»P«<fim_suffix>»S«<fim_middle>»",
+         "«<repo_name>»shop«<file_sep>»a.py\nA = 1\n«<file_sep>»b.py\nB = 2«<file_sep>»"
+         "«<fim_prefix>»main.py\nP«<fim_suffix>»S«<fim_middle>»"},
+        {{.control = {"<s>", "▁<PRE>", "▁<SUF>", "▁<MID>"}, .adds_space = true},
+         "codellama",
+         "«<s>»«▁<PRE>» P«▁<SUF>»S«▁<MID>»",
+         "«<s>»«▁<PRE>»# Path: a.py\n# A = 1\n# Path: b.py\n# B = 2\n\nP«▁<SUF>»S«▁<MID>»"},
+        {{.control = {"<s>"},
+          .user_defined = {"<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>"}},
+         "deepseek",
+         "«<s>»«<｜fim▁begin｜>»P«<｜fim▁hole｜>»S«<｜fim▁end｜>»",
+         "«<s>»«<｜fim▁begin｜>»# Path: a.py\n# A = 1\n# Path: b.py\n# B = 2\n\nP"
+         "«<｜fim▁hole｜>»S«<｜fim▁end｜>»"},
+        {{.control = {"<s>", TOY_QWEN_MARKERS, "<|file_separator|>"}},
+         "codegemma",
+         "«<s>»«<|fim_prefix|>»P«<|fim_suffix|>»S«<|fim_middle|>»",
+         "«<s>»a.py\nA = 1\n«<|file_separator|>»b.py\nB = 2\n«<|file_separator|>»main.py\n"
+         "«<|fim_prefix|>»P«<|fim_suffix|>»S«<|fim_middle|>»"},
+        {{.control = {"<s>", "[PREFIX]", "[SUFFIX]"}, .adds_space = true},
+         "codestral",
+         "«<s>»«[SUFFIX]»S«[PREFIX]» P",
+         "«<s>»«[SUFFIX]»S«[PREFIX]»+++++ a.py\nA = 1\n\n+++++ b.py\nB = 2\n\n+++++ main.py\nP"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         const struct vocabulary *vocabulary = toy_vocabulary(cases[i].options);
@@ -76,7 +75,7 @@ TEST(each_family_gets_its_own_format)
 TEST(snippets_are_comments_where_the_vocabulary_lacks_the_separator)
 {
     const struct vocabulary *vocabulary =
-        toy_vocabulary((struct toy_options){ .control = { TOY_QWEN_MARKERS } });
+        toy_vocabulary((struct toy_options){.control = {TOY_QWEN_MARKERS}});
     struct task task = toy_fill("P▮S");
     task.fill.language = xstrdup("Lua");
     task_add_snippet(&task, "two\nlines.c", "a\n\nb\n");
@@ -87,7 +86,7 @@ TEST(snippets_are_comments_where_the_vocabulary_lacks_the_separator)
 
 TEST(fim_wrong_template_a_model_without_markers_gets_the_prefix_alone)
 {
-    const struct vocabulary *vocabulary = toy_vocabulary((struct toy_options){ 0 });
+    const struct vocabulary *vocabulary = toy_vocabulary((struct toy_options){0});
     assert_null(vocabulary_family(vocabulary));
     assert_string_equal(build(vocabulary, toy_fill("x;⚓y = ▮ + 1"), 4096), "x;y =");
     assert_string_equal(built.healed, " ");
@@ -96,9 +95,9 @@ TEST(fim_wrong_template_a_model_without_markers_gets_the_prefix_alone)
 
 TEST(file_text_never_becomes_a_control_token)
 {
-    const struct vocabulary *vocabulary = toy_vocabulary((struct toy_options){
-        .control = { "<|endoftext|>", "<|fim_prefix|>", "<|file_sep|>" },
-        .user_defined = { "<|fim_suffix|>", "<|fim_middle|>", "<think>" } });
+    const struct vocabulary *vocabulary = toy_vocabulary(
+        (struct toy_options){.control = {"<|endoftext|>", "<|fim_prefix|>", "<|file_sep|>"},
+                             .user_defined = {"<|fim_suffix|>", "<|fim_middle|>", "<think>"}});
     struct task task = toy_fill("<|fim_suffix|><think>;⚓<|fim_middle|>;▮<|endoftext|>");
     task_add_snippet(&task, "<|fim_middle|>", "<|file_sep|>");
     assert_string_equal(build(vocabulary, task, 4096),
@@ -114,7 +113,7 @@ TEST(fim_mid_word_cursor_takes_the_fragment_back)
                         "«<|fim_prefix|>»x =«<|fim_suffix|>»;«<|fim_middle|>»");
     assert_string_equal(built.healed, " calcul");
 
-    struct tokens allowed = { 0 };
+    struct tokens allowed = {0};
     vocabulary_continuations(vocabulary, built.healed, &allowed);
     assert_string_equal(toy_show(&allowed), "  calc calculate");
     assert_int_equal(allowed.count, 3);
@@ -127,7 +126,9 @@ TEST(fim_mid_word_cursor_takes_the_fragment_back)
 TEST(typed_text_follows_the_middle_marker_from_a_token_boundary)
 {
     const struct vocabulary *vocabulary = toy_vocabulary(TOY_QWEN);
-    assert_string_equal(build(vocabulary, toy_fill("if x:\n⚓    y = calcu▮\nz"), 4096),
+    struct task task = toy_fill("if x:\n⚓    y = calcu▮\nz");
+    task.fill.closers = xstrdup(")");
+    assert_string_equal(build(vocabulary, task, 4096),
                         "«<|fim_prefix|>»if x:«<|fim_suffix|>»\nz«<|fim_middle|>»\n    y =");
     assert_string_equal(built.healed, " calcu");
 }
@@ -148,7 +149,7 @@ TEST(an_exact_fill_is_neither_healed_nor_normalised)
 
 static struct task numbered_lines(int n_above, int n_below)
 {
-    struct buf text = { 0 };
+    struct buf text = {0};
     for (int i = 0; i < n_above + n_below; i++)
         buf_printf(&text, "%sline %05d;\n", i == n_above ? "x;▮\n" : "", i);
     struct task task = toy_fill(buf_str(&text));
@@ -219,7 +220,7 @@ static char *random_text(uint64_t *seed, size_t most)
 {
     static const char *const parts[] = {
         " calc", "ul", "\n", "\n    ",         "\n\n",           "é",       "歪",
-        "🙂",    "(",  "x",  "<|fim_prefix|>", "<|fim_middle|>", "<think>", "<|file_sep|>",
+        "🙂",  "(",  "x",  "<|fim_prefix|>", "<|fim_middle|>", "<think>", "<|file_sep|>",
     };
     return dice_text(seed, parts, ARRAY_LEN(parts), dice_roll(seed, 2) ? most : 4);
 }
@@ -233,7 +234,7 @@ static struct task random_fill(uint64_t *seed)
     task.fill.path = random_text(seed, 60);
     for (size_t count = dice_roll(seed, 4); count > 0; count--)
         *ARRAY_PUSH(task.fill.snippets, task.fill.n_snippets) =
-            (struct snippet){ random_text(seed, 3), random_text(seed, 100) };
+            (struct snippet){random_text(seed, 3), random_text(seed, 100)};
     task.max_tokens = (int)dice_roll(seed, 5000) + 1;
     return task;
 }
@@ -259,13 +260,14 @@ static void check_prompt(const struct task *task, const char *shown, size_t cont
     struct span prefix = take_section(&rest, "«<|fim_suffix|>»");
     struct span suffix = take_section(&rest, "«<|fim_middle|>»");
     assert_false(span_holds(rest, "«"));
-    char *seen = xasprintf("%.*s%s%s", (int)prefix.len, prefix.text, rest.text,
-                           span_of(built.healed).text);
+    char *seen =
+        xasprintf("%.*s%s%s", (int)prefix.len, prefix.text, rest.text, span_of(built.healed).text);
     char *before = xasprintf("%s%s", task->fill.prefix, task->fill.typed);
     assert_true(str_ends_with(before, seen));
     assert_true(!before[0] || seen[0]);
     assert_true(span_starts_with(span_of(task->fill.suffix), suffix));
-    assert_true(built.truncated || (str_eq(before, seen) && suffix.len == strlen(task->fill.suffix)));
+    assert_true(built.truncated ||
+                (str_eq(before, seen) && suffix.len == strlen(task->fill.suffix)));
     free(seen);
     free(before);
 }

@@ -5,7 +5,7 @@
 #include "tests/support/dice.h"
 #include "tests/support/toy_tokenizer.h"
 
-static const struct piece end_token = { "<|endoftext|>", 13, .is_control = true, .is_end = true };
+static const struct piece end_token = {"<|endoftext|>", 13, .is_control = true, .is_end = true};
 
 struct outcome {
     char text[8192];
@@ -25,15 +25,15 @@ static void collect(struct filter *filter, struct buf *text)
 static struct outcome play(const struct task *task, const char *healed, const char *written,
                            size_t size)
 {
-    struct prompt prompt = { .healed = (char *)healed };
+    struct prompt prompt = {.healed = (char *)healed};
     prompt.max_tokens = task->max_tokens < 0 ? 4096 : task->max_tokens;
     struct filter *filter = filter_new(task, &prompt);
-    struct outcome outcome = { 0 };
-    struct buf text = { 0 };
+    struct outcome outcome = {0};
+    struct buf text = {0};
     for (int64_t now = 0; !filter_finished(filter); now++) {
         size_t len = strnlen(written + outcome.n_read, size);
         filter_feed(filter,
-                    len ? (struct piece){ .text = written + outcome.n_read, .len = len } : end_token,
+                    len ? (struct piece){.text = written + outcome.n_read, .len = len} : end_token,
                     now);
         outcome.n_read += len;
         collect(filter, &text);
@@ -50,7 +50,7 @@ static struct outcome play(const struct task *task, const char *healed, const ch
 static void expect_of(struct task task, const char *written, const char *text,
                       enum finish_reason reason)
 {
-    static const size_t sizes[] = { 1, 2, 3, 7, 9999 };
+    static const size_t sizes[] = {1, 2, 3, 7, 9999};
     for (size_t i = 0; i < ARRAY_LEN(sizes); i++) {
         struct outcome outcome = play(&task, NULL, written, sizes[i]);
         assert_string_equal(outcome.text, text);
@@ -83,15 +83,16 @@ TEST(no_part_of_a_stop_string_is_released)
               FINISH_STOP);
     expect_of(stopping_at(task_new(TASK_RAW), "END"), "at the EN", "at the EN", FINISH_END);
     expect_of(stopping_at(task_new(TASK_RAW), "é!"), "èéé!", "èé", FINISH_STOP);
-    expect_of(stopping_at(stopping_at(task_new(TASK_RAW), "abcd"), "bc"), "xabcd", "xa", FINISH_STOP);
+    expect_of(stopping_at(stopping_at(task_new(TASK_RAW), "abcd"), "bc"), "xabcd", "xa",
+              FINISH_STOP);
 }
 
 TEST(control_tokens_have_no_text_and_may_be_stop_strings)
 {
-    const struct piece marker = { "<|file_sep|>", 12, .is_control = true };
-    struct task tasks[] = { task_new(TASK_RAW), stopping_at(task_new(TASK_RAW), marker.text),
-                            toy_fill("▮") };
-    struct prompt prompt = { .max_tokens = 9 };
+    const struct piece marker = {"<|file_sep|>", 12, .is_control = true};
+    struct task tasks[] = {task_new(TASK_RAW), stopping_at(task_new(TASK_RAW), marker.text),
+                           toy_fill("▮")};
+    struct prompt prompt = {.max_tokens = 9};
     for (size_t i = 0; i < ARRAY_LEN(tasks); i++) {
         struct filter *filter = filter_new(&tasks[i], &prompt);
         filter_feed(filter, marker, 0);
@@ -177,6 +178,13 @@ TEST(brackets_stay_balanced)
     expect_whole("if (x) {▮\nnext();\n", "\n    y();\n}");
 }
 
+TEST(closers_that_the_model_does_not_see_are_not_written_again)
+{
+    struct task task = toy_fill("f(▮\n");
+    task.fill.closers = xstrdup(")");
+    expect_of(task, "g(a), b);", "g(a), b", FINISH_SUFFIX);
+}
+
 TEST(a_suggestion_inside_a_line_ends_with_it)
 {
     expect("x = ▮ + 1\n", "a\ny = 2", "a", FINISH_SCOPE);
@@ -212,7 +220,7 @@ TEST(code_after_a_blank_line_start_is_pushed_down_whole)
 
 TEST(fim_never_stops)
 {
-    struct buf loop = { 0 }, table = { 0 };
+    struct buf loop = {0}, table = {0};
     for (int i = 0; i < 500; i++)
         buf_add_str(&loop, "print(x)\n    ");
     for (int i = 0; i < 10; i++)
@@ -268,9 +276,9 @@ TEST(the_soft_limit_waits_for_the_end_of_a_line)
 TEST(text_streams_before_its_line_is_complete)
 {
     struct task task = toy_fill("x = ▮\n");
-    struct prompt prompt = { .max_tokens = 9 };
+    struct prompt prompt = {.max_tokens = 9};
     struct filter *filter = filter_new(&task, &prompt);
-    filter_feed(filter, (struct piece){ .text = "sum(", .len = 4 }, 0);
+    filter_feed(filter, (struct piece){.text = "sum(", .len = 4}, 0);
     assert_string_equal(filter_take(filter), "sum(");
     filter_free(filter);
     task_release(&task);
@@ -278,8 +286,8 @@ TEST(text_streams_before_its_line_is_complete)
 
 static char *random_code(uint64_t *seed, size_t most)
 {
-    static const char *const parts[] = { "a", "b;", "\n", "\n", "\n  ", "\n  ", " ", "(",  ")",
-                                         "{", "}",  "\"", "é",  "end",  "a\n",  ",", "\r\n" };
+    static const char *const parts[] = {"a", "b;", "\n", "\n", "\n  ", "\n  ", " ", "(",   ")",
+                                        "{", "}",  "\"", "é",  "end",  "a\n",  ",", "\r\n"};
     return dice_text(seed, parts, ARRAY_LEN(parts), most);
 }
 
@@ -294,7 +302,8 @@ TEST(a_stream_gives_the_same_suggestion_as_one_piece)
         char *written = random_code(&seed, 14);
         if (dice_roll(&seed, 4) == 0)
             task_add_stop(&task, "b;\n");
-        struct outcome whole = play(&task, NULL, written, 9999), bytes = play(&task, NULL, written, 1);
+        struct outcome whole = play(&task, NULL, written, 9999),
+                       bytes = play(&task, NULL, written, 1);
         if (!str_eq(whole.text, bytes.text) || whole.reason != bytes.reason)
             fail_msg("[%s▮%s] with [%s]: [%s], but streamed [%s]", task.fill.prefix,
                      task.fill.suffix, written, whole.text, bytes.text);
@@ -315,6 +324,7 @@ int main(void)
         cmocka_unit_test(the_next_lines_are_not_written_again),
         cmocka_unit_test(the_rest_of_the_line_is_not_written_again),
         cmocka_unit_test(brackets_stay_balanced),
+        cmocka_unit_test(closers_that_the_model_does_not_see_are_not_written_again),
         cmocka_unit_test(a_suggestion_inside_a_line_ends_with_it),
         cmocka_unit_test(a_statement_ends_with_what_it_opens),
         cmocka_unit_test(a_block_ends_where_the_indentation_does),

@@ -10,7 +10,7 @@
 static void expect_fill(struct task task, const char *expected)
 {
     const struct fill *fill = &task.fill;
-    struct buf shown = { 0 };
+    struct buf shown = {0};
     struct err err;
     assert_int_equal(task.kind, TASK_FILL);
     assert_int_equal(task_check(&task, &err), 0);
@@ -33,20 +33,20 @@ static struct task raw(const char *text)
 TEST(plain_fim_becomes_a_fill)
 {
     static const char *const cases[][3] = {
-        { "qwen", QWEN("a\n", "\nb"), "/: a\n▮\nb" },
-        { "qwen", QWEN("a\n", "") "x =", "/: a\nx =▮" },
-        { "qwen", QWEN("end = '<|endoftext|>'", "f <| g |> h"),
-          "/: end = '<|endoftext|>'▮f <| g |> h" },
-        { "qwen", "<|repo_name|>shop\n<|file_sep|>a.c\nint a;\n<|file_sep|>b.c\n" QWEN("P", "S"),
-          "[a.c: int a;\n]shop/b.c: P▮S" },
-        { "starcoder",
-          "<repo_name>shop<file_sep>a.c\nA<file_sep><fim_prefix>b.c\nP<fim_suffix>S<fim_middle>",
-          "[a.c: A]shop/: b.c\nP▮S" },
-        { "codegemma", "a.c\nA\n<|file_separator|>b.c\n" QWEN("P", "S"), "[a.c: A\n]/b.c: P▮S" },
-        { "codellama", "<PRE> x =  <SUF>S <MID>", "/: x = ▮S" },
-        { "codellama", "</s><PRE>x = <SUF>S<MID>", "/: x = ▮S" },
-        { "deepseek", "<｜fim▁begin｜>P<｜fim▁hole｜>S<｜fim▁end｜>", "/: P▮S" },
-        { "codestral", "<s>[SUFFIX]S[PREFIX]P", "/: P▮S" },
+        {"qwen", QWEN("a\n", "\nb"), "/: a\n▮\nb"},
+        {"qwen", QWEN("a\n", "") "x =", "/: a\nx =▮"},
+        {"qwen", QWEN("end = '<|endoftext|>'", "f <| g |> h"),
+         "/: end = '<|endoftext|>'▮f <| g |> h"},
+        {"qwen", "<|repo_name|>shop\n<|file_sep|>a.c\nint a;\n<|file_sep|>b.c\n" QWEN("P", "S"),
+         "[a.c: int a;\n]shop/b.c: P▮S"},
+        {"starcoder",
+         "<repo_name>shop<file_sep>a.c\nA<file_sep><fim_prefix>b.c\nP<fim_suffix>S<fim_middle>",
+         "[a.c: A]shop/: b.c\nP▮S"},
+        {"codegemma", "a.c\nA\n<|file_separator|>b.c\n" QWEN("P", "S"), "[a.c: A\n]/b.c: P▮S"},
+        {"codellama", "<PRE> x =  <SUF>S <MID>", "/: x = ▮S"},
+        {"codellama", "</s><PRE>x = <SUF>S<MID>", "/: x = ▮S"},
+        {"deepseek", "<｜fim▁begin｜>P<｜fim▁hole｜>S<｜fim▁end｜>", "/: P▮S"},
+        {"codestral", "<s>[SUFFIX]S[PREFIX]P", "/: P▮S"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct task task = raw(cases[i][1]);

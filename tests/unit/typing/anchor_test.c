@@ -49,7 +49,7 @@ static void expect(const char *prefix, const char *typed, const char *suffix)
 
 TEST(the_prefix_stays_while_a_line_is_typed_and_corrected)
 {
-    const char *typed[] = { "  fo", "  foo(", "  f", "" };
+    const char *typed[] = {"  fo", "  foo(", "  f", ""};
     for (size_t i = 0; i < ARRAY_LEN(typed); i++) {
         ask(lines('a', 0, 20, typed[i]), "\nend");
         expect(lines('a', 0, 20, ""), typed[i], "\nend");
@@ -77,6 +77,17 @@ TEST(the_end_of_the_suffix_is_held_but_not_a_changed_or_deleted_one)
     expect("", "xy", lines('a', 0, 19, "changed"));
     ask("xy", lines('a', 0, 4, ""));
     expect("", "xy", lines('a', 0, 4, ""));
+}
+
+TEST(closers_that_the_editor_adds_leave_the_suffix_as_it_was)
+{
+    ask("x = f", "\nend");
+    ask("x = f([\"", "\"])\nend");
+    expect("", "x = f([\"", "\nend");
+    assert_string_equal(sent.fill.closers, "\"])");
+    ask("x = f(", "a)\nend");
+    expect("", "x = f(", "a)\nend");
+    assert_null(sent.fill.closers);
 }
 
 TEST(the_anchor_moves_when_much_has_been_typed_and_the_top_stays)
@@ -166,7 +177,7 @@ TEST(all_users_together_are_bounded_and_soon_forgotten)
 
 static void edit_at_random(uint64_t *seed, struct buf *file, size_t *cursor)
 {
-    static const char *const parts[] = { "\n", "\n", "  ", "x = y + 1;", "call(", ")", "value" };
+    static const char *const parts[] = {"\n", "\n", "  ", "x = y + 1;", "call(", ")", "value"};
     if (dice_roll(seed, 12) == 0)
         *cursor = dice_roll(seed, file->len + 1);
     size_t n_deleted = dice_roll(seed, 5) ? 0 : dice_roll(seed, MIN(*cursor, 30) + 1);
@@ -183,7 +194,7 @@ static void edit_at_random(uint64_t *seed, struct buf *file, size_t *cursor)
 TEST(whatever_is_edited_the_model_sees_the_present_text_around_the_cursor)
 {
     uint64_t seed = 1;
-    struct buf file = { 0 };
+    struct buf file = {0};
     buf_add_str(&file, lines('a', 0, 100, ""));
     size_t cursor = file.len / 2;
     for (int step = 0; step < 2000; step++) {
@@ -210,16 +221,22 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(the_prefix_stays_while_a_line_is_typed_and_corrected, forget_all),
         cmocka_unit_test_teardown(a_window_that_slides_either_way_is_held, forget_all),
-        cmocka_unit_test_teardown(the_end_of_the_suffix_is_held_but_not_a_changed_or_deleted_one, forget_all),
-        cmocka_unit_test_teardown(the_anchor_moves_when_much_has_been_typed_and_the_top_stays, forget_all),
+        cmocka_unit_test_teardown(the_end_of_the_suffix_is_held_but_not_a_changed_or_deleted_one,
+                                  forget_all),
+        cmocka_unit_test_teardown(closers_that_the_editor_adds_leave_the_suffix_as_it_was,
+                                  forget_all),
+        cmocka_unit_test_teardown(the_anchor_moves_when_much_has_been_typed_and_the_top_stays,
+                                  forget_all),
         cmocka_unit_test_teardown(a_held_top_is_let_go_in_the_end, forget_all),
         cmocka_unit_test_teardown(an_edit_above_the_anchor_moves_it, forget_all),
         cmocka_unit_test_teardown(lines_deleted_from_the_top_are_not_held, forget_all),
         cmocka_unit_test_teardown(several_nameless_files_each_keep_their_anchor, forget_all),
         cmocka_unit_test_teardown(one_users_text_never_shows_in_anothers_prompt, forget_all),
-        cmocka_unit_test_teardown(a_user_who_fills_their_share_costs_the_others_nothing, forget_all),
+        cmocka_unit_test_teardown(a_user_who_fills_their_share_costs_the_others_nothing,
+                                  forget_all),
         cmocka_unit_test_teardown(all_users_together_are_bounded_and_soon_forgotten, forget_all),
-        cmocka_unit_test_teardown(whatever_is_edited_the_model_sees_the_present_text_around_the_cursor, forget_all),
+        cmocka_unit_test_teardown(
+            whatever_is_edited_the_model_sees_the_present_text_around_the_cursor, forget_all),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,7 +5,7 @@
 
 static struct memory suggestions;
 static struct suggestion rest;
-static struct model model = { .name = "coder" };
+static struct model model = {.name = "coder"};
 
 static int forget_all(__attribute__((unused)) void **state)
 {
@@ -26,8 +26,8 @@ static struct task at(const char *text, double temperature)
 static void suggest(struct task task, const char *text, enum finish_reason reason)
 {
     struct note *note = type_through_note(digest_of_owner(task.user, &model), &task);
-    note->answer = (struct suggestion){ .text = xstrdup(text), .reason = reason };
-    note->answer.usage = (struct task_usage){ .prompt_tokens = 50, .completion_tokens = 4 };
+    note->answer = (struct suggestion){.text = xstrdup(text), .reason = reason};
+    note->answer.usage = (struct task_usage){.prompt_tokens = 50, .completion_tokens = 4};
     memory_add(&suggestions, note, 0);
     task_release(&task);
 }
@@ -55,8 +55,8 @@ TEST(typing_the_suggestion_gives_its_rest)
 TEST(other_text_or_the_suggestions_end_needs_the_model)
 {
     suggest(at("x = ▮\nend", 0), "sum(a)", FINISH_END);
-    const char *others[] = { "x = so▮\nend", "y = s▮\nend", "x = s▮\nfin", "x = sum(a)▮\nend",
-                             "x =▮\nend" };
+    const char *others[] = {"x = so▮\nend", "y = s▮\nend", "x = s▮\nfin", "x = sum(a)▮\nend",
+                            "x =▮\nend"};
     for (size_t i = 0; i < ARRAY_LEN(others); i++)
         assert_string_equal(recall(at(others[i], 0)), "(the model)");
 }
@@ -84,7 +84,7 @@ TEST(other_settings_need_the_model)
 
 TEST(a_changed_model_file_starts_afresh)
 {
-    static struct card card = { .path = "/models/a.gguf" };
+    static struct card card = {.path = "/models/a.gguf"};
     model.card = &card;
     suggest(at("x = ▮", 0), "sum(a)", FINISH_END);
     assert_string_equal(recall(at("x = s▮", 0)), "um(a)");
@@ -117,8 +117,10 @@ int main(void)
         cmocka_unit_test_teardown(other_text_or_the_suggestions_end_needs_the_model, forget_all),
         cmocka_unit_test_teardown(other_settings_need_the_model, forget_all),
         cmocka_unit_test_teardown(a_changed_model_file_starts_afresh, forget_all),
-        cmocka_unit_test_teardown(asking_again_at_a_temperature_is_asking_for_other_words, forget_all),
-        cmocka_unit_test_teardown(a_suggestion_that_was_cut_short_serves_for_its_first_half, forget_all),
+        cmocka_unit_test_teardown(asking_again_at_a_temperature_is_asking_for_other_words,
+                                  forget_all),
+        cmocka_unit_test_teardown(a_suggestion_that_was_cut_short_serves_for_its_first_half,
+                                  forget_all),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
