@@ -72,7 +72,8 @@ export async function scriptedWorker(script = ({ say }) => say('scripted'), opti
     });
   });
   await once(listener.listen(0, '127.0.0.1').unref(), 'listening');
-  const commandLine = [process.execPath, program, '--control', `${listener.address().port}`, '--capacity', `${capacity}`];
+  const { port } = listener.address();
+  const commandLine = [process.execPath, program, '--control', `${port}`, '--capacity', `${capacity}`];
   worker.jobs = { infer: { unfinished: true, policy: 'always_on', command_line: commandLine, ...job } };
   return worker;
 }

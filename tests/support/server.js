@@ -63,7 +63,8 @@ export class Server {
    * Runs `kennel serve`, and waits for the web process but not for any model. `jobs` are job files by
    * name, and `wrapper` is a command to run the server under.
    */
-  static async start({ data = tempDir(), models = [], defaults = false, args = [], env, jobs = {}, wrapper = [] } = {}) {
+  static async start(options = {}) {
+    const { data = tempDir(), models = [], defaults = false, args = [], env, jobs = {}, wrapper = [] } = options;
     const server = Object.assign(new Server(), { data, env });
     for (const [name, job] of Object.entries(jobs)) server.writeJob(name, job);
     fs.rmSync(path.join(data, 'run/server.json'), { force: true });
