@@ -1,0 +1,203 @@
+#include "models/pull.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "lib/common/file.h"
+#include "lib/common/job_report.h"
+#include "lib/common/log.h"
+#include "lib/common/units.h"
+#include "models/digest.h"
+#include "models/disk.h"
+#include "models/gguf/inspect.h"
+#include "models/gguf/split.h"
+
+/* A user's larger file is known by its size and time alone: hashing it would delay serving. */
+#define MAX_HASHED_LOCAL_BYTES (256 * MIB)
+
+struct pull {
+    const char *data_dir;
+    char *folder;
+    struct model_source source;
+    struct card card;
+    struct buf tokenizer_json; /* the source's own, or empty */
+    struct progress progress;
+};
+
+/* Returns a descriptor that holds the name's lock until it is closed, or the process dies. */
+static int lock_name(const char *data_dir, const char *name, struct err *err)
+{
+    char *folder = xasprintf("%s/run/models", data_dir);
+    char *path = xasprintf("%s/.%s.lock", folder, name);
+    int fd = -1;
+    if (folder_create(folder, err) == 0 &&
+        (fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666)) < 0)
+        err_set_errno(err, "cannot create %s", path);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0) {
+        log_info("waiting for another pull of %s", name);
+        job_report_waiting();
+        flock(fd, LOCK_EX);
+    }
+    free(path);
+    free(folder);
+    return fd;
+}
+
+static bool has_its_files(const struct card *card)
+{
+    bool whole = disk_file_bytes(card->path) == card->file_bytes &&
+                 disk_modified_ms(card->path) == card->modified_ms &&
+                 (!card->tokenizer_path[0] || file_exists(card->tokenizer_path));
+    for (int part = 2; whole && part <= split_name_parse(card->path).n_parts; part++) {
+        char *path = split_name_of_part(card->path, part);
+        whole = file_exists(path);
+        free(path);
+    }
+    return whole;
+}
+
+static bool is_made_from(const struct card *card, const struct model_source *source)
+{
+    struct model_source its;
+    struct err ignored;
+    if (source->kind == SOURCE_GGUF)
+        return str_eq(card->path, source->location);
+    return model_source_parse(card->source, &its, &ignored) == 0 &&
+           str_eq(its.location, source->location) && str_eq(its.quantization, source->quantization);
+}
+
+static void remove_in_folder(const struct pull *pull, const char *name)
+{
+    struct err ignored;
+    char *path = xasprintf("%s/%s", pull->folder, name);
+    file_remove_tree(path, &ignored);
+    free(path);
+}
+
+/* Frees the room of the model that had this name, unless the file is the user's own. */
+static void remove_replaced(const struct pull *pull, const struct card *old)
+{
+    char *its_folder = path_folder(old->path);
+    bool is_ours = str_eq(its_folder, pull->folder) &&
+                   !str_eq(path_base_name(old->source), path_base_name(old->path));
+    free(its_folder);
+    if (!is_ours || str_eq(path_base_name(old->path), path_base_name(pull->card.path)))
+        return;
+    for (int part = 1; part <= split_name_parse(old->path).n_parts; part++) {
+        char *name = split_name_of_part(path_base_name(old->path), part);
+        remove_in_folder(pull, name);
+        free(name);
+    }
+}
+
+static int hash_if_small(struct pull *pull, struct err *err)
+{
+    struct digest digest = {0};
+    if (pull->card.sha256[0] || pull->card.file_bytes > MAX_HASHED_LOCAL_BYTES)
+        return 0;
+    digest_start_sha256(&digest);
+    int rc = digest_add_file(&digest, pull->card.path, &pull->progress, err) < 0 ? -1 : 0;
+    digest_finish(&digest, pull->card.sha256);
+    return rc;
+}
+
+static int write_card(struct pull *pull, struct err *err)
+{
+    struct card *card = &pull->card;
+    struct buf *tokenizer = &pull->tokenizer_json;
+    progress_phase(&pull->progress, PHASE_LOADING, 0, "checking the file");
+    if (inspect_gguf(card, tokenizer->len ? NULL : tokenizer, err) < 0 ||
+        hash_if_small(pull, err) < 0 || folder_create(pull->folder, err) < 0)
+        return -1;
+    if (tokenizer->len) {
+        snprintf(card->tokenizer_path, sizeof card->tokenizer_path, "%s/tokenizer.json",
+                 pull->folder);
+        if (file_publish(card->tokenizer_path, tokenizer->data, tokenizer->len, PUBLISH_DURABLE,
+                         err) < 0)
+            return -1;
+    } else {
+        progress_warn(&pull->progress,
+                      "%s has a vocabulary with no tokenizer.json form, so plugins "
+                      "that ask for one cannot use it",
+                      card->name);
+    }
+    return card_write(pull->data_dir, card, err);
+}
+
+static int get_gguf(struct pull *pull, struct err *err)
+{
+    if (pull->source.kind != SOURCE_GGUF)
+        return fail_invalid(err, "%s is not a GGUF file; give one", pull->card.source);
+    STR_COPY(pull->card.path, pull->source.location);
+    return 0;
+}
+
+static int pull_locked(struct pull *pull, struct err *err)
+{
+    struct card old;
+    bool had_card = card_read(pull->data_dir, pull->card.name, &old, err) == 0;
+    if (!had_card || !has_its_files(&old)) {
+        remove_in_folder(pull, "card.json");
+    } else if (is_made_from(&old, &pull->source)) {
+        bool is_respelt = !str_eq(old.source, pull->card.source);
+        STR_COPY(old.source, pull->card.source);
+        pull->card = old;
+        return is_respelt ? card_write(pull->data_dir, &pull->card, err) : 0;
+    }
+
+    if (pull->source.entry)
+        STR_COPY(pull->card.licence, pull->source.entry->licence);
+    if (get_gguf(pull, err) < 0 || write_card(pull, err) < 0)
+        return -1;
+    if (had_card)
+        remove_replaced(pull, &old);
+    return 0;
+}
+
+int pull_model(const struct pull_request *request)
+{
+    struct pull pull = {.data_dir = request->data_dir};
+    struct err err;
+    int rc = model_source_parse(request->source, &pull.source, &err);
+    const char *name = request->name ? request->name : pull.source.name;
+    int lock = -1;
+    /* Without a name and its lock there is no status file to put the failure in. */
+    if ((rc < 0 && !request->name) || model_name_check(name, &err) < 0 ||
+        (lock = lock_name(request->data_dir, name, &err)) < 0) {
+        log_error("%s", err.message);
+        return -1;
+    }
+
+    STR_COPY(pull.card.name, name);
+    STR_COPY(pull.card.source, request->source);
+    pull.folder = model_folder(request->data_dir, name);
+    progress_start(&pull.progress, request->data_dir, name, request->terminal);
+    if (rc == 0)
+        rc = pull_locked(&pull, &err);
+    progress_finish(&pull.progress, rc < 0 ? &err : NULL);
+    if (rc == 0)
+        log_info("%s is on disk: %s %s, %s, in %s", name, pull.card.architecture,
+                 pull.card.quantization, format_size(pull.card.shape.weight_bytes).text,
+                 pull.card.path);
+    buf_release(&pull.tokenizer_json);
+    free(pull.folder);
+    close(lock);
+    return rc;
+}
+
+int pull_local_shape(const char *text, struct model_shape *shape, struct err *err)
+{
+    struct model_source source;
+    struct card card = {0};
+    if (model_source_parse(text, &source, err) < 0)
+        return -1;
+    if (source.kind == SOURCE_HUB)
+        return fail_invalid(err, "%s is not on this disk; pull it first", text);
+    STR_COPY(card.path, source.location);
+    if (inspect_gguf(&card, NULL, err) < 0)
+        return -1;
+    *shape = card.shape;
+    return 0;
+}

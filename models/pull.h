@@ -1,0 +1,18 @@
+/* Gets a model from its source to a GGUF with a card. */
+#pragma once
+
+#include "lib/card/catalogue.h"
+
+struct pull_request {
+    const char *data_dir;
+    const char *source; /* as the user gave it */
+    const char *name;   /* NULL for the source's own */
+    bool terminal;
+};
+
+/* Does only what is left to do, so it also resumes. It waits for another pull of the same name, and
+ * reports its own failure. Returns 0 or -1. */
+int pull_model(const struct pull_request *request);
+
+/* The shape of a GGUF, or of what a folder of safetensors would become. Writes nothing. */
+int pull_local_shape(const char *text, struct model_shape *shape, struct err *err);
