@@ -1,1 +1,2 @@
-$(eval $(call library,webgui))
+$(eval $(call program,kennel-web,webgui,lib/worker lib/card lib/plan lib/prompt,-lmicrohttpd -lsqlite3 -lsodium))
+$(eval $(call embed,webgui,migration_files,$(sort $(wildcard webgui/store/migrations/*.sql))))

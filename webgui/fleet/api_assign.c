@@ -1,0 +1,306 @@
+/* Adding a model, changing it, and asking what either would lead to. */
+#include "webgui/fleet/api.h"
+#include "webgui/fleet/describe.h"
+#include "webgui/fleet/hardware.h"
+#include "webgui/fleet/inspect.h"
+#include "webgui/fleet/preview.h"
+#include "webgui/fleet/removal.h"
+#include "webgui/records/events.h"
+
+#define MAX_INSPECTIONS 16
+#define DEVICE_WAIT_STEP_MS 50
+
+struct proposal {
+    struct deferred reply;
+    struct json *body;
+    void (*conclude)(struct proposal *proposal);
+    struct timer timer;
+    int rc;
+    struct err err;
+    struct inspection inspection;
+};
+
+struct saving {
+    struct deferred reply;
+    char name[128];
+    int status;
+};
+
+static int n_inspections;
+
+static void on_saved(void *context, __attribute__((unused)) const struct json *rows,
+                     const struct err *err)
+{
+    struct saving *saving = context;
+    const struct member *member = member_named(saving->name);
+    struct err why;
+    if (err) {
+        err_set(&why, err->code, "the change holds until Kennel stops, but was not saved: %s",
+                err->message);
+        deferred_fail(&saving->reply, &why);
+    } else {
+        deferred_reply(&saving->reply, saving->status,
+                       member ? member_to_json(member) : json_new_object());
+    }
+    free(saving);
+}
+
+static void save_and_reply(const struct member *member, int status, struct http_call *call)
+{
+    struct saving *saving = xcalloc(1, sizeof *saving);
+    STR_COPY(saving->name, member->model.name);
+    saving->status = status;
+    http_audit_subject(call, saving->name);
+    deferred_begin(&saving->reply, call);
+    assignment_save(&member->assignment, on_saved, saving);
+}
+
+static int read_options(const struct json *body, struct model_options *options, struct err *err)
+{
+    struct gpu_choice kept = options->gpus;
+    if (model_options_read(body, options, err) < 0)
+        return -1;
+    return hardware_resolve_gpus(&options->gpus, &kept, err);
+}
+
+/* Refuses what can never work. What other programs or pinned models are in the way of is assigned,
+ * and its status says so. */
+static int check_feasible(const struct model_shape *shape, const struct model_options *options,
+                          unsigned roles, const struct member *member, struct err *err)
+{
+    if (shape->is_encoder && (options->roles & ~ROLE_BIT(ROLE_EMBEDDING)))
+        return fail_invalid(err, "this is an embedding model, so its one role is embedding");
+    struct preview preview;
+    preview_model(shape, options, roles, member, &preview);
+    if (preview.decision.move != MOVE_REFUSE_SIZE)
+        return 0;
+    *err = preview.decision.why;
+    return -1;
+}
+
+/* The member that a proposal means: the one of its name, or without a name the one of its source.
+ */
+static int find_existing(const struct proposal *proposal, struct member **member, struct err *err)
+{
+    const struct assignment *assignment = &proposal->inspection.assignment;
+    *member =
+        json_str(proposal->body, "name", NULL) ? NULL : member_with_source(assignment->source);
+    if (*member)
+        return 0;
+    if (removal_is_under_way(assignment->name))
+        return fail_as(err, ERR_CONFLICT, "%s is still being removed; try again in a moment",
+                       assignment->name);
+    *member = member_named(assignment->name);
+    if (*member && !str_eq((*member)->assignment.source, assignment->source))
+        return fail_as(err, ERR_CONFLICT,
+                       "the name %s is taken by %.600s; remove that model, or give this one "
+                       "another name",
+                       assignment->name, (*member)->assignment.source);
+    return 0;
+}
+
+static int add(struct proposal *proposal, struct err *err)
+{
+    struct inspection *found = &proposal->inspection;
+    struct member *member;
+    if (find_existing(proposal, &member, err) < 0)
+        return -1;
+    struct model_options options = (member ? &member->assignment : &found->assignment)->options;
+    unsigned text_roles = options.roles & ~ROLE_BIT(ROLE_EMBEDDING);
+    if (read_options(proposal->body, &options, err) < 0)
+        return -1;
+    /* Adding a model again for another role gives it both. */
+    if (options.roles && options.roles != ROLE_BIT(ROLE_EMBEDDING))
+        options.roles |= text_roles;
+    if (found->has_shape && check_feasible(&found->shape, &options, found->roles, member, err) < 0)
+        return -1;
+
+    bool is_new = !member;
+    found->assignment.options = options;
+    if (is_new && !(member = member_add(&found->assignment, err)))
+        return -1;
+    member->assignment.origin = ORIGIN_ADDED;
+    member_set_options(member, &options);
+    if (member->failure.set || member->tenant.residence == RESIDENCE_OUT)
+        member_retry(member);
+    if (is_new)
+        event_add(EVENT_INFO, "added", member->model.name, NULL, "%s is added, from %s",
+                  member->model.name, member->assignment.source);
+    save_and_reply(member, is_new ? 201 : 200, proposal->reply.call);
+    return 0;
+}
+
+static void conclude_add(struct proposal *proposal)
+{
+    if (add(proposal, &proposal->err) < 0)
+        deferred_fail(&proposal->reply, &proposal->err);
+}
+
+static struct json *plan_json(const struct inspection *found, const struct model_options *options,
+                              const struct member *member)
+{
+    if (!found->has_shape) {
+        struct json *json = json_new_object();
+        json_set_str(json, "verdict", "unknown");
+        json_set(json, "fits", NULL);
+        json_set_str(json, "message", "its size is known once it has been downloaded");
+        json_set(json, "plan", NULL);
+        return json;
+    }
+    struct preview preview;
+    preview_model(&found->shape, options, found->roles, member, &preview);
+    const struct decision *decision = &preview.decision;
+    struct json *json = preview_to_json(&preview);
+    bool planned = decision->move != MOVE_REFUSE_GPU;
+    json_set(json, "plan", planned ? plan_to_json(&decision->plan, &decision->budget) : NULL);
+    json_set_int(
+        json, "largest_context",
+        planned ? plan_largest_context(&found->shape, &preview.tenant.goal, &decision->budget) : 0);
+    return json;
+}
+
+static void conclude_plan(struct proposal *proposal)
+{
+    struct inspection *found = &proposal->inspection;
+    struct member *member = NULL;
+    if (find_existing(proposal, &member, &proposal->err) < 0)
+        member = NULL;
+    struct model_options options = (member ? &member->assignment : &found->assignment)->options;
+    if (!found->has_shape && found->assignment.kind != SOURCE_HUB) {
+        deferred_fail(&proposal->reply, &found->shape_error);
+    } else if (read_options(proposal->body, &options, &proposal->err) < 0) {
+        deferred_fail(&proposal->reply, &proposal->err);
+    } else {
+        struct json *json = plan_json(found, &options, member);
+        json_set_str(json, "name", member ? member->model.name : found->assignment.name);
+        json_set(json, "roles", roles_to_json(options.roles ? options.roles : found->roles));
+        deferred_reply(&proposal->reply, 200, json);
+    }
+}
+
+static void inspect(void *context)
+{
+    struct proposal *proposal = context;
+    proposal->rc = inspect_source(json_str(proposal->body, "source", ""),
+                                  json_str(proposal->body, "name", NULL), &proposal->inspection,
+                                  &proposal->err);
+}
+
+static void on_inspected(void *context)
+{
+    struct proposal *proposal = context;
+    /* Only in the first moments of a server, and never for long. */
+    if (proposal->reply.call && proposal->rc == 0 && !hardware_is_known()) {
+        timer_start(&proposal->timer, DEVICE_WAIT_STEP_MS, on_inspected, proposal);
+        return;
+    }
+    if (proposal->rc < 0)
+        deferred_fail(&proposal->reply, &proposal->err);
+    else if (proposal->reply.call)
+        proposal->conclude(proposal);
+    n_inspections--;
+    json_free(proposal->body);
+    free(proposal);
+}
+
+static int check_proposal(const struct json *body, struct err *err)
+{
+    const char *source = NULL, *name = NULL;
+    if (!body || json_read_str(body, "source", &source, err) < 0 ||
+        json_read_str(body, "name", &name, err) < 0)
+        return -1;
+    if (str_empty(source))
+        return fail_invalid(err, "source is missing: a catalogue name, OWNER/NAME[:QUANT], a GGUF "
+                                 "file or a folder of safetensors");
+    if (n_inspections == MAX_INSPECTIONS)
+        return fail_as(err, ERR_OVERLOADED, "%d models are being looked at; try again in a moment",
+                       MAX_INSPECTIONS);
+    return 0;
+}
+
+static void propose(struct http_call *call, void (*conclude)(struct proposal *proposal))
+{
+    struct err err;
+    const struct json *body = http_json(call, &err);
+    if (check_proposal(body, &err) < 0) {
+        http_fail(call, &err);
+        return;
+    }
+    struct proposal *proposal = xcalloc(1, sizeof *proposal);
+    proposal->body = json_copy(body);
+    proposal->conclude = conclude;
+    n_inspections++;
+    deferred_begin(&proposal->reply, call);
+    run_in_background(inspect, on_inspected, proposal);
+}
+
+void api_add_model(struct http_call *call)
+{
+    propose(call, conclude_add);
+}
+
+void api_plan_model(struct http_call *call)
+{
+    propose(call, conclude_plan);
+}
+
+static int change(struct member *member, const struct json *body, struct err *err)
+{
+    const struct assignment *assignment = &member->assignment;
+    struct model_options options = assignment->options;
+    if (!body || read_options(body, &options, err) < 0)
+        return -1;
+    if (!str_eq(json_str(body, "name", assignment->name), assignment->name) ||
+        !str_eq(json_str(body, "source", assignment->source), assignment->source))
+        return fail_invalid(err, "a model keeps its name and source; add another model instead");
+    if (member->model.card && hardware_is_known() &&
+        !model_options_load_alike(&options, &assignment->options) &&
+        check_feasible(&member->card.shape, &options, member->model.roles, member, err) < 0)
+        return -1;
+    member_set_options(member, &options);
+    return 0;
+}
+
+void api_change_model(struct http_call *call)
+{
+    struct err err;
+    struct member *member = api_member(call);
+    if (!member)
+        return;
+    if (change(member, http_json(call, &err), &err) < 0)
+        http_fail(call, &err);
+    else
+        save_and_reply(member, 200, call);
+}
+
+static void add_entry(const struct catalogue_entry *entry, struct json *json)
+{
+    const struct member *member = member_with_source(entry->name);
+    json_set_str(json, "name", entry->name);
+    json_set_str(json, "repository", entry->repository);
+    json_set_str(json, "description", entry->description);
+    json_set_str(json, "licence", entry->licence);
+    json_set_str(json, "fim_family", str_empty(entry->fim_family) ? NULL : entry->fim_family);
+    json_set(json, "roles", roles_to_json(entry->roles));
+    json_set_int(json, "download_bytes", entry->download_bytes);
+    json_set_str(json, "assigned_as", member ? member->model.name : NULL);
+    struct json *fit = NULL;
+    if (hardware_is_known()) {
+        struct preview preview;
+        struct model_options options = {0};
+        preview_model(&entry->shape, &options, entry->roles, member, &preview);
+        fit = preview_to_json(&preview);
+    }
+    json_set(json, "fit", fit);
+}
+
+void api_get_catalogue(struct http_call *call)
+{
+    size_t count;
+    const struct catalogue_entry *entries = catalogue_entries(&count);
+    struct json *json = json_new_object(), *models = json_set_array(json, "models");
+    for (size_t i = 0; i < count; i++)
+        add_entry(&entries[i], json_push_object(models));
+    json_set(json, "hub", api_hub_json());
+    http_reply_json(call, 200, json);
+}

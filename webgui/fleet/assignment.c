@@ -1,0 +1,249 @@
+#include "webgui/fleet/assignment.h"
+
+#include <stdio.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "lib/common/clock.h"
+
+#define MAX_TIMEOUT_MS (INT64_C(365) * 24 * 3600 * 1000)
+
+static const char *const origin_names[N_ORIGINS] = {"added", "flag", "default", "stand-in"};
+static const char *const kind_names[] = {
+    [SOURCE_HUB] = "hub", [SOURCE_GGUF] = "gguf", [SOURCE_SAFETENSORS] = "safetensors"};
+
+static const struct model_options default_options = {.idle_timeout_ms = TIMEOUT_UNSET,
+                                                     .busy_timeout_ms = TIMEOUT_UNSET};
+
+const char *origin_name(enum origin origin)
+{
+    return origin_names[origin];
+}
+
+const char *source_kind_name(enum source_kind kind)
+{
+    return kind_names[kind];
+}
+
+int assignment_from_source(const char *text, enum origin origin, struct assignment *assignment,
+                           struct err *err)
+{
+    struct model_source source;
+    if (model_source_parse(text, &source, err) < 0)
+        return -1;
+    *assignment = (struct assignment){
+        .kind = source.kind, .origin = origin, .added_ms = wall_ms(), .options = default_options};
+    STR_COPY(assignment->name, source.name);
+    if (source.entry)
+        STR_COPY(assignment->source, source.entry->name);
+    else
+        snprintf(assignment->source, sizeof assignment->source, "%s%s%s", source.location,
+                 source.quantization[0] ? ":" : "", source.quantization);
+    return 0;
+}
+
+const struct catalogue_entry *assignment_entry(const struct assignment *assignment)
+{
+    const struct catalogue_entry *entry = catalogue_find(assignment->source);
+    return entry && str_eq(entry->name, assignment->source) ? entry : NULL;
+}
+
+bool assignment_card_is_current(const struct assignment *assignment, const struct card *card)
+{
+    struct stat info;
+    if (stat(card->path, &info) < 0)
+        return false;
+    /* A split model's card counts all of its parts. Kennel's own files get a new time whenever the
+     * data directory is copied. */
+    if (info.st_size != card->file_bytes && !strstr(card->path, "-00001-of-"))
+        return false;
+    int64_t modified_ms = info.st_mtim.tv_sec * 1000 + info.st_mtim.tv_nsec / 1000000;
+    return assignment->kind != SOURCE_GGUF || modified_ms == card->modified_ms;
+}
+
+bool assignment_read_card(const struct assignment *assignment, const char *data_dir,
+                          struct card *card)
+{
+    struct err err;
+    struct assignment pulled;
+    if (card_read(data_dir, assignment->name, card, &err) < 0)
+        return false;
+    bool same = str_eq(card->source, assignment->source) ||
+                (assignment_from_source(card->source, ORIGIN_ADDED, &pulled, &err) == 0 &&
+                 str_eq(pulled.source, assignment->source));
+    return same && assignment_card_is_current(assignment, card);
+}
+
+static int read_gpus(const struct json *list, struct gpu_choice *gpus, struct err *err)
+{
+    *gpus = (struct gpu_choice){0};
+    if (json_type(list) != JSON_ARRAY || json_count(list) > MAX_GPUS)
+        return fail_invalid(err, "gpus must be a list of at most %d ids or indices, or [\"cpu\"]",
+                            MAX_GPUS);
+    JSON_EACH (item, list) {
+        const char *id = json_as_str(item, "");
+        int64_t index = json_as_int(item, -1);
+        if (strcasecmp(id, CPU_DEVICE_ID) == 0)
+            gpus->cpu_only = true;
+        else if (index >= 0)
+            snprintf(gpus->ids[gpus->count++], sizeof gpus->ids[0], "%lld", (long long)index);
+        else if (id[0] && strlen(id) < sizeof gpus->ids[0])
+            str_copy(gpus->ids[gpus->count++], sizeof gpus->ids[0], id);
+        else
+            return fail_invalid(err, "each of gpus must be a GPU's id or its index");
+    }
+    if (gpus->cpu_only && gpus->count > 0)
+        return fail_invalid(err, "gpus holds either \"cpu\" or GPUs, not both");
+    return 0;
+}
+
+static int read_context(const struct json *json, const char *key, int *context, struct err *err)
+{
+    *context = 0;
+    if (json_int(json, key, 1) == 0)
+        return 0;
+    return json_read_int(json, key, PLAN_MIN_CONTEXT, PLAN_MAX_CONTEXT, context, err);
+}
+
+static int read_timeout(const struct json *json, const char *key, int64_t *ms, struct err *err)
+{
+    *ms = TIMEOUT_UNSET;
+    return json_read_int64(json, key, 0, MAX_TIMEOUT_MS, ms, err);
+}
+
+static int read_option(const struct json *json, const char *key, struct model_options *options,
+                       struct err *err)
+{
+    const struct json *value = json_get(json, key);
+    if (str_eq(key, "roles"))
+        return roles_from_json(value, &options->roles, err);
+    if (str_eq(key, "context"))
+        return read_context(json, key, &options->context, err);
+    if (str_eq(key, "min_context"))
+        return read_context(json, key, &options->min_context, err);
+    if (str_eq(key, "idle_timeout_ms"))
+        return read_timeout(json, key, &options->idle_timeout_ms, err);
+    if (str_eq(key, "busy_timeout_ms"))
+        return read_timeout(json, key, &options->busy_timeout_ms, err);
+    if (str_eq(key, "gpus")) {
+        options->gpus = default_options.gpus;
+        return json_type(value) == JSON_NULL ? 0 : read_gpus(value, &options->gpus, err);
+    }
+    if (str_eq(key, "pinned")) {
+        options->pinned = false;
+        return json_read_bool(json, key, &options->pinned, err);
+    }
+    if (str_eq(key, "source") || str_eq(key, "name"))
+        return 0;
+    return fail_invalid(err,
+                        "a model has no option \"%.60s\"; it has roles, context, min_context, "
+                        "gpus, pinned, idle_timeout_ms and busy_timeout_ms",
+                        key);
+}
+
+int model_options_read(const struct json *json, struct model_options *options, struct err *err)
+{
+    JSON_EACH (member, json)
+        if (read_option(json, json_key(member), options, err) < 0)
+            return -1;
+    if (options->context && options->min_context > options->context)
+        return fail_invalid(err, "min_context (%d) must not be above context (%d)",
+                            options->min_context, options->context);
+    unsigned embedding = ROLE_BIT(ROLE_EMBEDDING);
+    if ((options->roles & embedding) && options->roles != embedding)
+        return fail_invalid(err, "a model either embeds or writes text; for both, add it again "
+                                 "under another name");
+    return 0;
+}
+
+bool model_options_load_alike(const struct model_options *a, const struct model_options *b)
+{
+    bool alike = a->roles == b->roles && a->context == b->context &&
+                 a->min_context == b->min_context && a->gpus.cpu_only == b->gpus.cpu_only &&
+                 a->gpus.count == b->gpus.count;
+    for (int i = 0; alike && i < a->gpus.count; i++)
+        alike = str_eq(a->gpus.ids[i], b->gpus.ids[i]);
+    return alike;
+}
+
+static void set_unless(struct json *json, const char *key, int64_t value, int64_t unset)
+{
+    json_set(json, key, value == unset ? json_new_null() : json_new_int(value));
+}
+
+struct json *model_options_to_json(const struct model_options *options)
+{
+    struct json *json = json_new_object();
+    json_set(json, "roles", roles_to_json(options->roles));
+    set_unless(json, "context", options->context, 0);
+    set_unless(json, "min_context", options->min_context, 0);
+    struct json *gpus = json_set_array(json, "gpus");
+    if (options->gpus.cpu_only)
+        json_push(gpus, json_new_str(CPU_DEVICE_ID));
+    for (int i = 0; i < options->gpus.count; i++)
+        json_push(gpus, json_new_str(options->gpus.ids[i]));
+    json_set_bool(json, "pinned", options->pinned);
+    set_unless(json, "idle_timeout_ms", options->idle_timeout_ms, TIMEOUT_UNSET);
+    set_unless(json, "busy_timeout_ms", options->busy_timeout_ms, TIMEOUT_UNSET);
+    return json;
+}
+
+struct json *assignment_to_json(const struct assignment *assignment)
+{
+    struct json *json = json_new_object();
+    json_set_str(json, "name", assignment->name);
+    json_set_str(json, "source", assignment->source);
+    json_set_str(json, "source_kind", kind_names[assignment->kind]);
+    json_set_str(json, "origin", origin_names[assignment->origin]);
+    json_set_int(json, "added_ms", assignment->added_ms);
+    json_set(json, "options", model_options_to_json(&assignment->options));
+    return json;
+}
+
+int assignment_from_json(const struct json *json, struct assignment *assignment, struct err *err)
+{
+    const char *name = json_str(json, "name", NULL), *text = json_str(json, "options", NULL);
+    int kind = str_index(kind_names, ARRAY_LEN(kind_names), json_str(json, "source_kind", NULL));
+    int origin = str_index(origin_names, N_ORIGINS, json_str(json, "origin", NULL));
+    if (model_name_check(name, err) < 0)
+        return -1;
+    if (kind < 0 || origin < 0)
+        return fail(err, "the assignment of %s has an unknown origin or kind of source", name);
+
+    *assignment = (struct assignment){.kind = kind,
+                                      .origin = origin,
+                                      .added_ms = json_int(json, "added_ms", 0),
+                                      .options = default_options};
+    STR_COPY(assignment->name, name);
+    STR_COPY(assignment->source, json_str(json, "source", ""));
+    if (!text)
+        return model_options_read(json_get(json, "options"), &assignment->options, err);
+
+    struct json *options = json_parse(text, strlen(text), err);
+    int rc = json_type(options) == JSON_OBJECT
+                 ? model_options_read(options, &assignment->options, err)
+                 : fail(err, "the options of %s are not a JSON object", name);
+    json_free(options);
+    return rc;
+}
+
+void assignment_save(const struct assignment *assignment, db_done_fn *done, void *context)
+{
+    struct json *options = model_options_to_json(&assignment->options);
+    db_run("INSERT OR REPLACE INTO assignments (name, source, source_kind, origin, options, "
+           "added_ms) VALUES (?, ?, ?, ?, ?, ?)",
+           db_values("ssssji", assignment->name, assignment->source, kind_names[assignment->kind],
+                     origin_names[assignment->origin], options, assignment->added_ms),
+           done, context);
+    json_free(options);
+}
+
+void assignment_delete(const char *name, db_done_fn *done, void *context)
+{
+    db_run("DELETE FROM assignments WHERE name = ?", db_values("s", name), done, context);
+}
+
+struct json *assignment_rows(struct err *err)
+{
+    return db_run_now("SELECT * FROM assignments ORDER BY added_ms, name", NULL, err);
+}

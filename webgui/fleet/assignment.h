@@ -1,0 +1,59 @@
+/* A model that Kennel is told to serve, and how: as users write it, and as it is stored. */
+#pragma once
+
+#include "lib/card/catalogue.h"
+#include "webgui/fleet/placement.h"
+#include "webgui/store/db.h"
+
+/* Only an added model is served at every start. The others follow that start's flags. */
+enum origin { ORIGIN_ADDED, ORIGIN_FLAG, ORIGIN_DEFAULT, ORIGIN_STAND_IN, N_ORIGINS };
+
+#define TIMEOUT_UNSET (-1)
+
+struct model_options {
+    unsigned roles;           /* 0 is each that it can fill */
+    int context, min_context; /* 0 lets the plan choose */
+    struct gpu_choice gpus;
+    bool pinned;
+    int64_t idle_timeout_ms, busy_timeout_ms; /* 0 is none; TIMEOUT_UNSET is the server's */
+};
+
+/* Holds no pointer, so it copies by assignment. */
+struct assignment {
+    char name[128];
+    char source[4096]; /* the one spelling: a catalogue name, OWNER/NAME[:QUANT] or a full path */
+    enum source_kind kind;
+    enum origin origin;
+    int64_t added_ms;
+    struct model_options options;
+};
+
+const char *origin_name(enum origin origin);
+const char *source_kind_name(enum source_kind kind);
+
+/* With default options. It looks at the disk. */
+int assignment_from_source(const char *text, enum origin origin, struct assignment *assignment,
+                           struct err *err);
+/* Or NULL. */
+const struct catalogue_entry *assignment_entry(const struct assignment *assignment);
+/* Reads the model's card, unless it was made from another source or its GGUF has changed. */
+bool assignment_read_card(const struct assignment *assignment, const char *data_dir,
+                          struct card *card);
+/* Whether the GGUF is still the one that the card describes. */
+bool assignment_card_is_current(const struct assignment *assignment, const struct card *card);
+
+/* Applies the keys of a user's JSON: an absent one keeps its value, and a null resets it. "source"
+ * and "name" are passed over, and any other unknown key is refused. */
+int model_options_read(const struct json *json, struct model_options *options, struct err *err);
+/* Whether a worker that runs under `a` may stay under `b`. */
+bool model_options_load_alike(const struct model_options *a, const struct model_options *b);
+struct json *model_options_to_json(const struct model_options *options);
+
+struct json *assignment_to_json(const struct assignment *assignment);
+/* Reads that, or a row of the database. */
+int assignment_from_json(const struct json *json, struct assignment *assignment, struct err *err);
+
+void assignment_save(const struct assignment *assignment, db_done_fn *done, void *context);
+void assignment_delete(const char *name, db_done_fn *done, void *context);
+/* Every row, oldest first: for start-up only. */
+struct json *assignment_rows(struct err *err);

@@ -1,0 +1,18 @@
+/* Admin calls that are answered later: after work on another thread, or a write to the database. */
+#pragma once
+
+#include "webgui/http/http.h"
+
+struct deferred {
+    struct http_call *call; /* NULL once it is answered, or its client has left */
+};
+
+/* The owner keeps the struct in place until it has answered. */
+void deferred_begin(struct deferred *deferred, struct http_call *call);
+/* These do nothing for a client that has left. The body is taken. */
+void deferred_reply(struct deferred *deferred, int status, struct json *body);
+void deferred_fail(struct deferred *deferred, const struct err *err);
+
+/* Runs `work` on a thread of its own, where it may touch no state of the loop, and then `done` on
+ * the loop's. */
+void run_in_background(loop_fn *work, loop_fn *done, void *context);

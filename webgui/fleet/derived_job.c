@@ -1,0 +1,198 @@
+#include "webgui/fleet/derived_job.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "lib/common/clock.h"
+#include "lib/common/fields.h"
+#include "lib/common/file.h"
+#include "lib/common/paths.h"
+#include "lib/common/random.h"
+#include "webgui/core/config.h"
+#include "webgui/fleet/run_folder.h"
+#include "webgui/fleet/step.h"
+
+#define MAX_TEMPLATE_BYTES MIB
+/* A file that the watchdog has not answered in this long is taken not to have started anything. */
+#define UNSEEN_LIMIT_MS 5000
+
+static const struct field job_fields[] = {
+    FIELD(struct derived_job, tag, FIELD_CHARS),
+    FIELD(struct derived_job, written_ms, FIELD_INT64),
+    FIELD(struct derived_job, last_exit_ms, FIELD_INT64),
+    FIELD(struct derived_job, last_exit_pid, FIELD_INT64),
+    {0},
+};
+
+void derived_job_init(struct derived_job *job, const char *template, const char *model)
+{
+    *job = (struct derived_job){0};
+    snprintf(job->name, sizeof job->name, "kennel-%s-%s", template, model);
+    /* The last process of that name may not have ended yet. */
+    if (run_folder_job(job->name)) {
+        job->state = DERIVED_DROPPING;
+        job->seen = true;
+    }
+}
+
+static char *template_path(const char *template)
+{
+    char *own = data_path("jobs.d/%s.cfg", template);
+    if (file_exists(own))
+        return own;
+    free(own);
+    char *name = xasprintf("jobs.d/%s.cfg", template), *shipped = shipped_path(name);
+    free(name);
+    return shipped;
+}
+
+static struct json *read_template(const char *template, struct err *err)
+{
+    char *path = template_path(template);
+    struct json *file = json_parse_file(path, MAX_TEMPLATE_BYTES, err);
+    if (file && json_type(json_get(file, "command_line")) != JSON_ARRAY) {
+        err_set(err, ERR_INTERNAL, "the template %s has no command_line list", path);
+        json_free(file);
+        file = NULL;
+    }
+    free(path);
+    return file;
+}
+
+int derived_job_write(struct derived_job *job, const char *template, struct json *arguments,
+                      struct json *keys, struct err *err)
+{
+    struct json *file = read_template(template, err);
+    int rc = -1;
+    if (file) {
+        JSON_EACH (argument, arguments)
+            json_push(json_edit(file, "command_line"), json_copy(argument));
+        JSON_EACH (key, keys)
+            if (!json_first(json_get(file, json_key(key))))
+                json_set(file, json_key(key), json_copy(key));
+        random_hex(job->tag, sizeof job->tag);
+        json_set_str(file, "tag", job->tag);
+        json_remove(file, "unfinished");
+        /* Unsynced, since every start derives it again. Private, since a template's env may be. */
+        char *path = data_path("jobs.d/%s.cfg", job->name);
+        rc = json_publish(path, file, PUBLISH_VOLATILE | PUBLISH_SECRET, err);
+        free(path);
+    }
+    if (rc == 0) {
+        job->state = DERIVED_ACTIVE;
+        job->seen = job->removed = false;
+        job->written_ms = monotonic_ms();
+    }
+    json_free(file);
+    json_free(keys);
+    json_free(arguments);
+    return rc;
+}
+
+static void remove_file(const char *name)
+{
+    char *path = data_path("jobs.d/%s.cfg", name);
+    unlink(path);
+    free(path);
+}
+
+void derived_job_drop(struct derived_job *job)
+{
+    if (job->state == DERIVED_ACTIVE)
+        job->state = DERIVED_DROPPING;
+    fleet_step_soon();
+}
+
+void derived_job_follow(struct derived_job *job)
+{
+    if (job->state == DERIVED_NONE)
+        return;
+    bool known = run_folder_job(job->name);
+    job->seen |= derived_job_status(job) != NULL;
+    if (job->state == DERIVED_ACTIVE && !(job->seen && !known))
+        return;
+
+    /* Until the watchdog has answered the file, no status does not mean no process. */
+    if (!job->seen && !fleet_is_due(job->written_ms + UNSEEN_LIMIT_MS))
+        return;
+    if (!job->removed)
+        remove_file(job->name);
+    job->removed = true;
+    if (!known)
+        job->state = DERIVED_NONE;
+}
+
+const struct json *derived_job_status(const struct derived_job *job)
+{
+    const struct json *status = job->state == DERIVED_NONE ? NULL : run_folder_job(job->name);
+    const char *tag = json_str(status, "tag", NULL);
+    /* A file that the watchdog cannot read has no tag. */
+    bool invalid = !tag && str_eq(json_str(status, "state", NULL), "invalid");
+    return invalid || str_eq(tag, job->tag) ? status : NULL;
+}
+
+const struct json *derived_job_take_exit(struct derived_job *job)
+{
+    const struct json *exit = json_get(derived_job_status(job), "last_exit");
+    int64_t time_ms = json_int(exit, "time_ms", 0), pid = json_int(exit, "pid", 0);
+    if (!str_eq(json_str(exit, "tag", NULL), job->tag) ||
+        (time_ms == job->last_exit_ms && pid == job->last_exit_pid))
+        return NULL;
+    job->last_exit_ms = time_ms;
+    job->last_exit_pid = pid;
+    return exit;
+}
+
+bool derived_job_has_ended(const struct derived_job *job)
+{
+    static const char *const ends[] = {"done", "failed", "invalid"};
+    return str_index(ends, ARRAY_LEN(ends), json_str(derived_job_status(job), "state", NULL)) >= 0;
+}
+
+int derived_job_pid(const struct derived_job *job)
+{
+    return job->state == DERIVED_NONE ? 0 : json_int(run_folder_job(job->name), "pid", 0);
+}
+
+struct json *derived_job_to_json(const struct derived_job *job)
+{
+    struct json *json = json_new_object();
+    fields_to_json(job_fields, job, json);
+    json_set_bool(json, "active", job->state == DERIVED_ACTIVE);
+    return json;
+}
+
+void derived_job_from_json(const struct json *json, struct derived_job *job)
+{
+    struct err err;
+    fields_from_json(job_fields, job, json, &err);
+    char *path = data_path("jobs.d/%s.cfg", job->name);
+    struct json *file = json_parse_file(path, MAX_TEMPLATE_BYTES, &err);
+    if (file) {
+        bool same = str_eq(json_str(file, "tag", NULL), job->tag);
+        job->state = same && json_bool(json, "active", false) ? DERIVED_ACTIVE : DERIVED_DROPPING;
+        job->seen = run_folder_job(job->name);
+    }
+    json_free(file);
+    free(path);
+}
+
+void derived_jobs_sweep(bool (*is_known)(const char *job))
+{
+    char *path = data_path("jobs.d");
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        const char *file = entry->d_name;
+        if (!str_ends_with(file, ".cfg") ||
+            !(str_starts_with(file, "kennel-infer-") || str_starts_with(file, "kennel-models-")))
+            continue;
+        char *name = xstrndup(file, strlen(file) - strlen(".cfg"));
+        if (!is_known(name))
+            remove_file(name);
+        free(name);
+    }
+    if (folder)
+        closedir(folder);
+    free(path);
+}

@@ -1,0 +1,22 @@
+/* The host's devices, and how much of each Kennel may plan with. */
+#pragma once
+
+#include "webgui/fleet/placement.h"
+
+/* Takes in run/devices.json, which has changed. */
+void hardware_read(void);
+/* Whether the devices are known. Where kennel-devices gives no report, the CPU alone is assumed. */
+bool hardware_is_known(void);
+/* Whether the report is recent enough to load by. If not, it asks for another, and gives up waiting
+ * for that after a moment. */
+bool hardware_is_fresh(void);
+/* Says that a worker's memory has been freed, which outdates the report. */
+void hardware_note_exit(void);
+void hardware_refresh(void);
+
+const struct device_report *hardware_report(void);
+const struct capacity *hardware_capacity(void);
+/* Turns indices into ids, which last. Fails for a GPU that is not there, unless `kept` has it. */
+int hardware_resolve_gpus(struct gpu_choice *gpus, const struct gpu_choice *kept, struct err *err);
+/* The report's devices, each with its memory by model, other processes and free. */
+struct json *hardware_to_json(void);

@@ -1,0 +1,116 @@
+/* The fleet's part of /metrics. */
+#include "webgui/fleet/describe.h"
+#include "webgui/fleet/hardware.h"
+#include "webgui/fleet/run_folder.h"
+
+static void begin(struct buf *out, const char *name, const char *help)
+{
+    buf_printf(out, "# HELP kennel_%s %s\n# TYPE kennel_%s %s\n", name, help, name,
+               str_ends_with(name, "_total") ? "counter" : "gauge");
+}
+
+/* `more` is further labels, each after a comma. */
+static void sample(struct buf *out, const char *name, const char *label, const char *text,
+                   const char *more, int64_t value)
+{
+    buf_printf(out, "kennel_%s{%s=\"", name, label);
+    for (const char *at = text; *at; at++) {
+        if (strchr("\\\"\n", *at))
+            buf_add_char(out, '\\');
+        buf_add_char(out, *at == '\n' ? 'n' : *at);
+    }
+    buf_printf(out, "\"%s} %lld\n", more, (long long)value);
+}
+
+static void add_phases(struct buf *out)
+{
+    begin(out, "model_phase", "1 for the phase that the model is in.");
+    MEMBER_EACH(member)
+    {
+        for (enum phase phase = 0; phase < N_PHASES; phase++) {
+            char *label = xasprintf(",phase=\"%s\"", phase_name(phase));
+            sample(out, "model_phase", "model", member->model.name, label,
+                   member->model.status.phase == phase);
+            free(label);
+        }
+    }
+    begin(out, "model_ready", "1 if the model has served or been evicted.");
+    MEMBER_EACH(member)
+    sample(out, "model_ready", "model", member->model.name, "", member_is_ready(member));
+    begin(out, "model_degraded", "1 if the model runs with less than was asked for.");
+    MEMBER_EACH(member)
+    sample(out, "model_degraded", "model", member->model.name, "", member_is_degraded(member));
+}
+
+static void add_model_figures(struct buf *out)
+{
+    static const struct {
+        const char *name, *help;
+        size_t offset; /* of an int64_t */
+    } figures[] = {
+        {"model_planned_bytes", "Memory that the model's plan takes when it is loaded.",
+         offsetof(struct member, model.planned_bytes)},
+        {"model_used_bytes", "The peak resident size of the model's worker.",
+         offsetof(struct member, model.status.used_bytes)},
+        {"model_loads_total", "Loads that were planned and started.",
+         offsetof(struct member, loads)},
+        {"model_evictions_total", "Unloads for another model or after the idle time-out.",
+         offsetof(struct member, evictions)},
+        {"model_crashes_total", "Workers that died.", offsetof(struct member, crashes)},
+        {"model_stalls_total", "Workers killed for making no progress.",
+         offsetof(struct member, stalls)},
+        {"model_out_of_memory_total", "Workers that ran out of memory.",
+         offsetof(struct member, ooms)},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(figures); i++) {
+        begin(out, figures[i].name, figures[i].help);
+        MEMBER_EACH(member)
+        sample(out, figures[i].name, "model", member->model.name, "",
+               *(const int64_t *)((const char *)member + figures[i].offset));
+    }
+}
+
+static void add_devices(struct buf *out)
+{
+    static const char *const figures[][2] = {
+        {"total_bytes", "The device's memory."},
+        {"free_bytes", "What the device reports as free."},
+        {"other_bytes", "What other programs use."},
+        {"budget_bytes", "What Kennel may plan with."},
+        {"planned_bytes", "What the loaded models' plans take."},
+    };
+    struct json *devices = hardware_to_json();
+    for (size_t i = 0; i < ARRAY_LEN(figures); i++) {
+        char *name = xasprintf("device_%s", figures[i][0]);
+        begin(out, name, figures[i][1]);
+        JSON_EACH (device, devices)
+            sample(out, name, "device", json_str(device, "id", ""), "",
+                   json_int(device, figures[i][0], 0));
+        free(name);
+    }
+    json_free(devices);
+}
+
+/* The label is not "job", which Prometheus sets itself. */
+static void add_jobs(struct buf *out)
+{
+    begin(out, "job_restarts_total", "Restarts of a job that is always on.");
+    JSON_EACH (job, run_folder_jobs())
+        if (str_starts_with(json_str(job, "policy", ""), "always_on"))
+            sample(out, "job_restarts_total", "name", json_key(job), "",
+                   json_int(job, "restarts", 0));
+    begin(out, "job_failed", "1 if the job has failed for good, or its file is in error.");
+    JSON_EACH (job, run_folder_jobs()) {
+        const char *state = json_str(job, "state", "");
+        sample(out, "job_failed", "name", json_key(job), "",
+               str_eq(state, "failed") || str_eq(state, "invalid"));
+    }
+}
+
+void fleet_add_metrics(struct buf *out)
+{
+    add_phases(out);
+    add_model_figures(out);
+    add_devices(out);
+    add_jobs(out);
+}
