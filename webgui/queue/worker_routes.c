@@ -160,15 +160,16 @@ static struct worker *take_status(const struct json *message, struct err *err)
     struct worker *worker = find_worker(message);
     if (worker && status.phase < worker->phase)
         return worker;
-    if (fleet_worker_report(json_str(message, "model", ""), json_str(message, "job", ""),
-                            (int)json_int(message, "pid", 0), &status, err) < 0) {
+    int standing = fleet_worker_report(json_str(message, "model", ""), json_str(message, "job", ""),
+                                       (int)json_int(message, "pid", 0), &status, err);
+    if (standing < 0) {
         err->code = ERR_CONFLICT;
         return NULL;
     }
     worker = find_worker(message); /* the report may have led the fleet to end it */
     worker = worker ? worker : add_worker(message);
     worker->phase = status.phase;
-    worker->lessee.serving = status.phase == PHASE_SERVING;
+    worker->lessee.serving = standing == 0 && status.phase == PHASE_SERVING;
     wake_worker(&worker->lessee);
     return worker;
 }

@@ -1,0 +1,59 @@
+// Timed requests in each contender's own dialect, and the text that they carry.
+import http from 'node:http';
+import { json } from 'node:stream/consumers';
+
+const agent = new http.Agent({ keepAlive: true });
+const WORDS = 'the of and to in is that for it with as was on be by at this have from or one had not but'.split(' ');
+
+/**
+ * Text of `count` tokens that no cache has seen.
+ * @param {number} count
+ */
+export const freshWords = (count) => {
+  return Array.from({ length: count }, () => ` ${WORDS[Math.floor(Math.random() * WORDS.length)]}`).join('');
+};
+
+/**
+ * @param {string} url
+ * @param {object} [body] makes it a POST
+ * @returns {Promise<{ reply: any, ms: number }>}
+ */
+export async function timed(url, body) {
+  const began = performance.now();
+  const options = { agent, method: body ? 'POST' : 'GET', headers: { 'content-type': 'application/json' } };
+  /** @type {http.IncomingMessage} */
+  const response = await new Promise((resolve, reject) => {
+    http.request(url, options, resolve).on('error', reject).end(body && JSON.stringify(body));
+  });
+  const reply = await json(response);
+  if (response.statusCode !== 200) throw new Error(`${url}: ${response.statusCode} ${JSON.stringify(reply)}`);
+  return { reply, ms: performance.now() - began };
+}
+
+/**
+ * Continues a raw prompt. `ms` is the client's clock, and the rest are the server's own figures.
+ * @param {import('./servers.js').Contender} contender
+ * @param {string} prompt
+ * @param {number} maxTokens
+ * @returns {Promise<{ ms: number, promptTokens: number, tokens: number, decodeMs: number }>}
+ */
+export async function generate({ dialect, url, model }, prompt, maxTokens) {
+  const sampling = { temperature: 1, top_k: 40, repeat_penalty: 1, seed: 1 };
+  if (dialect === 'ollama') {
+    const options = { ...sampling, num_predict: maxTokens };
+    const { reply, ms } = await timed(`${url}/api/generate`, { model, prompt, raw: true, stream: false, options });
+    return { ms, promptTokens: reply.prompt_eval_count, tokens: reply.eval_count, decodeMs: reply.eval_duration / 1e6 };
+  }
+  const body = { model, prompt, ...sampling, n_predict: maxTokens, ignore_eos: true };
+  const { reply: { timings }, ms } = await timed(`${url}/completion`, body);
+  return { ms, promptTokens: timings.prompt_n, tokens: timings.predicted_n, decodeMs: timings.predicted_ms };
+}
+
+/**
+ * A chat that ends at its first token, so that its time is that of reading the prompt.
+ * @param {import('./servers.js').Contender} contender
+ * @param {string} content
+ */
+export function readChat({ url, model }, content) {
+  return timed(`${url}/v1/chat/completions`, { model, messages: [{ role: 'user', content }], max_tokens: 1 });
+}

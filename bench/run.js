@@ -1,0 +1,51 @@
+// `make bench`: node bench/run.js MODELS_FOLDER [SECTION...]. docs/performance.md gives the method.
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { measureFairness } from './fairness.js';
+import { measureOverhead } from './overhead.js';
+import { markdownTable } from './report.js';
+import { THREADS } from './servers.js';
+import { measureThroughput } from './throughput.js';
+import { measureCrowd, measureTechniques, measureTyping } from './typing.js';
+
+const [folder, ...wanted] = process.argv.slice(2);
+const model = path.resolve(process.env.MODEL || path.join(folder, 'smol-fim-q8_0.gguf'));
+
+/** Python's standard library, which smol-fim's adapter has not seen. */
+function inputs() {
+  const script = 'import sysconfig; print(sysconfig.get_path("stdlib"), end="")';
+  return { model, sources: process.env.SOURCES || execFileSync('python3', ['-c', script], { encoding: 'utf8' }) };
+}
+
+/** @param {string} type */
+async function measureShape(type) {
+  const file = path.resolve(folder, `coder-1.5b-shape-${type}.gguf`);
+  if (fs.existsSync(file)) return measureThroughput(file, { short: 3, long: 1 });
+  console.log(`Not run: there is no ${file}. llama-quantize --allow-requantize makes it of the Q8_0 file.`);
+  return [];
+}
+
+/** @type {Record<string, () => Promise<import('./report.js').Row[]>>} */
+const sections = {
+  overhead: () => measureOverhead(model),
+  throughput: () => measureThroughput(model, { short: 3, long: 1 }),
+  typing: async () => [...await measureTyping(inputs(), 'infill'), ...await measureTyping(inputs(), 'raw')],
+  crowd: () => measureCrowd(inputs()),
+  fairness: () => measureFairness(model),
+  techniques: () => measureTechniques(inputs(), Number(process.env.EPISODES || 6)),
+  q8_0: () => measureShape('q8_0'),
+  q4_k_m: () => measureShape('q4_k_m'),
+};
+
+const unknown = wanted.find((name) => !Object.hasOwn(sections, name));
+if (unknown) throw new Error(`there is no section "${unknown}"; choose from ${Object.keys(sections).join(', ')}`);
+if (!process.env.LLAMA_SERVER && !process.env.OLLAMA) {
+  console.log('Kennel runs alone. Set LLAMA_SERVER and OLLAMA to a command or a URL to compare it with them.');
+}
+console.log(`${os.cpus()[0].model}, ${THREADS} threads. A cell lists every run.`);
+for (const name of wanted.length > 0 ? wanted : Object.keys(sections)) {
+  console.log(`\n### ${name}\n`);
+  console.log(markdownTable(await sections[name]()));
+}
