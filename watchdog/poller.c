@@ -35,10 +35,15 @@ void poller_close(struct source *source)
 
 void poller_wait(int64_t deadline_ms)
 {
-    struct epoll_event events[256];
-    int64_t left_ms = deadline_ms - monotonic_ms();
-    int timeout_ms = deadline_ms == INT64_MAX ? -1 : (int)CLAMP(left_ms, 0, INT_MAX);
-    int count = epoll_wait(epoll_fd, events, ARRAY_LEN(events), timeout_ms);
+    /* Every report must be read before a deadline is judged, or a job would be blamed for a time
+     * when it was the watchdog that stood still. Hence the room, and the retry after SIGCONT. */
+    struct epoll_event events[2048];
+    int count;
+    do {
+        int64_t left_ms = deadline_ms - monotonic_ms();
+        int timeout_ms = deadline_ms == INT64_MAX ? -1 : (int)CLAMP(left_ms, 0, INT_MAX);
+        count = epoll_wait(epoll_fd, events, ARRAY_LEN(events), timeout_ms);
+    } while (count < 0 && errno == EINTR);
     for (int i = 0; i < count; i++) {
         struct source *source = events[i].data.ptr;
         if (source->fd >= 0)
