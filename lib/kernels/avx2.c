@@ -66,15 +66,14 @@ INLINE vword interleave_pairs(vword a, vword b, bool high)
                         : _mm256_unpacklo_epi64((__m256i)a, (__m256i)b));
 }
 
-INLINE void load_4_words(const char *const *rows, size_t offset, vword words[4])
+INLINE void load_4_words(struct rows rows, size_t offset, vword words[4])
 {
     UNROLLED (i, 4)
-        words[i] = (vword)_mm256_loadu2_m128i((const void *)(rows[i + 4] + offset),
-                                              (const void *)(rows[i] + offset));
+        words[i] = (vword)_mm256_loadu2_m128i(in_row(rows, i + 4, offset), in_row(rows, i, offset));
     transpose_quads(words);
 }
 
-INLINE void load_8_words(const char *const *rows, size_t offset, vword words[8])
+INLINE void load_8_words(struct rows rows, size_t offset, vword words[8])
 {
     load_4_words(rows, offset, words);
     load_4_words(rows, offset + 16, words + 4);
@@ -83,9 +82,11 @@ INLINE void load_8_words(const char *const *rows, size_t offset, vword words[8])
 /* Products of bytes come as 16-bit sums of pairs. The narrower the weights, the more of those can
  * be added before they must be widened. Full bytes would saturate, so they are multiplied as
  * magnitudes, with their signs moved to the activations. */
-INLINE void dot_step(struct dot *dot, vword weights, vword activations, int bits, int step)
+INLINE void dot_step(struct dot *dot, vword weights, const int8_t *activations,
+                     struct dot_plan plan)
 {
-    __m256i w = (__m256i)weights, a = (__m256i)activations;
+    const int bits = plan.bits, step = plan.step;
+    __m256i w = (__m256i)weights, a = (__m256i)splat_four_bytes(activations);
     __m256i pairs = bits == 8 ? _mm256_maddubs_epi16(_mm256_abs_epi8(w), _mm256_sign_epi8(a, w))
                               : _mm256_maddubs_epi16(w, a);
     int run = bits == 8 ? 1 : 128 >> bits;

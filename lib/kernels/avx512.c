@@ -64,13 +64,13 @@ INLINE vword interleave_pairs(vword a, vword b, bool high)
                         : _mm512_unpacklo_epi64((__m512i)a, (__m512i)b));
 }
 
-INLINE void load_4_words(const char *const *rows, size_t offset, vword words[4])
+INLINE void load_4_words(struct rows rows, size_t offset, vword words[4])
 {
     UNROLLED (i, 4) {
-        __m512i v = _mm512_castsi128_si512(_mm_loadu_si128((const void *)(rows[i] + offset)));
-        v = _mm512_inserti32x4(v, _mm_loadu_si128((const void *)(rows[i + 4] + offset)), 1);
-        v = _mm512_inserti32x4(v, _mm_loadu_si128((const void *)(rows[i + 8] + offset)), 2);
-        v = _mm512_inserti32x4(v, _mm_loadu_si128((const void *)(rows[i + 12] + offset)), 3);
+        __m512i v = _mm512_castsi128_si512(_mm_loadu_si128(in_row(rows, i, offset)));
+        v = _mm512_inserti32x4(v, _mm_loadu_si128(in_row(rows, i + 4, offset)), 1);
+        v = _mm512_inserti32x4(v, _mm_loadu_si128(in_row(rows, i + 8, offset)), 2);
+        v = _mm512_inserti32x4(v, _mm_loadu_si128(in_row(rows, i + 12, offset)), 3);
         words[i] = (vword)v;
     }
     transpose_quads(words);
@@ -82,11 +82,11 @@ INLINE __m512i load_32_bytes_twice(const void *low, const void *high)
     return _mm512_inserti64x4(v, _mm256_loadu_si256(high), 1);
 }
 
-INLINE void load_8_words(const char *const *rows, size_t offset, vword words[8])
+INLINE void load_8_words(struct rows rows, size_t offset, vword words[8])
 {
     UNROLLED (i, 4) {
-        __m512i a = load_32_bytes_twice(rows[i] + offset, rows[i + 4] + offset);
-        __m512i b = load_32_bytes_twice(rows[i + 8] + offset, rows[i + 12] + offset);
+        __m512i a = load_32_bytes_twice(in_row(rows, i, offset), in_row(rows, i + 4, offset));
+        __m512i b = load_32_bytes_twice(in_row(rows, i + 8, offset), in_row(rows, i + 12, offset));
         words[i] = (vword)_mm512_shuffle_i32x4(a, b, _MM_SHUFFLE(2, 0, 2, 0));
         words[i + 4] = (vword)_mm512_shuffle_i32x4(a, b, _MM_SHUFFLE(3, 1, 3, 1));
     }
@@ -94,12 +94,20 @@ INLINE void load_8_words(const char *const *rows, size_t offset, vword words[8])
     transpose_quads(words + 4);
 }
 
-/* In assembly because GCC 12 copies the accumulator to and fro around the intrinsic. */
-INLINE void dot_step(struct dot *dot, vword weights, vword activations, UNUSED int bits,
-                     UNUSED int step)
+/* In assembly because GCC 12 copies the accumulator to and fro around the intrinsic, and does not
+ * fold the broadcast into it. */
+INLINE void dot_step(struct dot *dot, vword weights, const int8_t *activations,
+                     struct dot_plan plan)
 {
     vint total = dot->total;
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(total) : "v"(weights), "v"(activations));
+    if (plan.reuses_activations)
+        __asm__("vpdpbusd %2, %1, %0"
+                : "+v"(total)
+                : "v"(weights), "v"(splat_four_bytes(activations)));
+    else
+        __asm__("vpdpbusd %2%{1to16%}, %1, %0"
+                : "+v"(total)
+                : "v"(weights), "m"(*(const int8_t(*)[4])activations));
     dot->total = total;
 }
 

@@ -8,9 +8,14 @@
 #define DIV_UP(value, divisor) (((value) + (divisor)-1) / (divisor))
 #define ROUND_UP(value, step) (DIV_UP(value, step) * (step))
 
-/* The quantized types that weights may have, each with the bits of one weight. */
-#define QUANTIZED_TYPES(X) X(Q8_0, 8) X(Q4_0, 4) X(Q5_0, 5) X(Q4_K, 4) X(Q5_K, 5) X(Q6_K, 6)
+/* The quantized types that weights may have, each with the bits of a weight, and the weights and
+ * bytes of a block. */
+#define QUANTIZED_TYPES(X)                                                                         \
+    X(Q8_0, 8, 32, 34)                                                                             \
+    X(Q4_0, 4, 32, 18) X(Q5_0, 5, 32, 22) X(Q4_K, 4, 256, 144) X(Q5_K, 5, 256, 176)                \
+        X(Q6_K, 6, 256, 210)
 
+#define LANES_MAX 16
 #define GROUP_SIZE 32
 #define COLUMNS_MAX 512   /* in one product */
 #define COLUMN_OVERREAD 8 /* a tile may read this many columns past the last, and ignores them */
@@ -39,6 +44,9 @@ struct product {
     size_t column_stride;
     int n_columns;
     float *const *out;
+    bool is_cold; /* this thread did not just do the panel before, so these rows were not read ahead
+                   */
+    char *spare_rows; /* room for LANES_MAX rows, unless n_rows is a multiple of that */
 };
 
 struct product_kernel {
@@ -58,7 +66,7 @@ struct attention {
     struct cache_head {
         enum ggml_type type;
         const char *data;
-        size_t stride;
+        size_t stride, row_size;
         int size;
     } keys, values;
     const int32_t *cells;

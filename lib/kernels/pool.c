@@ -38,7 +38,7 @@ struct pool {
     /* A thread reads the job only while it holds one of its tasks. */
     alignas(CACHE_LINE) pool_task_fn *run_task;
     const void *job;
-    atomic_int n_threads;
+    atomic_int n_threads, most_at_once;
     atomic_bool held, closing;
     alignas(CACHE_LINE) pool_stop_fn *should_stop;
     void *stop_context;
@@ -71,6 +71,11 @@ static void relax(void)
 /* Returns once the event has been announced since its count was `seen`. */
 static void await(struct event *event, unsigned seen)
 {
+    for (int i = 0; i < 64; i++) {
+        if (event->count != seen)
+            return;
+        relax();
+    }
     int64_t start = now_ns();
     while (event->count == seen) {
         int64_t waited = now_ns() - start;
@@ -86,18 +91,20 @@ static void await(struct event *event, unsigned seen)
     }
 }
 
-/* The owner takes from the front and others from the back, which keeps the owner's reads in
- * sequence. Returns -1 if there is no task. */
-static int take_task(struct member *member, bool is_owner)
+/* Takes some consecutive tasks, fewer as they run out, and returns how many. The owner takes from
+ * the front and others from the back, which keeps the owner's reads in sequence. */
+static int take_tasks(struct member *member, bool is_owner, int most, int *first_taken)
 {
     uint64_t tasks = member->tasks;
     for (;;) {
-        uint32_t first = (uint32_t)tasks, end = tasks >> 32;
+        int first = (uint32_t)tasks, end = tasks >> 32;
         if (first == end)
-            return -1;
-        uint64_t rest = is_owner ? tasks + 1 : tasks - (UINT64_C(1) << 32);
-        if (atomic_compare_exchange_weak(&member->tasks, &tasks, rest))
-            return is_owner ? first : end - 1;
+            return 0;
+        uint64_t count = CLAMP((end - first) / 3, 1, most);
+        *first_taken = is_owner ? first : end - (int)count;
+        if (atomic_compare_exchange_weak(&member->tasks, &tasks,
+                                         is_owner ? tasks + count : tasks - (count << 32)))
+            return count;
     }
 }
 
@@ -105,10 +112,14 @@ static int take_task(struct member *member, bool is_owner)
 static void work(struct pool *pool, int thread)
 {
     int n_threads = pool->n_threads, n_done = 0;
-    for (int i = 0; i < n_threads; i++) {
+    for (int i = 0; i < n_threads && !pool->held;) {
         struct member *member = &pool->members[(thread + i) % n_threads];
-        for (int task; !pool->held && (task = take_task(member, i == 0)) >= 0; n_done++)
-            if (thread != 0 || !pool_stopped(pool))
+        int first, count = take_tasks(member, i == 0, pool->most_at_once, &first);
+        n_done += count;
+        if (count == 0)
+            i++;
+        else if (thread != 0 || !pool_stopped(pool))
+            for (int task = first; task < first + count; task++)
                 pool->run_task(pool->job, task, thread);
     }
     if (n_done > 0 && atomic_fetch_sub(&pool->unfinished, n_done) == n_done)
@@ -208,7 +219,8 @@ bool pool_stopped(struct pool *pool)
     return pool->stopped;
 }
 
-void pool_run(struct pool *pool, int n_tasks, pool_task_fn *run_task, const void *job)
+void pool_run(struct pool *pool, int n_tasks, int most_at_once, pool_task_fn *run_task,
+              const void *job)
 {
     if (n_tasks == 1)
         run_task(job, 0, 0);
@@ -216,6 +228,7 @@ void pool_run(struct pool *pool, int n_tasks, pool_task_fn *run_task, const void
         return;
     pool->run_task = run_task;
     pool->job = job;
+    pool->most_at_once = most_at_once;
     pool->unfinished = n_tasks;
     unsigned seen = pool->finished.count;
     uint64_t n_threads = pool->n_threads;

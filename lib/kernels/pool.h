@@ -30,5 +30,6 @@ void pool_begin(struct pool *pool);
 bool pool_stopped(struct pool *pool);
 
 /* Runs tasks 0 to n_tasks - 1, or fewer if stopped. Each thread starts on an equal run of
- * consecutive tasks, and goes through it in order. */
-void pool_run(struct pool *pool, int n_tasks, pool_task_fn *run_task, const void *job);
+ * consecutive tasks, and goes through it in order, taking up to `most_at_once` at a time. */
+void pool_run(struct pool *pool, int n_tasks, int most_at_once, pool_task_fn *run_task,
+              const void *job);

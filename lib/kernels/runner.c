@@ -2,7 +2,8 @@
 
 #define ALIGNMENT 64
 /* Some microseconds of work: less is done sooner than another core can fetch its inputs. */
-#define FLOATS_PER_TASK 16384
+#define FLOATS_PER_TASK 8192
+#define TASKS_AT_ONCE 8
 
 void *kernels_scratch(struct runner *runner, enum scratch_use use, size_t size)
 {
@@ -52,5 +53,5 @@ void kernels_for_rows(struct runner *runner, int64_t n_rows, int64_t row_cost, r
 {
     int64_t n_tasks = CLAMP(n_rows * row_cost / FLOATS_PER_TASK, 1, n_rows);
     struct rows_job rows = {run_rows, job, n_rows, DIV_UP(n_rows, n_tasks)};
-    pool_run(runner->pool, DIV_UP(n_rows, rows.rows_per_task), run_rows_task, &rows);
+    pool_run(runner->pool, DIV_UP(n_rows, rows.rows_per_task), TASKS_AT_ONCE, run_rows_task, &rows);
 }

@@ -77,7 +77,8 @@ static struct cache_head head_of(const struct ggml_tensor *op, int source, struc
 {
     const struct ggml_tensor *cache = op->src[source];
     struct row_index at = {0, unit.first_head / (op->ne[1] / cache->ne[2]), unit.tile->stream};
-    return (struct cache_head){cache->type, row_at(cache, at), cache->nb[1], cache->ne[0]};
+    return (struct cache_head){cache->type, row_at(cache, at), cache->nb[1],
+                               ggml_row_size(cache->type, cache->ne[0]), cache->ne[0]};
 }
 
 static void attend_part(const void *argument, int task, int thread)
@@ -177,7 +178,7 @@ static void run(struct runner *runner, const struct ggml_tensor *op)
         if (!job.parts)
             return;
     }
-    pool_run(runner->pool, n_tasks, attend_part, &job);
+    pool_run(runner->pool, n_tasks, 1, attend_part, &job);
     if (job.parts && !pool_stopped(runner->pool))
         kernels_for_rows(runner, n_units, job.n_parts * ggml_nelements(op) / n_units, merge_units,
                          &job);

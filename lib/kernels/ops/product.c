@@ -5,6 +5,8 @@
 
 #define BATCH_BYTES (2 * MIB)
 #define BATCH_COLUMNS_MIN 48
+/* A thread's scratch starts with the address of the panel that it has read ahead. */
+#define THREAD_HEADER_SIZE 64
 
 /* Consecutive columns of a batch that share a matrix. */
 struct segment {
@@ -18,7 +20,7 @@ struct batch {
     const struct product_kernel *kernel;
     struct thread_scratch scratch;
     char *prepared;
-    size_t column_size;
+    size_t column_size, kernel_scratch_size;
     bool is_prepared; /* by an earlier op with the same activations */
     int n_panels, capacity, n_columns, n_segments;
     const float *in[COLUMNS_MAX];
@@ -29,7 +31,7 @@ struct batch {
 static bool accepts(const struct ggml_tensor *op)
 {
     const struct ggml_tensor *weights = op->src[0];
-#define TYPE_CASE(type, bits) case GGML_TYPE_##type:
+#define TYPE_CASE(type, ...) case GGML_TYPE_##type:
     switch (weights->type) {
         QUANTIZED_TYPES(TYPE_CASE)
     case GGML_TYPE_F16:
@@ -55,6 +57,10 @@ static void multiply_panel(const void *job, int task, int thread)
     const struct ggml_tensor *weights = batch->op->src[0];
     const struct segment *segment = &batch->segments[task / batch->n_panels];
     int64_t first_row = (int64_t)(task % batch->n_panels) * batch->kernel->panel_rows;
+    char *scratch = batch->scratch.memory + thread * batch->scratch.stride;
+    const char **expected = (const char **)scratch,
+               *panel = segment->weights + first_row * weights->nb[1];
+    scratch += THREAD_HEADER_SIZE;
     struct product product = {
         .type = weights->type,
         .weights = segment->weights,
@@ -66,8 +72,11 @@ static void multiply_panel(const void *job, int task, int thread)
         .column_stride = batch->column_size,
         .n_columns = segment->count,
         .out = batch->out + segment->first,
+        .is_cold = panel != *expected,
+        .spare_rows = scratch + batch->kernel_scratch_size,
     };
-    batch->kernel->multiply(&product, batch->scratch.memory + thread * batch->scratch.stride);
+    *expected = panel + product.n_rows * product.row_stride;
+    batch->kernel->multiply(&product, scratch);
 }
 
 static void flush(struct batch *batch)
@@ -77,7 +86,8 @@ static void flush(struct batch *batch)
         if (!batch->is_prepared)
             kernels_for_rows(runner, batch->n_columns, 2 * batch->op->src[0]->ne[0],
                              prepare_columns, batch);
-        pool_run(runner->pool, batch->n_segments * batch->n_panels, multiply_panel, batch);
+        pool_run(runner->pool, batch->n_segments * batch->n_panels,
+                 CLAMP(64 / batch->n_columns, 1, 16), multiply_panel, batch);
     }
     batch->n_columns = batch->n_segments = 0;
 }
@@ -172,7 +182,11 @@ static bool begin_batches(struct batch *batch, struct runner *runner, const stru
     size_t size = (batch->capacity + COLUMN_OVERREAD) * batch->column_size;
     batch->prepared =
         batch->is_prepared ? columns->memory : kernels_scratch(runner, SCRATCH_COLUMNS, size);
-    batch->scratch = kernels_thread_scratch(runner, batch->kernel->scratch_size(weights->ne[0]));
+    batch->kernel_scratch_size = batch->kernel->scratch_size(weights->ne[0]);
+    size_t spare_size =
+        weights->ne[1] % LANES_MAX ? LANES_MAX * ggml_row_size(weights->type, weights->ne[0]) : 0;
+    batch->scratch = kernels_thread_scratch(runner, THREAD_HEADER_SIZE +
+                                                        batch->kernel_scratch_size + spare_size);
     return batch->prepared && batch->scratch.memory;
 }
 

@@ -75,7 +75,7 @@ INLINE void convert_row(enum ggml_type type, const void *in, float *out, int64_t
         out[i] = element_as_float(type, in, i);
 }
 
-KERNEL inline void row_to_floats(enum ggml_type type, const void *in, float *out, int64_t n)
+KERNEL void row_to_floats(enum ggml_type type, const void *in, float *out, int64_t n)
 {
     if (type == GGML_TYPE_F16)
         convert_row(GGML_TYPE_F16, in, out, n);

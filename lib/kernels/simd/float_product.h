@@ -29,19 +29,24 @@ static void copy_column(const float *column, void *prepared, int64_t depth)
     memcpy(prepared, column, depth * sizeof(float));
 }
 
+INLINE int element_size(enum ggml_type type)
+{
+    return type == GGML_TYPE_F16 ? sizeof(ggml_fp16_t) : sizeof(float);
+}
+
 /* For very few columns, transposing the weights would cost more than it saves. */
 INLINE void dot_rows(enum ggml_type type, const struct product *product, int first,
                      int column_index)
 {
     const char *rows[DOT_ROWS];
-    point_at_rows(product, first, DOT_ROWS, rows);
+    UNROLLED (r, DOT_ROWS)
+        rows[r] = product_row(product, MIN(first + r, product->n_rows - 1));
     const float *column = (const void *)(product->columns + column_index * product->column_stride);
-    struct read_ahead ahead = {(uintptr_t)rows[0] + DOT_ROWS * product->row_stride,
-                               DOT_ROWS * LANES * ggml_type_size(type)};
+    const char *ahead = rows[0] + DOT_ROWS * product->row_stride + READ_AHEAD_BYTES;
     vfloat sums[DOT_ROWS] = {0};
     int64_t whole = product->depth / LANES * LANES;
     for (int64_t k = 0; k < whole; k += LANES) {
-        read_ahead(&ahead);
+        read_ahead(&ahead, DOT_ROWS * LANES * element_size(type));
         UNROLLED (r, DOT_ROWS)
             sums[r] = multiply_add(load_as_floats(type, rows[r], k), load(column + k), sums[r]);
     }
@@ -55,10 +60,10 @@ INLINE void dot_rows(enum ggml_type type, const struct product *product, int fir
 }
 
 /* Transposes `count` elements of LANES rows, from element `first`, into every stride-th vector. */
-INLINE void transpose_rows(enum ggml_type type, const char *const *rows, int64_t first, int count,
+INLINE void transpose_rows(enum ggml_type type, struct rows rows, int64_t first, int count,
                            vfloat *out, int stride)
 {
-    const int size = type == GGML_TYPE_F16 ? 2 : 4, per_load = 32 / size;
+    const int size = element_size(type), per_load = 32 / size;
     int k = 0;
     for (; k + per_load <= count; k += per_load) {
         vword words[8];
@@ -70,22 +75,22 @@ INLINE void transpose_rows(enum ggml_type type, const char *const *rows, int64_t
     }
     for (; k < count; k++)
         for (int r = 0; r < LANES; r++)
-            out[k * stride][r] = element_as_float(type, rows[r], first + k);
+            out[k * stride][r] = element_as_float(type, rows.first + r * rows.stride, first + k);
 }
 
 INLINE void multiply_float_panel(enum ggml_type type, const struct product *product,
                                  struct float_scratch *scratch)
 {
-    const char *rows[FLOAT_PANEL_ROWS];
-    point_at_rows(product, 0, FLOAT_PANEL_ROWS, rows);
+    struct rows rows[FLOAT_VECTORS];
+    UNROLLED (v, FLOAT_VECTORS)
+        rows[v] = product_rows(product, v * LANES);
     const vfloat ones[FLOAT_VECTORS] = {splat(1), splat(1), splat(1)};
-    struct read_ahead ahead = {(uintptr_t)rows[0] + FLOAT_PANEL_ROWS * product->row_stride,
-                               LANES * FLOAT_PANEL_DEPTH * ggml_type_size(type)};
+    const char *ahead = product_row(product, FLOAT_PANEL_ROWS);
     for (int64_t k = 0; k < product->depth; k += FLOAT_PANEL_DEPTH) {
         int depth = MIN(product->depth - k, FLOAT_PANEL_DEPTH);
         for (int v = 0; v < FLOAT_VECTORS; v++) {
-            read_ahead(&ahead);
-            transpose_rows(type, rows + v * LANES, k, depth, &scratch->panel[0][v], FLOAT_VECTORS);
+            read_ahead(&ahead, LANES * FLOAT_PANEL_DEPTH * element_size(type));
+            transpose_rows(type, rows[v], k, depth, &scratch->panel[0][v], FLOAT_VECTORS);
         }
         struct float_columns columns = {(const float *)product->columns + k,
                                         product->column_stride / sizeof(float), 1};

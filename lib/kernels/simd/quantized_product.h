@@ -19,29 +19,29 @@ static size_t quantized_scratch_size(int64_t depth)
 
 /* For a few columns, where the time goes in reading the weights: uses each group as it is
  * unpacked, while the next LANES rows are on their way from memory. */
-INLINE void stream_rows(enum ggml_type type, const struct product *product, int first,
+INLINE void stream_rows(struct layout layout, const struct product *product, int first,
                         int n_columns)
 {
-    const char *rows[LANES];
-    point_at_rows(product, first, LANES, rows);
+    struct rows rows = product_rows(product, first);
     vfloat sums[STREAM_COLUMNS_MAX];
     for (int c = 0; c < n_columns; c++)
         sums[c] = splat(0);
-    size_t span = LANES * product->row_stride;
+
     struct group_sink sink = {
         .columns = product->columns,
         .column_stride = product->column_stride,
         .n_columns = n_columns,
         .sums = sums,
-        .ahead = {(uintptr_t)rows[0] + span, span / (product->depth / GROUP_SIZE)},
+        .ahead = rows.first + LANES * rows.stride + READ_AHEAD_BYTES,
+        .ahead_step = LANES * GROUP_SIZE * layout.block_size / layout.block_weights,
     };
-    unpack_rows(type, rows, product->depth, &sink);
+    unpack_rows(layout, rows, product->depth, &sink);
     for (int c = 0; c < n_columns; c++)
         store_up_to(product->out[c] + product->first_row + first, sums[c], product->n_rows - first);
 }
 
 INLINE void multiply_tile(int bits, const struct product *product, const struct weight_group *panel,
-                          int first_column)
+                          int first_column, const char **ahead, size_t ahead_step)
 {
     const struct tile_shape shape = {bits, TILE_VECTORS, QUANTIZED_TILE_COLUMNS};
     vfloat sums[QUANTIZED_TILE_COLUMNS * TILE_VECTORS];
@@ -51,6 +51,8 @@ INLINE void multiply_tile(int bits, const struct product *product, const struct 
     UNROLLED (c, shape.n_columns)
         columns[c] = (const void *)(product->columns + (first_column + c) * product->column_stride);
     for (int64_t left = product->depth; left > 0; left -= GROUP_SIZE, panel += TILE_VECTORS) {
+        for (size_t at = 0; at < ahead_step; at += CACHE_LINE)
+            read_ahead(ahead, CACHE_LINE);
         multiply_group(shape, panel, columns, sums);
         UNROLLED (c, shape.n_columns)
             columns[c]++;
@@ -62,52 +64,74 @@ INLINE void multiply_tile(int bits, const struct product *product, const struct 
                             sums[c * TILE_VECTORS + v], product->n_rows - v * LANES);
 }
 
+/* The next panel's weights are asked for during the first tiles. */
+INLINE void multiply_tiles(int bits, const struct product *product,
+                           const struct weight_group *panel)
+{
+    const char *ahead = product_row(product, QUANTIZED_PANEL_ROWS);
+    const char *end = product_row(product, 2 * QUANTIZED_PANEL_ROWS);
+    size_t n_steps =
+        DIV_UP(product->n_columns, QUANTIZED_TILE_COLUMNS) * product->depth / GROUP_SIZE;
+    size_t step = DIV_UP(end - ahead, n_steps);
+    for (int c = 0; c < product->n_columns; c += QUANTIZED_TILE_COLUMNS)
+        multiply_tile(bits, product, panel, c, &ahead, ahead < end ? step : 0);
+}
+
 #define DEFINE_TILES(bits)                                                                         \
     KERNEL __attribute__((noinline)) void multiply_tiles_##bits(const struct product *product,     \
                                                                 const struct weight_group *panel)  \
     {                                                                                              \
-        for (int c = 0; c < product->n_columns; c += QUANTIZED_TILE_COLUMNS)                       \
-            multiply_tile(bits, product, panel, c);                                                \
+        multiply_tiles(bits, product, panel);                                                      \
     }
 DEFINE_TILES(4)
 DEFINE_TILES(5)
 DEFINE_TILES(6)
 DEFINE_TILES(8)
 
-INLINE void pack_panel(enum ggml_type type, const struct product *product,
+INLINE void pack_panel(struct layout layout, const struct product *product,
                        struct weight_group *panel)
 {
     for (int v = 0; v < TILE_VECTORS; v++) {
-        const char *rows[LANES];
-        point_at_rows(product, v * LANES, LANES, rows);
         struct group_sink sink = {.packs = true, .panel = panel + v};
-        unpack_rows(type, rows, product->depth, &sink);
+        unpack_rows(layout, product_rows(product, v * LANES), product->depth, &sink);
+    }
+}
+
+INLINE void stream_panel(struct layout layout, const struct product *product)
+{
+    for (int first = 0; first < product->n_rows; first += LANES) {
+        if (product->n_columns == 1)
+            stream_rows(layout, product, first, 1);
+        else
+            stream_rows(layout, product, first, product->n_columns);
     }
 }
 
 /* A function for each type keeps the compiler's register allocation, and profiles, apart. */
-#define DEFINE_PRODUCT(type, bits)                                                                 \
+#define DEFINE_PRODUCT(type, bits, ...)                                                            \
     KERNEL                                                                                         \
         __attribute__((noinline)) void multiply_##type(const struct product *product, void *panel) \
     {                                                                                              \
-        if (product->n_columns > STREAM_COLUMNS_MAX) {                                             \
-            pack_panel(GGML_TYPE_##type, product, panel);                                          \
+        const struct layout layout = {GGML_TYPE_##type, bits, __VA_ARGS__};                        \
+        if (product->n_columns <= STREAM_COLUMNS_MAX) {                                            \
+            stream_panel(layout, product);                                                         \
+        } else {                                                                                   \
+            pack_panel(layout, product, panel);                                                    \
             multiply_tiles_##bits(product, panel);                                                 \
-            return;                                                                                \
-        }                                                                                          \
-        for (int first = 0; first < product->n_rows; first += LANES) {                             \
-            if (product->n_columns == 1)                                                           \
-                stream_rows(GGML_TYPE_##type, product, first, 1);                                  \
-            else                                                                                   \
-                stream_rows(GGML_TYPE_##type, product, first, product->n_columns);                 \
         }                                                                                          \
     }
 QUANTIZED_TYPES(DEFINE_PRODUCT)
 
-static void multiply_quantized(const struct product *product, void *scratch)
+KERNEL void multiply_quantized(const struct product *product, void *scratch)
 {
-#define PRODUCT_ENTRY(type, bits) [GGML_TYPE_##type] = multiply_##type,
+#define PRODUCT_ENTRY(type, ...) [GGML_TYPE_##type] = multiply_##type,
     static void (*const by_type[GGML_TYPE_COUNT])(const struct product *,
                                                   void *) = {QUANTIZED_TYPES(PRODUCT_ENTRY)};
+    if (product->is_cold) {
+        const char *ahead = product_row(product, 0),
+                   *end = product_row(product, LANES) + READ_AHEAD_BYTES;
+        while (ahead < end)
+            read_ahead(&ahead, 16 * CACHE_LINE);
+    }
     by_type[product->type](product, scratch);
 }

@@ -1,11 +1,20 @@
 /* Every kernel, compiled for the instruction set of the file that includes this. */
 #pragma once
 
-#include "lib/kernels/simd/attention.h"
 #include "lib/kernels/simd/convert.h"
+#include "lib/kernels/simd/few_queries.h"
 #include "lib/kernels/simd/float_product.h"
+#include "lib/kernels/simd/many_queries.h"
 #include "lib/kernels/simd/quantized_product.h"
 #include "lib/kernels/simd/rows.h"
+
+static void attend(const struct attention *attention, void *scratch)
+{
+    if (has_few_queries(attention))
+        attend_few(attention, scratch);
+    else
+        attend_many(attention, scratch);
+}
 
 static const struct isa table = {
     .name = ISA_NAME,
@@ -14,7 +23,8 @@ static const struct isa table = {
     .floating = {FLOAT_PANEL_ROWS, float_column_size, float_scratch_size, copy_column,
                  multiply_floats},
     .attention_queries = FLOAT_PANEL_ROWS,
-    .attention_scratch = sizeof(struct attention_state),
+    .attention_scratch =
+        sizeof(struct attention_state) + FEW_QUERIES_MAX * sizeof(struct few_query),
     .attend = attend,
     .scan_mask = scan_mask,
     .to_floats = row_to_floats,

@@ -24,15 +24,29 @@
 #define KEEP_ORDER(vector) __asm__("" : "+v"(vector))
 
 #define CACHE_LINE 64
+/* How long before its use a line is asked for, in bytes of other reading. */
+#define READ_AHEAD_BYTES 8192
 
 typedef float vfloat __attribute__((vector_size(4 * LANES)));
 typedef int32_t vint __attribute__((vector_size(4 * LANES)));
 typedef uint32_t vword __attribute__((vector_size(4 * LANES)));
 typedef float vfloat_unaligned __attribute__((vector_size(4 * LANES), may_alias, aligned(1)));
 
+/* LANES rows of a matrix. */
+struct rows {
+    const char *first;
+    size_t stride;
+};
+
 struct dot {
     vint total;
     vint narrow; /* for dot_step()'s own use */
+};
+
+/* Constants for dot_step(). */
+struct dot_plan {
+    int bits, step;
+    bool reuses_activations; /* another call has the same ones */
 };
 
 INLINE vfloat splat(float value);
@@ -48,12 +62,13 @@ INLINE vfloat low_halves_to_floats(vword words);
 /* Within each 16 bytes, alternates the low or high words (or pairs of words) of a and b. */
 INLINE vword interleave_words(vword a, vword b, bool high);
 INLINE vword interleave_pairs(vword a, vword b, bool high);
-/* Transposing loads: lane r of words[i] is the i-th 32-bit word at rows[r] + offset. */
-INLINE void load_4_words(const char *const *rows, size_t offset, vword words[4]);
-INLINE void load_8_words(const char *const *rows, size_t offset, vword words[8]);
-/* Adds to each lane the products of its four unsigned weights, of `bits` bits, and four signed
- * activations. Steps count from 0. The total is complete after 8, or after 4 for 6 bits. */
-INLINE void dot_step(struct dot *dot, vword weights, vword activations, int bits, int step);
+/* Transposing loads: lane r of words[i] is the i-th 32-bit word at `offset` in row r. */
+INLINE void load_4_words(struct rows rows, size_t offset, vword words[4]);
+INLINE void load_8_words(struct rows rows, size_t offset, vword words[8]);
+/* Adds to each lane the products of its four unsigned weights and four signed activations. The
+ * total is complete after step 7, or after step 3 for weights of 6 bits. */
+INLINE void dot_step(struct dot *dot, vword weights, const int8_t *activations,
+                     struct dot_plan plan);
 
 INLINE vfloat load(const void *floats)
 {
@@ -91,6 +106,26 @@ INLINE void store_up_to(float *floats, vfloat v, int64_t n)
 INLINE vword splat_word(uint32_t word)
 {
     return (vword){0} + word;
+}
+
+INLINE vword splat_four_bytes(const int8_t *bytes)
+{
+    uint32_t word;
+    memcpy(&word, bytes, sizeof(word));
+    return splat_word(word);
+}
+
+/* Left alone, the compiler keeps a pointer to every row, and spills most of them. Hiding where
+ * each fourth row is leaves it the few registers that x86's addressing needs. */
+INLINE const void *in_row(struct rows rows, int row, size_t offset)
+{
+    const char *fourth = rows.first;
+    for (int i = 0; i < row / 4; i++) {
+        __asm__("" : "+r"(fourth));
+        fourth += 4 * rows.stride;
+    }
+    __asm__("" : "+r"(fourth));
+    return fourth + row % 4 * rows.stride + offset;
 }
 
 INLINE vfloat to_float(vint v)
@@ -133,24 +168,32 @@ INLINE vfloat exponential(vfloat x)
     return (vfloat)((vint)(series * power_of_two) & ~(x < -60.F));
 }
 
-/* Asks for memory a little at a time, so that it arrives during the work on what came before. */
-struct read_ahead {
-    uintptr_t next;
-    size_t step;
-};
-
-INLINE void read_ahead(struct read_ahead *ahead)
+/* Asks for `size` bytes, a constant, and moves on. Called as the work goes, it brings what is
+ * needed next from memory at an even pace, which the CPU's own guesses do not. */
+INLINE void read_ahead(const char **next, size_t size)
 {
-    uintptr_t end = ahead->next + ahead->step;
-    for (uintptr_t at = ROUND_UP(ahead->next, CACHE_LINE); at < end; at += CACHE_LINE)
-        __builtin_prefetch((const void *)at, 0, 3);
-    ahead->next = end;
+    for (size_t at = 0; at < size; at += 16 * CACHE_LINE)
+        UNROLLED (line, 16)
+            if (at + line * CACHE_LINE < size)
+                __builtin_prefetch(*next + at + line * CACHE_LINE);
+    *next += size;
 }
 
-/* Points at `count` rows of a product from its row `first`, repeating the last where they end. */
-INLINE void point_at_rows(const struct product *product, int first, int count, const char **rows)
+INLINE const char *product_row(const struct product *product, int row)
 {
-    const char *panel = product->weights + product->first_row * product->row_stride;
-    for (int i = 0; i < count; i++)
-        rows[i] = panel + MIN(first + i, product->n_rows - 1) * product->row_stride;
+    return product->weights + (product->first_row + row) * product->row_stride;
+}
+
+/* LANES rows of a product from its row `first`. Those past its end hold anything. */
+KERNEL struct rows product_rows(const struct product *product, int first)
+{
+    if (first + LANES <= product->n_rows)
+        return (struct rows){product_row(product, first), product->row_stride};
+    if (first >= product->n_rows)
+        return (struct rows){product_row(product, 0), 0};
+    size_t size = ggml_row_size(product->type, product->depth);
+    memset(product->spare_rows, 0, LANES * size);
+    for (int i = 0; first + i < product->n_rows; i++)
+        memcpy(product->spare_rows + i * size, product_row(product, first + i), size);
+    return (struct rows){product->spare_rows, size};
 }

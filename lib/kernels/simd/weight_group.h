@@ -8,6 +8,7 @@
 
 #define GROUP_WORDS (GROUP_SIZE / 4)
 #define TILE_VECTORS 2
+#define STREAM_COLUMNS_AT_ONCE 2
 
 /* 32 weights of each of LANES rows. What they mean depends on how many bits they have:
  *   8      scale * q, with q as BYTE_WEIGHTS_ARE_SIGNED says
@@ -41,13 +42,11 @@ INLINE void multiply_words(struct tile_shape shape, int first, int count,
             dots[c][v] =
                 (struct dot){(vint)splat_word(dot_start(columns[c], shape.bits, first)), {0}};
     UNROLLED (step, count) {
-        UNROLLED (c, shape.n_columns) {
-            uint32_t word;
-            memcpy(&word, columns[c]->q + 4 * (first + step), sizeof(word));
+        const struct dot_plan plan = {shape.bits, step, shape.n_vectors > 1};
+        UNROLLED (c, shape.n_columns)
             UNROLLED (v, shape.n_vectors)
-                dot_step(&dots[c][v], weights[v].q[first + step], splat_word(word), shape.bits,
-                         step);
-        }
+                dot_step(&dots[c][v], weights[v].q[first + step],
+                         columns[c]->q + 4 * (first + step), plan);
     }
     UNROLLED (c, shape.n_columns) {
         UNROLLED (v, shape.n_vectors) {
@@ -81,8 +80,18 @@ struct group_sink {
     size_t column_stride;
     int n_columns;
     vfloat *sums;
-    struct read_ahead ahead;
+    const char *ahead;
+    size_t ahead_step; /* the bytes of a group in LANES rows */
 };
+
+INLINE void stream_columns(struct group_sink *sink, const struct weight_group *group, int bits,
+                           int first, int count)
+{
+    const struct activation_group *columns[STREAM_COLUMNS_AT_ONCE];
+    UNROLLED (c, count)
+        columns[c] = (const void *)(sink->columns + (first + c) * sink->column_stride);
+    multiply_group((struct tile_shape){bits, 1, count}, group, columns, &sink->sums[first]);
+}
 
 INLINE void emit_group(struct group_sink *sink, const struct weight_group *group, int bits)
 {
@@ -95,11 +104,11 @@ INLINE void emit_group(struct group_sink *sink, const struct weight_group *group
         sink->panel += TILE_VECTORS;
         return;
     }
-    read_ahead(&sink->ahead);
-    for (int c = 0; c < sink->n_columns; c++) {
-        const struct activation_group *column =
-            (const void *)(sink->columns + c * sink->column_stride);
-        multiply_group((struct tile_shape){bits, 1, 1}, group, &column, &sink->sums[c]);
-    }
+    read_ahead(&sink->ahead, sink->ahead_step);
+    int c = 0;
+    for (; c + STREAM_COLUMNS_AT_ONCE <= sink->n_columns; c += STREAM_COLUMNS_AT_ONCE)
+        stream_columns(sink, group, bits, c, STREAM_COLUMNS_AT_ONCE);
+    for (; c < sink->n_columns; c++)
+        stream_columns(sink, group, bits, c, 1);
     sink->columns += sizeof(struct activation_group);
 }

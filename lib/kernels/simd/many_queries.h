@@ -4,8 +4,7 @@
  * every query of the head group, and the softmax needs no sum across lanes. */
 #pragma once
 
-#include <float.h>
-
+#include "lib/kernels/simd/cells.h"
 #include "lib/kernels/simd/float_product.h"
 
 #define BLOCK_CELLS 32
@@ -17,72 +16,45 @@ struct attention_state {
     vfloat results[HEAD_SIZE_MAX * FLOAT_VECTORS]; /* [element][vector] */
     vfloat scores[BLOCK_CELLS * FLOAT_VECTORS];    /* [cell][vector] */
     vfloat peak[FLOAT_VECTORS], total[FLOAT_VECTORS];
-    float block[BLOCK_CELLS * BLOCK_STRIDE]; /* keys, then values */
+    float block[BLOCK_CELLS * BLOCK_STRIDE]; /* rows of queries, keys, values or results */
 };
 
-KERNEL void scan_mask(const ggml_fp16_t *mask, int64_t n, uint64_t *visible, uint64_t *zero)
+INLINE void convert_block(enum ggml_type type, const struct attention *attention,
+                          struct cache_head head, int first, int count, float *block)
 {
-    const ggml_fp16_t hidden = 0xfc00; /* -INFINITY */
-    int64_t i = 0;
-    for (; i + 32 <= n; i += 32) {
-        __m256i a = _mm256_loadu_si256((const void *)(mask + i));
-        __m256i b = _mm256_loadu_si256((const void *)(mask + i + 16));
-        uint32_t equal[2];
-        UNROLLED (j, 2) {
-            __m256i wanted = _mm256_set1_epi16(j ? 0 : (short)hidden);
-            __m256i bytes =
-                _mm256_packs_epi16(_mm256_cmpeq_epi16(a, wanted), _mm256_cmpeq_epi16(b, wanted));
-            equal[j] =
-                _mm256_movemask_epi8(_mm256_permute4x64_epi64(bytes, _MM_SHUFFLE(3, 1, 2, 0)));
-        }
-        visible[i / 64] |= (uint64_t)~equal[0] << i % 64;
-        zero[i / 64] |= (uint64_t)equal[1] << i % 64;
+    const int32_t *cells = attention->cells + first;
+    int n_ahead = attention->n_cells - first - BLOCK_CELLS;
+    for (int i = 0; i < count; i++) {
+        if (i < n_ahead)
+            read_cell_ahead(&head, cells[i + BLOCK_CELLS]);
+        convert_row(type, cell_row(&head, cells[i]), block + i * BLOCK_STRIDE, head.size);
     }
-    for (; i < n; i++) {
-        visible[i / 64] |= (uint64_t)(mask[i] != hidden) << i % 64;
-        zero[i / 64] |= (uint64_t)(mask[i] == 0) << i % 64;
-    }
-}
-
-INLINE bool needs_mask(const struct attention *attention, uint32_t cell)
-{
-    return !(attention->unmasked[cell / 64] >> cell % 64 & 1);
-}
-
-INLINE void read_cell_ahead(const struct cache_head *head, int32_t cell, size_t row_size)
-{
-    struct read_ahead ahead = {(uintptr_t)(head->data + cell * head->stride), row_size};
-    read_ahead(&ahead);
 }
 
 /* Converts a block's keys or values, and asks for those of the next block. */
 KERNEL void load_block(const struct attention *attention, const struct cache_head *head, int first,
                        int count, float *block)
 {
-    size_t row_size = ggml_row_size(head->type, head->size);
-    const int32_t *cells = attention->cells + first;
-    for (int i = 0; i < count; i++) {
-        if (first + i + BLOCK_CELLS < attention->n_cells)
-            read_cell_ahead(head, cells[i + BLOCK_CELLS], row_size);
-        row_to_floats(head->type, head->data + cells[i] * head->stride, block + i * BLOCK_STRIDE,
-                      head->size);
-    }
+    if (head->type == GGML_TYPE_F16)
+        convert_block(GGML_TYPE_F16, attention, *head, first, count, block);
+    else if (head->type == GGML_TYPE_Q8_0)
+        convert_block(GGML_TYPE_Q8_0, attention, *head, first, count, block);
+    else
+        convert_block(GGML_TYPE_F32, attention, *head, first, count, block);
 }
 
 INLINE void begin_queries(int n_vectors, const struct attention *attention,
                           struct attention_state *state)
 {
     for (int v = 0; v < n_vectors; v++) {
-        const char *rows[LANES];
         for (int i = 0; i < LANES; i++)
-            rows[i] =
-                (const char *)attention->queries[MIN(v * LANES + i, attention->n_queries - 1)];
+            load_query(attention, v * LANES + i, state->block + i * BLOCK_STRIDE);
+        struct rows rows = {(const char *)state->block, BLOCK_STRIDE * sizeof(float)};
         transpose_rows(GGML_TYPE_F32, rows, 0, attention->keys.size, state->queries + v, n_vectors);
         state->peak[v] = splat(-FLT_MAX);
         state->total[v] = splat(0);
     }
-    for (int i = 0; i < attention->keys.size * n_vectors; i++)
-        state->queries[i] *= attention->scale;
+
     memset(state->results, 0, attention->values.size * n_vectors * sizeof(vfloat));
 }
 
@@ -120,15 +92,18 @@ INLINE void weigh_scores(int n_vectors, struct attention_state *state, int count
 }
 
 INLINE void finish_queries(int n_vectors, const struct attention *attention,
-                           const struct attention_state *state)
+                           struct attention_state *state)
 {
-    for (int q = 0; q < attention->n_queries; q++) {
-        int v = q / LANES, lane = q % LANES;
-        float total = state->total[v][lane], inverse = total == 0 ? 0 : 1 / total;
-        for (int i = 0; i < attention->values.size; i++)
-            attention->out[q][i] = state->results[i * n_vectors + v][lane] * inverse;
-        if (attention->log_sums)
-            attention->log_sums[q] = state->peak[v][lane] + logf(total);
+    for (int v = 0; v < n_vectors; v++) {
+        for (int i = 0; i < attention->values.size; i += LANES) {
+            struct rows elements = {(const char *)&state->results[i * n_vectors + v],
+                                    n_vectors * sizeof(vfloat)};
+            transpose_rows(GGML_TYPE_F32, elements, 0, LANES, (vfloat *)(state->block + i),
+                           BLOCK_STRIDE / LANES);
+        }
+        for (int lane = 0; lane < MIN(LANES, attention->n_queries - v * LANES); lane++)
+            finish_query(attention, v * LANES + lane, state->block + lane * BLOCK_STRIDE,
+                         state->peak[v][lane], state->total[v][lane]);
     }
 }
 
@@ -153,12 +128,12 @@ INLINE void attend_in_lanes(int n_vectors, const struct attention *attention,
     finish_queries(n_vectors, attention, state);
 }
 
-KERNEL void attend(const struct attention *attention, void *scratch)
+KERNEL void attend_many(const struct attention *attention, struct attention_state *state)
 {
     if (attention->n_queries <= LANES)
-        attend_in_lanes(1, attention, scratch);
+        attend_in_lanes(1, attention, state);
     else if (attention->n_queries <= 2 * LANES)
-        attend_in_lanes(2, attention, scratch);
+        attend_in_lanes(2, attention, state);
     else
-        attend_in_lanes(3, attention, scratch);
+        attend_in_lanes(3, attention, state);
 }
