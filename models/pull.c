@@ -9,10 +9,13 @@
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
 #include "lib/common/units.h"
+#include "models/convert/checkpoint.h"
+#include "models/convert/convert.h"
 #include "models/digest.h"
 #include "models/disk.h"
 #include "models/gguf/inspect.h"
 #include "models/gguf/split.h"
+#include "models/hub/fetch.h"
 
 /* A user's larger file is known by its size and time alone: hashing it would delay serving. */
 #define MAX_HASHED_LOCAL_BYTES (256 * MIB)
@@ -65,7 +68,10 @@ static bool is_made_from(const struct card *card, const struct model_source *sou
     if (source->kind == SOURCE_GGUF)
         return str_eq(card->path, source->location);
     return model_source_parse(card->source, &its, &ignored) == 0 &&
-           str_eq(its.location, source->location) && str_eq(its.quantization, source->quantization);
+           str_eq(its.location, source->location) &&
+           str_eq(its.quantization, source->quantization) &&
+           (source->kind == SOURCE_HUB ||
+            !checkpoint_changed_since(source->location, card->modified_ms));
 }
 
 static void remove_in_folder(const struct pull *pull, const char *name)
@@ -126,10 +132,36 @@ static int write_card(struct pull *pull, struct err *err)
     return card_write(pull->data_dir, card, err);
 }
 
+/* Converts the folder unless there is a GGUF already, and takes its tokenizer.json if it has one.
+ */
+static int use_checkpoint(struct pull *pull, const char *folder, struct err *err)
+{
+    if (!pull->card.path[0] &&
+        convert_folder(folder, &pull->source, pull->folder, &pull->progress, &pull->card, err) < 0)
+        return -1;
+    return checkpoint_read_text(folder, "tokenizer.json", TOKENIZER_MAX_BYTES,
+                                &pull->tokenizer_json, err);
+}
+
+static int use_hub(struct pull *pull, struct err *err)
+{
+    struct fetched fetched;
+    if (hub_fetch(pull->data_dir, &pull->source, pull->folder, &pull->progress, &fetched, err) < 0)
+        return -1;
+    STR_COPY(pull->card.path, fetched.gguf_path);
+    STR_COPY(pull->card.sha256, fetched.sha256);
+    char *folder = xasprintf("%s/" CHECKPOINT_FOLDER, pull->folder);
+    int rc = use_checkpoint(pull, folder, err);
+    free(folder);
+    return rc;
+}
+
 static int get_gguf(struct pull *pull, struct err *err)
 {
-    if (pull->source.kind != SOURCE_GGUF)
-        return fail_invalid(err, "%s is not a GGUF file; give one", pull->card.source);
+    if (pull->source.kind == SOURCE_HUB)
+        return use_hub(pull, err);
+    if (pull->source.kind == SOURCE_SAFETENSORS)
+        return use_checkpoint(pull, pull->source.location, err);
     STR_COPY(pull->card.path, pull->source.location);
     return 0;
 }
@@ -151,6 +183,8 @@ static int pull_locked(struct pull *pull, struct err *err)
         STR_COPY(pull->card.licence, pull->source.entry->licence);
     if (get_gguf(pull, err) < 0 || write_card(pull, err) < 0)
         return -1;
+    if (pull->source.kind == SOURCE_HUB)
+        remove_in_folder(pull, CHECKPOINT_FOLDER);
     if (had_card)
         remove_replaced(pull, &old);
     return 0;
@@ -193,6 +227,8 @@ int pull_local_shape(const char *text, struct model_shape *shape, struct err *er
     struct card card = {0};
     if (model_source_parse(text, &source, err) < 0)
         return -1;
+    if (source.kind == SOURCE_SAFETENSORS)
+        return convert_shape(&source, shape, err);
     if (source.kind == SOURCE_HUB)
         return fail_invalid(err, "%s is not on this disk; pull it first", text);
     STR_COPY(card.path, source.location);

@@ -1,0 +1,232 @@
+#include "models/convert/layout.h"
+
+#include <stdio.h>
+
+#define MISMATCH "; check that config.json and the weights belong together"
+
+enum size { NONE, WIDTH, INNER, QUERIES, KEYS, HEAD, VOCAB, POSITIONS, TOKEN_TYPES, N_SIZES };
+
+enum {
+    LLAMA = 1 << ARCH_LLAMA,
+    QWEN2 = 1 << ARCH_QWEN2,
+    QWEN3 = 1 << ARCH_QWEN3,
+    BERT = 1 << ARCH_BERT,
+    DECODERS = LLAMA | QWEN2 | QWEN3,
+};
+
+/* A module's ".weight", and its ".bias", which is as long as the weight has rows. */
+struct module {
+    unsigned architectures;
+    const char *theirs, *ours;
+    enum size rows, columns; /* NONE columns: a vector */
+    unsigned needs_bias, may_have_bias;
+    bool is_rotated, stays_f32;
+};
+
+static const struct module outer_modules[] = {
+    {DECODERS, "embed_tokens", "token_embd", .rows = VOCAB, WIDTH},
+    {DECODERS, "norm", "output_norm", .rows = WIDTH},
+    {BERT, "embeddings.word_embeddings", "token_embd", .rows = VOCAB, WIDTH},
+    {BERT, "embeddings.position_embeddings", "position_embd", POSITIONS, WIDTH, .stays_f32 = true},
+    {BERT, "embeddings.token_type_embeddings", "token_types", TOKEN_TYPES, WIDTH,
+     .stays_f32 = true},
+    {BERT, "embeddings.LayerNorm", "token_embd_norm", WIDTH, .needs_bias = BERT},
+};
+
+static const struct module output_module = {DECODERS, "lm_head", "output", .rows = VOCAB, WIDTH};
+
+static const struct module layer_modules[] = {
+    {DECODERS, "input_layernorm", "attn_norm", .rows = WIDTH},
+    {DECODERS, "self_attn.q_proj", "attn_q", QUERIES, WIDTH, QWEN2, LLAMA, .is_rotated = true},
+    {DECODERS, "self_attn.k_proj", "attn_k", KEYS, WIDTH, QWEN2, LLAMA, .is_rotated = true},
+    {DECODERS, "self_attn.v_proj", "attn_v", KEYS, WIDTH, QWEN2, .may_have_bias = LLAMA},
+    {DECODERS, "self_attn.o_proj", "attn_output", WIDTH, QUERIES, .may_have_bias = LLAMA},
+    {QWEN3, "self_attn.q_norm", "attn_q_norm", .rows = HEAD},
+    {QWEN3, "self_attn.k_norm", "attn_k_norm", .rows = HEAD},
+    {DECODERS, "post_attention_layernorm", "ffn_norm", .rows = WIDTH},
+    {DECODERS, "mlp.gate_proj", "ffn_gate", INNER, WIDTH, .may_have_bias = LLAMA},
+    {DECODERS, "mlp.up_proj", "ffn_up", INNER, WIDTH, .may_have_bias = LLAMA},
+    {DECODERS, "mlp.down_proj", "ffn_down", WIDTH, INNER, .may_have_bias = LLAMA},
+    {BERT, "attention.self.query", "attn_q", QUERIES, WIDTH, .needs_bias = BERT},
+    {BERT, "attention.self.key", "attn_k", KEYS, WIDTH, .needs_bias = BERT},
+    {BERT, "attention.self.value", "attn_v", KEYS, WIDTH, .needs_bias = BERT},
+    {BERT, "attention.output.dense", "attn_output", WIDTH, QUERIES, .needs_bias = BERT},
+    {BERT, "attention.output.LayerNorm", "attn_output_norm", WIDTH, .needs_bias = BERT},
+    {BERT, "intermediate.dense", "ffn_up", INNER, WIDTH, .needs_bias = BERT},
+    {BERT, "output.dense", "ffn_down", WIDTH, INNER, .needs_bias = BERT},
+    {BERT, "output.LayerNorm", "layer_output_norm", WIDTH, .needs_bias = BERT},
+};
+
+struct planner {
+    struct layout *layout;
+    const struct hyperparameters *figures;
+    const struct safetensors *files;
+    enum ggml_type matrix_type;
+    int64_t sizes[N_SIZES];
+    bool *is_used;                       /* for each of the files' tensors */
+    char their_layer[32], our_layer[16]; /* the prefixes of the layer at hand */
+};
+
+/* A model with a head puts one of these before the names of its body. */
+static const char *bare_name(const char *name)
+{
+    if (str_starts_with(name, "model.") || str_starts_with(name, "bert."))
+        return strchr(name, '.') + 1;
+    return name;
+}
+
+static const struct stored_tensor *take(struct planner *planner, const struct module *module,
+                                        const char *part)
+{
+    char name[128];
+    snprintf(name, sizeof name, "%s%s.%s", planner->their_layer, module->theirs, part);
+    for (size_t i = 0; i < planner->files->count; i++)
+        if (str_eq(bare_name(planner->files->tensors[i].name), name)) {
+            planner->is_used[i] = true;
+            return &planner->files->tensors[i];
+        }
+    return NULL;
+}
+
+static int check_source(const struct planned_tensor *tensor, struct err *err)
+{
+    const struct stored_tensor *source = tensor->source;
+    if (source->type == STORED_OTHER)
+        return fail_as(err, ERR_MODEL_INVALID,
+                       "%s is stored as %s, and Kennel converts BF16, F16 and F32; use the model's "
+                       "unquantized weights, or a GGUF",
+                       source->name, source->type_name);
+    int64_t n_columns = source->n_dims == 1 ? 1 : source->dims[1];
+    if (source->n_dims != (tensor->is_vector ? 1 : 2) || source->dims[0] != tensor->n_rows ||
+        n_columns != tensor->n_columns)
+        return fail_as(err, ERR_MODEL_INVALID,
+                       "%s is %lld by %lld, where config.json implies %lld by %lld" MISMATCH,
+                       source->name, (long long)source->dims[0], (long long)n_columns,
+                       (long long)tensor->n_rows, (long long)tensor->n_columns);
+    return 0;
+}
+
+static int add_tensor(struct planner *planner, const struct module *module, const char *part,
+                      const struct stored_tensor *source, struct err *err)
+{
+    if (!source)
+        return fail_as(err, ERR_MODEL_INVALID, "the weights lack %s%s.%s" MISMATCH,
+                       planner->their_layer, module->theirs, part);
+    struct planned_tensor *tensor = ARRAY_PUSH(planner->layout->tensors, planner->layout->count);
+    snprintf(tensor->name, sizeof tensor->name, "%s%s.%s", planner->our_layer, module->ours, part);
+    tensor->source = source;
+    tensor->is_vector = module->columns == NONE || str_eq(part, "bias");
+    tensor->n_rows = planner->sizes[module->rows];
+    tensor->n_columns = tensor->is_vector ? 1 : planner->sizes[module->columns];
+    tensor->type = planner->matrix_type;
+    if (tensor->is_vector || module->stays_f32)
+        tensor->type = GGML_TYPE_F32;
+    else if (tensor->n_columns % ggml_blck_size(tensor->type))
+        tensor->type = GGML_TYPE_F16;
+    if (module->is_rotated && planner->figures->architecture == ARCH_LLAMA)
+        tensor->interleaved_rows = planner->figures->head_size;
+    return check_source(tensor, err);
+}
+
+/* The first BERT checkpoints say gamma and beta. */
+static int add_module(struct planner *planner, const struct module *module, struct err *err)
+{
+    unsigned architecture = 1u << planner->figures->architecture;
+    if (!(module->architectures & architecture))
+        return 0;
+    const struct stored_tensor *weight = take(planner, module, "weight");
+    if (add_tensor(planner, module, "weight", weight ? weight : take(planner, module, "gamma"),
+                   err) < 0)
+        return -1;
+    if (!((module->needs_bias | module->may_have_bias) & architecture))
+        return 0;
+    const struct stored_tensor *bias = take(planner, module, "bias");
+    if (!bias)
+        bias = take(planner, module, "beta");
+    return bias || module->needs_bias & architecture
+               ? add_tensor(planner, module, "bias", bias, err)
+               : 0;
+}
+
+static int add_modules(struct planner *planner, const struct module *modules, size_t count,
+                       struct err *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (add_module(planner, &modules[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+static int add_layers(struct planner *planner, struct err *err)
+{
+    const char *layers = planner->figures->architecture == ARCH_BERT ? "encoder.layer" : "layers";
+    for (int layer = 0; layer < planner->figures->n_layers; layer++) {
+        snprintf(planner->their_layer, sizeof planner->their_layer, "%s.%d.", layers, layer);
+        snprintf(planner->our_layer, sizeof planner->our_layer, "blk.%d.", layer);
+        if (add_modules(planner, layer_modules, ARRAY_LEN(layer_modules), err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Buffers, BERT's pretraining heads, and a tied copy of the embeddings. */
+static bool is_dispensable(const char *name)
+{
+    return str_ends_with(name, ".inv_freq") || str_ends_with(name, ".position_ids") ||
+           str_starts_with(name, "pooler.") || str_starts_with(name, "cls.") ||
+           str_eq(name, "lm_head.weight");
+}
+
+static int check_none_left(const struct planner *planner, struct err *err)
+{
+    for (size_t i = 0; i < planner->files->count; i++) {
+        const char *name = planner->files->tensors[i].name;
+        if (!planner->is_used[i] && !is_dispensable(bare_name(name)))
+            return fail_as(
+                err, ERR_MODEL_INVALID,
+                "the weights have %.200s, for which the architecture has no place; check "
+                "config.json, or use a GGUF of the model",
+                name);
+    }
+    return 0;
+}
+
+int layout_plan(struct layout *layout, const struct hyperparameters *figures,
+                const struct safetensors *files, enum ggml_type matrix_type, struct err *err)
+{
+    struct planner planner = {
+        .layout = layout,
+        .figures = figures,
+        .files = files,
+        .matrix_type = matrix_type,
+        .sizes[WIDTH] = figures->width,
+        .sizes[INNER] = figures->n_feed_forward,
+        .sizes[QUERIES] = figures->n_heads * figures->head_size,
+        .sizes[KEYS] = figures->n_kv_heads * figures->head_size,
+        .sizes[HEAD] = figures->head_size,
+        .sizes[VOCAB] = figures->n_vocab,
+        .sizes[POSITIONS] = figures->n_positions,
+        .sizes[TOKEN_TYPES] = figures->n_token_types,
+        .is_used = xcalloc(files->count, sizeof(bool)),
+    };
+    if (figures->has_rope_factors)
+        *ARRAY_PUSH(layout->tensors, layout->count) = (struct planned_tensor){
+            .name = "rope_freqs.weight",
+            .values = figures->rope_factors,
+            .n_rows = figures->head_size / 2,
+            .n_columns = 1,
+            .is_vector = true,
+            .type = GGML_TYPE_F32,
+        };
+    bool failed = add_modules(&planner, outer_modules, ARRAY_LEN(outer_modules), err) < 0 ||
+                  (figures->has_output && add_module(&planner, &output_module, err) < 0) ||
+                  add_layers(&planner, err) < 0 || check_none_left(&planner, err) < 0;
+    free(planner.is_used);
+    return failed ? -1 : 0;
+}
+
+void layout_release(struct layout *layout)
+{
+    free(layout->tensors);
+    *layout = (struct layout){0};
+}

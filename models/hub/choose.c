@@ -1,0 +1,73 @@
+#include "models/hub/choose.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "lib/common/file.h"
+#include "models/gguf/split.h"
+
+#define MAX_NAMES_BYTES 500
+
+/* Kennel's kernels are quickest on Q8_0, which also loses least. */
+static const char *const preferred[] = {"Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "F16", "BF16", "Q4_0"};
+
+static bool is_model(const struct hub_file *file)
+{
+    const char *name = path_base_name(file->path);
+    struct split_name split = split_name_parse(name);
+    return name[split.stem_len] && name[0] != '.' && split.part == 1 &&
+           !strcasestr(name, "mmproj") && !strcasestr(name, "imatrix.");
+}
+
+/* Whether the stem has `word` as a whole: Q4_K is not in Q4_K_M, nor F16 in BF16. */
+static bool has_word(const struct hub_file *file, const char *word)
+{
+    const char *name = path_base_name(file->path);
+    size_t stem_len = split_name_parse(name).stem_len, len = strlen(word);
+    for (size_t at = 0; at + len <= stem_len; at++)
+        if (strncasecmp(name + at, word, len) == 0 &&
+            (at == 0 || !isalnum((unsigned char)name[at - 1])) && strchr(".-", name[at + len]))
+            return true;
+    return false;
+}
+
+/* Of several, the shortest path: a whole file before its split copy, a plain one before a variant.
+ */
+static const struct hub_file *find(const struct hub_listing *listing, const char *word)
+{
+    const struct hub_file *best = NULL;
+    for (size_t i = 0; i < listing->count; i++) {
+        const struct hub_file *file = &listing->files[i];
+        if (is_model(file) && (!word || has_word(file, word)) &&
+            (!best || strlen(file->path) < strlen(best->path)))
+            best = file;
+    }
+    return best;
+}
+
+const struct hub_file *hub_choose_gguf(const struct hub_listing *listing, const char *quantization)
+{
+    if (quantization[0]) {
+        const struct hub_file *file = find(listing, quantization);
+        return !file && str_eq(quantization, "F16") ? find(listing, "FP16") : file;
+    }
+    for (size_t i = 0; i < ARRAY_LEN(preferred); i++) {
+        const struct hub_file *file = find(listing, preferred[i]);
+        if (file)
+            return file;
+    }
+    return find(listing, NULL);
+}
+
+void hub_name_quantizations(const struct hub_listing *listing, struct buf *out)
+{
+    for (size_t i = 0; i < listing->count && out->len < MAX_NAMES_BYTES; i++) {
+        if (!is_model(&listing->files[i]))
+            continue;
+        const char *name = path_base_name(listing->files[i].path);
+        size_t end = split_name_parse(name).stem_len, start = end;
+        while (start > 0 && !strchr(".-", name[start - 1]))
+            start--;
+        buf_printf(out, "%s%.*s", out->len ? ", " : "", (int)(end - start), name + start);
+    }
+}
