@@ -29,8 +29,9 @@ async function oracle(t, { status = 200, delayMs = 0 } = {}) {
     const before = (body.input_prefix ?? '') + body.prompt.split('<|fim_suffix|>')[0];
     const [last, typed] = ['', ...before.split('\n')].slice(-2);
     const text = line(Number(last.match(/\d+/)) + 1).slice(typed.length);
-    const reply = { '/infill': { content: text }, '/api/generate': { response: text } }[request.url] ?? { choices: [{ text }] };
-    setTimeout(() => response.writeHead(status).end(JSON.stringify(status === 200 ? reply : { error: { message: 'go away' } })), delayMs);
+    const replies = { '/infill': { content: text }, '/api/generate': { response: text } };
+    const reply = status === 200 ? replies[request.url] ?? { choices: [{ text }] } : { error: { message: 'go away' } };
+    setTimeout(() => response.writeHead(status).end(JSON.stringify(reply)), delayMs);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   t.after(() => server.close());

@@ -15,14 +15,15 @@ before(async () => {
 });
 after(() => server.stop());
 
-const lines = (name, from, to) => Array.from({ length: to - from }, (_, i) => `${name}_${from + i} = compute();\n`).join('');
+const lines = (name, from, to) => Array.from({ length: to - from }, (_, i) => `${name}_${from + i} = f();\n`).join('');
 const marked = (prefix, suffix) => `<|fim_prefix|>${prefix}<|fim_suffix|>${suffix}<|fim_middle|>`;
 const lastFill = () => worker.requests.at(-1).task.fill;
 
 async function complete(body, { key = keys.ann, on = server, ...options } = {}) {
   const reply = await on.post('/v1/completions', { temperature: 0, ...body }, { key, ...options });
   assert.equal(reply.status, 200, reply.text);
-  return body.stream ? sseEvents(reply.text).map((event) => event.choices?.[0]?.text ?? '').join('') : reply.body.choices[0].text;
+  const frames = body.stream ? sseEvents(reply.text) : [reply.body];
+  return frames.map((frame) => frame.choices?.[0]?.text ?? '').join('');
 }
 
 /** How many tasks reach the worker while `act` runs. */
@@ -32,11 +33,12 @@ async function countTasks(act) {
   return worker.requests.length - count;
 }
 
+const post = (route, body) => server.post(route, body, { key: keys.ann });
 const shapes = {
   suffix: (above, typed, suffix) => complete({ prompt: above + typed, suffix }),
   raw: (above, typed, suffix) => complete({ prompt: marked(above + typed, suffix) }),
-  infill: (above, prompt, suffix) => server.post('/infill', { input_prefix: above, prompt, input_suffix: suffix }, { key: keys.ann }),
-  tabby: (above, typed, suffix) => server.post('/v1/completions', { segments: { prefix: above + typed, suffix } }, { key: keys.ann }),
+  infill: (above, prompt, suffix) => post('/infill', { input_prefix: above, prompt, input_suffix: suffix }),
+  tabby: (above, typed, suffix) => post('/v1/completions', { segments: { prefix: above + typed, suffix } }),
 };
 
 for (const [name, ask] of Object.entries(shapes)) {
@@ -45,7 +47,8 @@ for (const [name, ask] of Object.entries(shapes)) {
     await ask(lines(name, 0, 20), 'x', '\nend\n');
     await ask(lines(name, 2, 22), 'y(', ')\nend\n');
     const { prefix, typed, closers, suffix } = lastFill();
-    assert.deepEqual([prefix, typed, closers, suffix], [lines(name, 0, 20), `${lines(name, 20, 22)}y(`, ')', '\nend\n']);
+    assert.deepEqual([prefix, typed], [lines(name, 0, 20), `${lines(name, 20, 22)}y(`]);
+    assert.deepEqual([closers, suffix], [')', '\nend\n']);
   });
 }
 
@@ -80,11 +83,10 @@ test('one user is given neither the text nor the suggestions of another', async 
 });
 
 test('exact requests and next-edit prompts are untouched and never remembered', async () => {
-  const nextEdit = marked('a<|user_cursor|>', 'b');
-  const bodies = [{ prompt: nextEdit }, { prompt: marked('a', 'b'), exact: true }, { prompt: marked('a', 'b'), echo: true }];
-  for (const body of bodies) {
+  const [prompt, nextEdit] = [marked('a', 'b'), marked('a<|user_cursor|>', 'b')];
+  for (const body of [{ prompt: nextEdit }, { prompt, exact: true }, { prompt, echo: true }]) {
     assert.equal(await countTasks(() => complete(body).then(() => complete(body))), 2);
-    assert.equal(worker.requests.at(-1).task.inputs[0].text, body.prompt);
+    assert.equal(worker.requests.at(-1).task.inputs[0], body.prompt);
   }
   await complete({ prompt: 'a\nb', suffix: 'c', exact: true });
   assert.equal(lastFill().prefix, 'a\nb');
@@ -94,14 +96,15 @@ test('the sections that Continue leaks into a prompt become snippets', async () 
   const sections = '<|repo_name|>shop\n<|file_sep|>a.c\nint a;\n<|file_sep|>main.c';
   await complete({ prompt: `${sections}<|system_separator_istruction_repository_level|>int b;\n`, suffix: '\n' });
   const { prefix, path, snippets } = lastFill();
-  assert.deepEqual({ prefix, path, snippets }, { prefix: 'int b;\n', path: 'main.c', snippets: [{ path: 'a.c', text: 'int a;\n' }] });
+  assert.deepEqual([prefix, path, snippets], ['int b;\n', 'main.c', [{ path: 'a.c', text: 'int a;\n' }]]);
 });
 
 /** Starts a stream, and resolves once its first text has come. */
 async function follow(prompt) {
   const leave = new AbortController();
   const body = { prompt, suffix: '\n', temperature: 0, stream: true };
-  const reader = (await server.fetch('/v1/completions', { body, key: keys.ann, signal: leave.signal })).body.getReader();
+  const reply = await server.fetch('/v1/completions', { body, key: keys.ann, signal: leave.signal });
+  const reader = reply.body.getReader();
   let text = '';
   const readTo = async (part) => {
     while (!text.includes(part)) text += Buffer.from((await reader.read()).value).toString();
@@ -134,7 +137,8 @@ test('identical requests share one run, which lasts as long as any of them', asy
 
 test('anchoring and type-through can be switched off', async (t) => {
   const plain = await scriptedWorker(({ say }) => say('sum(a)'));
-  const on = await Server.ready({ models: [model], jobs: plain.jobs, env: { KENNEL_ANCHOR: '0', KENNEL_TYPE_THROUGH: '0' } });
+  const env = { KENNEL_ANCHOR: '0', KENNEL_TYPE_THROUGH: '0' };
+  const on = await Server.ready({ models: [model], jobs: plain.jobs, env });
   t.after(() => on.stop());
   for (const prompt of ['a\nx = ', 'a\nx = s']) await complete({ prompt, suffix: '\n' }, { on, key: null });
   assert.deepEqual(plain.requests.map(({ task }) => task.fill.prefix), ['a\nx = ', 'a\nx = s']);

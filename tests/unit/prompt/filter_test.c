@@ -87,21 +87,24 @@ TEST(no_part_of_a_stop_string_is_released)
               FINISH_STOP);
 }
 
+/* Releases the task. */
+static void expect_of_marker(struct task task, bool finished, const char *stop)
+{
+    struct prompt prompt = { .max_tokens = 9 };
+    struct filter *filter = filter_new(&task, &prompt);
+    filter_feed(filter, (struct piece){ "<|file_sep|>", 12, .is_control = true }, 0);
+    assert_string_equal(filter_take(filter), "");
+    assert_int_equal(filter_finished(filter), finished);
+    assert_true(str_eq(filter_stop(filter), stop));
+    filter_free(filter);
+    task_release(&task);
+}
+
 TEST(control_tokens_have_no_text_and_may_be_stop_strings)
 {
-    const struct piece marker = {"<|file_sep|>", 12, .is_control = true};
-    struct task tasks[] = {task_new(TASK_RAW), stopping_at(task_new(TASK_RAW), marker.text),
-                           toy_fill("▮")};
-    struct prompt prompt = {.max_tokens = 9};
-    for (size_t i = 0; i < ARRAY_LEN(tasks); i++) {
-        struct filter *filter = filter_new(&tasks[i], &prompt);
-        filter_feed(filter, marker, 0);
-        assert_string_equal(filter_take(filter), "");
-        assert_int_equal(filter_finished(filter), i > 0);
-        assert_true(str_eq(filter_stop(filter), i == 1 ? marker.text : NULL));
-        filter_free(filter);
-        task_release(&tasks[i]);
-    }
+    expect_of_marker(task_new(TASK_RAW), false, NULL);
+    expect_of_marker(stopping_at(task_new(TASK_RAW), "<|file_sep|>"), true, "<|file_sep|>");
+    expect_of_marker(toy_fill("▮"), true, NULL);
 }
 
 TEST(the_token_limit_holds_and_outlasts_an_ignored_end)

@@ -14,7 +14,7 @@ static int forget_all(__attribute__((unused)) void **state)
 }
 
 /* Lines `from` to `to` - 1 of a file, and more text. Valid for the next few calls. */
-static const char *lines(char file, int from, int to, const char *then)
+static const char *lines(int file, int from, int to, const char *then)
 {
     static struct buf ring[8];
     static size_t next;
@@ -130,7 +130,7 @@ TEST(lines_deleted_from_the_top_are_not_held)
 TEST(several_nameless_files_each_keep_their_anchor)
 {
     for (int row = 20; row < 23; row++) {
-        for (char file = 'a'; file <= 'p'; file++) {
+        for (int file = 'a'; file <= 'p'; file++) {
             ask(lines(file, row - 20, row, "x"), "\nend");
             expect(lines(file, 0, 20, ""), lines(file, 20, row, "x"), "\nend");
         }

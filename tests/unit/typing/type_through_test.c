@@ -64,22 +64,24 @@ TEST(other_text_or_the_suggestions_end_needs_the_model)
 TEST(other_settings_need_the_model)
 {
     suggest(at("x = ▮", 0), "sum(a,\n b)", FINISH_END);
-    struct task tasks[8];
-    for (size_t i = 0; i < ARRAY_LEN(tasks); i++)
-        tasks[i] = at("x = s▮", 0);
-    task_add_stop(&tasks[0], "(");
-    tasks[1].max_tokens = 1;
-    tasks[2].sampling.temperature = 0.8;
-    tasks[3].n_choices = 2;
-    tasks[4].fill.min_indent = 4;
-    task_add_snippet(&tasks[5], "a.c", "int a;");
-    str_assign(&tasks[6].user, "bob");
-    for (size_t i = 0; i < 7; i++)
-        assert_string_equal(recall(tasks[i]), "(the model)");
+    for (int change = 0; change < 7; change++) {
+        struct task task = at("x = s▮", change == 0 ? 0.8 : 0);
+        task.max_tokens = change == 1 ? 1 : task.max_tokens;
+        task.n_choices += change == 2;
+        task.fill.min_indent += change == 3;
+        if (change == 4)
+            task_add_stop(&task, "(");
+        if (change == 5)
+            task_add_snippet(&task, "a.c", "int a;");
+        if (change == 6)
+            str_assign(&task.user, "bob");
+        assert_string_equal(recall(task), "(the model)");
+    }
 
-    tasks[7].stream = true;
-    tasks[7].fill.soft_limit_ms = 250;
-    assert_string_equal(recall(tasks[7]), "um(a,\n b)");
+    struct task hurried = at("x = s▮", 0);
+    hurried.stream = true;
+    hurried.fill.soft_limit_ms = 250;
+    assert_string_equal(recall(hurried), "um(a,\n b)");
 }
 
 TEST(a_changed_model_file_starts_afresh)
