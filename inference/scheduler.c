@@ -106,16 +106,6 @@ static void pause_until_all_fit(struct scheduler *scheduler)
         leave_slot(scheduler, taken.last, SLOT_PAUSED);
 }
 
-static bool sibling_reads_prompt(const struct scheduler *scheduler, const struct sequence *waiting)
-{
-    EACH_SEQUENCE (sequence, scheduler) {
-        if (sequence->request == waiting->request && sequence->slot >= 0 &&
-            n_cached(scheduler, sequence) < MIN(waiting->first_output, sequence->text.n_tokens - 1))
-            return true;
-    }
-    return false;
-}
-
 static bool has_room(const struct scheduler *scheduler, const struct sequence *sequence,
                      const struct occupancy *taken)
 {
@@ -149,8 +139,7 @@ static bool admit(struct scheduler *scheduler, struct sequence *sequence)
 static void admit_in_rank(struct scheduler *scheduler)
 {
     EACH_SEQUENCE (sequence, scheduler) {
-        if (sequence->slot < 0 && !sibling_reads_prompt(scheduler, sequence) &&
-            !admit(scheduler, sequence))
+        if (sequence->slot < 0 && !admit(scheduler, sequence))
             return;
     }
 }

@@ -17,7 +17,6 @@ struct sequence {
     int32_t draft[MAX_DRAFT]; /* guesses at what follows, computed if there is room to spare */
     int n_draft;
     enum task_priority priority;
-    const void *request; /* the choices of one request compute its prompt once */
 
     struct link link;
     int slot;     /* -1 while it waits */

@@ -46,6 +46,8 @@ static void hear(enum ggml_log_level level, const char *text, void *unused)
 const char *engine_start(bool use_gpus)
 {
     llama_log_set(hear, NULL);
+    /* ggml would start a debugger on a failed assertion, and bury the cause in its output. */
+    setenv("GGML_NO_BACKTRACE", "1", 0);
     if (!use_gpus)
         setenv("GGML_DISABLE_VULKAN", "1", 1);
     llama_backend_init();

@@ -6,7 +6,6 @@
 #include "lib/common/server_client.h"
 #include "lib/worker/protocol.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <time.h>
 #include <unistd.h>
@@ -74,8 +73,10 @@ static void back_off(struct worker_client *client, int n_failures)
 static unsigned news_of(const struct worker_event *event)
 {
     if (event->type == WORKER_TASK)
-        return task_priority(&event->task) == PRIORITY_COMPLETION ? NEWS_COMPLETION : NEWS_TASK;
-    return event->type == WORKER_CANCEL ? NEWS_CANCEL : NEWS_END;
+        return task_priority(&event->task) == PRIORITY_COMPLETION ? NEWS_COMPLETION : 0;
+    if (event->type == WORKER_CANCEL)
+        return NEWS_CANCEL;
+    return event->type == WORKER_RESET ? NEWS_RESET : NEWS_STOP;
 }
 
 static void queue_event(struct worker_client *client, struct worker_event event)
@@ -252,15 +253,17 @@ static void *keep_uploading(void *context)
     return NULL;
 }
 
-static void start_thread(pthread_t *thread, void *(*run)(void *), struct worker_client *client)
+pthread_t worker_start_thread(void *(*run)(void *), void *context)
 {
+    pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, MIB);
-    int rc = pthread_create(thread, &attributes, run, client);
+    int rc = pthread_create(&thread, &attributes, run, context);
     if (rc != 0)
         die(EXIT_FAILURE, "cannot start a thread: %s", strerror(rc));
     pthread_attr_destroy(&attributes);
+    return thread;
 }
 
 struct worker_client *worker_client_start(struct worker_identity identity,
@@ -276,8 +279,8 @@ struct worker_client *worker_client_start(struct worker_identity identity,
                                      .changed = PTHREAD_COND_INITIALIZER,
                                      .status = *status};
     random_hex(client->incarnation, sizeof client->incarnation);
-    start_thread(&client->poller, keep_polling, client);
-    start_thread(&client->uploader, keep_uploading, client);
+    client->poller = worker_start_thread(keep_polling, client);
+    client->uploader = worker_start_thread(keep_uploading, client);
     return client;
 }
 

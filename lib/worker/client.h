@@ -8,6 +8,8 @@
 #include "lib/worker/status.h"
 #include "lib/worker/task.h"
 
+#include <pthread.h>
+
 /* One attempt at one request, from one life of the server. */
 struct lease {
     int64_t id;
@@ -45,7 +47,7 @@ bool worker_client_next(struct worker_client *client, bool wait, struct worker_e
 void worker_client_ask_to_stop(struct worker_client *client);
 
 /* What the events not yet taken hold, cheaply enough to ask between any two ops. */
-enum worker_news { NEWS_TASK = 1, NEWS_COMPLETION = 2, NEWS_CANCEL = 4, NEWS_END = 8 };
+enum worker_news { NEWS_COMPLETION = 1, NEWS_CANCEL = 2, NEWS_RESET = 4, NEWS_STOP = 8 };
 unsigned worker_client_news(const struct worker_client *client);
 bool worker_client_will_cancel(struct worker_client *client, int64_t id);
 
@@ -55,3 +57,6 @@ void worker_client_send(struct worker_client *client, struct lease lease,
 /* With `idle`, the caller has nothing else to do, and uploads by itself to save waking a thread. */
 void worker_client_flush(struct worker_client *client, bool idle);
 void worker_client_set_status(struct worker_client *client, const struct model_status *status);
+
+/* A thread with a small stack. Exits the process if it cannot be had. */
+pthread_t worker_start_thread(void *(*run)(void *), void *context);

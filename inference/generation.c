@@ -1,0 +1,268 @@
+#include "inference/generation.h"
+
+#include "inference/logprobs.h"
+#include "lib/common/clock.h"
+
+static const struct vocabulary *vocabulary_of(const struct generation *generation)
+{
+    return generation->tools->workshop->lexicon.vocabulary;
+}
+
+static void send_result(struct generation *generation, struct result result)
+{
+    struct outbox *outbox = &generation->tools->workshop->outbox;
+    outbox_add(outbox, generation->lease, result, generation->task.stream);
+}
+
+static struct json *logprob_of(const struct generation *generation, const float *logits,
+                               int32_t token)
+{
+    return logprobs_entry(vocabulary_of(generation), logits,
+                          generation->tools->workshop->runner.n_vocab, token,
+                          generation->task.n_logprobs);
+}
+
+static void schedule(struct choice *choice, int first_output)
+{
+    struct generation *generation = choice->generation;
+    const struct tokens *prompt = &generation->prompt.tokens;
+    int context = generation->tools->scheduler.cache.limits.context;
+    int32_t *tokens = xreallocarray(NULL, context + MAX_DRAFT, sizeof *tokens);
+    memcpy(tokens, prompt->ids, prompt->count * sizeof *tokens);
+    choice->sequence = (struct sequence){.text = {generation->task.user, tokens, (int)prompt->count},
+                                         .first_output = first_output,
+                                         .priority = task_priority(&generation->task)};
+    choice->scheduled = true;
+    scheduler_add(&generation->tools->scheduler, &choice->sequence);
+}
+
+static void unschedule(struct choice *choice)
+{
+    if (choice->scheduled)
+        scheduler_remove(&choice->generation->tools->scheduler, &choice->sequence);
+    choice->scheduled = false;
+}
+
+static void add_choices(struct generation *generation)
+{
+    const struct task *task = &generation->task;
+    generation->choices = xcalloc(task->n_choices, sizeof *generation->choices);
+    generation->n_unfinished = task->n_choices;
+    for (int i = 0; i < task->n_choices; i++) {
+        generation->choices[i] = (struct choice){
+            .generation = generation,
+            .sampler = sampler_new(&task->sampling, i),
+            .reply = reply_new(&generation->tools->workshop->outbox, generation->lease, i, task,
+                               &generation->prompt)};
+    }
+}
+
+struct generation *generation_start(struct generation_tools *tools, struct lease lease,
+                                    struct task *task, struct err *err)
+{
+    int64_t now_us = monotonic_us();
+    struct prompt prompt = {0};
+    if (prompt_build(tools->workshop->lexicon.vocabulary, task, tools->scheduler.cache.limits.context,
+                     &prompt, err) < 0)
+        return NULL;
+    struct generation *generation = xmalloc(sizeof *generation);
+    *generation = (struct generation){
+        .tools = tools,
+        .lease = lease,
+        .task = *task,
+        .prompt = prompt,
+        .usage = {.prompt_tokens = (int)prompt.tokens.count, .truncated = prompt.truncated},
+        .started_us = now_us};
+    *task = (struct task){0};
+    add_choices(generation);
+    if (generation->task.echo && generation->task.n_logprobs >= 0) {
+        generation->prompt_logprobs = json_new_array();
+        json_push(generation->prompt_logprobs, logprob_of(generation, NULL, prompt.tokens.ids[0]));
+    }
+    schedule(&generation->choices[0], generation->prompt_logprobs ? 0 : (int)prompt.tokens.count - 1);
+    send_result(generation, (struct result){RESULT_ACCEPTED, .usage = generation->usage});
+    return generation;
+}
+
+void generation_free(struct generation *generation)
+{
+    for (int i = 0; i < generation->task.n_choices; i++) {
+        struct choice *choice = &generation->choices[i];
+        unschedule(choice);
+        free(choice->sequence.text.tokens);
+        sampler_release(&choice->sampler);
+        reply_release(&choice->reply);
+    }
+    free(generation->choices);
+    free(generation->earlier.ids);
+    json_free(generation->prompt_logprobs);
+    prompt_release(&generation->prompt);
+    task_release(&generation->task);
+    free(generation);
+}
+
+static bool writes_healed_text(void *context, int32_t token)
+{
+    const struct choice *choice = context;
+    const char *pending = filter_pending(choice->reply.filter);
+    struct piece piece = vocabulary_piece(vocabulary_of(choice->generation), token);
+    return !piece.is_control && memcmp(piece.text, pending, MIN(piece.len, strlen(pending))) == 0;
+}
+
+static struct draft_source draft_source(struct choice *choice)
+{
+    const struct tokens *earlier = &choice->generation->earlier;
+    bool healing = *filter_pending(choice->reply.filter) != '\0';
+    return (struct draft_source){choice->sequence.text.tokens, choice->sequence.text.n_tokens,
+                                 earlier->ids, (int)earlier->count,
+                                 healing ? writes_healed_text : NULL, choice};
+}
+
+/* Nothing is sampled after such a token, so it need not be computed even when it is right. */
+static bool ends_reply(const struct generation *generation, int32_t token)
+{
+    struct piece piece = vocabulary_piece(vocabulary_of(generation), token);
+    for (size_t i = 0; i < generation->task.n_stops; i++) {
+        if (strstr(piece.text, generation->task.stops[i]))
+            return true;
+    }
+    return piece.is_end || piece.is_control;
+}
+
+void generation_draft(struct generation *generation, int n_sequences)
+{
+    for (int i = 0; i < generation->task.n_choices; i++) {
+        struct choice *choice = &generation->choices[i];
+        struct sequence *sequence = &choice->sequence;
+        if (!choice->scheduled)
+            continue;
+        int n_left = generation->prompt.max_tokens - filter_n_tokens(choice->reply.filter);
+        int count = drafter_propose(&generation->tools->drafter, draft_source(choice), n_sequences,
+                                    sequence->draft, MIN(n_left - 1, MAX_DRAFT));
+        sequence->n_draft = 0;
+        while (sequence->n_draft < count && !ends_reply(generation, sequence->draft[sequence->n_draft]))
+            sequence->n_draft++;
+    }
+}
+
+static void finish_choice(struct choice *choice)
+{
+    struct generation *generation = choice->generation;
+    unschedule(choice);
+    generation->usage.completion_tokens += filter_n_tokens(choice->reply.filter);
+    if (--generation->n_unfinished > 0)
+        return;
+    generation->usage.decode_ms = (double)(monotonic_us() - generation->prompt_read_us) / 1000;
+    send_result(generation, (struct result){RESULT_DONE, .usage = generation->usage});
+}
+
+static void send_echo(struct generation *generation)
+{
+    const struct task_input *input = &generation->task.inputs[0];
+    struct buf text = {0};
+    if (input->text)
+        buf_add_str(&text, input->text);
+    else
+        lexicon_decode(&generation->tools->workshop->lexicon, input->tokens, input->n_tokens, &text);
+    for (int i = 0; i < generation->task.n_choices && (text.len || generation->prompt_logprobs); i++)
+        send_result(generation, (struct result){RESULT_TEXT, i, buf_str(&text),
+                                                .logprobs = generation->prompt_logprobs});
+    buf_release(&text);
+}
+
+static void finish_prompt(struct generation *generation)
+{
+    generation->prompt_read_us = monotonic_us();
+    generation->usage.prefill_ms = (double)(generation->prompt_read_us - generation->started_us) / 1000;
+    generation->usage.cached_tokens = generation->choices[0].sequence.n_reused;
+    if (generation->task.echo && generation->task.kind == TASK_RAW)
+        send_echo(generation);
+    for (int i = 1; i < generation->task.n_choices; i++) {
+        struct choice *choice = &generation->choices[i];
+        if (!filter_finished(choice->reply.filter)) {
+            schedule(choice, generation->usage.prompt_tokens - 1);
+            continue;
+        }
+        reply_send(&choice->reply);
+        finish_choice(choice);
+    }
+}
+
+static int32_t choose_token(struct choice *choice, float *logits)
+{
+    struct generation_tools *tools = choice->generation->tools;
+    const char *pending = filter_pending(choice->reply.filter);
+    struct tokens allowed = {0};
+    if (*pending)
+        vocabulary_continuations(vocabulary_of(choice->generation), pending, &allowed);
+    struct sampler_input input = {.logits = logits,
+                                  .n_vocab = tools->workshop->runner.n_vocab,
+                                  .history = choice->sequence.text.tokens,
+                                  .n_history = choice->sequence.text.n_tokens,
+                                  .allowed = allowed.count ? &allowed : NULL,
+                                  .scratch = tools->candidates};
+    int32_t token = sampler_choose(&choice->sampler, &input);
+    free(allowed.ids);
+    if (tools->drafting) {
+        struct draft_source source = draft_source(choice);
+        drafter_learn(&tools->drafter, &source, token);
+    }
+    return token;
+}
+
+static int32_t generate_token(struct choice *choice, float *logits)
+{
+    struct generation *generation = choice->generation;
+    struct generation_tools *tools = generation->tools;
+    bool scored = generation->task.n_logprobs >= 0;
+    if (scored)
+        memcpy(tools->raw_logits, logits, tools->workshop->runner.n_vocab * sizeof *logits);
+    int32_t token = choose_token(choice, logits);
+    reply_add(&choice->reply, vocabulary_piece(vocabulary_of(generation), token),
+              scored ? logprob_of(generation, tools->raw_logits, token) : NULL);
+
+    struct cached_text *text = &choice->sequence.text;
+    if (text->n_tokens < tools->scheduler.cache.limits.context)
+        text->tokens[text->n_tokens++] = token;
+    else if (!filter_finished(choice->reply.filter))
+        filter_cut_off(choice->reply.filter);
+    choice->sequence.first_output = text->n_tokens - 1;
+    return token;
+}
+
+/* Each token is sampled as it would be without a draft; a right guess only means that the logits
+ * after it are already there. */
+static void generate(struct choice *choice, int batch_index, int n_drafted)
+{
+    struct generation *generation = choice->generation;
+    struct runner *runner = &generation->tools->workshop->runner;
+    generation->usage.drafted_tokens += n_drafted;
+    for (int i = 0; !filter_finished(choice->reply.filter); i++) {
+        int32_t token = generate_token(choice, runner_logits(runner, batch_index + i));
+        if (i == n_drafted || token != choice->sequence.draft[i])
+            break;
+        generation->usage.accepted_draft_tokens++;
+    }
+    reply_send(&choice->reply);
+    if (filter_finished(choice->reply.filter))
+        finish_choice(choice);
+}
+
+void generation_advance(const struct step_part *part, int batch_index)
+{
+    struct sequence *sequence = part->sequence;
+    struct generation *generation = choice_of(sequence)->generation;
+    int end = part->position + part->n_tokens, last = sequence->text.n_tokens - 1;
+    int index_of_start = batch_index - part->position;
+    while (sequence->first_output < MIN(end, last)) {
+        int position = sequence->first_output++;
+        float *logits = runner_logits(&generation->tools->workshop->runner, index_of_start + position);
+        json_push(generation->prompt_logprobs,
+                  logprob_of(generation, logits, sequence->text.tokens[position + 1]));
+    }
+    if (end <= last)
+        return;
+    if (!generation->prompt_read_us)
+        finish_prompt(generation);
+    generate(choice_of(sequence), index_of_start + last, part->n_drafted);
+}

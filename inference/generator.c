@@ -1,0 +1,190 @@
+/* The service that generates text: plan a step, compute it, and hand each part its logits. */
+#include "inference/generation.h"
+
+#include "lib/common/clock.h"
+
+#define CPU_COMPLETION_CHUNK 128
+#define CPU_MIXED_CHUNK 32
+#define REMEMBERED_USERS 32
+#define REMEMBERED_TOKENS 96
+
+struct generator {
+    struct service service;
+    struct generation_tools tools;
+    struct list generations;
+    /* The end of each user's last completion: a suggestion often returns after a keystroke that
+     * departed from it, so it is a good source of drafts. */
+    struct cached_text last_replies[REMEMBERED_USERS];
+    int n_users_seen;
+};
+
+#define EACH_GENERATION(item, generator)                                                           \
+    LIST_EACH (item, &(generator)->generations, struct generation, link)
+
+static struct generator *generator_of(struct service *service)
+{
+    return CONTAINER_OF(service, struct generator, service);
+}
+
+static bool is_completion(const struct generation *generation)
+{
+    return task_priority(&generation->task) == PRIORITY_COMPLETION;
+}
+
+static struct cached_text *last_reply_of(struct generator *generator, const char *user)
+{
+    for (int i = 0; i < MIN(generator->n_users_seen, REMEMBERED_USERS); i++) {
+        if (str_eq(generator->last_replies[i].user, user))
+            return &generator->last_replies[i];
+    }
+    return NULL;
+}
+
+static void remember_reply(struct generator *generator, const struct generation *generation)
+{
+    const struct cached_text *text = &generation->choices[0].sequence.text;
+    struct cached_text *kept = last_reply_of(generator, text->user);
+    if (!kept)
+        kept = &generator->last_replies[generator->n_users_seen++ % REMEMBERED_USERS];
+    str_assign(&kept->user, text->user);
+    free(kept->tokens);
+    kept->n_tokens = MIN(text->n_tokens, REMEMBERED_TOKENS);
+    kept->tokens = xmemdup(text->tokens + text->n_tokens - kept->n_tokens,
+                           kept->n_tokens * sizeof *kept->tokens);
+}
+
+static int start(struct service *service, struct lease lease, struct task *task, struct err *err)
+{
+    struct generator *generator = generator_of(service);
+    if (task->kind == TASK_EMBED)
+        return fail_invalid(err, "this model is loaded to generate text; add one with `kennel "
+                                 "model add NAME --role embedding`");
+    struct generation *generation = generation_start(&generator->tools, lease, task, err);
+    if (!generation)
+        return -1;
+    const struct cached_text *last = last_reply_of(generator, generation->task.user);
+    for (int i = 0; last && i < last->n_tokens; i++)
+        tokens_add(&generation->earlier, last->tokens[i]);
+    list_append(&generator->generations, &generation->link);
+    service->n_requests++;
+    service->n_completions += is_completion(generation);
+    return 0;
+}
+
+static void end_generation(struct generator *generator, struct generation *generation)
+{
+    if (is_completion(generation) && generation->prompt_read_us)
+        remember_reply(generator, generation);
+    list_remove(&generator->generations, &generation->link);
+    generator->service.n_requests--;
+    generator->service.n_completions -= is_completion(generation);
+    generation_free(generation);
+}
+
+static void cancel(struct service *service, int64_t id)
+{
+    EACH_GENERATION (generation, generator_of(service)) {
+        if (id == EVERY_REQUEST || id == generation->lease.id)
+            end_generation(generator_of(service), generation);
+    }
+}
+
+static enum outcome compute(struct generation_tools *tools, const struct step *step)
+{
+    struct runner *runner = &tools->workshop->runner;
+    for (const struct step_part *part = step->parts; part < step->parts + step->n_parts; part++) {
+        int slot = part->sequence->slot;
+        const int32_t *tokens = tools->scheduler.cache.slots[slot].text.tokens + part->position;
+        runner_add(runner, slot, part->position, tokens, part->n_tokens, part->n_outputs);
+    }
+    int64_t began_us = monotonic_us();
+    enum outcome outcome = runner_compute(runner);
+    if (outcome == OUTCOME_COMPUTED && step->n_outputs == step->n_tokens)
+        drafter_time_step(&tools->drafter, step->n_tokens, monotonic_us() - began_us);
+    return outcome;
+}
+
+static enum outcome take_step(struct service *service)
+{
+    struct generator *generator = generator_of(service);
+    struct generation_tools *tools = &generator->tools;
+    int n_sequences = MIN((int)tools->scheduler.sequences.count, tools->scheduler.cache.limits.n_slots);
+    EACH_GENERATION (generation, generator) {
+        if (tools->drafting)
+            generation_draft(generation, n_sequences);
+    }
+    const struct step *step = scheduler_plan(&tools->scheduler);
+    enum outcome outcome = compute(tools, step);
+    if (outcome != OUTCOME_COMPUTED) {
+        scheduler_abandon_step(&tools->scheduler);
+        return outcome;
+    }
+    for (int i = 0, batch_index = 0; i < step->n_parts; batch_index += step->parts[i++].n_tokens)
+        generation_advance(&step->parts[i], batch_index);
+    EACH_GENERATION (generation, generator) {
+        if (generation->n_unfinished == 0)
+            end_generation(generator, generation);
+    }
+    return outcome;
+}
+
+/* A cancelled completion's step is finished, since the next keystroke will want that prefill. */
+static bool should_abandon(struct service *service, unsigned news)
+{
+    struct generation_tools *tools = &generator_of(service)->tools;
+    const struct step *step = &tools->scheduler.step;
+    if (!step->may_abandon || !(news & (NEWS_COMPLETION | NEWS_CANCEL)))
+        return false;
+    for (int i = 0; i < step->n_parts && !(news & NEWS_COMPLETION); i++) {
+        int64_t id = choice_of(step->parts[i].sequence)->generation->lease.id;
+        if (!worker_client_will_cancel(tools->workshop->outbox.client, id))
+            return false;
+    }
+    return true;
+}
+
+static void free_generator(struct service *service)
+{
+    struct generator *generator = generator_of(service);
+    cancel(service, EVERY_REQUEST);
+    for (int i = 0; i < REMEMBERED_USERS; i++) {
+        free(generator->last_replies[i].user);
+        free(generator->last_replies[i].tokens);
+    }
+    scheduler_release(&generator->tools.scheduler);
+    free(generator->tools.candidates);
+    free(generator->tools.raw_logits);
+    free(generator);
+}
+
+static void init_scheduler(struct scheduler *scheduler, struct runner *runner)
+{
+    const struct load_settings *settings = &runner->settings;
+    /* A GPU takes hardly longer for a full batch than for a small one. */
+    bool on_gpu = settings->n_gpus > 0;
+    struct scheduler_limits limits = {
+        .batch_tokens = settings->micro_batch,
+        .batch_outputs = settings->max_outputs,
+        .completion_chunk = on_gpu ? settings->micro_batch : CPU_COMPLETION_CHUNK,
+        .mixed_chunk = on_gpu ? settings->micro_batch : CPU_MIXED_CHUNK};
+    struct cache_limits cache = {.n_slots = settings->parallel,
+                                 .n_cells = settings->cache_tokens,
+                                 .context = settings->context,
+                                 .host_bytes = settings->host_cache_bytes,
+                                 .whole_only = runner->is_recurrent};
+    scheduler_init(scheduler, limits, cache, runner_cache_engine(runner));
+}
+
+struct service *generator_new(struct workshop *workshop)
+{
+    struct generator *generator = xcalloc(1, sizeof *generator);
+    generator->service = (struct service){start, cancel, take_step, should_abandon, .free = free_generator};
+    generator->tools = (struct generation_tools){
+        .workshop = workshop,
+        .drafter = drafter_new(),
+        .drafting = !str_eq(getenv("KENNEL_DRAFT"), "0"),
+        .candidates = xcalloc(workshop->runner.n_vocab, sizeof(struct candidate)),
+        .raw_logits = xcalloc(workshop->runner.n_vocab, sizeof(float))};
+    init_scheduler(&generator->tools.scheduler, &workshop->runner);
+    return &generator->service;
+}

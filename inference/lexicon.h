@@ -1,0 +1,41 @@
+/* The model's tokenizer, as lib/prompt wants it. It remembers its last few long texts, since one
+ * keystroke's prefix and suffix are those of the keystroke before. */
+#pragma once
+
+#include "lib/prompt/prompt.h"
+
+#include <llama.h>
+
+#define LEXICON_MEMOS 48
+
+struct lexicon_memo {
+    char *text;
+    size_t len;
+    bool parse_special;
+    struct tokens tokens;
+    uint64_t last_used;
+};
+
+struct lexicon {
+    const struct llama_vocab *vocab;
+    const char *chat_template;
+    int32_t n_tokens;
+    struct buf pieces;      /* every token's text, each followed by a NUL */
+    uint32_t *piece_starts; /* n_tokens + 1 of them */
+    struct lexicon_memo memos[LEXICON_MEMOS];
+    uint64_t clock;
+    struct vocabulary *vocabulary;
+};
+
+/* The lexicon must not move, nor outlive the model. */
+void lexicon_init(struct lexicon *lexicon, const struct llama_model *model);
+void lexicon_release(struct lexicon *lexicon);
+
+/* Appends the tokens of valid UTF-8; `add_special` adds those that the model wants around a text. */
+void lexicon_encode(struct lexicon *lexicon, const char *text, size_t len, bool add_special,
+                    bool parse_special, struct tokens *out);
+/* Appends the tokens' text as valid UTF-8, with control tokens spelt out. */
+void lexicon_decode(const struct lexicon *lexicon, const int32_t *tokens, size_t n_tokens,
+                    struct buf *out);
+/* Refuses a task whose inputs or biases name a token that the model does not have. */
+int lexicon_check_ids(const struct lexicon *lexicon, const struct task *task, struct err *err);

@@ -1,0 +1,124 @@
+#include "inference/worker.h"
+
+#include "inference/diagnosis.h"
+#include "lib/common/clock.h"
+#include "lib/common/job_report.h"
+#include "lib/common/log.h"
+#include "lib/common/units.h"
+#include "lib/engine/engine.h"
+#include "lib/plan/oom.h"
+
+#include <stdio.h>
+
+#define STATUS_EVERY_MS 100
+
+static bool asked_to_stop(const struct worker *worker)
+{
+    return worker_client_news(worker->workshop.outbox.client) & NEWS_STOP;
+}
+
+static void enter_phase(struct worker *worker, enum phase phase, const char *detail)
+{
+    worker->status.phase = phase;
+    worker->status.progress = phase == PHASE_SERVING;
+    STR_COPY(worker->status.detail, detail);
+    worker_send_status(worker);
+    job_report_progress();
+}
+
+static bool report_progress(float progress, void *context)
+{
+    struct worker *worker = context;
+    job_report_progress();
+    worker->status.progress = progress;
+    if (monotonic_ms() - worker->status_sent_ms >= STATUS_EVERY_MS)
+        worker_send_status(worker);
+    return !asked_to_stop(worker);
+}
+
+/* The engine may abort right after such a line, and then the log is all that tells why. */
+static void log_failed_allocation(void *unused, const char *line)
+{
+    (void)unused;
+    if ((strstr(line, "alloc") || strstr(line, "emory")) && oom_recognize(line, NULL))
+        log_error("%s", line);
+}
+
+static int fail_with(struct worker *worker, const struct err *err, const char *remedy)
+{
+    worker->status.phase = PHASE_FAILED;
+    worker->status.code = ERR_MODEL_FAILED;
+    STR_COPY(worker->status.cause, err->message);
+    STR_COPY(worker->status.remedy, remedy);
+    return -1;
+}
+
+static int fail_in_engine(struct worker *worker, const char *doing)
+{
+    if (asked_to_stop(worker))
+        return 0;
+    diagnose_engine_failure(engine_complaints(), doing, worker->card.path, &worker->status);
+    return -1;
+}
+
+static void name_device(struct worker *worker)
+{
+    const struct runner *runner = &worker->workshop.runner;
+    const struct load_settings *settings = &runner->settings;
+    struct buf name = {0};
+    for (int i = 0; i < settings->n_gpus && settings->gpu_layers > 0; i++)
+        buf_printf(&name, "%s%s", i ? " + " : "", ggml_backend_dev_description(runner->params.devices[i]));
+    worker->status.on_gpu = name.len > 0;
+    bool uses_cpu = !worker->status.on_gpu || settings->cpu_expert_layers > 0 ||
+                    settings->gpu_layers <= llama_model_n_layer(runner->model);
+    if (uses_cpu)
+        buf_printf(&name, "%sCPU", name.len ? " + " : "");
+    if (uses_cpu && worker->kernels)
+        buf_printf(&name, " (%s)", worker->kernels);
+    STR_COPY(worker->status.device, buf_str(&name));
+    buf_release(&name);
+    worker->core_lock = core_lock_open(uses_cpu ? worker->data_dir : NULL);
+}
+
+static int prepare(struct worker *worker)
+{
+    struct runner *runner = &worker->workshop.runner;
+    struct err err;
+    if (card_read(worker->data_dir, worker->model_name, &worker->card, &err) < 0)
+        return fail_with(worker, &err, "Remove the model and add it again.");
+    runner->settings.embedding |= worker->card.shape.is_encoder;
+    if (engine_params_fill(&runner->params, &runner->settings, &err) < 0)
+        return fail_with(worker, &err,
+                         "Check the driver with `kennel doctor` and retry, or assign the model to "
+                         "another device.");
+    return 0;
+}
+
+int worker_load(struct worker *worker)
+{
+    struct workshop *workshop = &worker->workshop;
+    struct runner *runner = &workshop->runner;
+    int64_t began_ms = monotonic_ms();
+    if (prepare(worker) < 0)
+        return -1;
+    engine_watch_log(log_failed_allocation, NULL);
+    enter_phase(worker, PHASE_LOADING, "reading the weights");
+    if (runner_load(runner, worker->card.path, report_progress, worker) < 0)
+        return fail_in_engine(worker, "loading");
+    name_device(worker);
+    lexicon_init(&workshop->lexicon, runner->model);
+
+    enter_phase(worker, PHASE_TEST_BATCH, "proving that the largest batch fits");
+    runner_set_between_ops(runner, worker_between_ops, worker);
+    if (runner_test_batch(runner) != OUTCOME_COMPUTED)
+        return fail_in_engine(worker, "computing the test batch");
+
+    worker->service = runner->settings.embedding ? embedder_new(workshop) : generator_new(workshop);
+    enter_phase(worker, PHASE_SERVING, "");
+    job_report_ready();
+    log_info("serving %s on %s after %s: context %d, %d at a time, %s resident", worker->model_name,
+             worker->status.device, format_duration(monotonic_ms() - began_ms).text,
+             runner->settings.context, runner->settings.parallel,
+             format_size(worker->status.used_bytes).text);
+    return 0;
+}

@@ -1,0 +1,17 @@
+/* Results on their way to the server. Those that nobody waits for yet go with the next that
+ * somebody does, so a reply that is not streamed takes one upload. */
+#pragma once
+
+#include "lib/worker/client.h"
+
+struct outbox {
+    struct worker_client *client;
+    bool due;
+};
+
+static inline void outbox_add(struct outbox *outbox, struct lease lease, struct result result,
+                              bool awaited)
+{
+    worker_client_send(outbox->client, lease, &result);
+    outbox->due |= awaited || result_is_last(&result);
+}

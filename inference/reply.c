@@ -1,0 +1,73 @@
+#include "inference/reply.h"
+
+#include "lib/common/clock.h"
+
+struct reply reply_new(struct outbox *outbox, struct lease lease, int index,
+                       const struct task *task, const struct prompt *prompt)
+{
+    return (struct reply){outbox, lease, index, task, .filter = filter_new(task, prompt)};
+}
+
+void reply_release(struct reply *reply)
+{
+    for (size_t i = 0; i < reply->n_held; i++)
+        json_free(reply->held[i].entry);
+    free(reply->held);
+    buf_release(&reply->unsent);
+    filter_free(reply->filter);
+    *reply = (struct reply){0};
+}
+
+static void take_released(struct reply *reply)
+{
+    const char *text = filter_take(reply->filter);
+    buf_add_str(&reply->unsent, text);
+    reply->n_bytes_released += strlen(text);
+}
+
+void reply_add(struct reply *reply, struct piece piece, struct json *logprob)
+{
+    filter_feed(reply->filter, piece, monotonic_ms());
+    take_released(reply);
+    if (filter_finished(reply->filter) && filter_reason(reply->filter) == FINISH_END)
+        json_free(logprob);
+    else if (logprob)
+        *ARRAY_PUSH(reply->held, reply->n_held) = (struct held_logprob){logprob, reply->n_bytes_fed};
+    reply->n_bytes_fed += piece.is_control ? 0 : piece.len;
+}
+
+/* A token's entry leaves with the first byte of its text, so none tells of a stop string. */
+static struct json *take_logprobs(struct reply *reply)
+{
+    bool all = filter_finished(reply->filter) && filter_reason(reply->filter) != FINISH_STOP;
+    size_t count = 0;
+    while (count < reply->n_held && (all || reply->held[count].offset < reply->n_bytes_released))
+        count++;
+    if (count == 0)
+        return NULL;
+    struct json *entries = json_new_array();
+    for (size_t i = 0; i < count; i++)
+        json_push(entries, reply->held[i].entry);
+    reply->n_held -= count;
+    memmove(reply->held, reply->held + count, reply->n_held * sizeof *reply->held);
+    return entries;
+}
+
+void reply_send(struct reply *reply)
+{
+    bool finished = filter_finished(reply->filter), streamed = reply->task->stream;
+    if (!finished && !streamed)
+        return;
+    take_released(reply);
+    struct json *logprobs = take_logprobs(reply);
+    struct result text = {RESULT_TEXT, reply->index, buf_str(&reply->unsent), .logprobs = logprobs};
+    if (reply->unsent.len || logprobs)
+        outbox_add(reply->outbox, reply->lease, text, streamed);
+    json_free(logprobs);
+    buf_truncate(&reply->unsent, 0);
+    if (!finished)
+        return;
+    struct result finish = {RESULT_FINISH, reply->index, filter_stop(reply->filter),
+                            .reason = filter_reason(reply->filter)};
+    outbox_add(reply->outbox, reply->lease, finish, streamed);
+}

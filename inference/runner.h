@@ -1,0 +1,47 @@
+/* A loaded model with its KV cache, and the one batch that it computes at a time. */
+#pragma once
+
+#include "inference/cache.h"
+#include "lib/engine/params.h"
+
+struct runner {
+    struct load_settings settings;
+    struct engine_params params;
+    struct llama_model *model;
+    struct llama_context *context;
+    struct llama_batch batch;
+    int n_vocab;
+    bool is_recurrent;
+};
+
+/* Returning false gives up the load. */
+typedef bool runner_progress_fn(float progress, void *context);
+/* Returning true abandons the batch. */
+typedef bool runner_between_ops_fn(void *context);
+
+/* The runner must be zero but for `settings` and `params`, and must not move. On failure
+ * engine_complaints() has the reason; release the runner either way. */
+int runner_load(struct runner *runner, const char *path, runner_progress_fn *progress,
+                void *context);
+void runner_release(struct runner *runner);
+void runner_set_between_ops(struct runner *runner, runner_between_ops_fn *callback, void *context);
+
+/* Adds tokens at consecutive positions to the next batch; the last `n_outputs` give an output. */
+void runner_add(struct runner *runner, int slot, int position, const int32_t *tokens, int n_tokens,
+                int n_outputs);
+
+enum outcome {
+    OUTCOME_COMPUTED,
+    OUTCOME_ABANDONED, /* none of the batch is cached */
+    OUTCOME_FAILED,    /* engine_complaints() has the reason */
+};
+
+/* Computes the batch, and empties it. Outputs are then found by a token's index in it. */
+enum outcome runner_compute(struct runner *runner);
+float *runner_logits(struct runner *runner, int index);
+
+/* Computes the largest batch that the settings allow, with the KV cache full, so that every buffer
+ * reaches its final size. Leaves the cache empty. */
+enum outcome runner_test_batch(struct runner *runner);
+
+struct cache_engine runner_cache_engine(struct runner *runner);

@@ -1,0 +1,209 @@
+#include "inference/sampler.h"
+
+#include "lib/common/random.h"
+
+#include <math.h>
+
+/* How far back the repeat penalty looks, as in llama.cpp and Ollama. */
+#define REPEAT_WINDOW 64
+/* Tokens under e^-24 of the likeliest hold less than 10^-5 of the mass of any vocabulary. */
+#define NEGLIGIBLE_LOG_RATIO (-24.0)
+#define COLDEST 1e-5
+
+struct sampler sampler_new(const struct sampling *settings, int choice)
+{
+    struct sampler sampler = {.settings = settings, .random = (uint64_t)settings->seed + choice};
+    if (settings->seed < 0)
+        random_fill(&sampler.random, sizeof sampler.random);
+    return sampler;
+}
+
+void sampler_release(struct sampler *sampler)
+{
+    free(sampler->counts);
+    *sampler = (struct sampler){0};
+}
+
+/* SplitMix64, in [0, 1). */
+static double draw(struct sampler *sampler)
+{
+    uint64_t bits = sampler->random += UINT64_C(0x9E3779B97F4A7C15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94D049BB133111EB);
+    return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
+}
+
+static void penalize_repeats(const struct sampler_input *input, float penalty)
+{
+    int start = MAX(input->n_history - REPEAT_WINDOW, 0);
+    for (int i = start; i < input->n_history; i++) {
+        int first = start;
+        while (input->history[first] != input->history[i])
+            first++;
+        float *logit = &input->logits[input->history[i]];
+        if (first == i)
+            *logit = *logit > 0 ? *logit / penalty : *logit * penalty;
+    }
+}
+
+static void adjust_logits(const struct sampler *sampler, const struct sampler_input *input)
+{
+    const struct sampling *settings = sampler->settings;
+    for (size_t i = 0; i < settings->n_biases; i++)
+        input->logits[settings->biases[i].token] += (float)settings->biases[i].bias;
+    if (settings->repeat_penalty != 1 && settings->repeat_penalty > 0)
+        penalize_repeats(input, (float)settings->repeat_penalty);
+    for (size_t i = 0; i < sampler->n_counts; i++) {
+        const struct candidate *count = &sampler->counts[i];
+        input->logits[count->token] -=
+            (float)(settings->presence_penalty + settings->frequency_penalty * count->value);
+    }
+}
+
+static void count_token(struct sampler *sampler, int32_t token)
+{
+    if (sampler->settings->presence_penalty == 0 && sampler->settings->frequency_penalty == 0)
+        return;
+    for (size_t i = 0; i < sampler->n_counts; i++) {
+        if (sampler->counts[i].token == token) {
+            sampler->counts[i].value++;
+            return;
+        }
+    }
+    *ARRAY_PUSH(sampler->counts, sampler->n_counts) = (struct candidate){token, 1};
+}
+
+static int n_eligible(const struct sampler_input *input)
+{
+    return input->allowed ? (int)input->allowed->count : input->n_vocab;
+}
+
+static struct candidate eligible(const struct sampler_input *input, int index)
+{
+    int32_t token = input->allowed ? input->allowed->ids[index] : index;
+    return (struct candidate){token, input->logits[token]};
+}
+
+static struct candidate likeliest(const struct sampler_input *input)
+{
+    struct candidate best = {eligible(input, 0).token, -INFINITY};
+    for (int i = 0, count = n_eligible(input); i < count; i++) {
+        struct candidate candidate = eligible(input, i);
+        /* A branch that is rarely taken is quicker than a chain of conditional moves. */
+        if (__builtin_expect_with_probability(candidate.value > best.value, 0, 0.999))
+            best = candidate;
+    }
+    return best;
+}
+
+static int highest_first(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    return a->value != b->value ? (a->value < b->value ? 1 : -1) : a->token - b->token;
+}
+
+static int keep_highest(struct candidate *candidates, int count, int n_kept)
+{
+    qsort(candidates, count, sizeof *candidates, highest_first);
+    return MIN(count, n_kept);
+}
+
+/* The `most` highest at or above `lowest`. Whenever twice as many have gathered, the lower half is
+ * dropped and the floor rises, so few tokens are looked at twice. */
+static int gather(const struct sampler_input *input, float lowest, int most, int room)
+{
+    int count = 0, n_tokens = n_eligible(input);
+    for (int i = 0; i < n_tokens; i++) {
+        struct candidate candidate = eligible(input, i);
+        if (!(candidate.value >= lowest))
+            continue;
+        if (count == room) {
+            count = keep_highest(input->scratch, count, most);
+            lowest = input->scratch[count - 1].value;
+        }
+        input->scratch[count++] = candidate;
+    }
+    return most < n_tokens ? keep_highest(input->scratch, count, most) : count;
+}
+
+int sampler_find_best(const float *logits, int n_vocab, struct candidate *best, int count)
+{
+    struct candidate scratch[2 * TASK_MAX_LOGPROBS];
+    struct sampler_input input = {(float *)logits, n_vocab, .scratch = scratch};
+    count = MIN(count, TASK_MAX_LOGPROBS);
+    if (count <= 0)
+        return 0;
+    count = keep_highest(scratch, gather(&input, -INFINITY, count, 2 * count), count);
+    memcpy(best, scratch, count * sizeof *best);
+    return count;
+}
+
+/* The fewest of the heaviest whose weight reaches `share` of `*total`, which becomes their own. */
+static int keep_nucleus(struct candidate *candidates, int count, double share, double *total)
+{
+    /* Even all the tokens lighter than this weigh less than what is to be left out. */
+    double lightest = (1 - share) * *total / count;
+    int n_heavy = 0;
+    for (int i = 0; i < count; i++) {
+        if (candidates[i].value >= MIN(lightest, 1))
+            candidates[n_heavy++] = candidates[i];
+    }
+    keep_highest(candidates, n_heavy, n_heavy);
+    double wanted = share * *total;
+    int n_kept = 0;
+    for (*total = 0; n_kept < n_heavy && (n_kept == 0 || *total < wanted);)
+        *total += candidates[n_kept++].value;
+    return n_kept;
+}
+
+static int keep_above(struct candidate *candidates, int count, double lightest, double *total)
+{
+    int n_kept = 0;
+    *total = 0;
+    for (int i = 0; i < count; i++) {
+        if (candidates[i].value >= lightest) {
+            *total += candidates[i].value;
+            candidates[n_kept++] = candidates[i];
+        }
+    }
+    return n_kept;
+}
+
+static int32_t sample(struct sampler *sampler, const struct sampler_input *input,
+                      struct candidate best)
+{
+    const struct sampling *settings = sampler->settings;
+    struct candidate *candidates = input->scratch;
+    int most = settings->top_k > 0 ? MIN(settings->top_k, input->n_vocab) : input->n_vocab;
+    float lowest = (float)(best.value + settings->temperature * NEGLIGIBLE_LOG_RATIO);
+    int count = gather(input, lowest, most, MIN(2 * most, input->n_vocab));
+
+    double total = 0;
+    for (int i = 0; i < count; i++) {
+        candidates[i].value = expf((candidates[i].value - best.value) / settings->temperature);
+        total += candidates[i].value;
+    }
+    if (settings->top_p < 1)
+        count = keep_nucleus(candidates, count, settings->top_p, &total);
+    if (settings->min_p > 0)
+        count = keep_above(candidates, count, MIN(settings->min_p, 1), &total);
+
+    double left = draw(sampler) * total;
+    for (int i = 0; i < count; i++) {
+        left -= candidates[i].value;
+        if (left < 0)
+            return candidates[i].token;
+    }
+    return best.token;
+}
+
+int32_t sampler_choose(struct sampler *sampler, const struct sampler_input *input)
+{
+    adjust_logits(sampler, input);
+    struct candidate best = likeliest(input);
+    bool greedy = sampler->settings->temperature < COLDEST || sampler->settings->top_k == 1 ||
+                  !isfinite(best.value);
+    int32_t token = greedy ? best.token : sample(sampler, input, best);
+    count_token(sampler, token);
+    return token;
+}

@@ -1,0 +1,11 @@
+/* The tasks that need only the tokenizer, which are answered at once. */
+#pragma once
+
+#include "inference/lexicon.h"
+#include "inference/outbox.h"
+
+#define TOKENIZE_MAX_BYTES (512 * KIB)
+
+/* For TASK_TOKENIZE and TASK_TEMPLATE. On failure nothing has been sent. */
+int text_task_answer(struct lexicon *lexicon, const struct task *task, struct lease lease,
+                     struct outbox *outbox, struct err *err);
