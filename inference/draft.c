@@ -67,8 +67,9 @@ static struct guess guess_next(const struct draft_source *source)
     }
     int agreement = most < ballot.n_votes ? 0 : MIN(most, 2);
     if (most > 0)
-        guess.kind = (ballot.from_earlier * DRAFT_AGREEMENTS + agreement) *
-                         (DRAFT_LONGEST_MATCH + 1) + ballot.match_len;
+        guess.kind =
+            (ballot.from_earlier * DRAFT_AGREEMENTS + agreement) * (DRAFT_LONGEST_MATCH + 1) +
+            ballot.match_len;
     return guess;
 }
 
@@ -109,7 +110,8 @@ void drafter_time_step(struct drafter *drafter, int n_tokens, int64_t us)
 {
     double usual = drafter->step_us;
     if (n_tokens == 1) {
-        drafter->step_us = usual > 0 ? usual + (MIN((double)us, 1.5 * usual) - usual) / 8 : (double)us;
+        drafter->step_us =
+            usual > 0 ? usual + (MIN((double)us, 1.5 * usual) - usual) / 8 : (double)us;
     } else if (n_tokens <= LONGEST_TIMED_STEP && usual > 0) {
         double cost = ((double)us / usual - 1) / (n_tokens - 1);
         drafter->token_cost += (CLAMP(cost, 0.02, 0.9) - drafter->token_cost) / 16;

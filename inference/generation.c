@@ -29,9 +29,10 @@ static void schedule(struct choice *choice, int first_output)
     int context = generation->tools->scheduler.cache.limits.context;
     int32_t *tokens = xreallocarray(NULL, context + MAX_DRAFT, sizeof *tokens);
     memcpy(tokens, prompt->ids, prompt->count * sizeof *tokens);
-    choice->sequence = (struct sequence){.text = {generation->task.user, tokens, (int)prompt->count},
-                                         .first_output = first_output,
-                                         .priority = task_priority(&generation->task)};
+    choice->sequence =
+        (struct sequence){.text = {generation->task.user, tokens, (int)prompt->count},
+                          .first_output = first_output,
+                          .priority = task_priority(&generation->task)};
     choice->scheduled = true;
     scheduler_add(&generation->tools->scheduler, &choice->sequence);
 }
@@ -49,11 +50,11 @@ static void add_choices(struct generation *generation)
     generation->choices = xcalloc(task->n_choices, sizeof *generation->choices);
     generation->n_unfinished = task->n_choices;
     for (int i = 0; i < task->n_choices; i++) {
-        generation->choices[i] = (struct choice){
-            .generation = generation,
-            .sampler = sampler_new(&task->sampling, i),
-            .reply = reply_new(&generation->tools->workshop->outbox, generation->lease, i, task,
-                               &generation->prompt)};
+        generation->choices[i] =
+            (struct choice){.generation = generation,
+                            .sampler = sampler_new(&task->sampling, i),
+                            .reply = reply_new(&generation->tools->workshop->outbox,
+                                               generation->lease, i, task, &generation->prompt)};
     }
 }
 
@@ -62,8 +63,8 @@ struct generation *generation_start(struct generation_tools *tools, struct lease
 {
     int64_t now_us = monotonic_us();
     struct prompt prompt = {0};
-    if (prompt_build(tools->workshop->lexicon.vocabulary, task, tools->scheduler.cache.limits.context,
-                     &prompt, err) < 0)
+    if (prompt_build(tools->workshop->lexicon.vocabulary, task,
+                     tools->scheduler.cache.limits.context, &prompt, err) < 0)
         return NULL;
     struct generation *generation = xmalloc(sizeof *generation);
     *generation = (struct generation){
@@ -79,7 +80,8 @@ struct generation *generation_start(struct generation_tools *tools, struct lease
         generation->prompt_logprobs = json_new_array();
         json_push(generation->prompt_logprobs, logprob_of(generation, NULL, prompt.tokens.ids[0]));
     }
-    schedule(&generation->choices[0], generation->prompt_logprobs ? 0 : (int)prompt.tokens.count - 1);
+    schedule(&generation->choices[0],
+             generation->prompt_logprobs ? 0 : (int)prompt.tokens.count - 1);
     send_result(generation, (struct result){RESULT_ACCEPTED, .usage = generation->usage});
     return generation;
 }
@@ -113,9 +115,9 @@ static struct draft_source draft_source(struct choice *choice)
 {
     const struct tokens *earlier = &choice->generation->earlier;
     bool healing = *filter_pending(choice->reply.filter) != '\0';
-    return (struct draft_source){choice->sequence.text.tokens, choice->sequence.text.n_tokens,
-                                 earlier->ids, (int)earlier->count,
-                                 healing ? writes_healed_text : NULL, choice};
+    return (struct draft_source){
+        choice->sequence.text.tokens, choice->sequence.text.n_tokens,      earlier->ids,
+        (int)earlier->count,          healing ? writes_healed_text : NULL, choice};
 }
 
 /* Nothing is sampled after such a token, so it need not be computed even when it is right. */
@@ -140,7 +142,8 @@ void generation_draft(struct generation *generation, int n_sequences)
         int count = drafter_propose(&generation->tools->drafter, draft_source(choice), n_sequences,
                                     sequence->draft, MIN(n_left - 1, MAX_DRAFT));
         sequence->n_draft = 0;
-        while (sequence->n_draft < count && !ends_reply(generation, sequence->draft[sequence->n_draft]))
+        while (sequence->n_draft < count &&
+               !ends_reply(generation, sequence->draft[sequence->n_draft]))
             sequence->n_draft++;
     }
 }
@@ -163,8 +166,10 @@ static void send_echo(struct generation *generation)
     if (input->text)
         buf_add_str(&text, input->text);
     else
-        lexicon_decode(&generation->tools->workshop->lexicon, input->tokens, input->n_tokens, &text);
-    for (int i = 0; i < generation->task.n_choices && (text.len || generation->prompt_logprobs); i++)
+        lexicon_decode(&generation->tools->workshop->lexicon, input->tokens, input->n_tokens,
+                       &text);
+    for (int i = 0; i < generation->task.n_choices && (text.len || generation->prompt_logprobs);
+         i++)
         send_result(generation, (struct result){RESULT_TEXT, i, buf_str(&text),
                                                 .logprobs = generation->prompt_logprobs});
     buf_release(&text);
@@ -173,7 +178,8 @@ static void send_echo(struct generation *generation)
 static void finish_prompt(struct generation *generation)
 {
     generation->prompt_read_us = monotonic_us();
-    generation->usage.prefill_ms = (double)(generation->prompt_read_us - generation->started_us) / 1000;
+    generation->usage.prefill_ms =
+        (double)(generation->prompt_read_us - generation->started_us) / 1000;
     generation->usage.cached_tokens = generation->choices[0].sequence.n_reused;
     if (generation->task.echo && generation->task.kind == TASK_RAW)
         send_echo(generation);
@@ -256,7 +262,8 @@ void generation_advance(const struct step_part *part, int batch_index)
     int index_of_start = batch_index - part->position;
     while (sequence->first_output < MIN(end, last)) {
         int position = sequence->first_output++;
-        float *logits = runner_logits(&generation->tools->workshop->runner, index_of_start + position);
+        float *logits =
+            runner_logits(&generation->tools->workshop->runner, index_of_start + position);
         json_push(generation->prompt_logprobs,
                   logprob_of(generation, logits, sequence->text.tokens[position + 1]));
     }

@@ -83,7 +83,8 @@ static void end_generation(struct generator *generator, struct generation *gener
 
 static void cancel(struct service *service, int64_t id)
 {
-    EACH_GENERATION (generation, generator_of(service)) {
+    EACH_GENERATION(generation, generator_of(service))
+    {
         if (id == EVERY_REQUEST || id == generation->lease.id)
             end_generation(generator_of(service), generation);
     }
@@ -108,8 +109,10 @@ static enum outcome take_step(struct service *service)
 {
     struct generator *generator = generator_of(service);
     struct generation_tools *tools = &generator->tools;
-    int n_sequences = MIN((int)tools->scheduler.sequences.count, tools->scheduler.cache.limits.n_slots);
-    EACH_GENERATION (generation, generator) {
+    int n_sequences =
+        MIN((int)tools->scheduler.sequences.count, tools->scheduler.cache.limits.n_slots);
+    EACH_GENERATION(generation, generator)
+    {
         if (tools->drafting)
             generation_draft(generation, n_sequences);
     }
@@ -121,7 +124,8 @@ static enum outcome take_step(struct service *service)
     }
     for (int i = 0, batch_index = 0; i < step->n_parts; batch_index += step->parts[i++].n_tokens)
         generation_advance(&step->parts[i], batch_index);
-    EACH_GENERATION (generation, generator) {
+    EACH_GENERATION(generation, generator)
+    {
         if (generation->n_unfinished == 0)
             end_generation(generator, generation);
     }
@@ -178,7 +182,8 @@ static void init_scheduler(struct scheduler *scheduler, struct runner *runner)
 struct service *generator_new(struct workshop *workshop)
 {
     struct generator *generator = xcalloc(1, sizeof *generator);
-    generator->service = (struct service){start, cancel, take_step, should_abandon, .free = free_generator};
+    generator->service =
+        (struct service){start, cancel, take_step, should_abandon, .free = free_generator};
     generator->tools = (struct generation_tools){
         .workshop = workshop,
         .drafter = drafter_new(),

@@ -48,7 +48,8 @@ static struct lexicon_memo *recall(struct lexicon *lexicon, const char *text, si
                                    bool parse_special)
 {
     struct lexicon_memo *oldest = lexicon->memos;
-    for (struct lexicon_memo *memo = lexicon->memos; memo < lexicon->memos + LEXICON_MEMOS; memo++) {
+    for (struct lexicon_memo *memo = lexicon->memos; memo < lexicon->memos + LEXICON_MEMOS;
+         memo++) {
         if (memo->len == len && memo->parse_special == parse_special &&
             memcmp(memo->text, text, len) == 0)
             return memo;
@@ -189,7 +190,8 @@ int lexicon_check_ids(const struct lexicon *lexicon, const struct task *task, st
         if (check_id(lexicon, task->sampling.biases[i].token, "logit_bias", err) < 0)
             return -1;
     }
-    for (const struct task_input *input = task->inputs; input && input < task->inputs + task->n_inputs; input++) {
+    for (const struct task_input *input = task->inputs;
+         input && input < task->inputs + task->n_inputs; input++) {
         for (size_t i = 0; i < input->n_tokens; i++) {
             if (check_id(lexicon, input->tokens[i], "the input", err) < 0)
                 return -1;

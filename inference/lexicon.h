@@ -31,7 +31,8 @@ struct lexicon {
 void lexicon_init(struct lexicon *lexicon, const struct llama_model *model);
 void lexicon_release(struct lexicon *lexicon);
 
-/* Appends the tokens of valid UTF-8; `add_special` adds those that the model wants around a text. */
+/* Appends the tokens of valid UTF-8; `add_special` adds those that the model wants around a text.
+ */
 void lexicon_encode(struct lexicon *lexicon, const char *text, size_t len, bool add_special,
                     bool parse_special, struct tokens *out);
 /* Appends the tokens' text as valid UTF-8, with control tokens spelt out. */

@@ -67,7 +67,8 @@ static void name_device(struct worker *worker)
     const struct load_settings *settings = &runner->settings;
     struct buf name = {0};
     for (int i = 0; i < settings->n_gpus && settings->gpu_layers > 0; i++)
-        buf_printf(&name, "%s%s", i ? " + " : "", ggml_backend_dev_description(runner->params.devices[i]));
+        buf_printf(&name, "%s%s", i ? " + " : "",
+                   ggml_backend_dev_description(runner->params.devices[i]));
     worker->status.on_gpu = name.len > 0;
     bool uses_cpu = !worker->status.on_gpu || settings->cpu_expert_layers > 0 ||
                     settings->gpu_layers <= llama_model_n_layer(runner->model);

@@ -47,7 +47,8 @@ static struct options parse_options(int argc, char **argv)
 
 static struct load_settings parse_settings(const char *text)
 {
-    struct load_settings settings = {.context = 2048, .parallel = 4, .micro_batch = 256, .max_outputs = 16};
+    struct load_settings settings = {
+        .context = 2048, .parallel = 4, .micro_batch = 256, .max_outputs = 16};
     struct err err;
     struct json *json = json_parse(text, strlen(text), &err);
     int rc = json ? load_settings_from_json(json, &settings, &err) : -1;

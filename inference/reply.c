@@ -32,7 +32,8 @@ void reply_add(struct reply *reply, struct piece piece, struct json *logprob)
     if (filter_finished(reply->filter) && filter_reason(reply->filter) == FINISH_END)
         json_free(logprob);
     else if (logprob)
-        *ARRAY_PUSH(reply->held, reply->n_held) = (struct held_logprob){logprob, reply->n_bytes_fed};
+        *ARRAY_PUSH(reply->held, reply->n_held) =
+            (struct held_logprob){logprob, reply->n_bytes_fed};
     reply->n_bytes_fed += piece.is_control ? 0 : piece.len;
 }
 

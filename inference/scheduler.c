@@ -80,7 +80,8 @@ static struct occupancy occupancy(const struct scheduler *scheduler)
 {
     const struct cache *cache = &scheduler->cache;
     struct occupancy taken = {.n_spare_cells = cache->limits.n_cells - cache->n_busy_cells};
-    EACH_SEQUENCE (sequence, scheduler) {
+    EACH_SEQUENCE(sequence, scheduler)
+    {
         if (sequence->slot < 0)
             continue;
         taken.n_slots++;
@@ -93,7 +94,8 @@ static struct occupancy occupancy(const struct scheduler *scheduler)
 
 static void drop_wrong_drafts(struct scheduler *scheduler)
 {
-    EACH_SEQUENCE (sequence, scheduler) {
+    EACH_SEQUENCE(sequence, scheduler)
+    {
         /* Every guess before the first wrong one has become part of the sequence. */
         if (sequence->slot >= 0)
             cache_trim(&scheduler->cache, sequence->slot, sequence->first_output);
@@ -138,7 +140,8 @@ static bool admit(struct scheduler *scheduler, struct sequence *sequence)
 /* Nobody overtakes a sequence that waits for room, or a long prompt might wait for ever. */
 static void admit_in_rank(struct scheduler *scheduler)
 {
-    EACH_SEQUENCE (sequence, scheduler) {
+    EACH_SEQUENCE(sequence, scheduler)
+    {
         if (sequence->slot < 0 && !admit(scheduler, sequence))
             return;
     }
@@ -166,7 +169,8 @@ static int list_candidates(struct scheduler *scheduler)
     struct step *step = &scheduler->step;
     *step = (struct step){.parts = step->parts};
     int n_candidates = 0;
-    EACH_SEQUENCE (sequence, scheduler) {
+    EACH_SEQUENCE(sequence, scheduler)
+    {
         if (sequence->slot < 0)
             continue;
         int at = n_candidates++;
@@ -185,8 +189,8 @@ static int fair_share(const struct scheduler *scheduler, const struct sequence *
         return 1;
     if (!is_completion(sequence) && step->has_completion)
         return is_starved(sequence) ? MIN_SHARE_TOKENS : 0;
-    int chunk = is_completion(sequence) ? scheduler->limits.completion_chunk
-                                        : scheduler->background_chunk;
+    int chunk =
+        is_completion(sequence) ? scheduler->limits.completion_chunk : scheduler->background_chunk;
     if (is_starved(sequence))
         return MIN_SHARE_TOKENS;
     if (step->n_outputs > 0)
@@ -245,7 +249,8 @@ static void credit_last_step(struct scheduler *scheduler)
     int chunk = scheduler->background_chunk;
     if (!step->has_completion && step->n_tokens >= chunk)
         scheduler->background_chunk = MIN(chunk + chunk / 4 + 1, scheduler->limits.batch_tokens);
-    EACH_SEQUENCE (sequence, scheduler) {
+    EACH_SEQUENCE(sequence, scheduler)
+    {
         for (int i = 0; i < step->n_parts; i++) {
             if (step->parts[i].sequence == sequence)
                 sequence->n_steps_passed_over = 0;

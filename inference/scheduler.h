@@ -12,8 +12,8 @@
 
 /* One choice of a request. Its owner fills in the first part, and changes it between steps. */
 struct sequence {
-    struct cached_text text; /* the prompt and the reply so far; at most the context */
-    int first_output;        /* logits are wanted for this token and those after it */
+    struct cached_text text;  /* the prompt and the reply so far; at most the context */
+    int first_output;         /* logits are wanted for this token and those after it */
     int32_t draft[MAX_DRAFT]; /* guesses at what follows, computed if there is room to spare */
     int n_draft;
     enum task_priority priority;

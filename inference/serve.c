@@ -28,8 +28,9 @@ bool worker_between_ops(void *context)
     while (!worker->abandoning) {
         job_report_progress();
         unsigned news = worker_client_news(worker->workshop.outbox.client);
-        worker->abandoning = news & NEWS_STOP ||
-                             (worker->service && worker->service->should_abandon(worker->service, news));
+        worker->abandoning =
+            news & NEWS_STOP ||
+            (worker->service && worker->service->should_abandon(worker->service, news));
         if (worker->abandoning || !core_lock_should_yield(&worker->core_lock, monotonic_us()))
             break;
         sleep_ms(CORE_LOCK_NAP_MS);
@@ -54,7 +55,8 @@ static void start_task(struct worker *worker, struct worker_event *event)
 {
     struct outbox *outbox = &worker->workshop.outbox;
     struct err err;
-    if (!worker_client_will_cancel(outbox->client, event->lease.id) && try_task(worker, event, &err) < 0)
+    if (!worker_client_will_cancel(outbox->client, event->lease.id) &&
+        try_task(worker, event, &err) < 0)
         outbox_add(outbox, event->lease, (struct result){RESULT_ERROR, .error = &err}, true);
     task_release(&event->task);
 }
@@ -81,7 +83,9 @@ static bool take_events(struct worker *worker)
 {
     struct service *service = worker->service;
     struct worker_event event;
-    for (settle(worker); worker_client_next(worker->workshop.outbox.client, service->n_requests == 0, &event); settle(worker)) {
+    for (settle(worker);
+         worker_client_next(worker->workshop.outbox.client, service->n_requests == 0, &event);
+         settle(worker)) {
         job_report_progress();
         if (event.type == WORKER_STOP)
             return false;

@@ -14,7 +14,8 @@ struct cached_text {
 /* How many leading tokens are the same; none where the users differ, so that neither the timing nor
  * the usage figures of a reply tell one user what another has sent. */
 int cached_text_common(const struct cached_text *a, const struct cached_text *b);
-/* Whether a text that shares `n_common` tokens with this one is its next version, and replaces it. */
+/* Whether a text that shares `n_common` tokens with this one is its next version, and replaces it.
+ */
 bool cached_text_is_outdated_by(const struct cached_text *text, int n_common);
 
 struct saved_cache {
@@ -30,7 +31,8 @@ struct shelf {
     int64_t bytes, max_bytes;
 };
 
-/* Copies `text` and gives `state_bytes` of room for the caller to fill, or NULL if it cannot fit. */
+/* Copies `text` and gives `state_bytes` of room for the caller to fill, or NULL if it cannot fit.
+ */
 struct saved_cache *shelf_add(struct shelf *shelf, const struct cached_text *text,
                               size_t state_bytes);
 void shelf_remove(struct shelf *shelf, struct saved_cache *saved);

@@ -165,7 +165,8 @@ static int poll_once(struct worker_client *client, struct err *err)
     json_set_int(message, "ack", client->ack);
     json_set_int(message, "capacity", client->identity.capacity);
     json_set(message, "status", model_status_to_json(&client->status));
-    struct json *reply = post(client, client->polls, WORKER_POLL_PATH, message, POLL_TIMEOUT_MS, err);
+    struct json *reply =
+        post(client, client->polls, WORKER_POLL_PATH, message, POLL_TIMEOUT_MS, err);
     int rc = reply ? 0 : -1;
     if (reply)
         take_batch(client, reply);

@@ -1,6 +1,7 @@
 /* A worker's side of docs/worker-protocol.md. One thread of its own keeps a poll outstanding and
  * another uploads, so the compute loop never waits for the server while it has work. Both outlast
- * any restart of the server. These functions are for the compute loop's thread, unless they say so. */
+ * any restart of the server. These functions are for the compute loop's thread, unless they say so.
+ */
 #pragma once
 
 #include "lib/common/list.h"
