@@ -1,6 +1,7 @@
 #include "inference/runner.h"
 
 #include "lib/engine/engine.h"
+#include "lib/kernels/kernels.h"
 
 #define FILLER_TOKENS 32
 
@@ -8,6 +9,7 @@ int runner_load(struct runner *runner, const char *path, runner_progress_fn *pro
                 void *context)
 {
     engine_forget_complaints();
+    kernels_set_gpus(runner->params.devices, runner->settings.n_gpus);
     runner->params.model.progress_callback = progress;
     runner->params.model.progress_callback_user_data = context;
     runner->model = llama_model_load_from_file(path, runner->params.model);
@@ -39,6 +41,7 @@ void runner_release(struct runner *runner)
 void runner_set_between_ops(struct runner *runner, runner_between_ops_fn *callback, void *context)
 {
     llama_set_abort_callback(runner->context, callback, context);
+    kernels_set_between_ops(callback, context);
 }
 
 void runner_add(struct runner *runner, int slot, int position, const int32_t *tokens, int n_tokens,

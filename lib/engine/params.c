@@ -51,8 +51,12 @@ int engine_params_fill(struct engine_params *params, const struct load_settings 
         params->devices[i] = engine_find_gpu(settings->gpus[i], err);
         if (!params->devices[i])
             return -1;
-        params->split[i] = settings->split[i] > 0 ? (float)settings->split[i] : 1;
+        params->split[i] = (float)settings->split[i];
     }
+    /* Repacked copies of weights are in no plan, and out of our kernels' reach. */
+    params->model.use_extra_bufts = false;
+    /* A mapping would keep offloaded layers resident on the host too. */
+    params->model.use_mmap = settings->n_gpus == 0;
     params->model.devices = params->devices;
     params->model.tensor_split = params->split;
     params->model.n_gpu_layers = settings->n_gpus ? settings->gpu_layers : 0;
