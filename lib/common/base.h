@@ -44,7 +44,11 @@ void *array_grow(void *array, size_t count, size_t size) NEVER_NULL;
 /* NULL equals only NULL. */
 bool str_eq(const char *a, const char *b);
 /* True for NULL too. */
-bool str_empty(const char *text);
+static inline bool str_empty(const char *text)
+{
+    return !text || !*text;
+}
+
 bool str_starts_with(const char *text, const char *prefix);
 bool str_ends_with(const char *text, const char *suffix);
 /* Frees *field and stores a copy of `text`, which may be NULL or *field itself. */

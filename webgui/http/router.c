@@ -34,7 +34,7 @@ static void add_tables(const struct route *const *tables)
 
 static void gather_routes(void)
 {
-    if (routes)
+    if (n_routes > 0)
         return;
     add_tables(dialect_tables);
     add_tables(own_tables);
