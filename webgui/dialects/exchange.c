@@ -125,32 +125,34 @@ static void finish_exchange(struct exchange *exchange)
     exchange_free(exchange);
 }
 
-/* While an earlier task ran, the key may have been revoked, or the model removed. */
-static const struct model *check_again(const struct exchange *exchange, struct err *err)
-{
-    if (http_still_authorised(exchange->call))
-        return models_resolve_any(exchange->answer.model, err);
-    err_set(err, ERR_UNAUTHORIZED, "the key stopped being valid during this request");
-    return NULL;
-}
-
 static void receive(void *context, const struct result *result);
 
-static void start_next_task(struct exchange *exchange)
+static void start_task(struct exchange *exchange, const struct model *model)
 {
     struct answer *answer = &exchange->answer;
     struct task *task = &exchange->order.tasks[exchange->n_started++];
     exchange->first_choice = answer->n_choices;
     answer_add_choices(answer, task->kind == TASK_EMBED ? task->n_inputs : (size_t)task->n_choices,
                        task->n_logprobs >= 0);
-
     struct err err;
-    const struct model *model =
-        exchange->n_started == 1 ? exchange->order.model : check_again(exchange, &err);
-    if (model)
-        exchange->run = request_start(http_caller(exchange->call), model, answer->id, task,
-                                      (struct sink){receive, exchange}, &err);
+    exchange->run = request_start(http_caller(exchange->call), model, answer->id, task,
+                                  (struct sink){receive, exchange}, &err);
     if (!exchange->run)
+        fail_exchange(exchange, &err);
+}
+
+/* While the last task ran, the key may have been revoked, or the model removed. */
+static void start_next_task(struct exchange *exchange)
+{
+    struct err err;
+    const struct model *model = NULL;
+    if (http_still_authorised(exchange->call))
+        model = models_resolve_any(exchange->answer.model, &err);
+    else
+        err_set(&err, ERR_UNAUTHORIZED, "the key stopped being valid during this request");
+    if (model)
+        start_task(exchange, model);
+    else
         fail_exchange(exchange, &err);
 }
 
@@ -213,7 +215,7 @@ void exchange_serve(struct http_call *call, const struct translation *translatio
     if (exchange->stream)
         timer_start(&exchange->silence, EXCHANGE_SILENCE_MS, keep_alive, exchange);
     http_on_close(call, exchange_free, exchange);
-    start_next_task(exchange);
+    start_task(exchange, exchange->order.model);
 }
 
 const struct json *exchange_body(struct http_call *call)
