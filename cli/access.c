@@ -72,7 +72,7 @@ static void print_keys(const struct json *keys)
         const char *state = expires_ms && expires_ms <= wall_ms() ? "expired" : "active";
         table_row(&table);
         table_cell(&table, "%s", json_str(key, "name", ""));
-        table_cell(&table, "%s", json_int(key, "revoked_ms", 0) ? "revoked" : state);
+        table_cell(&table, "%s", state);
         add_time_cell(&table, key, "created_ms");
         add_time_cell(&table, key, "expires_ms");
         add_time_cell(&table, key, "last_used_ms");
@@ -104,7 +104,8 @@ static int reset_admin(const struct invocation *call, struct err *err)
     int rc = file_publish(path, line, strlen(line), PUBLISH_SECRET, err);
     if (rc == 0)
         printf("A new admin token is in %s. The old one and every session have ended; keys and "
-               "models are kept.\nLog in with `kennel admin link`.\n",
+               "models are kept.\nLog in with `kennel admin link`. If the server is started with "
+               "KENNEL_ADMIN_TOKEN, change that too.\n",
                path);
     free(line);
     free(path);

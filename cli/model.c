@@ -23,7 +23,7 @@ static const struct flag add_flags[] = {
      .help = "completion, chat or embedding; all it can fill"},
     {.name = "--context", .value = "N", .help = "the most tokens of one request"},
     {.name = "--min-context", .value = "N", .help = "never step down to a smaller context"},
-    {.name = "--gpus", .value = "GPU...", .help = "indices or UUIDs, like 0,1"},
+    {.name = "--gpus", .value = "GPU...", .help = "indices or UUIDs, like 0,1; or cpu"},
     {.name = "--pin", .help = "never evict it"},
     {.name = "--unpin", .help = "let it be evicted when it is idle"},
     {.name = "--idle-timeout", .value = "TIME", .help = "unload it when unused for this long"},

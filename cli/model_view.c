@@ -152,7 +152,7 @@ static int look(struct meter *meter, const struct json *status, const char *name
     if (!model)
         return fail(err, "%s was removed before it was ready", name);
     if (is_in_phase(model, "failed"))
-        return fail(err, "%s failed: %s", name, json_str(model, "error", "see `kennel status`"));
+        return fail(err, "%s", json_str(model, "error", "it has failed; see `kennel status`"));
     if (!is_usable(model)) {
         show_progress(meter, model);
         return 1;

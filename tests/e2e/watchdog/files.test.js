@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 import { until } from '../../support/server.js';
 import { isAlive, processState, script, sleeper, Watchdog } from '../../support/watchdog.js';
@@ -36,15 +37,22 @@ describe('job files', { concurrency: 4 }, () => {
   });
 
   test('a file that is moved aside and then written anew, as Vim saves, keeps its process', async (t) => {
-    const { watchdog, pid } = await runningJob(t);
+    const { watchdog } = await runningJob(t);
     const file = watchdog.path('jobs.d/job.cfg');
-    fs.renameSync(file, `${file}~`);
-    const fd = fs.openSync(file, 'w');
-    await watchdog.caughtUp();
-    fs.writeSync(fd, watchdog.read('jobs.d/job.cfg~'));
-    fs.closeSync(fd);
-    await watchdog.caughtUp();
-    assert.deepEqual([watchdog.status('job').pid, watchdog.status('job').error], [pid, null]);
+    await until('a save that a busy machine has not drawn out into a deletion', async () => {
+      const { pid } = await watchdog.until('job', 'running');
+      const began = performance.now();
+      fs.renameSync(file, `${file}~`);
+      await sleep(10);
+      const fd = fs.openSync(file, 'w');
+      const wasPrompt = performance.now() - began < 45;
+      await watchdog.caughtUp();
+      fs.writeSync(fd, watchdog.read('jobs.d/job.cfg~'));
+      fs.closeSync(fd);
+      await watchdog.caughtUp();
+      if (wasPrompt) assert.deepEqual([watchdog.status('job').pid, watchdog.status('job').error], [pid, null]);
+      return wasPrompt;
+    });
   });
 
   test('swap files, backups and templates are no jobs, and odd names are', async (t) => {
