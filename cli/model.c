@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/model_view.h"
 #include "lib/card/catalogue.h"
+#include "lib/common/file.h"
 
 #include <stdio.h>
 
@@ -82,6 +83,20 @@ static int change(const struct invocation *call, struct admin_request request, c
     return rc;
 }
 
+/* The same for the model that the operand names, perhaps by its source. A bare word is a name even
+ * where a folder is called that. */
+static int change_named(const struct invocation *call, struct admin_request request,
+                        const char *done, struct err *err)
+{
+    const char *typed = call->operands[0];
+    bool may_be_path = strchr(typed, '/') || (str_ends_with(typed, ".gguf") && file_exists(typed));
+    char *name = may_be_path ? cli_model_source(typed) : xstrdup(typed);
+    request.name = name;
+    int rc = change(call, request, done, err);
+    free(name);
+    return rc;
+}
+
 static int add_model(const struct invocation *call, struct err *err)
 {
     struct json *body = json_new_object();
@@ -102,36 +117,33 @@ static int add_model(const struct invocation *call, struct err *err)
 static int set_model(const struct invocation *call, struct err *err)
 {
     struct json *body = json_new_object();
-    struct admin_request request = {.name = call->operands[0], .method = "PATCH", .body = body};
+    struct admin_request request = {.method = "PATCH", .body = body};
     int rc = put_settings(body, call, err);
     if (rc == 0 && !json_first(body))
         rc = fail_invalid(err, "name a setting to change; see `kennel model set --help`");
     if (rc == 0)
-        rc = change(call, request, "Changed", err);
+        rc = change_named(call, request, "Changed", err);
     json_free(body);
     return rc;
 }
 
 static int remove_model(const struct invocation *call, struct err *err)
 {
-    struct admin_request request = {.name = call->operands[0],
-                                    .method = "DELETE",
+    struct admin_request request = {.method = "DELETE",
                                     .suffix = flag_value(call, "--files") ? "?files=true" : NULL};
-    return change(call, request, "Removed", err);
+    return change_named(call, request, "Removed", err);
 }
 
 static int retry_model(const struct invocation *call, struct err *err)
 {
-    struct admin_request request = {
-        .name = call->operands[0], .method = "POST", .suffix = "/retry"};
-    return change(call, request, "Retrying", err);
+    struct admin_request request = {.method = "POST", .suffix = "/retry"};
+    return change_named(call, request, "Retrying", err);
 }
 
 static int unload_model(const struct invocation *call, struct err *err)
 {
-    struct admin_request request = {
-        .name = call->operands[0], .method = "POST", .suffix = "/unload"};
-    return change(call, request, "Unloading", err);
+    struct admin_request request = {.method = "POST", .suffix = "/unload"};
+    return change_named(call, request, "Unloading", err);
 }
 
 static int list_models(const struct invocation *call, struct err *err)

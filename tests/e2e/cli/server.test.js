@@ -39,7 +39,7 @@ test('a model is added by a relative path, changed, unloaded and removed', async
   assert.deepEqual((await models()).map((each) => [each.context, each.pinned]), [[1024, false]]);
   await ok('model', 'unload', 'mine');
   await server.untilStatus('the unloading', (status) => status.models[0].phase === 'idle');
-  await ok('model', 'remove', file);
+  await ok('model', 'remove', path.relative('.', file));
   assert.deepEqual(await models(), []);
   assert.ok(fs.existsSync(file));
 });
