@@ -115,19 +115,19 @@ struct buffers {
     bool has_memory;
 };
 
-static void add_logged(const char *line, const char *lead, double *sum)
+static double logged(const char *line, const char *lead)
 {
     const char *at = strstr(line, lead);
-    if (at)
-        *sum += strtod(at + strlen(lead), NULL);
+    return at ? strtod(at + strlen(lead), NULL) : 0;
 }
 
 static void hear_buffers(void *context, const char *line)
 {
     struct buffers *buffers = context;
-    add_logged(line, "compute buffer size =", &buffers->compute);
-    add_logged(line, "llama_kv_cache: size =", &buffers->cache);
-    add_logged(line, "llama_memory_recurrent: size =", &buffers->state);
+    /* Back ends on the CPU share one compute buffer, and each reports it. */
+    buffers->compute = fmax(buffers->compute, logged(line, "compute buffer size ="));
+    buffers->cache += logged(line, "llama_kv_cache: size =");
+    buffers->state += logged(line, "llama_memory_recurrent: size =");
 }
 
 static int measure(struct llama_model *model, struct llama_context_params params, int cells,

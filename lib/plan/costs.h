@@ -25,3 +25,5 @@ int64_t plan_token_bytes(const struct model_shape *shape, enum kv_type type);
 /* What a GPU needs for `count` layers from `first` on; layer n_layers is the output. */
 struct device_plan plan_gpu(const struct model_shape *shape, const struct load_settings *settings,
                             const struct plan_costs *costs, int first, int count);
+/* Adds to counts[i] how many of the offloaded layers the settings' split gives to GPU i. */
+void plan_count_layers(const struct load_settings *settings, int n_offloaded, int *counts);

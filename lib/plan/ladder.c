@@ -1,7 +1,8 @@
 /* Stepping down after a lack of memory, and saying what was given up. */
-#include <stdio.h>
-
+#include "lib/plan/costs.h"
 #include "lib/plan/range.h"
+
+#include <stdio.h>
 
 struct change {
     const struct model_shape *shape;
@@ -125,12 +126,27 @@ static bool describe_experts(const struct change *change, const struct load_sett
                to->cpu_expert_layers, change->shape->n_layers);
 }
 
+/* Takes each layer from the first GPU that has the most, so that none gains a layer or the output.
+ */
 static bool lower_gpu_layers(const struct change *change, struct load_settings *to)
 {
-    to->gpu_layers = MIN(to->gpu_layers, change->shape->n_layers + 1) - quarter_of_layers(change);
-    if (to->gpu_layers <= 0)
-        to->n_gpus = to->gpu_layers = to->cpu_expert_layers = 0;
-    return change->from->n_gpus > 0;
+    if (!to->n_gpus)
+        return false;
+    int counts[MAX_GPUS] = {0};
+    to->gpu_layers = MIN(to->gpu_layers, change->shape->n_layers + 1);
+    plan_count_layers(to, to->gpu_layers, counts);
+    for (int left = quarter_of_layers(change); left > 0 && to->gpu_layers > 0; left--) {
+        int fullest = 0;
+        for (int i = 1; i < to->n_gpus; i++)
+            fullest = counts[i] > counts[fullest] ? i : fullest;
+        counts[fullest]--;
+        to->gpu_layers--;
+    }
+    for (int i = 0; i < to->n_gpus; i++)
+        to->split[i] = counts[i];
+    if (!to->gpu_layers)
+        to->n_gpus = to->cpu_expert_layers = 0;
+    return true;
 }
 
 static bool describe_gpu_layers(const struct change *change, const struct load_settings *to,

@@ -31,7 +31,7 @@ struct device_plan plan_gpu(const struct model_shape *shape, const struct load_s
 
 /* libllama offloads the last layers, the output among them, and gives the k-th of n to the first
  * GPU whose running share exceeds k / n. It compares floats, so this does too. */
-static void count_layers(const struct load_settings *settings, int n_offloaded, int *counts)
+void plan_count_layers(const struct load_settings *settings, int n_offloaded, int *counts)
 {
     float running[MAX_GPUS], sum = 0;
     for (int i = 0; i < settings->n_gpus; i++)
@@ -71,7 +71,7 @@ struct plan plan_memory(const struct model_shape *shape, const struct load_setti
     struct plan_costs costs = plan_costs(shape, settings);
     int n_offloaded = settings->n_gpus ? MIN(settings->gpu_layers, shape->n_layers + 1) : 0;
     int counts[MAX_GPUS] = {0};
-    count_layers(settings, n_offloaded, counts);
+    plan_count_layers(settings, n_offloaded, counts);
     plan.host = plan_host(shape, settings, &costs, n_offloaded);
     for (int i = 0, first = shape->n_layers + 1 - n_offloaded; i < settings->n_gpus; i++) {
         plan.gpus[i] = plan_gpu(shape, settings, &costs, first, counts[i]);
