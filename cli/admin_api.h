@@ -28,3 +28,6 @@ struct number_flag {
 
 int cli_put_numbers(struct json *body, const struct invocation *call,
                     const struct number_flag *numbers, struct err *err);
+/* Collects a flag that may be repeated, or hold several words between commas. */
+void cli_put_list(struct json *body, const char *key, const struct invocation *call,
+                  const char *flag);

@@ -12,6 +12,8 @@ extern const struct command model_retry_command;
 extern const struct command model_unload_command;
 extern const struct command model_list_command;
 extern const struct command model_pull_command;
+extern const struct command model_fit_command;
+extern const struct command doctor_command;
 extern const struct command key_add_command;
 extern const struct command key_revoke_command;
 extern const struct command key_list_command;
@@ -23,6 +25,7 @@ const struct command *const cli_commands[] = {
     &serve_command,
     &status_command,
     &logs_command,
+    &doctor_command,
     &bench_command,
     &model_add_command,
     &model_set_command,
@@ -31,6 +34,7 @@ const struct command *const cli_commands[] = {
     &model_unload_command,
     &model_list_command,
     &model_pull_command,
+    &model_fit_command,
     &key_add_command,
     &key_revoke_command,
     &key_list_command,

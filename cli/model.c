@@ -33,9 +33,8 @@ static const struct flag add_flags[] = {
     {0},
 };
 
-/* Collects a flag that may be repeated, or hold several words between commas. */
-static void put_list(struct json *body, const char *key, const struct invocation *call,
-                     const char *flag)
+void cli_put_list(struct json *body, const char *key, const struct invocation *call,
+                  const char *flag)
 {
     struct json *list = flag_value(call, flag) ? json_set_array(body, key) : NULL;
     for (size_t i = 0; i < call->n_flags; i++) {
@@ -63,8 +62,8 @@ static int put_settings(struct json *body, const struct invocation *call, struct
         return fail_invalid(err, "give --pin or --unpin, not both");
     if (pin || unpin)
         json_set_bool(body, "pinned", pin);
-    put_list(body, "roles", call, "--role");
-    put_list(body, "gpus", call, "--gpus");
+    cli_put_list(body, "roles", call, "--role");
+    cli_put_list(body, "gpus", call, "--gpus");
     return cli_put_numbers(body, call, numbers, err);
 }
 

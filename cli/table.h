@@ -3,7 +3,7 @@
 
 #include "lib/common/json.h"
 
-#define TABLE_MAX_COLUMNS 8
+#define TABLE_MAX_COLUMNS 9
 
 /* {0} is an empty table. Its first row is its heading. */
 struct table {
