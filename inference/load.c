@@ -8,7 +8,7 @@
 #include "lib/engine/engine.h"
 #include "lib/plan/oom.h"
 
-#include <stdio.h>
+#include <sys/mman.h>
 
 #define STATUS_EVERY_MS 100
 
@@ -95,6 +95,47 @@ static int prepare(struct worker *worker)
     return 0;
 }
 
+/* The engine does not say how far a batch has come, so that is estimated from the time taken. */
+static bool between_test_ops(void *context)
+{
+    struct worker *worker = context;
+    double elapsed_ms = (double)(monotonic_ms() - worker->test_began_ms);
+    if (worker->test_expected_ms > 0)
+        report_progress((float)MIN(elapsed_ms / (double)worker->test_expected_ms, 0.99), worker);
+    return worker_between_ops(worker);
+}
+
+static enum outcome compute_test_batch(struct worker *worker)
+{
+    struct runner *runner = &worker->workshop.runner;
+    runner_set_between_ops(runner, between_test_ops, worker);
+    worker->test_began_ms = monotonic_ms();
+    enum outcome outcome = runner_fill_cache(runner);
+    worker->test_expected_ms = (monotonic_ms() - worker->test_began_ms) *
+                               (1 + runner->settings.micro_batch / RUNNER_FILLER_TOKENS);
+    if (outcome == OUTCOME_COMPUTED)
+        outcome = runner_test_batch(runner);
+    runner_set_between_ops(runner, worker_between_ops, worker);
+    return outcome;
+}
+
+/* The host cache fills only as files are visited. Taking all of it once, beside everything else,
+ * makes a limit that is too low show now, and not hours later in the middle of someone's reply. */
+static int prove_host_cache(struct worker *worker)
+{
+    size_t bytes = worker->workshop.runner.settings.host_cache_bytes;
+    if (bytes == 0)
+        return 0;
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (memory != MAP_FAILED)
+        return munmap(memory, bytes);
+    char *complaint = xasprintf("host cache: failed to allocate a buffer of size %zu", bytes);
+    diagnose_engine_failure(complaint, "computing the test batch", worker->card.path, &worker->status);
+    free(complaint);
+    return -1;
+}
+
 int worker_load(struct worker *worker)
 {
     struct workshop *workshop = &worker->workshop;
@@ -110,9 +151,10 @@ int worker_load(struct worker *worker)
     lexicon_init(&workshop->lexicon, runner->model);
 
     enter_phase(worker, PHASE_TEST_BATCH, "proving that the largest batch fits");
-    runner_set_between_ops(runner, worker_between_ops, worker);
-    if (runner_test_batch(runner) != OUTCOME_COMPUTED)
+    if (compute_test_batch(worker) != OUTCOME_COMPUTED)
         return fail_in_engine(worker, "computing the test batch");
+    if (prove_host_cache(worker) < 0)
+        return -1;
 
     worker->service = runner->settings.embedding ? embedder_new(workshop) : generator_new(workshop);
     enter_phase(worker, PHASE_SERVING, "");

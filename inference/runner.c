@@ -3,8 +3,6 @@
 #include "lib/engine/engine.h"
 #include "lib/kernels/kernels.h"
 
-#define FILLER_TOKENS 32
-
 int runner_load(struct runner *runner, const char *path, runner_progress_fn *progress,
                 void *context)
 {
@@ -133,9 +131,10 @@ static enum outcome compute_any_tokens(struct runner *runner, int position, int 
 
 /* Takes cells without computing them: a few tokens are computed once and restored again and again,
  * and slot 1 keeps each copy. A unified cache has a slot 1 whatever `parallel` is. */
-static enum outcome fill_cache(struct runner *runner, int n_cells)
+enum outcome runner_fill_cache(struct runner *runner)
 {
-    int n_tokens = MIN(FILLER_TOKENS, runner->settings.micro_batch);
+    int n_cells = runner->settings.cache_tokens - runner->settings.micro_batch;
+    int n_tokens = MIN(RUNNER_FILLER_TOKENS, runner->settings.micro_batch);
     if (n_cells < n_tokens || !memory_of(runner) || runner->is_recurrent)
         return OUTCOME_COMPUTED;
     enum outcome outcome = compute_any_tokens(runner, 0, n_tokens, 1);
@@ -156,9 +155,7 @@ enum outcome runner_test_batch(struct runner *runner)
     const struct load_settings *settings = &runner->settings;
     int n_tokens = MIN(settings->micro_batch, settings->context);
     int position = memory_of(runner) && !runner->is_recurrent ? settings->context - n_tokens : 0;
-    enum outcome outcome = fill_cache(runner, settings->cache_tokens - n_tokens);
-    if (outcome == OUTCOME_COMPUTED)
-        outcome = compute_any_tokens(runner, position, n_tokens, settings->max_outputs);
+    enum outcome outcome = compute_any_tokens(runner, position, n_tokens, settings->max_outputs);
     llama_memory_clear(memory_of(runner), false);
     return outcome;
 }

@@ -40,8 +40,11 @@ enum outcome {
 enum outcome runner_compute(struct runner *runner);
 float *runner_logits(struct runner *runner, int index);
 
-/* Computes the largest batch that the settings allow, with the KV cache full, so that every buffer
- * reaches its final size. Leaves the cache empty. */
+/* The test batch is the largest that the settings allow, computed with the KV cache full, so that
+ * every buffer reaches its final size. The first call fills the cache at the cost of computing
+ * RUNNER_FILLER_TOKENS, and the second leaves it empty. */
+#define RUNNER_FILLER_TOKENS 32
+enum outcome runner_fill_cache(struct runner *runner);
 enum outcome runner_test_batch(struct runner *runner);
 
 struct cache_engine runner_cache_engine(struct runner *runner);

@@ -12,6 +12,7 @@ struct worker {
     struct card card;
     struct model_status status;
     int64_t status_sent_ms;
+    int64_t test_began_ms, test_expected_ms;
     struct core_lock core_lock;
     struct service *service; /* NULL until the model serves */
     bool abandoning;         /* the step in progress */
