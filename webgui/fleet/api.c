@@ -109,19 +109,20 @@ static void restart_job(struct http_call *call)
 #define API "/admin/api"
 
 const struct route fleet_routes[] = {
-    {"POST", API "/models", ACCESS_ADMIN, api_add_model, NULL, "add model"},
-    {"PATCH", API "/models/{name}", ACCESS_ADMIN, api_change_model, NULL, "change model"},
-    {"DELETE", API "/models/{name}", ACCESS_ADMIN, remove_model, NULL, "remove model"},
-    {"POST", API "/models/{name}/retry", ACCESS_ADMIN, retry_model, NULL, "retry model"},
-    {"POST", API "/models/{name}/load", ACCESS_ADMIN, load_model, NULL, "load model"},
-    {"POST", API "/models/{name}/unload", ACCESS_ADMIN, unload_model, NULL, "unload model"},
+    {"POST", API "/models", ACCESS_ADMIN, api_add_model, NULL, "model_added"},
+    {"PATCH", API "/models/{name}", ACCESS_ADMIN, api_change_model, NULL, "model_changed"},
+    {"DELETE", API "/models/{name}", ACCESS_ADMIN, remove_model, NULL, "model_removed"},
+    {"POST", API "/models/{name}/retry", ACCESS_ADMIN, retry_model, NULL, "model_retried"},
+    {"POST", API "/models/{name}/load", ACCESS_ADMIN, load_model, NULL, "model_loaded"},
+    {"POST", API "/models/{name}/unload", ACCESS_ADMIN, unload_model, NULL, "model_unloaded"},
     /* It changes nothing, but it opens whichever of the server's files it is told to. */
     {"POST", API "/plan", ACCESS_ADMIN, api_plan_model, NULL, NULL},
     {"GET", API "/catalogue", ACCESS_VIEWER, api_get_catalogue, NULL, NULL},
     {"GET", API "/storage", ACCESS_VIEWER, api_get_storage, NULL, NULL},
-    {"DELETE", API "/storage/{name}", ACCESS_ADMIN, api_delete_storage, NULL, "delete model files"},
-    {"PUT", API "/hub-token", ACCESS_ADMIN, api_set_hub_token, NULL, "set hub token"},
-    {"DELETE", API "/hub-token", ACCESS_ADMIN, api_delete_hub_token, NULL, "delete hub token"},
-    {"POST", API "/jobs/{name}/restart", ACCESS_ADMIN, restart_job, NULL, "restart job"},
+    {"DELETE", API "/storage/{name}", ACCESS_ADMIN, api_delete_storage, NULL,
+     "model_files_deleted"},
+    {"PUT", API "/hub-token", ACCESS_ADMIN, api_set_hub_token, NULL, "hub_token_set"},
+    {"DELETE", API "/hub-token", ACCESS_ADMIN, api_delete_hub_token, NULL, "hub_token_deleted"},
+    {"POST", API "/jobs/{name}/restart", ACCESS_ADMIN, restart_job, NULL, "job_restarted"},
     {0},
 };

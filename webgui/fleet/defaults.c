@@ -40,7 +40,9 @@ static struct member *assign(const struct catalogue_entry *entry, enum origin or
 static void choose_pending(void)
 {
     const struct catalogue_entry *chosen[N_ROLES];
-    default_choice(pending, &hardware_capacity()->usable, chosen);
+    struct plan_budget offered = hardware_capacity()->usable;
+    offered.n_gpus = hardware_capacity()->n_offered_gpus;
+    default_choice(pending, &offered, chosen);
     for (enum role role = 0; role < N_ROLES; role++) {
         const struct member *old = chosen[role] ? member_named(chosen[role]->name) : NULL;
         if (old && old->removed)
@@ -85,9 +87,9 @@ static void stand_in_for(struct member *refused)
     const char *role = role_name(roles & ROLE_BIT(ROLE_CHAT) ? ROLE_CHAT : ROLE_COMPLETION);
     bool both = stand_in->default_roles != roles;
     snprintf(stand_in->stand_in_note, sizeof stand_in->stand_in_note,
-             "it is a small stand-in, with weak answers, since the hub did not serve the default "
-             "for %s (%.300s); set HF_TOKEN, or HF_ENDPOINT to a mirror that has it, or use "
-             "`kennel model add`; the default is tried again at the next start",
+             "A small stand-in, with weak answers, since the hub did not serve the default "
+             "for %s (%.300s). Set HF_TOKEN, or HF_ENDPOINT to a mirror that has it, or use "
+             "`kennel model add`. The default is tried again at the next start.",
              both ? "completion and chat" : role, refused->failure.verdict.cause);
     event_add(EVENT_WARNING, "stand_in", stand_in->model.name, NULL,
               "%s serves %s as a stand-in for %s, which the hub did not serve; set HF_TOKEN, or "

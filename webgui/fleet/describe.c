@@ -151,11 +151,15 @@ bool member_is_ready(const struct member *member)
 {
     if (member->removed || member->model.status.phase == PHASE_IDLE)
         return true;
-    /* A worker that the watchdog is stopping unasked has stalled. */
-    bool stopping = member->worker.state == DERIVED_ACTIVE &&
-                    str_eq(json_str(derived_job_status(&member->worker), "state", ""), "stopping");
-    return member->served && !stopping && member->model.status.phase != PHASE_FAILED &&
-           member->model.status.phase != PHASE_OUT_OF_MEMORY;
+    return member->served && member->decision.move != MOVE_REFUSE_SIZE &&
+           member->decision.move != MOVE_REFUSE_GPU;
+}
+
+int64_t member_since_progress_ms(const struct member *member)
+{
+    enum phase phase = member->model.status.phase;
+    bool at_rest = phase == PHASE_SERVING || phase == PHASE_IDLE || phase == PHASE_FAILED;
+    return at_rest ? 0 : monotonic_ms() - member->progress_ms;
 }
 
 static bool has_lost_its_gpu(const struct member *member)
@@ -172,10 +176,7 @@ static size_t costs_of(const struct member *member, struct plan_note costs[PLAN_
         return 0;
     if (tenant->residence == RESIDENCE_OUT && !tenant->ceiling.set)
         return 0;
-    size_t count = placement_costs(tenant, &tenant->plan, costs);
-    if (count == 0 && tenant->ceiling.set)
-        STR_COPY(costs[count++].text, SMALLER_HOST_CACHE_NOTE);
-    return count;
+    return placement_costs(tenant, &tenant->plan, costs);
 }
 
 bool member_is_degraded(const struct member *member)
@@ -198,13 +199,14 @@ struct json *member_notes(const struct member *member)
     if (member->stand_in_note[0])
         add_note(notes, xstrdup(member->stand_in_note));
     if (card && goal->completion && !card->fim_family[0])
-        add_note(notes, xstrdup("it has no FIM markers, so it completes from the prefix alone"));
+        add_note(notes, xstrdup("No FIM markers: it completes from the prefix alone."));
     if (card && card->shape.trained_context > 0 && goal->context > card->shape.trained_context)
-        add_note(notes, xasprintf("it was trained for a context of %d, so it gets that, not %d",
-                                  card->shape.trained_context, goal->context));
+        add_note(notes,
+                 xasprintf("A context of %d tokens instead of %d: it was trained for no more.",
+                           card->shape.trained_context, goal->context));
     if (has_lost_its_gpu(member))
-        add_note(notes, xstrdup("it was planned for a GPU but computes on the CPU, which is much "
-                                "slower; see `kennel doctor`"));
+        add_note(notes,
+                 xstrdup("Planned for a GPU, but it computes on the CPU: see `kennel doctor`."));
     struct plan_note costs[PLAN_MAX_NOTES];
     for (size_t i = 0, count = costs_of(member, costs); i < count; i++)
         add_note(notes, xstrdup(costs[i].text));
@@ -297,14 +299,13 @@ static void add_standing(const struct member *member, struct json *json)
 {
     const struct model_status *status = &member->model.status;
     bool failed = status->phase == PHASE_FAILED || status->phase == PHASE_OUT_OF_MEMORY;
-    bool at_rest = status->phase == PHASE_SERVING || status->phase == PHASE_IDLE;
     char *message = message_of(member);
     json_set_str(json, "phase", phase_name(status->phase));
     json_set_number(json, "progress", status->progress);
     json_set_str(json, "message", message);
     json_set_str(json, "detail", status->detail);
     json_set_bool(json, "ready", member_is_ready(member));
-    json_set_int(json, "since_progress_ms", at_rest ? 0 : monotonic_ms() - member->progress_ms);
+    json_set_int(json, "since_progress_ms", member_since_progress_ms(member));
     set_known(json, "eta_ms", status->eta_ms);
     set_known(json, "bytes_per_second", status->bytes_per_second);
     set_known(json, "done_bytes", status->done_bytes);

@@ -3,13 +3,13 @@
 
 #include "webgui/fleet/member.h"
 
-#define SMALLER_HOST_CACHE_NOTE "fewer prompts stay cached in host memory, so more are read again"
-
 /* Brings member->model up to date. */
 void member_describe(struct member *member);
 /* Why it is not answering, as an error for a client. */
 void member_explain(const struct member *member, struct err *err);
 bool member_is_ready(const struct member *member);
+/* 0 for a model that is serving, idle or failed. */
+int64_t member_since_progress_ms(const struct member *member);
 bool member_is_degraded(const struct member *member);
 /* A list of sentences: stand-in, no FIM, and what each step down costs. */
 struct json *member_notes(const struct member *member);

@@ -203,8 +203,6 @@ void fleet_add_status(struct json *status)
     JSON_EACH (job, run_folder_jobs())
         json_push(jobs, json_copy(job));
     json_set(status, "devices", hardware_to_json());
-    const char *gpu_error = hardware_report()->gpu_error;
-    json_set_str(status, "gpu_error", gpu_error[0] ? gpu_error : NULL);
 }
 
 bool fleet_ready(void)

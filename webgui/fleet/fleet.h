@@ -37,7 +37,8 @@ int fleet_admit(const char *name, struct err *err);
 void fleet_explain(const char *name, struct err *err);
 /* How many requests wait for the model or run on it, each time that changes. */
 void fleet_set_demand(const char *name, size_t n_requests);
-/* A worker's report. Fails for a worker whose job the fleet does not know. */
+/* A worker's report. Fails for a worker whose job the fleet does not know, and returns 1 for one
+ * that is being stopped, which must be leased nothing. */
 int fleet_worker_report(const char *name, const char *job, int pid,
                         const struct model_status *status, struct err *err);
 /* How long one request may run on the model; 0 is no limit. */

@@ -11,6 +11,7 @@
 #include "webgui/fleet/member.h"
 #include "webgui/fleet/run_folder.h"
 #include "webgui/fleet/step.h"
+#include "webgui/records/warnings.h"
 
 #define DEVICES_JOB "devices"
 #define FRESH_MS 2000
@@ -98,6 +99,34 @@ static int64_t others_on_gpu(const struct gpu_device *gpu)
     return MAX(0, gpu->total_bytes - gpu->free_bytes - MAX(own, 0));
 }
 
+static int64_t capped(int64_t bytes)
+{
+    return config.memory_bytes > 0 ? MIN(bytes, config.memory_bytes) : bytes;
+}
+
+static void add_gpus(bool integrated, const int64_t *others, struct plan_budget *budget)
+{
+    for (int g = 0; g < hardware.report.n_gpus; g++) {
+        const struct gpu_device *gpu = &hardware.report.gpus[g];
+        if (!gpu->backend[0] || gpu->integrated != integrated)
+            continue;
+        STR_COPY(budget->gpus[budget->n_gpus].id, gpu->id);
+        budget->gpus[budget->n_gpus++].bytes = capped(gpu->total_bytes - others[1 + g]);
+    }
+}
+
+/* Returns how many of the budget's GPUs are not integrated. */
+static int budget_beside(const int64_t *others, struct plan_budget *budget)
+{
+    const struct cpu_device *cpu = &hardware.report.cpu;
+    *budget = (struct plan_budget){.cores = cpu->cores,
+                                   .host_bytes = capped(cpu->total_bytes - others[0])};
+    add_gpus(false, others, budget);
+    int n_offered = budget->n_gpus;
+    add_gpus(true, others, budget);
+    return n_offered;
+}
+
 /* Kennel's own workers are counted by their plans, so their use is given back to what is free. */
 static void adopt(const struct device_report *report)
 {
@@ -109,16 +138,15 @@ static void adopt(const struct device_report *report)
     hardware.report = *report;
     hardware.known = true;
 
-    struct device_report *view = xmemdup(report, sizeof *report);
-    view->cpu.free_bytes = view->cpu.total_bytes;
-    for (int g = 0; g < view->n_gpus; g++)
-        view->gpus[g].free_bytes = view->gpus[g].total_bytes;
-    hardware.capacity.limit = plan_budget_from_report(view, config.memory_bytes);
-    view->cpu.free_bytes -= others[0];
-    for (int g = 0; g < view->n_gpus; g++)
-        view->gpus[g].free_bytes -= others[1 + g];
-    hardware.capacity.usable = plan_budget_from_report(view, config.memory_bytes);
-    free(view);
+    static const int64_t nobody[1 + MAX_GPUS];
+    budget_beside(nobody, &hardware.capacity.limit);
+    hardware.capacity.n_offered_gpus = budget_beside(others, &hardware.capacity.usable);
+    MEMBER_EACH(member)
+    member_derive(member);
+    if (report->gpu_error[0])
+        warning_raise("gpu_error", "%s", report->gpu_error);
+    if (report->engine_error[0])
+        warning_raise("engine_error", "%s", report->engine_error);
 }
 
 void hardware_read(void)
@@ -142,7 +170,6 @@ static void assume_cpu(void)
     cpu->total_bytes = cpu->free_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     STR_COPY(report->gpu_error, "kennel-devices has given no report, so Kennel plans with the CPU "
                                 "and all of its memory; see `kennel logs devices`");
-    log_warning("%s", report->gpu_error);
     adopt(report);
     hardware.assumed = true;
     free(report);

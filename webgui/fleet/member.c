@@ -6,6 +6,7 @@
 #include "lib/common/clock.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/describe.h"
+#include "webgui/fleet/hardware.h"
 #include "webgui/fleet/step.h"
 #include "webgui/fleet/worker.h"
 #include "webgui/queue/queue.h"
@@ -59,6 +60,15 @@ struct member *member_with_source(const char *source)
     return NULL;
 }
 
+/* Only kennel-models can tell whether a user's safetensors have changed since their conversion. */
+static bool is_folder_to_check(const struct assignment *assignment)
+{
+    struct model_source source;
+    struct err err;
+    return assignment->kind == SOURCE_SAFETENSORS &&
+           model_source_parse(assignment->source, &source, &err) == 0;
+}
+
 struct member *member_add(const struct assignment *assignment, struct err *err)
 {
     if (n_members == FLEET_MAX_MODELS) {
@@ -74,7 +84,8 @@ struct member *member_add(const struct assignment *assignment, struct err *err)
     member->tenant.wanted = true;
     derived_job_init(&member->pull, "models", assignment->name);
     derived_job_init(&member->worker, "infer", assignment->name);
-    if (assignment_read_card(assignment, config.data_dir, &member->card))
+    if (!is_folder_to_check(assignment) &&
+        assignment_read_card(assignment, config.data_dir, &member->card))
         member->model.card = &member->card;
     member_derive(member);
     member_describe(member);
@@ -127,6 +138,7 @@ void tenant_configure(struct tenant *tenant, const struct model_options *options
                                       .context = options->context,
                                       .min_context = options->min_context};
     tenant->gpus = options->gpus;
+    tenant->n_offered_gpus = hardware_capacity()->n_offered_gpus;
     tenant->pinned = options->pinned;
     bool own = options->idle_timeout_ms != TIMEOUT_UNSET;
     tenant->idle_timeout_ms = own ? options->idle_timeout_ms : fleet_settings.idle_timeout_ms;

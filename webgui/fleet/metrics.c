@@ -37,6 +37,10 @@ static void add_phases(struct buf *out)
     begin(out, "model_ready", "1 if the model has served or been evicted.");
     MEMBER_EACH(member)
     sample(out, "model_ready", "model", member->model.name, "", member_is_ready(member));
+    begin(out, "model_seconds_since_progress", "For a model that is on its way to serving.");
+    MEMBER_EACH(member)
+    sample(out, "model_seconds_since_progress", "model", member->model.name, "",
+           member_since_progress_ms(member) / 1000);
     begin(out, "model_degraded", "1 if the model runs with less than was asked for.");
     MEMBER_EACH(member)
     sample(out, "model_degraded", "model", member->model.name, "", member_is_degraded(member));

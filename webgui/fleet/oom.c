@@ -44,11 +44,9 @@ static bool lower_ceiling(struct member *member, bool on_gpu, struct buf *done)
 
     struct plan_note costs[PLAN_MAX_NOTES];
     size_t count = plan_compare(&tenant->shape, &tenant->plan.settings, &lower, costs);
-    buf_add_str(done, "stepped down");
+    buf_add_str(done, "stepped down.");
     for (size_t i = 0; i < count; i++)
-        buf_printf(done, "%s%s", i ? "; " : ": ", costs[i].text);
-    if (count == 0)
-        buf_add_str(done, ": " SMALLER_HOST_CACHE_NOTE);
+        buf_printf(done, " %s", costs[i].text);
     return true;
 }
 
@@ -102,14 +100,14 @@ void oom_step_down(struct member *member, const struct verdict *verdict, const c
     bool goes_on = lower_ceiling(member, verdict->on_gpu, &done);
     if (!goes_on && !tenant->crowded && has_idle_neighbour(member)) {
         goes_on = tenant->crowded = true;
-        buf_add_str(&done, "evicted the idle models, and tried again");
+        buf_add_str(&done, "evicted the idle models, and tried again.");
     }
     if (goes_on) {
         tenant->wanted = member->stepping_down = true;
         worker_stop(member, "it ran out of memory");
     } else {
         tenant->crowded = false;
-        buf_add_str(&done, "gave up, since no lower step is left");
+        buf_add_str(&done, "gave up, since no lower step is left.");
         give_up(member, cause, stderr_tail);
     }
     json_set_str(details, "done", buf_str(&done));

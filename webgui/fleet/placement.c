@@ -82,13 +82,18 @@ static const char *narrow(const struct plan_budget *room, const char (*ids)[64],
     return NULL;
 }
 
+static bool is_meant_for_a_gpu(const struct tenant *tenant)
+{
+    return !tenant->gpus.cpu_only && (tenant->gpus.count > 0 || tenant->n_offered_gpus > 0);
+}
+
 static int check_gpus(const struct tenant *tenant, const struct plan_budget *room, struct err *err)
 {
     struct plan_budget chosen;
     const char *missing = narrow(room, tenant->gpus.ids, tenant->gpus.count, &chosen);
     if (missing)
         return fail_as(err, ERR_MODEL_FAILED, "its GPU %s is missing", missing);
-    if (tenant->needs_gpu && !tenant->gpus.cpu_only && room->n_gpus == 0)
+    if (tenant->needs_gpu && !is_meant_for_a_gpu(tenant) && !tenant->gpus.cpu_only)
         return fail_as(err, ERR_MODEL_FAILED, "the GPU that it ran on is missing");
     return 0;
 }
@@ -96,10 +101,12 @@ static int check_gpus(const struct tenant *tenant, const struct plan_budget *roo
 static int fit_freely(const struct tenant *tenant, const struct plan_budget *room,
                       struct decision *out)
 {
+    struct plan_budget offered = *room;
+    offered.n_gpus = MIN(room->n_gpus, tenant->n_offered_gpus);
     if (tenant->gpus.cpu_only || tenant->gpus.count > 0)
         narrow(room, tenant->gpus.ids, tenant->gpus.count, &out->budget);
     else
-        out->budget = plan_choose_gpus(&tenant->shape, &tenant->goal, room);
+        out->budget = plan_choose_gpus(&tenant->shape, &tenant->goal, &offered);
     return plan_fit(&tenant->shape, &tenant->goal, &out->budget, &out->plan, &out->why);
 }
 
@@ -377,12 +384,10 @@ size_t placement_costs(const struct tenant *tenant, const struct plan *plan,
                        struct plan_note notes[PLAN_MAX_NOTES])
 {
     const struct load_settings *settings = &plan->settings;
-    struct plan_budget ample = {
-        .cores = settings->threads, .host_bytes = 1024 * GIB, .n_gpus = settings->n_gpus};
-    for (int g = 0; g < ample.n_gpus; g++) {
-        STR_COPY(ample.gpus[g].id, settings->gpus[g]);
-        ample.gpus[g].bytes = 1024 * GIB;
-    }
+    struct plan_budget ample = {.cores = settings->threads,
+                                .host_bytes = 1024 * GIB,
+                                .n_gpus = is_meant_for_a_gpu(tenant),
+                                .gpus[0].bytes = 1024 * GIB};
     struct load_settings wanted = plan_wanted(&tenant->shape, &tenant->goal, &ample);
     return plan_compare(&tenant->shape, &wanted, settings, notes);
 }

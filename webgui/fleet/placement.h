@@ -21,6 +21,7 @@ struct gpu_choice {
 struct capacity {
     struct plan_budget limit;  /* what Kennel could have if no other program ran */
     struct plan_budget usable; /* what it can have now, the use of its own workers included */
+    int n_offered_gpus; /* the first so many; the rest are integrated, and used only when named */
 };
 
 enum residence {
@@ -42,7 +43,8 @@ struct tenant {
     struct model_shape shape;
     struct plan_goal goal;
     struct gpu_choice gpus;
-    bool needs_gpu; /* it has run on one, so a host that shows none has lost it */
+    int n_offered_gpus; /* as in the capacity */
+    bool needs_gpu;     /* it has run on one, so a host that shows none has lost it */
     bool pinned;
     int64_t idle_timeout_ms; /* 0 for none */
 

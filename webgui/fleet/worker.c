@@ -137,9 +137,9 @@ static void announce(const struct member *member)
     struct json *notes = member_notes(member);
     struct buf text = {0};
     JSON_EACH (note, notes)
-        buf_printf(&text, "; %s", json_as_str(note, ""));
+        buf_printf(&text, " %s", json_as_str(note, ""));
     event_add(member_is_degraded(member) ? EVENT_WARNING : EVENT_INFO, "loaded", member->model.name,
-              NULL, "%s is serving on %s after %s, with a context of %d and %s planned%s",
+              NULL, "%s is serving on %s after %s, with a context of %d and %s planned.%s",
               member->model.name, member->reported.device[0] ? member->reported.device : "the CPU",
               format_duration(monotonic_ms() - member->loaded_ms).text, plan->settings.context,
               format_size(plan->host.total + plan->gpu_bytes).text, buf_str(&text));
@@ -151,7 +151,7 @@ static void begin_serving(struct member *member)
 {
     member->tenant.residence = RESIDENCE_SERVING;
     member->tenant.last_used_ms = monotonic_ms();
-    member->tenant.crowded = member->stepping_down = false;
+    member->tenant.wanted = member->tenant.crowded = member->stepping_down = false;
     member->served = member->mishap.over = true;
     member->busy_tries = 0;
     member->proven.context = 0;
@@ -166,7 +166,7 @@ int worker_report(struct member *member, const char *job, int pid,
         return fail_as(err, ERR_CONFLICT, "this server did not start the job %.160s", job);
     if (member->worker.state != DERIVED_ACTIVE || member->failure.set ||
         pid == member->worker.last_exit_pid)
-        return 0;
+        return 1;
 
     /* A new process may report before the watchdog's word of the old one's end has been read. */
     if (member->reported_pid && member->reported_pid != pid) {

@@ -1,0 +1,79 @@
+#include "tests/support/unit.h"
+#include "webgui/fleet/verdict.h"
+
+#define BAD_ALLOC                                                                                  \
+    "\"stderr_tail\": \"terminate called after throwing an instance of 'std::bad_alloc'\""
+
+static struct verdict judge(const char *text, const struct model_status *last)
+{
+    struct err err;
+    struct json *exit = json_parse(text, strlen(text), &err);
+    assert_non_null(exit);
+    struct verdict verdict = verdict_of_exit(exit, last, "its worker");
+    json_free(exit);
+    return verdict;
+}
+
+TEST(each_form_of_a_lack_of_memory_is_one)
+{
+    struct model_status said = {.phase = PHASE_OUT_OF_MEMORY, .wanted_bytes = 5 * MIB};
+    assert_int_equal(judge("{\"code\": 78}", &said).kind, VERDICT_OUT_OF_MEMORY);
+    assert_int_equal(judge("{\"code\": 78}", &said).wanted_bytes, 5 * MIB);
+    const char *exits[] = {
+        "{\"signal\": 9, \"oom_kills\": 1}",
+        "{\"code\": 137, \"oom_kills\": 1}",
+        "{\"signal\": 6, " BAD_ALLOC "}",
+        "{\"code\": 78, \"stderr_tail\": \"out of memory: the cache\"}",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(exits); i++)
+        assert_int_equal(judge(exits[i], NULL).kind, VERDICT_OUT_OF_MEMORY);
+}
+
+TEST(nothing_else_is)
+{
+    const char *crashes[] = {
+        "{\"signal\": 9, \"oom_kills\": 0}",
+        "{\"signal\": 9, " BAD_ALLOC "}",
+        "{\"signal\": 15, " BAD_ALLOC "}",
+        "{\"signal\": 11, \"oom_kills\": 1}",
+        "{\"signal\": 6, \"stderr_tail\": \"GGML_ASSERT(n_dims <= 4) failed\"}",
+        "{\"code\": 0, " BAD_ALLOC "}",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(crashes); i++)
+        assert_int_equal(judge(crashes[i], NULL).kind, VERDICT_CRASHED);
+    assert_int_equal(judge("{\"signal\": 9, \"oom_kills\": 1, \"requested\": true}", NULL).kind,
+                     VERDICT_STOPPED);
+
+    struct model_status said = {
+        .phase = PHASE_FAILED, .code = ERR_MODEL_INVALID, .cause = "type 99"};
+    struct verdict verdict = judge("{\"code\": 78, " BAD_ALLOC "}", &said);
+    assert_int_equal(verdict.kind, VERDICT_FAILED);
+    assert_string_equal(verdict.cause, "type 99");
+}
+
+TEST(a_stall_says_where_it_was)
+{
+    struct model_status said = {.phase = PHASE_LOADING, .progress = 0.4};
+    struct verdict verdict = judge("{\"signal\": 9, \"oom_kills\": 1, \"stalled\": true}", &said);
+    assert_int_equal(verdict.kind, VERDICT_STALLED);
+    assert_contains(verdict.cause, "loading, at 40%");
+}
+
+TEST(a_refusal_to_restart_gives_its_last_line)
+{
+    struct verdict verdict =
+        judge("{\"code\": 78, \"stderr_tail\": \"one\\nthe end\\r\\n\"}", NULL);
+    assert_int_equal(verdict.kind, VERDICT_FAILED);
+    assert_string_equal(verdict.cause, "the end");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_form_of_a_lack_of_memory_is_one),
+        cmocka_unit_test(nothing_else_is),
+        cmocka_unit_test(a_stall_says_where_it_was),
+        cmocka_unit_test(a_refusal_to_restart_gives_its_last_line),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
