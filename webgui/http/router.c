@@ -22,14 +22,14 @@ static const char *const access_names[N_ACCESSES] = {
     [ACCESS_VIEWER] = "viewer", [ACCESS_ADMIN] = "admin",
 };
 
-static const struct route **routes;
+static struct route *routes;
 static size_t n_routes;
 
 static void add_tables(const struct route *const *tables)
 {
     for (; *tables; tables++)
         for (const struct route *route = *tables; route->path; route++)
-            *ARRAY_PUSH(routes, n_routes) = route;
+            *ARRAY_PUSH(routes, n_routes) = *route;
 }
 
 static void gather_routes(void)
@@ -85,9 +85,10 @@ static const struct route *find_route(const char *method, const char *path, stru
     const struct route *found = NULL;
     struct span parameter;
     for (size_t i = 0; i < n_routes; i++)
-        if (path_matches(routes[i]->path, *path ? path : "/", &parameter) &&
-            (!method || method_matches(routes[i], method)) && (!found || parameter.len < best->len))
-            found = routes[i], *best = parameter;
+        if (path_matches(routes[i].path, *path ? path : "/", &parameter) &&
+            (!method || method_matches(&routes[i], method)) &&
+            (!found || parameter.len < best->len))
+            found = &routes[i], *best = parameter;
     return found;
 }
 
@@ -121,10 +122,10 @@ struct json *router_table_json(void)
     struct json *table = json_new_array();
     for (size_t i = 0; i < n_routes; i++) {
         struct json *row = json_push_object(table);
-        json_set_str(row, "method", routes[i]->method);
-        json_set_str(row, "path", routes[i]->path);
-        json_set_str(row, "access", access_names[routes[i]->access]);
-        json_set_str(row, "audit", routes[i]->audit);
+        json_set_str(row, "method", routes[i].method);
+        json_set_str(row, "path", routes[i].path);
+        json_set_str(row, "access", access_names[routes[i].access]);
+        json_set_str(row, "audit", routes[i].audit);
     }
     return table;
 }
