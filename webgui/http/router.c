@@ -79,16 +79,22 @@ static const char *without_base_path(const char *url)
     return url[len] ? skip_doubled_slashes(url + len) : "";
 }
 
-/* The matching route with the shortest parameter, so that a literal path beats a catch-all. */
-static const struct route *find_route(const char *method, const char *path, struct span *best)
+/* Takes the match with the shortest parameter, so that a literal path beats a catch-all. A NULL
+ * method is any. */
+static bool find_route(struct http_call *call, const char *method)
 {
-    const struct route *found = NULL;
-    struct span parameter;
-    for (size_t i = 0; i < n_routes; i++)
-        if (path_matches(routes[i].path, *path ? path : "/", &parameter) &&
-            (!method || method_matches(&routes[i], method)) &&
-            (!found || parameter.len < best->len))
-            found = &routes[i], *best = parameter;
+    bool found = false;
+    struct span parameter, best = {0};
+    for (size_t i = 0; i < n_routes; i++) {
+        if (!path_matches(routes[i].path, *call->path ? call->path : "/", &parameter) ||
+            (method && !method_matches(&routes[i], method)) || (found && parameter.len >= best.len))
+            continue;
+        found = true;
+        best = parameter;
+        call->route = &routes[i];
+    }
+    if (best.start)
+        call->path_parameter = call_keep_decoded(call, best.start, best.len);
     return found;
 }
 
@@ -97,15 +103,9 @@ int router_match(struct http_call *call, const char *url, struct err *err)
     gather_routes();
     const char *path = without_base_path(url);
     call->path = call_keep(call, path, strlen(path));
-    struct span parameter = {0};
-    call->route = find_route(call->method, call->path, &parameter);
-    if (parameter.start)
-        call->path_parameter = call_keep_decoded(call, parameter.start, parameter.len);
-    if (call->route)
+    if (find_route(call, call->method))
         return 0;
-
-    call->route = find_route(NULL, call->path, &parameter);
-    if (!call->route)
+    if (!find_route(call, NULL))
         return fail_as(
             err, ERR_NOT_FOUND,
             "there is no route %.200s; OpenAI's clients need a base address that ends in "

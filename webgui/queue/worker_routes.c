@@ -19,6 +19,7 @@ struct worker {
     struct json *unacknowledged; /* the last batch sent */
     int64_t last_upload;
     enum phase phase;
+    double progress;
     struct timer deadline; /* of the poll, or with no poll, of the worker */
     struct timer dispatch;
 };
@@ -150,15 +151,21 @@ static bool is_for_this_server(const struct json *message)
     return str_eq(json_str(message, "server", ""), server_id());
 }
 
+/* A poll and an upload can overtake each other, and a worker never goes back. */
+static bool is_behind(const struct model_status *status, const struct worker *worker)
+{
+    return status->phase < worker->phase ||
+           (status->phase == worker->phase && status->progress < worker->progress);
+}
+
 /* Returns the worker, which is new if this is its first status. */
 static struct worker *take_status(const struct json *message, struct err *err)
 {
     struct model_status status;
     if (model_status_from_json(json_get(message, "status"), &status, err) < 0)
         return NULL;
-    /* A poll and an upload can overtake each other, and a worker's phase never goes back. */
     struct worker *worker = find_worker(message);
-    if (worker && status.phase < worker->phase)
+    if (worker && is_behind(&status, worker))
         return worker;
     int standing = fleet_worker_report(json_str(message, "model", ""), json_str(message, "job", ""),
                                        (int)json_int(message, "pid", 0), &status, err);
@@ -169,6 +176,7 @@ static struct worker *take_status(const struct json *message, struct err *err)
     worker = find_worker(message); /* the report may have led the fleet to end it */
     worker = worker ? worker : add_worker(message);
     worker->phase = status.phase;
+    worker->progress = status.progress;
     worker->lessee.serving = standing == 0 && status.phase == PHASE_SERVING;
     wake_worker(&worker->lessee);
     return worker;
