@@ -12,8 +12,8 @@
  * bytes of a block. */
 #define QUANTIZED_TYPES(X)                                                                         \
     X(Q8_0, 8, 32, 34)                                                                             \
-    X(Q4_0, 4, 32, 18) X(Q5_0, 5, 32, 22) X(Q4_K, 4, 256, 144) X(Q5_K, 5, 256, 176)                \
-        X(Q6_K, 6, 256, 210)
+    X(Q4_0, 4, 32, 18)                                                                             \
+    X(Q5_0, 5, 32, 22) X(Q4_K, 4, 256, 144) X(Q5_K, 5, 256, 176) X(Q6_K, 6, 256, 210)
 
 #define LANES_MAX 16
 #define GROUP_SIZE 32

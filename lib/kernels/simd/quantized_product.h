@@ -23,6 +23,7 @@ INLINE void stream_rows(struct layout layout, const struct product *product, int
                         int n_columns)
 {
     struct rows rows = product_rows(product, first);
+    size_t span = LANES * rows.stride;
     vfloat sums[STREAM_COLUMNS_MAX];
     for (int c = 0; c < n_columns; c++)
         sums[c] = splat(0);
@@ -32,8 +33,8 @@ INLINE void stream_rows(struct layout layout, const struct product *product, int
         .column_stride = product->column_stride,
         .n_columns = n_columns,
         .sums = sums,
-        .ahead = rows.first + LANES * rows.stride + READ_AHEAD_BYTES,
-        .ahead_step = LANES * GROUP_SIZE * layout.block_size / layout.block_weights,
+        .ahead = plan_streams(rows.first + span + READ_AHEAD_BYTES, span,
+                              LANES * GROUP_SIZE * layout.block_size / layout.block_weights),
     };
     unpack_rows(layout, rows, product->depth, &sink);
     for (int c = 0; c < n_columns; c++)
@@ -110,7 +111,7 @@ INLINE void stream_panel(struct layout layout, const struct product *product)
 /* A function for each type keeps the compiler's register allocation, and profiles, apart. */
 #define DEFINE_PRODUCT(type, bits, ...)                                                            \
     KERNEL                                                                                         \
-        __attribute__((noinline)) void multiply_##type(const struct product *product, void *panel) \
+    __attribute__((noinline)) void multiply_##type(const struct product *product, void *panel)     \
     {                                                                                              \
         const struct layout layout = {GGML_TYPE_##type, bits, __VA_ARGS__};                        \
         if (product->n_columns <= STREAM_COLUMNS_MAX) {                                            \

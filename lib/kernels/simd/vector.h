@@ -179,6 +179,28 @@ INLINE void read_ahead(const char **next, size_t size)
     *next += size;
 }
 
+/* The same from several places at once, which draws more from memory than one stream can. */
+struct streams {
+    const char *next;
+    size_t spacing;
+    int count, step;
+};
+
+/* Covers `span` bytes, asking for `size` of them, a constant, at each call: a line from each
+ * stream. */
+INLINE struct streams plan_streams(const char *start, size_t span, int size)
+{
+    int count = DIV_UP(size, CACHE_LINE);
+    return (struct streams){start, span / count, count, DIV_UP(size, count)};
+}
+
+INLINE void read_streams_ahead(struct streams *streams)
+{
+    UNROLLED (i, streams->count)
+        __builtin_prefetch(in_row((struct rows){streams->next, streams->spacing}, i, 0));
+    streams->next += streams->step;
+}
+
 INLINE const char *product_row(const struct product *product, int row)
 {
     return product->weights + (product->first_row + row) * product->row_stride;

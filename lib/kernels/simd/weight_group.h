@@ -80,8 +80,7 @@ struct group_sink {
     size_t column_stride;
     int n_columns;
     vfloat *sums;
-    const char *ahead;
-    size_t ahead_step; /* the bytes of a group in LANES rows */
+    struct streams ahead;
 };
 
 INLINE void stream_columns(struct group_sink *sink, const struct weight_group *group, int bits,
@@ -104,7 +103,7 @@ INLINE void emit_group(struct group_sink *sink, const struct weight_group *group
         sink->panel += TILE_VECTORS;
         return;
     }
-    read_ahead(&sink->ahead, sink->ahead_step);
+    read_streams_ahead(&sink->ahead);
     int c = 0;
     for (; c + STREAM_COLUMNS_AT_ONCE <= sink->n_columns; c += STREAM_COLUMNS_AT_ONCE)
         stream_columns(sink, group, bits, c, STREAM_COLUMNS_AT_ONCE);
