@@ -6,6 +6,7 @@
 #include "lib/common/file.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #define WAIT_FLAG                                                                                  \
     {                                                                                              \
@@ -82,17 +83,30 @@ static int change(const struct invocation *call, struct admin_request request, c
     return rc;
 }
 
-/* The same for the model that the operand names, perhaps by its source. A bare word is a name even
- * where a folder is called that. */
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+/* The same for the model that the operand names. A name wins over a path, however that is spelled.
+ */
 static int change_named(const struct invocation *call, struct admin_request request,
                         const char *done, struct err *err)
 {
-    const char *typed = call->operands[0];
-    bool may_be_path = strchr(typed, '/') || (str_ends_with(typed, ".gguf") && file_exists(typed));
-    char *name = may_be_path ? cli_model_source(typed) : xstrdup(typed);
-    request.name = name;
+    const char *typed = request.name = call->operands[0];
+    struct admin_request look = {.method = "GET", .route = "/status"};
+    struct json *status = file_exists(typed) ? cli_ask(call->data_dir, look, err) : NULL;
+    JSON_EACH (model, json_get(status, "models")) {
+        const char *name = json_str(model, "name", "");
+        if (str_eq(name, typed) || is_same_file(json_str(model, "source", ""), typed))
+            request.name = name;
+        if (str_eq(name, typed))
+            break;
+    }
     int rc = change(call, request, done, err);
-    free(name);
+    json_free(status);
     return rc;
 }
 

@@ -5,7 +5,7 @@ import path from 'node:path';
 import { after, before, test } from 'node:test';
 
 import { scriptedWorker } from '../../support/scripted-worker.js';
-import { bin, run, Server, tinyModel } from '../../support/server.js';
+import { bin, run, Server, tinyModel, until } from '../../support/server.js';
 
 let server;
 before(async () => {
@@ -64,8 +64,11 @@ test('status and --wait give the phase and percentage, then the cause and remedy
   const other = await Server.start({ jobs: worker.jobs });
   t.after(() => other.stop());
   const waiting = other.cli('model', 'add', tinyModel('slow'), '--wait');
-  await other.untilStatus('40%', (status) => status.models[0]?.progress === 0.4);
-  assert.match((await other.cli('status')).stdout, /not ready[^]*slow .* loading 40%[^]*last progress/);
+  await other.untilStatus('the worker', (status) => status.models[0]?.pid && worker.children.length);
+  await until('status to say 40%', async () => {
+    worker.load(worker.children[0]);
+    return /not ready[^]*slow .* loading 40%[^]*last progress/.test((await other.cli('status')).stdout);
+  });
 
   worker.children[0].exit(78, 'tensor type 99 is not supported');
   const failed = await waiting;
