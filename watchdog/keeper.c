@@ -4,6 +4,8 @@
 #include "watchdog/children.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,6 +48,19 @@ static _Noreturn void keep(pid_t supervisor, const sigset_t *signals)
     _exit(128 + WTERMSIG(status));
 }
 
+/* A signal to the keeper's group must not kill both, and no job may prompt on the terminal. A new
+ * session would do both, but the scheduler would then disregard the `nice` that Kennel was given.
+ */
+static void leave_terminal_and_group(void)
+{
+    int terminal = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (terminal >= 0) {
+        ioctl(terminal, TIOCNOTTY);
+        close(terminal);
+    }
+    setpgid(0, 0);
+}
+
 void keeper_split(sigset_t *signals)
 {
     block_signals(signals);
@@ -56,7 +71,7 @@ void keeper_split(sigset_t *signals)
     if (supervisor > 0)
         keep(supervisor, signals);
 
-    setsid(); /* so that a signal to the keeper's group does not kill both */
+    leave_terminal_and_group();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_PDEATHSIG, SIGNAL_KEEPER_DIED);
     if (getppid() != keeper)

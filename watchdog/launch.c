@@ -93,7 +93,7 @@ static _Noreturn void report_cannot_run(const char *program)
 static _Noreturn void become_job(const struct spec *spec, const char **env, const int *write_ends,
                                  pid_t watchdog)
 {
-    setsid();
+    setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != watchdog)
         _exit(EXIT_FAILURE);

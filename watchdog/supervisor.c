@@ -32,8 +32,8 @@ static struct process *owner_of(const struct list *jobs, pid_t child)
     return NULL;
 }
 
-/* A child that no job knows was orphaned by a job's process: the leader of its session, or if it
- * has left that session, the one that has just died. */
+/* A child that no job knows was orphaned by a job's process: the leader of its group, or if it
+ * has left that group, the one that has just died. */
 static void adopt_strays(const struct list *jobs, struct process *bereaved)
 {
     struct pids children = children_list();
@@ -42,9 +42,9 @@ static void adopt_strays(const struct list *jobs, struct process *bereaved)
         if (owner_of(jobs, child))
             continue;
         struct process *owner = bereaved;
-        pid_t session = getsid(child);
+        pid_t group = getpgid(child);
         LIST_EACH (job, jobs, struct job, link)
-            if (job->process.pid == session)
+            if (job->process.pid == group)
                 owner = &job->process;
         process_adopt(owner, child);
     }
