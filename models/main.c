@@ -7,41 +7,57 @@
 #include "lib/common/log.h"
 #include "lib/common/paths.h"
 #include "lib/engine/engine.h"
+#include "models/hub/probe.h"
 #include "models/pull.h"
 
 static const char usage[] =
     "usage: kennel-models [--data DIR] pull SOURCE [--name NAME] [--terminal]\n"
     "       kennel-models shape PATH\n"
+    "       kennel-models [--data DIR] probe SOURCE\n"
     "\n"
     "SOURCE is a catalogue name, OWNER/NAME[:QUANT], a GGUF file, or a folder of\n"
     "safetensors[:QUANT]. `kennel model` runs this program.\n";
 
-static int print_shape(const char *source)
+/* Takes the value. */
+static void print_json(struct json *json)
 {
-    struct model_shape shape;
-    struct err err;
-    if (pull_local_shape(source, &shape, &err) < 0) {
-        log_error("%s", err.message);
-        return -1;
-    }
-    struct json *json = model_shape_to_json(&shape);
     struct buf text = {0};
     json_print(&text, json);
     puts(buf_str(&text));
     buf_release(&text);
     json_free(json);
+}
+
+static int run_pull(const struct pull_request *request)
+{
+    engine_start(false);
+    job_report_ready();
+    return pull_model(request);
+}
+
+static int run_shape(const struct pull_request *request)
+{
+    struct card card = {0};
+    struct err err;
+    engine_start(false);
+    if (pull_preview(request->source, &card, &err) < 0) {
+        log_error("%s", err.message);
+        return -1;
+    }
+    struct json *shape = model_shape_to_json(&card.shape);
+    json_set(shape, "roles", roles_to_json(card.roles));
+    print_json(shape);
     return 0;
 }
 
-static int pull(struct pull_request request)
+static int run_probe(const struct pull_request *request)
 {
-    char *data_dir = data_dir_resolve(request.data_dir);
-    request.data_dir = data_dir;
-    job_report_ready();
-    int rc = pull_model(&request);
-    free(data_dir);
-    return rc;
+    print_json(hub_probe(request->data_dir, request->source));
+    return 0;
 }
+
+static const char *const command_names[] = {"pull", "shape", "probe"};
+static int (*const commands[])(const struct pull_request *) = {run_pull, run_shape, run_probe};
 
 int main(int argc, char **argv)
 {
@@ -64,16 +80,19 @@ int main(int argc, char **argv)
         else
             break;
     }
-    const char *command = option == -1 && argc - optind == 2 ? argv[optind] : NULL;
-    if (!str_eq(command, "pull") && !str_eq(command, "shape")) {
+    const char *name = option == -1 && argc - optind == 2 ? argv[optind] : "";
+    int command = str_index(command_names, ARRAY_LEN(command_names), name);
+    if (command < 0) {
         fputs(usage, option == 'h' ? stdout : stderr);
         return option == 'h' ? 0 : EXIT_NO_RETRY;
     }
 
     job_start();
     signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error, like a full disk */
-    engine_start(false);
+    char *data_dir = data_dir_resolve(request.data_dir);
+    request.data_dir = data_dir;
     request.source = argv[optind + 1];
-    int rc = str_eq(command, "pull") ? pull(request) : print_shape(request.source);
+    int rc = commands[command](&request);
+    free(data_dir);
     return rc < 0 ? EXIT_NO_RETRY : 0;
 }

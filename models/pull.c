@@ -221,19 +221,15 @@ int pull_model(const struct pull_request *request)
     return rc;
 }
 
-int pull_local_shape(const char *text, struct model_shape *shape, struct err *err)
+int pull_preview(const char *text, struct card *card, struct err *err)
 {
     struct model_source source;
-    struct card card = {0};
     if (model_source_parse(text, &source, err) < 0)
         return -1;
-    if (source.kind == SOURCE_SAFETENSORS)
-        return convert_shape(&source, shape, err);
     if (source.kind == SOURCE_HUB)
         return fail_invalid(err, "%s is not on this disk; pull it first", text);
-    STR_COPY(card.path, source.location);
-    if (inspect_gguf(&card, NULL, err) < 0)
-        return -1;
-    *shape = card.shape;
-    return 0;
+    if (source.kind == SOURCE_SAFETENSORS)
+        return convert_preview(&source, card, err);
+    STR_COPY(card->path, source.location);
+    return inspect_gguf(card, NULL, err);
 }

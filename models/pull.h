@@ -14,5 +14,6 @@ struct pull_request {
  * reports its own failure. Returns 0 or -1. */
 int pull_model(const struct pull_request *request);
 
-/* The shape of a GGUF, or of what a folder of safetensors would become. Writes nothing. */
-int pull_local_shape(const char *text, struct model_shape *shape, struct err *err);
+/* The card that a local GGUF or folder of safetensors would get, less its paths and hash. Writes
+ * nothing. */
+int pull_preview(const char *text, struct card *card, struct err *err);

@@ -1,1 +1,4 @@
 $(eval $(call library,lib/engine))
+
+# For tokenize.c.
+ENGINE_LIBS += -lunistring

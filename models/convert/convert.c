@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "lib/common/file.h"
-#include "lib/engine/dry_run.h"
 #include "models/convert/vocabulary.h"
 #include "models/convert/writer.h"
 #include "models/disk.h"
+#include "models/gguf/inspect.h"
 
 /* The first is the default. */
 static const struct target {
@@ -157,27 +157,26 @@ int convert_folder(const char *folder, const struct model_source *source, const 
     return finish(&conversion, failed ? -1 : 0, err);
 }
 
-/* The engine's dry run reads no weights, so it gets the header in a memory file that is all holes.
+/* Inspection reads no weights, so it gets the header in a memory file that is all holes.
  */
-static int measure(const struct conversion *conversion, struct model_shape *shape, struct err *err)
+static int measure(const struct conversion *conversion, struct card *card, struct err *err)
 {
     struct gguf_output output = {.fd = memfd_create("gguf", MFD_CLOEXEC), .path = "a memory file"};
     if (output.fd < 0)
         return fail_errno(err, "cannot create %s", output.path);
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", output.fd);
+    snprintf(card->path, sizeof card->path, "/proc/self/fd/%d", output.fd);
     int rc = writer_write_header(&output, conversion->gguf, err);
     if (rc == 0 && ftruncate(output.fd, conversion->file_bytes) < 0)
         rc = fail_errno(err, "cannot extend %s", output.path);
     if (rc == 0)
-        rc = dry_run_shape(path, shape, err);
+        rc = inspect_gguf(card, NULL, err);
     close(output.fd);
     return rc;
 }
 
-int convert_shape(const struct model_source *source, struct model_shape *shape, struct err *err)
+int convert_preview(const struct model_source *source, struct card *card, struct err *err)
 {
     struct conversion conversion = {.source = source};
     int rc = prepare(&conversion, source->location, err);
-    return finish(&conversion, rc < 0 ? -1 : measure(&conversion, shape, err), err);
+    return finish(&conversion, rc < 0 ? -1 : measure(&conversion, card, err), err);
 }

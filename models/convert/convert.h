@@ -13,5 +13,5 @@ int convert_foresee(const char *folder, const struct model_source *source, doubl
  * grows with the vocabulary, and not with the weights. */
 int convert_folder(const char *folder, const struct model_source *source, const char *out_folder,
                    struct progress *progress, struct card *card, struct err *err);
-/* The shape that the GGUF of a local folder would have. Writes nothing. */
-int convert_shape(const struct model_source *source, struct model_shape *shape, struct err *err);
+/* Inspects the GGUF that a local folder would become. Writes nothing. */
+int convert_preview(const struct model_source *source, struct card *card, struct err *err);

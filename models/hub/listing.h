@@ -17,7 +17,8 @@ struct hub_listing {
     size_t count;
 };
 
-/* Release the listing after a failure too. */
+/* With a NULL `progress` a failed request is not tried again. Release the listing after a failure
+ * too. */
 int hub_list(struct hub *hub, const char *repository, struct progress *progress,
              struct hub_listing *listing, struct err *err);
 /* NULL where there is no such file. */

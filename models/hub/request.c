@@ -78,7 +78,8 @@ static int on_tick(void *context, __attribute__((unused)) curl_off_t to_get,
                    __attribute__((unused)) curl_off_t sent)
 {
     const struct exchange *exchange = context;
-    progress_flush(exchange->request->progress);
+    if (exchange->request->progress)
+        progress_flush(exchange->request->progress);
     return monotonic_ms() - exchange->heard_ms > exchange->stall_ms;
 }
 
@@ -178,7 +179,7 @@ int hub_get(struct hub *hub, struct hub_request *request, struct err *err)
 bool hub_wait_to_retry(const struct hub_request *request, int n_failures, int max_failures,
                        const struct err *err)
 {
-    if (!request->may_pass || n_failures >= max_failures)
+    if (!request->may_pass || !request->progress || n_failures >= max_failures)
         return false;
     int64_t wait_ms = MAX(MIN((int64_t)FIRST_WAIT_MS << (n_failures - 1), LONGEST_WAIT_MS),
                           CLAMP(request->reply.retry_after_s, 0, LONGEST_RETRY_AFTER_S) * 1000);

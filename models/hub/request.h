@@ -23,7 +23,7 @@ struct hub_request {
     /* Gets the body of a successful reply, whose headers are in `reply`; -1 ends the request. */
     int (*on_bytes)(struct hub_request *request, const char *bytes, size_t len, struct err *err);
     void *context;
-    struct progress *progress;
+    struct progress *progress; /* NULL for a probe, which is never tried again */
 
     struct hub_reply reply;
     bool may_pass; /* after a failure: trying again may help */

@@ -1,0 +1,17 @@
+/* Text to tokens, as the model's own tokenizer gives them. libllama leaves out the Unicode
+ * normalisation that Qwen's and BERT's tokenizers begin with, so that is done here. */
+#pragma once
+
+#include <llama.h>
+
+#include "lib/common/base.h"
+
+enum tokenize_flags {
+    TOKENIZE_ADD_SPECIAL = 1,   /* BOS, EOS, CLS and SEP, where the model wants them */
+    TOKENIZE_PARSE_SPECIAL = 2, /* a control token's spelling becomes that token */
+};
+
+/* Takes valid UTF-8 of under 256 MiB. The caller frees the tokens. They may spell a normalised form
+ * of the text, so the lengths of their pieces are no offsets into it. */
+llama_token *engine_tokenize(const struct llama_model *model, const char *text, size_t len,
+                             int flags, size_t *count) NEVER_NULL;

@@ -1,0 +1,341 @@
+import assert from 'node:assert/strict';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import http from 'node:http';
+import net from 'node:net';
+import path from 'node:path';
+import { describe, test } from 'node:test';
+import { tinyCheckpoint } from '../../support/checkpoint.js';
+import { MockHub, sha256 } from '../../support/hub-mock.js';
+import { Pull, pulled, refused } from '../../support/pull.js';
+import { bin, root, run, tempDir, tinyModel, until } from '../../support/server.js';
+
+const REPO = 'acme/tiny-GGUF';
+const FILE = 'tiny-Q8_0.gguf';
+const model = fs.readFileSync(tinyModel());
+const otherModel = fs.readFileSync(tinyModel('other', '--seed', '2'));
+const sixtyPercent = Math.floor(model.length * 0.6);
+
+async function hubWith(t, { files = { [FILE]: model }, listed, ...options } = {}) {
+  const hub = await MockHub.start(options);
+  t.after(() => hub.stop());
+  return hub.add(REPO, files, listed);
+}
+
+function assertHolds(pull, bytes) {
+  assert.equal(sha256(fs.readFileSync(pull.gguf)), sha256(bytes));
+  assert.equal(pull.card.sha256, sha256(bytes));
+  assert.deepEqual(pull.files, ['card.json', path.basename(pull.gguf), 'tokenizer.json'].sort());
+}
+
+/** Kills a pull at 60%, and gives its data directory. */
+async function interrupted(hub) {
+  hub.holdAt = 0.6;
+  const pull = new Pull(REPO, { hub });
+  await pull.untilProgress(sixtyPercent / model.length - 1e-9);
+  pull.process.kill('SIGKILL');
+  await pull.ended;
+  assert.equal(fs.statSync(path.join(pull.folder, `${FILE}.partial`)).size, sixtyPercent);
+  assert.equal(pull.card, undefined);
+  hub.holdAt = 1;
+  return pull.data;
+}
+
+describe('Download: resume', { concurrency: 4 }, () => {
+  test('a pull killed at 60% resumes with Range, and its SHA-256 matches', async (t) => {
+    const hub = await hubWith(t);
+    assertHolds(await pulled(REPO, { hub, data: await interrupted(hub) }), model);
+    assert.deepEqual(hub.downloads.map(({ headers }) => headers.range), [undefined, `bytes=${sixtyPercent}-`]);
+    assert.match(hub.downloads[1].headers['if-range'], /^"\w+-1"$/);
+  });
+
+  const changes = {
+    'its ETag has changed': (hub) => hub.etagVersion++,
+    'the server cannot resume': (hub) => Object.assign(hub, { ignoresRange: true }),
+    'the part on disk was damaged': (hub, data) => fs.writeFileSync(path.join(data, `models/m/${FILE}.partial`), 'junk', { flag: 'r+' }),
+    'the server cannot continue it': (hub) => Object.assign(hub, { intercept: (request, response) => request.headers.range && response.writeHead(416).end() }),
+  };
+  for (const [reason, change] of Object.entries(changes)) {
+    test(`it restarts cleanly when ${reason}`, async (t) => {
+      const hub = await hubWith(t);
+      const data = await interrupted(hub);
+      change(hub, data);
+      const pull = await pulled(REPO, { hub, data });
+      assertHolds(pull, model);
+      assert.match(pull.output, new RegExp(`starting ${FILE} again: ${reason}`));
+    });
+  }
+
+  test('the start of an older version of the file is not continued', async (t) => {
+    const hub = await hubWith(t);
+    const data = await interrupted(hub);
+    hub.add(REPO, { [FILE]: otherModel });
+    assertHolds(await pulled(REPO, { hub, data }), otherModel);
+    assert.equal(hub.downloads[1].headers.range, undefined);
+  });
+
+  test('a connection that keeps dropping is resumed each time', async (t) => {
+    const hub = Object.assign(await hubWith(t), { cutAfter: Math.ceil(model.length / 6) });
+    assertHolds(await pulled(REPO, { hub }), model);
+    assert.equal(hub.downloads.length, 6);
+  });
+
+  test('a stall is noticed, shown and resumed', async (t) => {
+    const hub = Object.assign(await hubWith(t), { holdAt: 0.6 });
+    const pull = new Pull(REPO, { hub, env: { HF_HUB_DOWNLOAD_TIMEOUT: '1' } });
+    await until('a retry', () => hub.downloads.length > 1);
+    hub.holdAt = 1;
+    assertHolds(await pull.succeeds(), model);
+    assert.match(pull.output, /has sent nothing for 1 s; trying again/);
+  });
+
+  test('a busy hub is asked again, and a dead one is named', async (t) => {
+    const hub = await hubWith(t);
+    const statuses = [503, 429];
+    hub.intercept = (_, response) => statuses.length && response.writeHead(statuses.shift()).end();
+    assertHolds(await pulled(REPO, { hub }), model);
+    hub.intercept = (request) => request.socket.destroy();
+    const failure = await refused(REPO, { hub });
+    assert.match(failure.code, /network/);
+    assert.ok(failure.cause.includes(`cannot download from ${new URL(hub.url).host}`), failure.cause);
+  });
+
+  test('bytes with the wrong hash are deleted', async (t) => {
+    const pull = new Pull(REPO, { hub: await hubWith(t, { listed: { sha256: sha256('something else') } }) });
+    assert.match((await pull.fails()).cause, /tiny-Q8_0.gguf of acme\/tiny-GGUF arrived without the hash/);
+    assert.deepEqual(pull.files, []);
+  });
+
+  test('progress has a rate and a time left', async (t) => {
+    const hub = Object.assign(await hubWith(t), { bytesPerSecond: model.length / 2, holdAt: 0.9 });
+    const pull = new Pull(REPO, { hub });
+    const status = await until('a rate', () => pull.status?.bytes_per_second > 0 && pull.status);
+    hub.holdAt = 1;
+    assert.deepEqual([status.phase, status.total_bytes, status.detail], ['downloading', model.length, FILE]);
+    assert.ok(Math.abs(status.eta_ms - 1000 * (status.total_bytes - status.done_bytes) / status.bytes_per_second) < 2);
+    assert.equal((await pull.succeeds()).status.phase, 'idle');
+  });
+
+  test('two pulls of one model download it once', async (t) => {
+    const hub = Object.assign(await hubWith(t), { holdAt: 0.6 });
+    const first = new Pull(REPO, { hub });
+    await first.untilProgress(0.5);
+    const second = new Pull(REPO, { hub, data: first.data });
+    await until('the second pull to wait', () => second.output.includes('waiting for another pull'));
+    hub.holdAt = 1;
+    await first.succeeds();
+    assertHolds(await second.succeeds(), model);
+    assert.equal(hub.downloads.length, 1);
+  });
+});
+
+describe('Download: disk full', () => {
+  test('a file larger than the free space is refused first, with both figures', async (t) => {
+    const hub = await hubWith(t, { listed: { size: 15 * 2 ** 40 } });
+    const failure = await refused(REPO, { hub });
+    assert.equal(failure.code, 'disk_full');
+    assert.match(failure.cause, /needs 15(\.0)? TiB on the disk, and .* has [\d.]+ \w+ free/);
+    assert.equal(hub.downloads.length, 0);
+  });
+
+  test('a write that fails midway keeps what has arrived, and a retry resumes', async (t) => {
+    const hub = await hubWith(t);
+    const first = new Pull(REPO, { hub, wrapper: ['prlimit', `--fsize=${sixtyPercent}`] });
+    assert.equal((await first.fails()).code, 'disk_full');
+    assertHolds(await pulled(REPO, { hub, data: first.data }), model);
+    assert.equal(hub.downloads[1].headers.range, `bytes=${sixtyPercent}-`);
+  });
+
+  const skip = spawnSync('unshare', ['-Urm', 'mount', '-t', 'tmpfs', 'none', tempDir()]).status !== 0 && 'no user namespaces to mount a small disk in';
+  test('so does a real disk that something else fills midway', { skip }, async (t) => {
+    const hub = Object.assign(await hubWith(t), { holdAt: 0.6 });
+    const data = tempDir();
+    fs.mkdirSync(path.join(data, 'models'));
+    const script = 'mount -t tmpfs -o size=24m none "$0/models" && { "$@"; echo "first: $?"; rm "$0/models/filler"; "$@"; }';
+    const pull = new Pull(REPO, { hub, data, wrapper: ['unshare', '-Urm', 'sh', '-c', script, data] });
+    await until('60%', () => pull.status?.done_bytes === sixtyPercent);
+    assert.throws(() => fs.writeFileSync(`/proc/${pull.process.pid}/root${data}/models/filler`, Buffer.alloc(24 << 20)), { code: 'ENOSPC' });
+    hub.holdAt = 1;
+    await pull.succeeds();
+    assert.match(pull.output, /No space left on device; free some space[^]*first: 78[^]*resuming/);
+  });
+});
+
+function certificates() {
+  const folder = tempDir();
+  const openssl = (name, subject, ...flags) => execFileSync('openssl', [
+    'req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:prime256v1', '-nodes', '-days', '2',
+    '-keyout', `${name}.key`, '-out', `${name}.pem`, '-subj', subject, ...flags,
+  ], { cwd: folder, stdio: 'pipe' });
+  openssl('ca', '/CN=Acme Inspection CA');
+  openssl('hub', '/CN=hub.invalid', '-CA', 'ca.pem', '-CAkey', 'ca.key', '-addext', 'subjectAltName=DNS:hub.invalid');
+  const read = (name) => fs.readFileSync(path.join(folder, name));
+  return { caFile: path.join(folder, 'ca.pem'), tls: { key: read('hub.key'), cert: read('hub.pem') } };
+}
+
+describe('Download: proxy, CA', { concurrency: 4 }, () => {
+  const { caFile, tls } = certificates();
+
+  /** A company's proxy: whatever host is asked for, the tunnel ends at `hub`, under the company's CA. */
+  async function behindProxy(t, refusal) {
+    const hub = await hubWith(t, { tls });
+    const proxy = http.createServer().listen(0, '127.0.0.1').on('connect', (_, client) => {
+      client.on('error', () => client.destroy());
+      if (refusal) return client.end(`HTTP/1.1 ${refusal} No\r\nContent-Length: 0\r\n\r\n`);
+      client.write('HTTP/1.1 200 OK\r\n\r\n');
+      client.pipe(net.connect(new URL(hub.url).port, '127.0.0.1').on('error', () => client.destroy())).pipe(client);
+    });
+    t.after(() => proxy.close());
+    await once(proxy, 'listening');
+    const address = `127.0.0.1:${proxy.address().port}`;
+    return { hub, address, env: { HF_ENDPOINT: 'https://hub.invalid', HTTPS_PROXY: `http://me:hunter2@${address}` } };
+  }
+
+  test('without the CA the error names host and issuer, and no request is sent', async (t) => {
+    const { hub, env } = await behindProxy(t);
+    assert.match((await refused(REPO, { env })).message, /certificate of hub\.invalid, issued by "CN ?= ?Acme Inspection CA".*SSL_CERT_FILE/);
+    assert.equal(hub.requests.length, 0);
+  });
+
+  for (const variable of ['SSL_CERT_FILE', 'CURL_CA_BUNDLE', 'REQUESTS_CA_BUNDLE']) {
+    test(`it works once ${variable} is set, to a file saved on Windows`, async (t) => {
+      const { env } = await behindProxy(t);
+      const file = path.join(tempDir(), 'société CA.crt');
+      fs.writeFileSync(file, `\ufeff${fs.readFileSync(caFile, 'utf8').replaceAll('\n', '\r\n')}`);
+      assertHolds(await pulled(REPO, { env: { ...env, [variable]: file } }), model);
+    });
+  }
+
+  test('a CA file that is missing is named with its variable', async () => {
+    assert.match((await refused(REPO, { env: { SSL_CERT_FILE: `${caFile}.gone` } })).cause, /^SSL_CERT_FILE: .*ca\.pem\.gone/);
+  });
+
+  test("a proxy's 403 is reported as the proxy's, without its password", async (t) => {
+    const { address, env } = await behindProxy(t, 403);
+    const pull = new Pull(REPO, { env });
+    assert.equal((await pull.fails()).cause, `the proxy ${address} (HTTPS_PROXY) answered HTTP 403 for hub.invalid`);
+    assert.doesNotMatch(pull.output, /hunter2/);
+    assert.match((await refused(REPO, await behindProxy(t, 407).then((other) => ({ env: other.env })))).cause, /wants a login/);
+  });
+
+  test("so is its block page inside the tunnel, while the hub's own 403 stays the hub's", async (t) => {
+    const { hub, env } = await behindProxy(t);
+    env.SSL_CERT_FILE = caFile;
+    assert.match((await refused('acme/other', { env })).cause, /^hub\.invalid refused acme\/other \(HTTP 403\)/);
+    hub.intercept = (_, response) => response.writeHead(403).end('<h1>Blocked</h1>');
+    assert.match((await refused(REPO, { env })).cause, /^the proxy .* answered HTTP 403/);
+  });
+
+  test('NO_PROXY exempts a mirror', async (t) => {
+    const { address } = await behindProxy(t, 403);
+    assertHolds(await pulled(REPO, { hub: await hubWith(t), env: { HTTP_PROXY: address, NO_PROXY: '127.0.0.1' } }), model);
+  });
+});
+
+describe('Download: mirror', { concurrency: 4 }, () => {
+  test('every catalogue model comes from a mirror with a port and a path', async (t) => {
+    const hub = await hubWith(t, { prefix: '/artifactory/hf' });
+    const { models } = JSON.parse(fs.readFileSync(path.join(root, 'lib/card/catalogue.json')));
+    for (const { name, repository, licence } of models) {
+      hub.add(repository.split(':')[0], repository.includes('GGUF') ? { [FILE]: model } : tinyCheckpoint('qwen3'));
+      assert.equal((await pulled(name, { env: { HF_ENDPOINT: `${hub.url}/` } })).card.licence, licence);
+    }
+    assert.equal(new Set(hub.downloads.map(({ repo }) => repo)).size, models.length);
+  });
+
+  test('files already on disk are not fetched again', async (t) => {
+    const hub = await hubWith(t);
+    const { data, folder, gguf } = await pulled(REPO, { hub });
+    const nRequests = hub.requests.length;
+    await pulled(REPO, { hub, data });
+    assert.equal(hub.requests.length, nRequests, 'a whole model needs no network');
+    fs.rmSync(path.join(folder, 'card.json'));
+    await pulled(REPO, { hub, data });
+    assert.equal(hub.downloads.length, 1);
+    fs.writeFileSync(gguf, otherModel);
+    assertHolds(await pulled(REPO, { hub, data }), model);
+  });
+
+  test('a long listing is read page by page, and QUANT picks the file', async (t) => {
+    const files = { 'README.md': '', 'mmproj-Q8_0.gguf': 'no', 'tiny-Q4_K_S.gguf': 'no', 'small ones/tiny é.Q4_K_M.gguf': otherModel, [FILE]: model };
+    const hub = Object.assign(await hubWith(t, { files }), { pageSize: 2 });
+    const first = await pulled(REPO, { hub });
+    assertHolds(first, model);
+    assert.match((await refused(`${REPO}:Q2_K`, { hub, data: first.data })).message, /has no Q2_K file; .*: Q4_K_S, Q4_K_M, Q8_0$/);
+    assertHolds(first, model);
+    assertHolds(await pulled(`${REPO}:q4_k_m`, { hub, data: first.data }), otherModel);
+  });
+
+  test('a mirror without the tree route is asked by the older one', async (t) => {
+    const hub = await hubWith(t);
+    hub.intercept = (request, response) => request.url.includes('/tree/') && response.writeHead(404).end();
+    assertHolds(await pulled(REPO, { hub }), model);
+  });
+
+  test('a login page, or an endpoint that is no address, is called that', async (t) => {
+    const hub = Object.assign(await hubWith(t), { intercept: (_, response) => response.end('<html>Log in</html>') });
+    assert.match((await refused(REPO, { hub })).message, /did not answer with the files of acme\/tiny-GGUF.*login page/);
+    assert.match((await refused(REPO, { env: { HF_ENDPOINT: 'mirror' } })).cause, /HF_ENDPOINT is not an http/);
+  });
+
+  test("the repository's own tokenizer.json is kept", async (t) => {
+    const { folder } = await pulled(REPO, { hub: await hubWith(t, { files: { [FILE]: model, 'tokenizer.json': '{"its": "own"}' } }) });
+    assert.equal(fs.readFileSync(path.join(folder, 'tokenizer.json'), 'utf8'), '{"its": "own"}');
+  });
+
+  test('sharded safetensors are converted and then deleted', async (t) => {
+    const folder = tinyCheckpoint('qwen3');
+    const pull = await pulled(REPO, { hub: await hubWith(t, { files: folder }) });
+    assert.deepEqual(pull.files, ['card.json', 'model-Q8_0.gguf', 'tokenizer.json']);
+    assert.equal(pull.card.architecture, 'qwen3');
+    assert.equal(pull.card.sha256, sha256(fs.readFileSync(pull.gguf)));
+  });
+
+  test('a model that cannot be converted is refused before its weights are fetched', async (t) => {
+    const hub = await hubWith(t, { files: tinyCheckpoint('qwen2', { config: { model_type: 'mamba' } }) });
+    assert.match((await refused(REPO, { hub })).cause, /cannot convert acme\/tiny-GGUF: config.json: .*"mamba"/);
+    assert.equal(hub.downloads.length, 0);
+  });
+});
+
+describe('tokens', { concurrency: 4 }, () => {
+  test('a gated model says what it needs, and takes HF_TOKEN or the stored token', async (t) => {
+    const hub = Object.assign(await hubWith(t), { gatedBy: 'hf_right' });
+    const failure = await refused(REPO, { hub });
+    assert.equal(failure.code, 'hub_refused');
+    assert.match(failure.message, /HTTP 401: Access to this model is restricted.*accept the model's terms.*set HF_TOKEN/);
+    const wrong = new Pull(REPO, { hub, env: { HF_TOKEN: 'hf_wrong' } });
+    assert.doesNotMatch((await wrong.fails()).message + wrong.output, /hf_wrong/);
+    await pulled(REPO, { hub, env: { HF_TOKEN: 'hf_right' } });
+    const data = tempDir();
+    fs.writeFileSync(path.join(data, 'hub.token'), '\ufeffhf_right\r\n');
+    await pulled(REPO, { hub, data });
+  });
+
+  test('the token does not follow a redirect to another origin', async (t) => {
+    const storage = await hubWith(t);
+    const hub = Object.assign(await hubWith(t), { redirectTo: storage.url, gatedBy: 'hf_right' });
+    storage.cutAfter = sixtyPercent;
+    const pull = await pulled(REPO, { hub, env: { HF_TOKEN: 'hf_right' } });
+    assertHolds(pull, model);
+    assert.deepEqual(storage.requests.map(({ headers }) => [headers.authorization, headers.range]), [[undefined, undefined], [undefined, `bytes=${sixtyPercent}-`]]);
+    assert.doesNotMatch(pull.output, /signature/);
+  });
+
+  test('a token with a line break in it is refused, not sent', async (t) => {
+    const hub = await hubWith(t);
+    assert.match((await refused(REPO, { hub, env: { HF_TOKEN: 'hf_a\nhf_b' } })).cause, /HF_TOKEN holds a space or a control/);
+    assert.equal(hub.requests.length, 0);
+  });
+
+  test('a probe asks once, and shows no password', async (t) => {
+    const hub = await hubWith(t);
+    const env = { HF_ENDPOINT: hub.url.replace('//', '//me:hunter2@') };
+    const probe = async (repo) => JSON.parse((await run(bin('kennel-models'), ['--data', tempDir(), 'probe', repo], { env })).stdout);
+    assert.deepEqual(await probe(REPO), { endpoint: hub.url, ok: true });
+    hub.unknownStatus = 503;
+    assert.match((await probe('acme/other')).message, /^127\.0\.0\.1:\d+ answered HTTP 503/);
+    assert.equal(hub.requests.length, 2);
+  });
+});
