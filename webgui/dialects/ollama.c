@@ -83,8 +83,8 @@ static bool names_base_model(const struct json *body)
 {
     struct err ignored;
     const char *name = json_str(body, "model", NULL);
-    return !models_resolve(name, ROLE_CHAT, &ignored) &&
-           models_resolve(name, ROLE_COMPLETION, &ignored);
+    const struct model *model = models_resolve(name, ROLE_CHAT, &ignored);
+    return !model || !models_has_role(model, ROLE_CHAT);
 }
 
 static int read_prompt(const struct json *body, struct order *order, struct err *err)
