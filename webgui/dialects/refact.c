@@ -175,19 +175,18 @@ static void add_tokenizers(struct json *caps)
     }
 }
 
-/* The plugin keeps caps for an hour, but asks again a minute after a failure. So while the first
- * models are still on their way, it is better told why than given an empty list. */
+/* The plugin keeps caps for an hour, but asks again a minute after a failure. So until there is a
+ * model for it, it is better told why than given an empty list. */
 static int check_offer(struct err *err)
 {
     if (*default_name(ROLE_COMPLETION).text || *default_name(ROLE_CHAT).text)
         return 0;
-    for (size_t i = 0; i < fleet_count(); i++) {
-        if (!fleet_at(i)->card) {
-            fleet_explain(fleet_at(i)->name, err);
-            return -1;
-        }
-    }
-    return 0;
+    const struct model *model = models_resolve_any(NULL, err);
+    if (model && model->card)
+        return 0;
+    if (model)
+        fleet_explain(model->name, err);
+    return -1;
 }
 
 static void get_caps(struct http_call *call)

@@ -66,7 +66,8 @@ test('a suffix, even an empty one, makes a fill, and null does not', async () =>
 });
 
 test('several prompts with n give choices in order, and their usage adds up', async () => {
-  const numbered = (task, send) => says((index) => `${Array.isArray(task.inputs[0]) ? 'ids' : task.inputs[0]}-${index}`)(task, send);
+  const nameOf = (input) => Array.isArray(input) ? 'ids' : input;
+  const numbered = (task, send) => says((index) => `${nameOf(task.inputs[0])}-${index}`)(task, send);
   const { body, task } = await stage.ask('/v1/completions', { prompt: ['a', [1, 2]], n: 2 }, numbered);
   assert.deepEqual(body.choices.map(({ index, text }) => [index, text]), [
     [0, 'a-0'], [1, 'a-1'], [2, 'ids-0'], [3, 'ids-1'],

@@ -1,7 +1,7 @@
 // What refact-lsp fetches and posts, by the rules of its parsers.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { sseEvents, tinyModel, until } from '../../support/server.js';
+import { Server, sseEvents, tinyModel, until } from '../../support/server.js';
 import { BASE, beforeCursor, CHAT, CODER, EMBEDDER, fails, says, Stage } from './stage.js';
 
 let stage, caps;
@@ -115,4 +115,17 @@ test('the version grows when a model is added', async () => {
   await until('the model', async () => 'later' in (await fetchCaps()).chat.models);
   const { body } = await stage.ask('/v1/completions', completion('int mul() {'));
   assert.ok(body.caps_version > caps.caps_version);
+});
+
+test('until there is a model, the plugin is told why, and caches no empty list', async (context) => {
+  const server = await Server.start();
+  context.after(() => server.stop());
+  const empty = await server.call('/refact-caps');
+  assert.equal(empty.status, 404);
+  assert.match(empty.body.detail, /kennel model add/);
+
+  await server.admin('POST', '/models', { source: 'smollm2:135m' });
+  const waiting = await server.call('/refact-caps');
+  assert.equal(waiting.status, 503);
+  assert.match(waiting.body.detail, /smollm2:135m/);
 });
