@@ -135,7 +135,7 @@ describe('Download: disk full', () => {
     const hub = await hubWith(t, { listed: { size: 15 * 2 ** 40 } });
     const failure = await refused(REPO, { hub });
     assert.equal(failure.code, 'disk_full');
-    assert.match(failure.cause, /needs 15(\.0)? TiB on the disk, and .* has [\d.]+ \w+ free/);
+    assert.match(failure.cause, /needs 15360.0 GiB on the disk, and .* has [\d.]+ \w+ free/);
     assert.equal(hub.downloads.length, 0);
   });
 
