@@ -14,7 +14,11 @@ export const bin = (name) => path.join(build, 'bin', name);
 export const tool = (name) => path.join(build, 'tests', name);
 
 const scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'kennel-test-'));
-process.on('exit', () => fs.rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
+const started = [];
+process.on('exit', () => {
+  started.forEach((child) => child.kill('SIGKILL'));
+  fs.rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
+});
 
 /** A new folder, which is removed when the test file ends. */
 export const tempDir = () => fs.mkdtempSync(path.join(scratch, 'd'));
@@ -77,7 +81,7 @@ export class Server {
         server.output += text;
       });
     }
-    process.on('exit', () => server.process.kill('SIGKILL'));
+    started.push(server.process);
     await until('the web process', () => {
       if (server.process.exitCode !== null) throw new Error(`kennel serve ended:\n${server.output}`);
       return server.address;
