@@ -108,13 +108,23 @@ void job_handle(struct job *job, enum life_event event)
         kill_hard(job);
 }
 
+static bool was_oom_killed(const struct process *process)
+{
+    static struct oom_ledger ledger;
+    int status = process->wait_status;
+    /* A shell passes on its child's death as an exit code. */
+    int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
+    struct oom_exit run = {process->oom_kills_before, oom_kill_count(), monotonic_ms(),
+                           number == SIGKILL && process->signal_sent != SIGKILL};
+    return oom_ledger_charge(&ledger, run);
+}
+
 static struct json *describe_exit(const struct job *job, pid_t pid)
 {
     const struct process *process = &job->process;
     int status = process->wait_status;
     bool stopping = job->life.state == LIFE_STOPPING;
     bool stalled = stopping && job->life.sequel == THEN_COUNT_STALL;
-    int64_t oom_kills = oom_kill_count() - process->oom_kills_before;
     struct json *facts = json_new_object();
     json_set(facts, "pid", pid ? json_new_int(pid) : NULL);
     json_set_str(facts, "tag", job->running_spec->tag);
@@ -123,7 +133,7 @@ static struct json *describe_exit(const struct job *job, pid_t pid)
     json_set(facts, "signal", WIFSIGNALED(status) ? json_new_int(WTERMSIG(status)) : NULL);
     json_set_bool(facts, "requested", stopping && !stalled);
     json_set_bool(facts, "stalled", stalled);
-    json_set_int(facts, "oom_kills", MAX(oom_kills, 0));
+    json_set_int(facts, "oom_kills", was_oom_killed(process));
     size_t tail_len = process->stderr_tail.len;
     json_set(facts, "stderr_tail",
              json_new_strn(buf_str(&process->stderr_tail), tail_len - (tail_len > 0)));

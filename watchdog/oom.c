@@ -6,6 +6,8 @@
 #include <stdio.h>
 
 #define KERNEL_FILE_MAX (64 * KIB)
+/* A killed process may take this long to give back its memory and be reaped. */
+#define CLAIM_WITHIN_MS 5000
 
 static const struct layout {
     const char *marker; /* in /proc/self/cgroup, before the group's path */
@@ -57,4 +59,19 @@ int64_t oom_kill_count(void)
     int64_t count = line ? strtoll(line + strlen(label), NULL, 10) : 0;
     buf_release(&text);
     return count;
+}
+
+bool oom_ledger_charge(struct oom_ledger *ledger, struct oom_exit run)
+{
+    if (run.time_ms - ledger->seen_ms > CLAIM_WITHIN_MS)
+        ledger->accounted = MAX(ledger->accounted, ledger->seen);
+    if (run.count_at_end > ledger->seen) {
+        ledger->seen = run.count_at_end;
+        ledger->seen_ms = run.time_ms;
+    }
+    int64_t explained = MAX(ledger->accounted, run.count_at_start);
+    if (!run.was_killed || run.count_at_end <= explained)
+        return false;
+    ledger->accounted = explained + 1;
+    return true;
 }

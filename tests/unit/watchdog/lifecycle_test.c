@@ -1,6 +1,7 @@
 #include "tests/support/unit.h"
 #include "watchdog/claim.h"
 #include "watchdog/lifecycle.h"
+#include "watchdog/oom.h"
 
 static struct lifecycle started(struct rules rules)
 {
@@ -166,6 +167,17 @@ TEST(claims_conflict_unless_both_share)
     assert_string_equal(gpu, "GPU-AB");
 }
 
+TEST(an_oom_kill_explains_one_exit_and_only_while_it_is_fresh)
+{
+    struct oom_ledger ledger = {0};
+    assert_false(oom_ledger_charge(&ledger, (struct oom_exit){3, 3, 10000, true}));
+    assert_false(oom_ledger_charge(&ledger, (struct oom_exit){3, 4, 20000, false}));
+    assert_true(oom_ledger_charge(&ledger, (struct oom_exit){3, 4, 20100, true}));
+    assert_false(oom_ledger_charge(&ledger, (struct oom_exit){3, 4, 20200, true}));
+    assert_false(oom_ledger_charge(&ledger, (struct oom_exit){4, 5, 30000, false}));
+    assert_false(oom_ledger_charge(&ledger, (struct oom_exit){3, 5, 40000, true}));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +191,7 @@ int main(void)
         cmocka_unit_test(an_interrupted_single_shot_stays_stopped),
         cmocka_unit_test(no_order_of_events_confuses_it),
         cmocka_unit_test(claims_conflict_unless_both_share),
+        cmocka_unit_test(an_oom_kill_explains_one_exit_and_only_while_it_is_fresh),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
