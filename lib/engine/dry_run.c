@@ -15,12 +15,24 @@
  * copies in the GGUF's metadata, whose pages the heap keeps. */
 #define TOKEN_BYTES 200
 #define MERGE_BYTES 150
+#define LONGEST_INLINE_STRING 15 /* libstdc++ gives a longer one a block of its own */
+#define STRING_COPIES 4
 
 static int64_t array_length(const struct gguf_context *file, const char *key)
 {
     int64_t index = gguf_find_key(file, key);
     bool is_array = index >= 0 && gguf_get_kv_type(file, index) == GGUF_TYPE_ARRAY;
     return is_array ? (int64_t)gguf_get_arr_n(file, index) : 0;
+}
+
+static int64_t table_bytes(const struct gguf_context *file, const char *key, int64_t entry_bytes)
+{
+    int64_t count = array_length(file, key), index = gguf_find_key(file, key), bytes = 0;
+    for (int64_t i = 0; i < count && gguf_get_arr_type(file, index) == GGUF_TYPE_STRING; i++) {
+        int64_t len = (int64_t)strlen(gguf_get_arr_str(file, index, (size_t)i));
+        bytes += entry_bytes + (len > LONGEST_INLINE_STRING ? STRING_COPIES * (len + 16) : 0);
+    }
+    return bytes;
 }
 
 /* ARCHITECTURE.NAME, or the largest value where each layer has its own; 0 if there is none. */
@@ -62,8 +74,8 @@ static void read_figures(const struct gguf_context *file, const struct llama_mod
     int expert = figure(file, architecture, "expert_feed_forward_length");
     int64_t routed = (int64_t)shape->n_experts_used * (expert ? expert : dense);
     shape->n_feed_forward = (int)CLAMP(routed, dense, INT32_MAX);
-    shape->vocabulary_bytes = (int64_t)shape->n_vocab * TOKEN_BYTES +
-                              array_length(file, "tokenizer.ggml.merges") * MERGE_BYTES;
+    shape->vocabulary_bytes = table_bytes(file, "tokenizer.ggml.tokens", TOKEN_BYTES) +
+                              table_bytes(file, "tokenizer.ggml.merges", MERGE_BYTES);
 }
 
 static void add_tensors(const struct gguf_context *file, struct model_shape *shape)

@@ -4,11 +4,16 @@
 #define FLOAT_BYTES INT64_C(4)
 #define CACHE_PADDING 256 /* libllama rounds the cache's cells up to this */
 
-#define WORKER_BYTES (28 * MIB) /* code, libraries and heap of a worker with no model */
-#define THREAD_BYTES (512 * KIB)
-#define VOCABULARY_TOKEN_BYTES 400
-#define GRAPH_LAYER_BYTES (128 * KIB)
-#define CELL_BYTES 128 /* a cell's position and owners, in libllama and in the scheduler */
+/* A worker with no model: 25 MiB of code in Debian 12's libraries, 4 of heap and stacks, and 2 for
+ * systems whose libraries are larger. */
+#define WORKER_BYTES (31 * MIB)
+#define THREAD_BYTES (256 * KIB)      /* its stack, and attention's tiles */
+#define THREAD_COLUMN_BYTES 40        /* a panel of unpacked weights, for each of their columns */
+#define VOCABULARY_TOKEN_BYTES 400    /* where the dry run has not counted them */
+#define GRAPH_LAYER_BYTES (128 * KIB) /* tensors' headers and the scheduler's tables */
+#define CELL_BYTES 128                /* its position and owners, in libllama and in the worker */
+#define REQUEST_TOKEN_BYTES 32        /* a request's text as JSON and as a task, and its tokens */
+#define TOKENIZER_TOKEN_BYTES 400     /* BPE's working memory, for one request at a time */
 
 /* A GPU's runtime: its context, kernels and temporary buffers. Not measured on a real one. */
 #define GPU_RUNTIME_BYTES (512 * MIB)
@@ -76,6 +81,20 @@ static int64_t activation_token_bytes(const struct model_shape *shape)
     return !measured ? estimated : mostly_logits ? MIN(estimated, measured) : measured;
 }
 
+static int64_t process_bytes(const struct model_shape *shape, const struct load_settings *settings,
+                             int64_t cells)
+{
+    int64_t vocabulary = shape->vocabulary_bytes ? shape->vocabulary_bytes
+                                                 : (int64_t)shape->n_vocab * VOCABULARY_TOKEN_BYTES;
+    int64_t thread =
+        THREAD_BYTES + (int64_t)shape->n_feed_forward * THREAD_COLUMN_BYTES + cells * 4;
+    int64_t requests = (int64_t)settings->context *
+                       (settings->parallel * REQUEST_TOKEN_BYTES + TOKENIZER_TOKEN_BYTES);
+    return WORKER_BYTES + vocabulary + settings->threads * thread + requests +
+           shape->n_layers * GRAPH_LAYER_BYTES + cells * CELL_BYTES +
+           (settings->n_gpus ? GPU_HOST_RUNTIME_BYTES : 0);
+}
+
 struct plan_costs plan_costs(const struct model_shape *shape, const struct load_settings *settings)
 {
     struct plan_costs costs = {.gpu_process = GPU_RUNTIME_BYTES};
@@ -87,18 +106,15 @@ struct plan_costs plan_costs(const struct model_shape *shape, const struct load_
                     settings->parallel * shape->state_bytes;
     costs.layer_cache = cache / MAX(shape->n_layers, 1);
     costs.activations = batch * activation_token_bytes(shape);
-    costs.mask = batch * cells * (FLOAT_BYTES + 2);
+    costs.mask = batch * cells * (FLOAT_BYTES + 2); /* built in F32, and cast to F16 */
 
     int64_t row = FLOAT_BYTES * shape->n_vocab;
     costs.gpu_logits = shape->is_encoder ? 0 : batch * row;
     costs.host_logits = settings->embedding ? batch * (row + FLOAT_BYTES * shape->n_embedding)
                                             : settings->max_outputs * row;
-    costs.host_scratch = batch * MAX(shape->n_feed_forward, shape->n_embedding) * 2;
-
-    int64_t vocabulary = shape->vocabulary_bytes ? shape->vocabulary_bytes
-                                                 : (int64_t)shape->n_vocab * VOCABULARY_TOKEN_BYTES;
-    costs.host_process = WORKER_BYTES + vocabulary + settings->threads * THREAD_BYTES +
-                         shape->n_layers * GRAPH_LAYER_BYTES + cells * CELL_BYTES +
-                         (settings->n_gpus ? GPU_HOST_RUNTIME_BYTES : 0);
+    /* A product's input in the weights' type, and two bits for each entry of the mask. */
+    costs.host_scratch =
+        batch * MAX(shape->n_feed_forward, shape->n_embedding) * 2 + batch * cells / 4;
+    costs.host_process = process_bytes(shape, settings, cells);
     return costs;
 }

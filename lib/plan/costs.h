@@ -22,8 +22,8 @@ struct plan_costs plan_costs(const struct model_shape *shape, const struct load_
 /* The KV cache's bytes for one token, over all layers. */
 int64_t plan_token_bytes(const struct model_shape *shape, enum kv_type type);
 
-/* What a GPU needs for `count` layers from `first` on; layer n_layers is the output. */
+/* What GPU `index` needs for `count` layers from `first` on; layer n_layers is the output. */
 struct device_plan plan_gpu(const struct model_shape *shape, const struct load_settings *settings,
-                            const struct plan_costs *costs, int first, int count);
+                            const struct plan_costs *costs, int index, int first, int count);
 /* Adds to counts[i] how many of the offloaded layers the settings' split gives to GPU i. */
 void plan_count_layers(const struct load_settings *settings, int n_offloaded, int *counts);

@@ -22,7 +22,7 @@ static bool deal_layers(const struct fitting *fit, const struct plan_costs *cost
         double room = share * (double)fit->budget->gpus[i].bytes;
         int count = 0;
         while (first + count < end &&
-               (double)plan_gpu(fit->shape, settings, costs, first, count + 1).total <= room)
+               (double)plan_gpu(fit->shape, settings, costs, i, first, count + 1).total <= room)
             count++;
         settings->split[i] = count;
         first += count;

@@ -11,16 +11,26 @@ static void add_up(struct device_plan *device)
                     device->host_cache + device->process;
 }
 
+/* For a large batch, ggml computes the host's layers on the first GPU, a few matrices at a time. */
+static int64_t staging_bytes(const struct model_shape *shape, const struct load_settings *settings,
+                             const struct plan_costs *costs)
+{
+    if (settings->gpu_layers <= shape->n_layers)
+        return costs->layer_weights + costs->layer_experts + costs->layer_cache;
+    return settings->cpu_expert_layers > 0 ? costs->layer_experts : 0;
+}
+
 struct device_plan plan_gpu(const struct model_shape *shape, const struct load_settings *settings,
-                            const struct plan_costs *costs, int first, int count)
+                            const struct plan_costs *costs, int index, int first, int count)
 {
     struct device_plan gpu = {.process = costs->gpu_process};
+    int64_t staging = index == 0 ? staging_bytes(shape, settings, costs) : 0;
     int end = MIN(first + count, shape->n_layers), n_layers = MAX(end - first, 0);
     int n_with_experts = MAX(end - MAX(first, settings->cpu_expert_layers), 0);
     gpu.weights = n_layers * costs->layer_weights + n_with_experts * costs->layer_experts;
     gpu.kv_cache = n_layers * costs->layer_cache;
-    if (count > 0)
-        gpu.compute = costs->activations + costs->mask;
+    if (count > 0 || staging > 0)
+        gpu.compute = costs->activations + costs->mask + staging;
     if (count > 0 && first + count > shape->n_layers) {
         gpu.weights += costs->output_weights;
         gpu.logits = costs->gpu_logits;
@@ -74,7 +84,7 @@ struct plan plan_memory(const struct model_shape *shape, const struct load_setti
     plan_count_layers(settings, n_offloaded, counts);
     plan.host = plan_host(shape, settings, &costs, n_offloaded);
     for (int i = 0, first = shape->n_layers + 1 - n_offloaded; i < settings->n_gpus; i++) {
-        plan.gpus[i] = plan_gpu(shape, settings, &costs, first, counts[i]);
+        plan.gpus[i] = plan_gpu(shape, settings, &costs, i, first, counts[i]);
         plan.gpu_bytes += plan.gpus[i].total;
         first += counts[i];
     }

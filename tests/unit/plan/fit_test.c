@@ -121,7 +121,7 @@ TEST(experts_leave_the_gpu_before_any_layer_does)
     assert_in_range(plan.settings.cpu_expert_layers, 1, 47);
     assert_true(plan.gpus[0].total > 11000 * MIB);
 
-    plan = fitted(&mixture_30b, team, budget_of(64000, GPUS(1800)));
+    plan = fitted(&mixture_30b, team, budget_of(64000, GPUS(2400)));
     assert_int_equal(plan.settings.cpu_expert_layers, 48);
     assert_in_range(plan.settings.gpu_layers, 1, 48);
 }

@@ -139,8 +139,10 @@ static void check_ladder(struct world *world)
         struct plan below = plan_memory(&world->shape, &settings);
         bool moved = settings.gpu_layers != above.settings.gpu_layers ||
                      settings.cpu_expert_layers != above.settings.cpu_expert_layers;
-        if (moved) /* what leaves a GPU goes to the host */
+        if (moved) { /* to the host, from where the first GPU borrows it for large batches */
             above.host = below.host;
+            above.gpus[0].total += below.gpus[0].compute - above.gpus[0].compute;
+        }
         assert_holds(needs_no_more(&below, &above));
         assert_holds(settings.context >= floor && cost.text[0] && ++n_steps < 30);
         cost.text[0] = '\0';
