@@ -22,8 +22,8 @@ static int check_bytes(const struct task *task, int context, struct err *err)
         return 0;
     return fail_as(err, ERR_CONTEXT_LENGTH,
                    "the %s has %zu bytes, far more than the model's context of %d tokens holds; "
-                   "shorten it",
-                   subject(task), len, context);
+                   "shorten it to at most %d tokens",
+                   subject(task), len, context, context - 1);
 }
 
 static int add_token_ids(const struct vocabulary *vocabulary, const struct task_input *input,
@@ -84,8 +84,9 @@ static int set_max_tokens(const struct task *task, int context, struct prompt *p
     if (taken >= (size_t)context)
         return fail_as(err, ERR_CONTEXT_LENGTH,
                        "the %s has %zu tokens, but the model's context is %d tokens, the reply "
-                       "included; shorten it, or assign the model a larger context",
-                       subject(task), prompt->tokens.count, context);
+                       "included; shorten it to at most %d tokens, or assign the model a larger "
+                       "context",
+                       subject(task), prompt->tokens.count, context, context - 1);
     int left = context - (int)taken;
     prompt->max_tokens = task->max_tokens < 0 ? left : MIN(task->max_tokens, left);
     return 0;

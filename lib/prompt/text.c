@@ -50,8 +50,11 @@ bool span_ends_with(struct span span, struct span end)
 
 size_t span_common_len(struct span a, struct span b)
 {
+    const size_t stride = 64, most = MIN(a.len, b.len);
     size_t len = 0;
-    while (len < a.len && len < b.len && a.text[len] == b.text[len])
+    while (len + stride <= most && memcmp(a.text + len, b.text + len, stride) == 0)
+        len += stride;
+    while (len < most && a.text[len] == b.text[len])
         len++;
     return len;
 }

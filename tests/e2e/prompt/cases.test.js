@@ -40,7 +40,7 @@ test('FIM: repeats suffix', { skip }, async () => {
 test('FIM: never stops', { skip }, async () => {
   const looping = await fill(`${'print("again")\n'.repeat(8)}▮`, { max_tokens: 4096 });
   assert.equal(looping.text, 'print("again")');
-  assert.equal(looping.finish_reason, 'stop');
+  assert.equal(looping.finish_detail, 'loop');
   assert.ok(looping.usage.completion_tokens < 25);
 
   const rows = [1, 2, 3, 4, 5].map((row) => `    (${row}, "row"),\n`).join('');

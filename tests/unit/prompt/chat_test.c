@@ -106,6 +106,7 @@ TEST(a_chat_that_is_too_long_is_refused_with_the_counts)
     struct toy_options options = {CHATML};
     assert_contains(build(options, chat(NULL, "0123456789"), 29),
                     "has 29 tokens, but the model's context is 29");
+    assert_contains(err.message, "at most 28 tokens");
     assert_int_equal(err.code, ERR_CONTEXT_LENGTH);
     assert_contains(build(options, chat(NULL, "0123456789"), 30), "0123456789");
 

@@ -90,9 +90,9 @@ TEST(no_part_of_a_stop_string_is_released)
 /* Releases the task. */
 static void expect_of_marker(struct task task, bool finished, const char *stop)
 {
-    struct prompt prompt = { .max_tokens = 9 };
+    struct prompt prompt = {.max_tokens = 9};
     struct filter *filter = filter_new(&task, &prompt);
-    filter_feed(filter, (struct piece){ "<|file_sep|>", 12, .is_control = true }, 0);
+    filter_feed(filter, (struct piece){"<|file_sep|>", 12, .is_control = true}, 0);
     assert_string_equal(filter_take(filter), "");
     assert_int_equal(filter_finished(filter), finished);
     assert_true(str_eq(filter_stop(filter), stop));
