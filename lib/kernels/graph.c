@@ -19,6 +19,10 @@ static const struct op_handler *const handlers[GGML_OP_COUNT] = {
     [GGML_OP_CONT] = &kernels_copy,
     [GGML_OP_GET_ROWS] = &kernels_get_rows,
     [GGML_OP_SET_ROWS] = &kernels_set_rows,
+    [GGML_OP_SOFT_MAX] = &kernels_routing,
+    [GGML_OP_ARGSORT] = &kernels_routing,
+    [GGML_OP_SUM_ROWS] = &kernels_routing,
+    [GGML_OP_CLAMP] = &kernels_routing,
 };
 
 static bool computes_nothing(const struct ggml_tensor *op)

@@ -11,5 +11,5 @@ struct op_handler {
 };
 
 extern const struct op_handler kernels_product, kernels_attention, kernels_rope;
-extern const struct op_handler kernels_arithmetic, kernels_glu, kernels_map;
+extern const struct op_handler kernels_arithmetic, kernels_glu, kernels_map, kernels_routing;
 extern const struct op_handler kernels_copy, kernels_get_rows, kernels_set_rows;

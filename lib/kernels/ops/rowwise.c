@@ -1,40 +1,5 @@
 /* Ops that make each row of the result from one row of each input. */
-#include "lib/kernels/ops/ops.h"
-
-typedef void one_row_fn(const struct isa *isa, const struct ggml_tensor *op, struct row_index at);
-
-struct rowwise_job {
-    const struct isa *isa;
-    const struct ggml_tensor *op, *shape;
-    one_row_fn *run_row;
-};
-
-static void run_range(const void *argument, int64_t first, int64_t end)
-{
-    const struct rowwise_job *job = argument;
-    struct row_index at = row_index_of(job->shape, first);
-    for (int64_t row = first; row < end; row++) {
-        job->run_row(job->isa, job->op, at);
-        if (++at.i1 == job->shape->ne[1])
-            at = row_index_of(job->shape, row + 1);
-    }
-}
-
-/* Calls run_row for every row of `shape`. */
-static void for_each_row(struct runner *runner, const struct ggml_tensor *op,
-                         const struct ggml_tensor *shape, one_row_fn *run_row)
-{
-    struct rowwise_job job = {runner->isa, op, shape, run_row};
-    if (!ggml_is_empty(shape))
-        kernels_for_rows(runner, ggml_nrows(shape), 2 * shape->ne[0], run_range, &job);
-}
-
-#define DEFINE_HANDLER(name, shape)                                                                \
-    static void run_##name(struct runner *runner, const struct ggml_tensor *op)                    \
-    {                                                                                              \
-        for_each_row(runner, op, shape, name##_row);                                               \
-    }                                                                                              \
-    const struct op_handler kernels_##name = {accepts_##name, run_##name}
+#include "lib/kernels/ops/each_row.h"
 
 /* ADD, MUL and DIV. The second input repeats in any dimension, and may be one number a row. */
 static bool accepts_arithmetic(const struct ggml_tensor *op)

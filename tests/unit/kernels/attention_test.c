@@ -94,14 +94,15 @@ TEST(every_kind_of_mask_matches)
 {
     for (enum mask_kind mask = NO_MASK; mask <= SOME_BLIND; mask++)
         for (int n_tokens = 1; n_tokens < 50; n_tokens = 3 * n_tokens - 1)
-            check((struct shape){32, 4, 2, n_tokens, 611, .mask = mask});
+            for (int size = 32; size <= 64; size += 32)
+                check((struct shape){size, 4, 2, n_tokens, 611, .mask = mask});
 }
 
 TEST(any_head_group_matches)
 {
     static const int groups[] = {1, 2, 4, 5, 7, 8, 16, 29, 64};
     for (size_t g = 0; g < ARRAY_LEN(groups); g++) {
-        check((struct shape){32, groups[g], 1, 1, 150, .mask = CAUSAL});
+        check((struct shape){64, groups[g], 1, 1, 150, .mask = CAUSAL});
         check((struct shape){32, 2 * groups[g], 2, 11, 40, .mask = CAUSAL});
     }
 }
@@ -119,7 +120,7 @@ TEST(odd_head_sizes_and_streams_match)
 
 TEST(scores_far_apart_do_not_overflow)
 {
-    check((struct shape){32, 3, 1, 1, 300, .mask = CAUSAL, .scale = 200});
+    check((struct shape){64, 3, 1, 1, 300, .mask = CAUSAL, .scale = 100});
     check((struct shape){32, 3, 1, 7, 300, .mask = CAUSAL, .scale = 200});
 }
 

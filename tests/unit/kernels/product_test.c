@@ -179,6 +179,27 @@ TEST(a_quantized_column_has_the_same_bits_in_any_batch)
     }
 }
 
+/* Without this, ASan ends the program where malloc() would fail. */
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "allocator_may_return_null=1";
+}
+
+TEST(a_lack_of_scratch_memory_fails_the_graph)
+{
+    struct ggml_context *context = ggml_init((struct ggml_init_params){MIB, .no_alloc = true});
+    const int64_t depth = INT64_C(1) << 50;
+    struct ggml_cgraph *graph = ggml_new_graph(context);
+    ggml_build_forward_expand(
+        graph, ggml_mul_mat(context, ggml_new_tensor_1d(context, GGML_TYPE_Q8_0, depth),
+                            ggml_new_tensor_1d(context, GGML_TYPE_F32, depth)));
+    ggml_backend_t backend = kernels_backend_new(check_isas()[0]);
+    assert_int_equal(ggml_backend_graph_compute(backend, graph), GGML_STATUS_ALLOC_FAILED);
+    ggml_backend_free(backend);
+    ggml_free(context);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -191,6 +212,7 @@ int main(void)
         cmocka_unit_test(products_of_different_types_share_their_activations),
         cmocka_unit_test(activations_changed_in_place_are_prepared_again),
         cmocka_unit_test(mixtures_of_experts_match),
+        cmocka_unit_test(a_lack_of_scratch_memory_fails_the_graph),
         cmocka_unit_test(a_quantized_column_has_the_same_bits_in_any_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -148,11 +148,29 @@ TEST(permuted_and_transposed_tensors_are_copied)
                        0);
 }
 
+TEST(experts_are_picked_and_weighed_alike)
+{
+    for (enum ggml_sort_order order = GGML_SORT_ORDER_ASC; order <= GGML_SORT_ORDER_DESC; order++) {
+        struct ggml_context *context = check_context();
+        struct ggml_tensor *logits = check_tensor(context, GGML_TYPE_F32, 61, 9, 1, 1);
+        struct ggml_tensor *odds = ggml_soft_max_ext(context, logits, NULL, 3, 0);
+        struct ggml_tensor *ranks = ggml_argsort(context, odds, order);
+        struct ggml_tensor *picked =
+            ggml_get_rows(context, ggml_reshape_3d(context, odds, 1, 61, 9),
+                          ggml_view_2d(context, ranks, 4, 9, ranks->nb[1], 0));
+        picked = ggml_reshape_2d(context, picked, 4, 9);
+        struct ggml_tensor *total =
+            ggml_clamp(context, ggml_sum_rows(context, picked), 0.006F, 0.3F);
+        check_against_ggml(context, ggml_div(context, picked, total), CLOSE);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arithmetic_repeats_its_second_input),
         cmocka_unit_test(norms_match),
+        cmocka_unit_test(experts_are_picked_and_weighed_alike),
         cmocka_unit_test(activations_match_from_small_inputs_to_huge),
         cmocka_unit_test(rope_matches_in_both_layouts_and_with_every_scaling),
         cmocka_unit_test(rows_are_fetched_from_any_type),
