@@ -1,0 +1,104 @@
+// Cancelling, and what goes first. A worker is frozen where a test must act at a known point of its work.
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { chat, complete, countRequests, cpuTicks, filler, serve, workerPid } from '../../support/inference.js';
+import { tinyModel, until } from '../../support/server.js';
+
+const LONG = 4000;
+const model = tinyModel('slow', '--layers', '4', '--width', '256', '--context', '65536');
+let server, pid;
+
+before(async () => {
+  server = await serve(null, model, { context: 65536, cache_tokens: 65536, parallel: 2 });
+  pid = await workerPid(server);
+});
+after(() => server.stop());
+
+const untilRequests = (count) => until(`${count} requests`, async () =>
+  await countRequests(server, 'running') + await countRequests(server, 'waiting') === count);
+
+/** Sends a request, and gives the function that aborts it. */
+function begin(prompt, fields) {
+  const controller = new AbortController();
+  const body = { prompt, temperature: 0, max_tokens: 60000, ...fields };
+  const ended = server.post('/v1/completions', body, { signal: controller.signal }).then(() => 'answered', (error) => error.name);
+  return async () => {
+    controller.abort();
+    assert.equal(await ended, 'AbortError');
+  };
+}
+
+async function untilComputing() {
+  const ticks = cpuTicks(pid);
+  await until('the worker to compute', () => cpuTicks(pid) >= ticks + 3);
+}
+
+async function whileFrozen(act) {
+  process.kill(pid, 'SIGSTOP');
+  try {
+    return await act();
+  } finally {
+    process.kill(pid, 'SIGCONT');
+  }
+}
+
+for (const stream of [false, true]) {
+  const manner = stream ? 'streamed' : 'not streamed';
+
+  test(`Cancellation: in prefill, ${manner}, stops the reading and keeps what was read`, async () => {
+    const prompt = filler(1 + stream, LONG);
+    const abort = begin(prompt, { stream });
+    await untilComputing();
+    await whileFrozen(() => abort().then(() => untilRequests(0)));
+    await complete(server, 'a few steps', { max_tokens: 100 });
+    const again = await complete(server, prompt, { max_tokens: 1 });
+    assert.ok(again.cached_tokens >= 64 && again.cached_tokens < LONG - 64, `${again.cached_tokens} were cached`);
+  });
+
+  test(`Cancellation: in decode and in the queue, ${manner}, frees the slots and runs nothing more`, async () => {
+    const running = [begin('one', { stream }), begin('two', { stream })];
+    await untilRequests(2);
+    await untilComputing();
+    const queued = [0, 1, 2, 3].map((i) => `${i}${filler(3 + stream, 100)}`);
+    const aborts = queued.map((prompt) => begin(prompt, { stream }));
+    await untilRequests(6);
+    for (const abort of aborts) await abort();
+    await untilRequests(2);
+    for (const abort of running) await abort();
+    for (const prompt of queued) assert.ok((await complete(server, prompt, { max_tokens: 1 })).cached_tokens <= 1);
+  });
+}
+
+test('Cancellation: after 20 quick keystrokes only the last completes', async () => {
+  const file = filler(5, 1000);
+  for (let typed = 1; typed < 20; typed++) {
+    const abort = begin(file + 'x'.repeat(typed));
+    await untilRequests(1);
+    await abort();
+    await untilRequests(0);
+  }
+  const last = await complete(server, file + 'x'.repeat(20));
+  assert.equal(last.usage.completion_tokens, 16);
+  assert.ok(last.cached_tokens > 0);
+});
+
+test('Latency: completions overtake a chat that is being read, and the chat is none the worse', async () => {
+  let chatEnded = false;
+  const long = chat(server, filler(6, LONG)).finally(() => {
+    chatEnded = true;
+  });
+  await untilComputing();
+  const short = await whileFrozen(async () => {
+    const replies = [1, 2, 3].map((user) => complete(server, `def user${user}`));
+    await untilRequests(4);
+    return replies;
+  });
+  await Promise.all(short);
+  assert.equal(chatEnded, false);
+  const interrupted = await long;
+  await complete(server, filler(7, 50), { n: 2 });
+  await complete(server, filler(8, 50), { n: 2 });
+  const undisturbed = await chat(server, filler(6, LONG));
+  assert.ok(undisturbed.cached_tokens < 64);
+  assert.equal(interrupted.text, undisturbed.text);
+});

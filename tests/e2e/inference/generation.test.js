@@ -1,0 +1,117 @@
+// What the real worker answers, and that batching, caching and drafting leave it unchanged.
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { chat, complete, filler, serve } from '../../support/inference.js';
+import { sseEvents, tinyModel } from '../../support/server.js';
+
+const model = tinyModel('tiny', '--fim', '--type', 'f32');
+const prompts = [5, 70, 130, 200, 333, 64, 65, 1].map((length, seed) => filler(seed + 1, length));
+let server, plain;
+
+before(async () => {
+  [server, plain] = await Promise.all([serve(null, model), serve(null, model, { parallel: 1 }, { KENNEL_DRAFT: '0' })]);
+});
+after(() => Promise.all([server.stop(), plain.stop()]));
+
+const close = (actual, expected) => assert.ok(Math.abs(actual - expected) < 0.02, `${actual} is not ${expected}`);
+
+test('batched equals alone', async () => {
+  const alone = [];
+  for (const prompt of prompts) alone.push((await complete(plain, prompt, { max_tokens: 40 })).text);
+  const together = await Promise.all(prompts.map((prompt) => complete(server, prompt, { max_tokens: 40 })));
+  assert.deepEqual(together.map((reply) => reply.text), alone);
+  assert.equal(new Set(alone).size, prompts.length);
+});
+
+test('cached equals uncached', async () => {
+  const start = filler(20, 300);
+  await complete(server, `${start}one ending`);
+  const cached = await complete(server, `${start}another`);
+  const uncached = await complete(plain, `${start}another`);
+  assert.deepEqual([cached.cached_tokens, uncached.cached_tokens], [300, 0]);
+  assert.equal(cached.text, uncached.text);
+});
+
+test('drafted equals undrafted, greedy or seeded', async () => {
+  for (const sampling of [{}, { temperature: 0.7, seed: 3 }]) {
+    const fields = { max_tokens: 200, ...sampling };
+    await complete(server, 'def draft', { ...fields, max_tokens: 60 });
+    const [drafted, undrafted] = [await complete(server, 'def draft', fields), await complete(plain, 'def draft', fields)];
+    assert.equal(drafted.text, undrafted.text);
+    assert.ok(drafted.accepted_draft_tokens > 0 && drafted.accepted_draft_tokens < drafted.drafted_tokens);
+    assert.equal(undrafted.drafted_tokens, 0);
+  }
+});
+
+test('streamed equals unstreamed, and ends before a stop string', async () => {
+  const { text } = await complete(server, 'def stop', { max_tokens: 30 });
+  const stop = text.slice(20, 24), expected = text.slice(0, text.indexOf(stop));
+  const fields = { prompt: 'def stop', temperature: 0, max_tokens: 30, stop: [stop], logprobs: 0 };
+  const whole = await complete(server, fields.prompt, fields);
+  assert.deepEqual([whole.text, whole.choices[0].finish_reason], [expected, 'stop']);
+  assert.equal(whole.choices[0].logprobs.tokens.join(''), expected);
+  const stream = await server.post('/v1/completions', { ...fields, stream: true });
+  const pieces = sseEvents(stream.text).flatMap((event) => event.choices ?? []);
+  assert.equal(pieces.map((piece) => piece.text).join(''), expected);
+  assert.equal(pieces.flatMap((piece) => piece.logprobs?.tokens ?? []).join(''), expected);
+});
+
+test('a seed repeats its text, and each choice has the next seed', async () => {
+  const sample = (fields) => complete(server, 'def seed', { temperature: 1.5, ...fields });
+  const { texts } = await sample({ seed: 7, n: 3 });
+  assert.equal(new Set(texts).size, 3);
+  assert.equal((await sample({ seed: 9 })).text, texts[2]);
+  assert.notEqual((await sample({ max_tokens: 60 })).text, (await sample({ max_tokens: 60 })).text);
+});
+
+test('an echoed prompt is scored as it was when it was generated', async () => {
+  const start = filler(30, 100);
+  const first = await complete(server, start, { max_tokens: 20, logprobs: 3, presence_penalty: 1 });
+  const { tokens, token_logprobs: generated, top_logprobs: rivals } = first.choices[0].logprobs;
+  assert.equal(tokens.join(''), first.text);
+  assert.ok(rivals.every((top) => Object.keys(top).length >= 3));
+
+  const ids = [...Buffer.from(start + first.text)];
+  const echo = await complete(server, ids, { max_tokens: 0, echo: true, logprobs: 0, n: 2 });
+  assert.deepEqual(echo.texts, [start + first.text, start + first.text]);
+  const scored = echo.choices[1].logprobs.token_logprobs;
+  assert.deepEqual([scored.length, scored[0]], [120, null]);
+  generated.forEach((logprob, i) => close(scored[100 + i], logprob));
+});
+
+test('biases and penalties steer the text', async () => {
+  assert.equal((await complete(server, 'def bias', { max_tokens: 4, logit_bias: { 65: 100 } })).text, 'AAAA');
+  const distinct = async (fields) => new Set((await complete(server, 'def many', { max_tokens: 120, ...fields })).text).size;
+  assert.ok(await distinct({ frequency_penalty: 2, presence_penalty: 2 }) > await distinct({}));
+});
+
+test('a token that the model does not have is refused', async () => {
+  for (const fields of [{ prompt: [65, 999999] }, { prompt: 'a', logit_bias: { 999999: 1 } }]) {
+    const reply = await server.post('/v1/completions', fields);
+    assert.equal(reply.status, 400);
+    assert.match(reply.body.error.message, /999999.*0 to \d+/);
+  }
+});
+
+test('max_tokens 0 only warms the cache', async () => {
+  const warm = await complete(server, filler(40, 200), { max_tokens: 0 });
+  assert.deepEqual([warm.text, warm.usage.completion_tokens], ['', 0]);
+  assert.equal((await complete(server, `${filler(40, 200)}x`)).cached_tokens, 200);
+});
+
+test('a chat is its template, completed', async () => {
+  const messages = [{ role: 'user', content: 'hello' }];
+  const { prompt } = (await server.post('/apply-template', { messages })).body;
+  assert.match(prompt, /<\|im_start\|>user\nhello<\|im_end\|>\n<\|im_start\|>assistant\n$/);
+  assert.equal((await chat(server, 'hello')).text, (await complete(plain, prompt)).text);
+});
+
+test('tokens turn back into their text, however long', async () => {
+  const content = 'def größe(self):\n    return "歪🙂"\n'.repeat(1500);
+  const { tokens } = (await server.post('/tokenize', { content })).body;
+  const once = (await server.post('/tokenize', { content: content.slice(0, content.length / 1500) })).body.tokens;
+  assert.equal(tokens.length, 1500 * once.length);
+  assert.equal((await server.post('/detokenize', { tokens })).body.content, content);
+  const tooLong = await server.post('/tokenize', { content: content.repeat(10) });
+  assert.match(tooLong.body.error.message, /at most 524288/);
+});
