@@ -3,6 +3,7 @@
 #define MAX_VOTES 16
 #define PRIOR_WEIGHT 6
 #define MEMORY 100 /* about how many guesses of a kind its record reflects */
+#define USUAL_TOKEN_COST 0.2
 #define LONGEST_TIMED_STEP 12
 
 struct guess {
@@ -19,7 +20,7 @@ struct ballot {
 
 struct drafter drafter_new(void)
 {
-    struct drafter drafter = {.token_cost = 0.2};
+    struct drafter drafter = {.token_cost = USUAL_TOKEN_COST};
     for (int kind = 0; kind < DRAFT_KINDS; kind++) {
         float match_len = (float)(kind % (DRAFT_LONGEST_MATCH + 1));
         drafter.record[kind].n_tried = PRIOR_WEIGHT;
@@ -112,6 +113,9 @@ void drafter_time_step(struct drafter *drafter, int n_tokens, int64_t us)
     if (n_tokens == 1) {
         drafter->step_us =
             usual > 0 ? usual + (MIN((double)us, 1.5 * usual) - usual) / 8 : (double)us;
+        /* Or a cost that once seemed too high would stop the drafts that could correct it. */
+        if (drafter->token_cost > USUAL_TOKEN_COST)
+            drafter->token_cost -= (drafter->token_cost - USUAL_TOKEN_COST) / 256;
     } else if (n_tokens <= LONGEST_TIMED_STEP && usual > 0) {
         double cost = ((double)us / usual - 1) / (n_tokens - 1);
         drafter->token_cost += (CLAMP(cost, 0.02, 0.9) - drafter->token_cost) / 16;

@@ -131,7 +131,8 @@ static int prove_host_cache(struct worker *worker)
     if (memory != MAP_FAILED)
         return munmap(memory, bytes);
     char *complaint = xasprintf("host cache: failed to allocate a buffer of size %zu", bytes);
-    diagnose_engine_failure(complaint, "computing the test batch", worker->card.path, &worker->status);
+    diagnose_engine_failure(complaint, "computing the test batch", worker->card.path,
+                            &worker->status);
     free(complaint);
     return -1;
 }

@@ -3,6 +3,8 @@
 #include "lib/engine/engine.h"
 #include "lib/kernels/kernels.h"
 
+#include <math.h>
+
 int runner_load(struct runner *runner, const char *path, runner_progress_fn *progress,
                 void *context)
 {
@@ -129,8 +131,51 @@ static enum outcome compute_any_tokens(struct runner *runner, int position, int 
     return runner_compute(runner);
 }
 
-/* Takes cells without computing them: a few tokens are computed once and restored again and again,
- * and slot 1 keeps each copy. A unified cache has a slot 1 whatever `parallel` is. */
+struct filler {
+    void *state;
+    size_t bytes;
+    int n_cells;
+};
+
+static struct filler save_filler(struct runner *runner, int n_cells)
+{
+    struct filler filler = {.bytes = state_bytes(runner, 0), .n_cells = n_cells};
+    filler.state = xmalloc(filler.bytes);
+    save(runner, 0, filler.state, filler.bytes);
+    return filler;
+}
+
+/* Each copy is restored into slot 0 and then kept by slot 1, which a unified cache has whatever
+ * `parallel` is. Returns how many of the `n_cells` it took. */
+static int add_copies(struct runner *runner, const struct filler *filler, int n_cells)
+{
+    int n_taken = 0;
+    while (n_taken + filler->n_cells <= n_cells &&
+           restore(runner, 0, filler->state, filler->bytes)) {
+        share(runner, 0, 1, runner->settings.context);
+        n_taken += filler->n_cells;
+    }
+    return n_taken;
+}
+
+/* Each copy costs a walk over the whole cache, so most are copies of a run of copies. That run is
+ * smaller than the attention mask, whose memory is not yet in use. */
+static void copy_until_full(struct runner *runner, const struct filler *few, int n_cells)
+{
+    int64_t mask_bytes = (int64_t)sizeof(float) * n_cells * runner->settings.micro_batch;
+    int run_len =
+        (int)MIN(sqrt((double)n_cells / few->n_cells), (double)mask_bytes / (double)few->bytes);
+    int n_taken = add_copies(runner, few, run_len * few->n_cells);
+    if (n_taken > 0) {
+        trim(runner, 0, 0);
+        share(runner, 1, 0, runner->settings.context);
+        struct filler run = save_filler(runner, n_taken);
+        n_taken += add_copies(runner, &run, n_cells - n_taken);
+        free(run.state);
+    }
+    add_copies(runner, few, n_cells - n_taken);
+}
+
 enum outcome runner_fill_cache(struct runner *runner)
 {
     int n_cells = runner->settings.cache_tokens - runner->settings.micro_batch;
@@ -140,13 +185,10 @@ enum outcome runner_fill_cache(struct runner *runner)
     enum outcome outcome = compute_any_tokens(runner, 0, n_tokens, 1);
     if (outcome != OUTCOME_COMPUTED)
         return outcome;
-    size_t bytes = state_bytes(runner, 0);
-    void *state = xmalloc(bytes);
-    save(runner, 0, state, bytes);
-    for (; n_cells >= n_tokens && restore(runner, 0, state, bytes); n_cells -= n_tokens)
-        share(runner, 0, 1, n_tokens);
+    struct filler few = save_filler(runner, n_tokens);
+    copy_until_full(runner, &few, n_cells);
     trim(runner, 0, 0);
-    free(state);
+    free(few.state);
     return OUTCOME_COMPUTED;
 }
 

@@ -39,6 +39,24 @@ export const complete = (server, prompt, fields, options) => answer(server, '/v1
 export const chat = (server, content, fields, options) =>
   answer(server, '/v1/chat/completions', { messages: [{ role: 'user', content }], ...fields }, options);
 
+/** Another batch sums in another order, so greedy texts may part, but only where two tokens tie. */
+export async function assertSameText(server, prompt, actual, expected) {
+  if (actual === expected) return;
+  const at = [...actual].findIndex((character, i) => character !== expected[i]);
+  const ids = (await server.post('/tokenize', { content: prompt })).body.tokens;
+  const next = await complete(server, [...ids, ...Buffer.from(expected.slice(0, at))], { max_tokens: 1, logprobs: 5 });
+  const [rivals] = next.choices[0].logprobs.top_logprobs;
+  assert.ok(Math.abs(rivals[actual[at]] - rivals[expected[at]]) < 0.02, `"${actual}" is not "${expected}"`);
+}
+
+/** Reading the prompt and a choice afresh gives the log-probabilities that the choice was written with. */
+export async function assertSameScores(server, prompt, choice) {
+  const echo = await complete(server, [...Buffer.from(prompt + choice.text)], { max_tokens: 0, echo: true, logprobs: 0 });
+  const scores = echo.choices[0].logprobs.token_logprobs.slice(prompt.length);
+  assert.equal(scores.length, choice.text.length);
+  scores.forEach((score, i) => assert.ok(Math.abs(score - choice.logprobs.token_logprobs[i]) < 0.02, `token ${i}`));
+}
+
 export async function workerPid(server, name) {
   return (await server.status()).models.find((model) => !name || model.name === name).pid;
 }

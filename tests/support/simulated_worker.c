@@ -115,7 +115,8 @@ static void read_outputs(struct simulated_worker *worker, const struct step_part
         assert_memory_equal(seen, job->tokens, (position + 1) * sizeof *seen);
         if (position + 1 < sequence->text.n_tokens)
             continue;
-        int32_t token = job->tokens[sequence->text.n_tokens++] = simulated_next_token(seen, position + 1);
+        int32_t token = job->tokens[sequence->text.n_tokens++] =
+            simulated_next_token(seen, position + 1);
         job->done = sequence->text.n_tokens == job->n_prompt + job->n_wanted;
         if (job->done || (position + 1 < end && seen[position + 1] != token))
             break;

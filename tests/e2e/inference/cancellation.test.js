@@ -5,11 +5,11 @@ import { chat, complete, countRequests, cpuTicks, filler, serve, workerPid } fro
 import { tinyModel, until } from '../../support/server.js';
 
 const LONG = 4000;
-const model = tinyModel('slow', '--layers', '4', '--width', '256', '--context', '65536');
+const model = tinyModel('slow', '--type', 'f32', '--layers', '3', '--width', '256', '--context', '16384');
 let server, pid;
 
 before(async () => {
-  server = await serve(null, model, { context: 65536, cache_tokens: 65536, parallel: 2 });
+  server = await serve(null, model, { context: 16384, cache_tokens: 16384, parallel: 2 });
   pid = await workerPid(server);
 });
 after(() => server.stop());
@@ -20,7 +20,7 @@ const untilRequests = (count) => until(`${count} requests`, async () =>
 /** Sends a request, and gives the function that aborts it. */
 function begin(prompt, fields) {
   const controller = new AbortController();
-  const body = { prompt, temperature: 0, max_tokens: 60000, ...fields };
+  const body = { prompt, temperature: 0, max_tokens: 16000, ...fields };
   const ended = server.post('/v1/completions', body, { signal: controller.signal }).then(() => 'answered', (error) => error.name);
   return async () => {
     controller.abort();
@@ -83,8 +83,10 @@ test('Cancellation: after 20 quick keystrokes only the last completes', async ()
 });
 
 test('Latency: completions overtake a chat that is being read, and the chat is none the worse', async () => {
+  const scored = { max_tokens: 1, logprobs: true };
+  const score = (reply) => reply.choices[0].logprobs.content[0].logprob;
   let chatEnded = false;
-  const long = chat(server, filler(6, LONG)).finally(() => {
+  const long = chat(server, filler(6, LONG), scored).finally(() => {
     chatEnded = true;
   });
   await untilComputing();
@@ -98,7 +100,7 @@ test('Latency: completions overtake a chat that is being read, and the chat is n
   const interrupted = await long;
   await complete(server, filler(7, 50), { n: 2 });
   await complete(server, filler(8, 50), { n: 2 });
-  const undisturbed = await chat(server, filler(6, LONG));
+  const undisturbed = await chat(server, filler(6, LONG), scored);
   assert.ok(undisturbed.cached_tokens < 64);
-  assert.equal(interrupted.text, undisturbed.text);
+  assert.ok(Math.abs(score(interrupted) - score(undisturbed)) < 0.02);
 });

@@ -4,7 +4,6 @@ import { filler, serve, workerJobs } from '../../support/inference.js';
 import { Server, tinyModel } from '../../support/server.js';
 
 const dot = (a, b) => a.reduce((sum, value, i) => sum + value * b[i], 0);
-const words = (seed, count) => [...filler(seed, count)].join(' ');
 
 async function embed(server, input) {
   const reply = await server.post('/v1/embeddings', { input });
@@ -26,15 +25,15 @@ async function assertBatchedEqualsAlone(batching, alone, inputs) {
 test('an encoder embeds a batch as it does each input, and cuts a long one only when asked', async (t) => {
   const settings = { context: 128, micro_batch: 128, max_outputs: 128, embedding: true };
   const server = await serve(t, tinyModel('encoder', '--arch', 'bert', '--type', 'f32'), settings);
-  await assertBatchedEqualsAlone(server, server, [3, 60, 1, 126, 9, 2, 4, 5, 6, 70].map((count, i) => words(i + 1, count)));
+  await assertBatchedEqualsAlone(server, server, [3, 60, 1, 126, 9, 2, 4, 5, 6, 70].map((count, i) => filler(i + 1, count)));
 
   for (const count of [200, 100000]) {
-    const refusal = await server.post('/v1/embeddings', { input: ['fine', words(1, count)] });
+    const refusal = await server.post('/v1/embeddings', { input: ['fine', filler(1, count)] });
     assert.equal(refusal.status, 400);
-    assert.match(refusal.body.error.message, /input 1 has (202|more than \d+) tokens.*at most 128/);
+    assert.match(refusal.body.error.message, /input 1 has (200|more than \d+) tokens.*at most 128/);
   }
-  const cut = await server.post('/api/embed', { input: words(1, 200), truncate: true });
-  assert.ok(dot(cut.body.embeddings[0], (await embed(server, words(1, 126)))[0]) > 0.9999);
+  const cut = await server.post('/api/embed', { input: filler(1, 200), truncate: true });
+  assert.ok(dot(cut.body.embeddings[0], (await embed(server, filler(1, 128)))[0]) > 0.9999);
 });
 
 test('a decoder embeds an input that is longer than its batch', async (t) => {

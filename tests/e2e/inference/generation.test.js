@@ -1,7 +1,7 @@
 // What the real worker answers, and that batching, caching and drafting leave it unchanged.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { chat, complete, filler, serve } from '../../support/inference.js';
+import { assertSameScores, assertSameText, chat, complete, filler, serve } from '../../support/inference.js';
 import { sseEvents, tinyModel } from '../../support/server.js';
 
 const model = tinyModel('tiny', '--fim', '--type', 'f32');
@@ -13,13 +13,11 @@ before(async () => {
 });
 after(() => Promise.all([server.stop(), plain.stop()]));
 
-const close = (actual, expected) => assert.ok(Math.abs(actual - expected) < 0.02, `${actual} is not ${expected}`);
-
 test('batched equals alone', async () => {
   const alone = [];
   for (const prompt of prompts) alone.push((await complete(plain, prompt, { max_tokens: 40 })).text);
   const together = await Promise.all(prompts.map((prompt) => complete(server, prompt, { max_tokens: 40 })));
-  assert.deepEqual(together.map((reply) => reply.text), alone);
+  for (const [i, prompt] of prompts.entries()) await assertSameText(plain, prompt, together[i].text, alone[i]);
   assert.equal(new Set(alone).size, prompts.length);
 });
 
@@ -29,18 +27,19 @@ test('cached equals uncached', async () => {
   const cached = await complete(server, `${start}another`);
   const uncached = await complete(plain, `${start}another`);
   assert.deepEqual([cached.cached_tokens, uncached.cached_tokens], [300, 0]);
-  assert.equal(cached.text, uncached.text);
+  await assertSameText(plain, `${start}another`, cached.text, uncached.text);
 });
 
-test('drafted equals undrafted, greedy or seeded', async () => {
-  for (const sampling of [{}, { temperature: 0.7, seed: 3 }]) {
-    const fields = { max_tokens: 200, ...sampling };
-    await complete(server, 'def draft', { ...fields, max_tokens: 60 });
-    const [drafted, undrafted] = [await complete(server, 'def draft', fields), await complete(plain, 'def draft', fields)];
-    assert.equal(drafted.text, undrafted.text);
-    assert.ok(drafted.accepted_draft_tokens > 0 && drafted.accepted_draft_tokens < drafted.drafted_tokens);
-    assert.equal(undrafted.drafted_tokens, 0);
-  }
+test('drafted equals undrafted', async (t) => {
+  const fresh = await serve(t, model);
+  await complete(fresh, 'def draft', { max_tokens: 12 });
+  const [drafted, undrafted] = await Promise.all([fresh, plain].map((each) => complete(each, 'def draft', { max_tokens: 300 })));
+  await assertSameText(plain, 'def draft', drafted.text, undrafted.text);
+  assert.ok(drafted.accepted_draft_tokens > 0);
+  assert.equal(undrafted.drafted_tokens, 0);
+
+  const sampled = await complete(fresh, filler(9, 300), { max_tokens: 300, temperature: 1, logprobs: 0 });
+  await assertSameScores(plain, filler(9, 300), sampled.choices[0]);
 });
 
 test('streamed equals unstreamed, and ends before a stop string', async () => {
@@ -67,16 +66,14 @@ test('a seed repeats its text, and each choice has the next seed', async () => {
 test('an echoed prompt is scored as it was when it was generated', async () => {
   const start = filler(30, 100);
   const first = await complete(server, start, { max_tokens: 20, logprobs: 3, presence_penalty: 1 });
-  const { tokens, token_logprobs: generated, top_logprobs: rivals } = first.choices[0].logprobs;
+  const { tokens, top_logprobs: rivals } = first.choices[0].logprobs;
   assert.equal(tokens.join(''), first.text);
   assert.ok(rivals.every((top) => Object.keys(top).length >= 3));
+  await assertSameScores(server, start, first.choices[0]);
 
-  const ids = [...Buffer.from(start + first.text)];
-  const echo = await complete(server, ids, { max_tokens: 0, echo: true, logprobs: 0, n: 2 });
-  assert.deepEqual(echo.texts, [start + first.text, start + first.text]);
-  const scored = echo.choices[1].logprobs.token_logprobs;
-  assert.deepEqual([scored.length, scored[0]], [120, null]);
-  generated.forEach((logprob, i) => close(scored[100 + i], logprob));
+  const echo = await complete(server, start, { max_tokens: 0, echo: true, logprobs: 0, n: 2 });
+  assert.deepEqual(echo.texts, [start, start]);
+  assert.equal(echo.choices[1].logprobs.token_logprobs[0], null);
 });
 
 test('biases and penalties steer the text', async () => {

@@ -3,7 +3,8 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import { complete, countRequests, filler, serve, workerJobs, workerPid } from '../../support/inference.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { complete, countRequests, cpuTicks, filler, serve, workerJobs, workerPid } from '../../support/inference.js';
 import { bin, readJson, run, sanitized, Server, tempDir, tinyModel, until } from '../../support/server.js';
 
 /** Runs the worker by itself on a model whose card was written before `damage` was done to its file. */
@@ -60,9 +61,9 @@ test('a failure to load reaches the status with its remedy', async (t) => {
 });
 
 test('the worker drops its requests and keeps its model and cache when the web process restarts', async (t) => {
-  const server = await serve(t, tinyModel('tiny', '--context', '200000'), { context: 200000, parallel: 2 });
+  const server = await serve(t, tinyModel('tiny', '--context', '65536'), { context: 65536 });
   const pid = await workerPid(server);
-  const endless = server.post('/v1/completions', { prompt: 'one', max_tokens: 199000 }).catch(() => 'cut off');
+  const endless = server.post('/v1/completions', { prompt: 'one', max_tokens: 65000 }).catch(() => 'cut off');
   await until('the request to run', () => countRequests(server, 'running'));
   const before = await complete(server, filler(1, 200));
 
@@ -71,14 +72,17 @@ test('the worker drops its requests and keeps its model and cache when the web p
   assert.equal(await endless, 'cut off');
   await until('a new web process', () => server.address && server.address.pid !== web);
   await server.untilReady();
-  await complete(server, filler(2, 200));
+  await until('the worker to rest', async () => {
+    const ticks = cpuTicks(pid);
+    return await sleep(200, ticks) === cpuTicks(pid);
+  }, 10_000);
   const again = await complete(server, filler(1, 200));
   assert.deepEqual([await workerPid(server), again.cached_tokens, again.text], [pid, 199, before.text]);
 });
 
 test('SIGTERM ends a busy worker cleanly', async (t) => {
-  const server = await serve(t, tinyModel('tiny', '--context', '200000'), { context: 200000 });
-  const stream = await server.fetch('/v1/completions', { body: { prompt: 'one', max_tokens: 199000, stream: true } });
+  const server = await serve(t, tinyModel('tiny', '--context', '65536'), { context: 65536 });
+  const stream = await server.fetch('/v1/completions', { body: { prompt: 'one', max_tokens: 65000, stream: true } });
   const pid = await workerPid(server);
   process.kill(pid, 'SIGTERM');
   const job = path.join(server.data, 'run/jobs/kennel-infer-tiny.json');

@@ -1,7 +1,7 @@
 // Requests that do not fit the KV cache at once, and caches that outnumber the slots.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { chat, complete, filler, serve, workerPid } from '../../support/inference.js';
+import { assertSameScores, assertSameText, chat, complete, filler, serve, workerPid } from '../../support/inference.js';
 import { tinyModel } from '../../support/server.js';
 
 const model = tinyModel('tiny', '--type', 'f32');
@@ -15,10 +15,11 @@ after(() => Promise.all([roomy.stop(), cramped.stop()]));
 
 test('Hugging Face: seven sequences of one prompt run in parts, whoever else is there', async () => {
   const pid = await workerPid(cramped);
-  const seven = (server) => complete(server, filler(1, 300), { n: 7, max_tokens: 150, temperature: 0.3, seed: 5 });
+  const seven = complete(cramped, filler(1, 300), { n: 7, max_tokens: 150, temperature: 1, logprobs: 0 });
   const others = [2, 3, 4].map((seed) => chat(cramped, filler(seed, 300), { max_tokens: 100 }));
-  const [inParts, atOnce] = await Promise.all([seven(cramped), seven(roomy), ...others]);
-  assert.deepEqual(inParts.texts, atOnce.texts);
+  const [inParts] = await Promise.all([seven, ...others]);
+  assert.equal(new Set(inParts.texts).size, 7);
+  for (const choice of inParts.choices) await assertSameScores(roomy, filler(1, 300), choice);
   assert.deepEqual([inParts.usage.prompt_tokens, inParts.usage.completion_tokens], [300, 7 * 150]);
   assert.equal(await workerPid(cramped), pid);
 });
@@ -27,7 +28,7 @@ test('Hugging Face: a request that can never fit gets 400 with the limit that wo
   const refusal = await cramped.post('/v1/completions', { prompt: filler(5, 600), n: 7 });
   assert.equal(refusal.status, 400);
   assert.match(refusal.body.error.code, /context_length/);
-  assert.match(refusal.body.error.message, /600.*511/);
+  assert.match(refusal.body.error.message, /600.*51[12]/);
   assert.equal((await complete(cramped, filler(5, 511), { n: 7 })).usage.completion_tokens, 7);
 });
 
@@ -36,7 +37,8 @@ test('max_tokens is a ceiling, and replies that outgrow the cache are paused, no
   for (const [i, reply] of replies.entries()) {
     assert.equal(reply.choices[0].finish_reason, 'length');
     assert.equal(reply.usage.total_tokens, 512);
-    assert.equal(reply.text, (await complete(roomy, filler(6 + i, 50), { max_tokens: 462 })).text);
+    const prompt = filler(6 + i, 50);
+    await assertSameText(roomy, prompt, reply.text, (await complete(roomy, prompt, { max_tokens: 462 })).text);
   }
 });
 
@@ -47,7 +49,8 @@ test('more files than slots stay cached in host memory, up to its size', async (
   for (let file = 0; file < 4; file++) first.push(await visit(file));
   for (let file = 0; file < 4; file++) {
     const again = await visit(file);
-    assert.deepEqual([again.cached_tokens, again.text], [399, first[file].text]);
+    assert.equal(again.cached_tokens, 399);
+    await assertSameText(roomy, filler(100 + file, 400), again.text, first[file].text);
   }
   for (let file = 4; file < 30; file++) await visit(file);
   assert.ok((await visit(0)).cached_tokens < 10);

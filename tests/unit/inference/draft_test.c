@@ -17,7 +17,8 @@ static struct draft_source source_of(const char *text)
     return (struct draft_source){tokens, .n_tokens = spell(text, tokens)};
 }
 
-static const char *propose(const struct drafter *drafter, struct draft_source source, int n_sequences)
+static const char *propose(const struct drafter *drafter, struct draft_source source,
+                           int n_sequences)
 {
     static char text[4];
     int32_t draft[3];
@@ -31,7 +32,8 @@ static const char *propose(const struct drafter *drafter, struct draft_source so
 TEST(the_longest_match_is_continued)
 {
     struct drafter drafter = drafter_new();
-    assert_string_equal(propose(&drafter, source_of("calculate_total; late lunch; calculate"), 1), "_to");
+    assert_string_equal(propose(&drafter, source_of("calculate_total; late lunch; calculate"), 1),
+                        "_to");
     assert_string_equal(propose(&drafter, source_of("abcdef"), 1), "");
 }
 
@@ -79,6 +81,9 @@ TEST(drafting_ends_where_further_tokens_are_dear)
         drafter_time_step(&drafter, 4, 4000);
     }
     assert_string_equal(propose(&drafter, source, 1), "");
+    for (int i = 0; i < 1000; i++)
+        drafter_time_step(&drafter, 1, 1000);
+    assert_string_equal(propose(&drafter, source, 1), "_to");
 }
 
 int main(void)

@@ -17,7 +17,8 @@ static struct sampling plain(double temperature)
     return settings;
 }
 
-static int32_t choose(struct sampler *sampler, const struct tokens *history, const struct tokens *allowed)
+static int32_t choose(struct sampler *sampler, const struct tokens *history,
+                      const struct tokens *allowed)
 {
     float logits[N_VOCAB];
     struct candidate scratch[N_VOCAB];
@@ -25,11 +26,13 @@ static int32_t choose(struct sampler *sampler, const struct tokens *history, con
         logits[i] = -20 + (float)i / N_VOCAB;
     for (size_t i = 0; i < ARRAY_LEN(likely); i++)
         logits[likely[i].token] = 3 + logf(likely[i].value);
-    return sampler_choose(sampler, &(struct sampler_input){logits, N_VOCAB, history ? history->ids : NULL,
-                                                           history ? (int)history->count : 0, allowed, scratch});
+    return sampler_choose(
+        sampler, &(struct sampler_input){logits, N_VOCAB, history ? history->ids : NULL,
+                                         history ? (int)history->count : 0, allowed, scratch});
 }
 
-static void assert_shares(struct sampling settings, const struct tokens *allowed, const double *expected)
+static void assert_shares(struct sampling settings, const struct tokens *allowed,
+                          const double *expected)
 {
     struct sampler sampler = sampler_new(&settings, 0);
     int counts[N_VOCAB] = {0};
@@ -80,7 +83,8 @@ TEST(a_bias_moves_a_token)
     assert_shares(settings, NULL, (double[]){0, 0.25, 0.15, 0.6});
 }
 
-static void assert_greedy_run(struct sampling settings, const struct tokens *history, const int32_t expected[4])
+static void assert_greedy_run(struct sampling settings, const struct tokens *history,
+                              const int32_t expected[4])
 {
     struct sampler sampler = sampler_new(&settings, 0);
     for (int i = 0; i < 4; i++)
@@ -125,7 +129,8 @@ TEST(broken_logits_still_give_a_token)
     struct candidate scratch[3];
     struct sampling settings = plain(1);
     struct sampler sampler = sampler_new(&settings, 0);
-    assert_in_range(sampler_choose(&sampler, &(struct sampler_input){logits, 3, .scratch = scratch}), 0, 2);
+    assert_in_range(
+        sampler_choose(&sampler, &(struct sampler_input){logits, 3, .scratch = scratch}), 0, 2);
 }
 
 int main(void)

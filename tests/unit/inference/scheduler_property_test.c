@@ -1,5 +1,6 @@
 /* Random limits, arrivals, cancellations, drafts and abandoned steps. The simulated worker checks
  * every step; here every job that is not cancelled must finish. */
+#include "tests/support/dice.h"
 #include "tests/support/simulated_worker.h"
 #include "tests/support/unit.h"
 
@@ -9,12 +10,12 @@
 
 static struct simulated_worker worker;
 static struct simulated_job jobs[N_JOBS];
-static unsigned short random_state[3];
+static uint64_t dice;
 static int failing_seed;
 
 static int between(int low, int high)
 {
-    return low + (int)(nrand48(random_state) % (high - low + 1));
+    return low + (int)dice_roll(&dice, high - low + 1);
 }
 
 static bool one_in(int n)
@@ -42,8 +43,9 @@ static void add_job(struct simulated_job *job)
 {
     int context = worker.scheduler.cache.limits.context, n_prompt = between(1, context - 1);
     int n_wanted = between(1, one_in(4) ? context - n_prompt : MIN(context - n_prompt, 8));
-    simulated_job_init(job, one_in(3) ? "ann" : "bob", one_in(3) ? PRIORITY_CHAT : PRIORITY_COMPLETION,
-                       between(1, 4), n_prompt, n_wanted);
+    simulated_job_init(job, one_in(3) ? "ann" : "bob",
+                       one_in(3) ? PRIORITY_CHAT : PRIORITY_COMPLETION, between(1, 4), n_prompt,
+                       n_wanted);
     if (one_in(3))
         job->tokens[between(0, n_prompt - 1)] = between(0, 2);
     if (one_in(10))
@@ -75,7 +77,8 @@ static void take_step(void)
 
 static void run_scenario(void)
 {
-    for (int n_added = 0, n_steps = 0; n_added < N_ARRIVALS || worker.scheduler.sequences.count; n_steps++) {
+    for (int n_added = 0, n_steps = 0; n_added < N_ARRIVALS || worker.scheduler.sequences.count;
+         n_steps++) {
         assert_in_range(n_steps, 0, 200000);
         struct simulated_job *job = &jobs[between(0, N_JOBS - 1)];
         if (job->done && n_added < N_ARRIVALS && one_in(4)) {
@@ -95,7 +98,7 @@ TEST(every_job_gets_its_own_reply_within_every_limit)
 {
     int n_restored = 0;
     for (failing_seed = 1; failing_seed <= N_SEEDS; failing_seed++) {
-        random_state[0] = random_state[1] = random_state[2] = (unsigned short)failing_seed;
+        dice = failing_seed;
         start_worker();
         run_scenario();
         n_restored += worker.n_restored;
@@ -106,7 +109,8 @@ TEST(every_job_gets_its_own_reply_within_every_limit)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_job_gets_its_own_reply_within_every_limit)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_job_gets_its_own_reply_within_every_limit)};
     int n_failed = cmocka_run_group_tests(tests, NULL, NULL);
     if (n_failed)
         print_error("with seed %d\n", failing_seed);
