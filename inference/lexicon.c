@@ -1,6 +1,7 @@
 #include "inference/lexicon.h"
 
 #include "lib/common/utf8.h"
+#include "lib/engine/tokenize.h"
 
 #include <ctype.h>
 
@@ -12,14 +13,13 @@
 static void tokenize(const struct lexicon *lexicon, const char *text, size_t len, bool add_special,
                      bool parse_special, struct tokens *out)
 {
-    for (int32_t room = (int32_t)len + 8, count = -1; count < 0; room = -count) {
-        int32_t *ids = xreallocarray(NULL, room, sizeof *ids);
-        count = llama_tokenize(lexicon->vocab, text, (int32_t)len, ids, room, add_special,
-                               parse_special);
-        for (int32_t i = 0; i < count; i++)
-            tokens_add(out, ids[i]);
-        free(ids);
-    }
+    int flags =
+        (add_special ? TOKENIZE_ADD_SPECIAL : 0) | (parse_special ? TOKENIZE_PARSE_SPECIAL : 0);
+    size_t count;
+    llama_token *ids = engine_tokenize(lexicon->model, text, len, flags, &count);
+    for (size_t i = 0; i < count; i++)
+        tokens_add(out, ids[i]);
+    free(ids);
 }
 
 /* No BPE pre-tokenizer joins a letter to a lone line break before it. */
@@ -135,7 +135,8 @@ static void read_pieces(struct lexicon *lexicon)
 void lexicon_init(struct lexicon *lexicon, const struct llama_model *model)
 {
     const struct llama_vocab *vocab = llama_model_get_vocab(model);
-    *lexicon = (struct lexicon){.vocab = vocab,
+    *lexicon = (struct lexicon){.model = model,
+                                .vocab = vocab,
                                 .chat_template = llama_model_chat_template(model, NULL),
                                 .n_tokens = llama_vocab_n_tokens(vocab)};
     read_pieces(lexicon);

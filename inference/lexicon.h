@@ -17,6 +17,7 @@ struct lexicon_memo {
 };
 
 struct lexicon {
+    const struct llama_model *model;
     const struct llama_vocab *vocab;
     const char *chat_template;
     int32_t n_tokens;
