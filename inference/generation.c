@@ -58,6 +58,32 @@ static void add_choices(struct generation *generation)
     }
 }
 
+/* Takes `logprobs`. They leave step by step, since a whole prompt's can be hundreds of megabytes.
+ */
+static void echo_to_all(struct generation *generation, const char *text, struct json *logprobs)
+{
+    for (int i = 0; i < generation->task.n_choices && (*text || logprobs); i++)
+        outbox_add(&generation->tools->workshop->outbox, generation->lease,
+                   (struct result){RESULT_TEXT, i, text, .logprobs = logprobs}, true);
+    json_free(logprobs);
+}
+
+static void echo_prompt(struct generation *generation)
+{
+    const struct task_input *input = &generation->task.inputs[0];
+    struct buf text = {0};
+    if (input->text)
+        buf_add_str(&text, input->text);
+    else
+        lexicon_decode(&generation->tools->workshop->lexicon, input->tokens, input->n_tokens,
+                       &text);
+    struct json *logprobs = generation->task.n_logprobs >= 0 ? json_new_array() : NULL;
+    if (logprobs)
+        json_push(logprobs, logprob_of(generation, NULL, generation->prompt.tokens.ids[0]));
+    echo_to_all(generation, buf_str(&text), logprobs);
+    buf_release(&text);
+}
+
 struct generation *generation_start(struct generation_tools *tools, struct lease lease,
                                     struct task *task, struct err *err)
 {
@@ -76,13 +102,12 @@ struct generation *generation_start(struct generation_tools *tools, struct lease
         .started_us = now_us};
     *task = (struct task){0};
     add_choices(generation);
-    if (generation->task.echo && generation->task.n_logprobs >= 0) {
-        generation->prompt_logprobs = json_new_array();
-        json_push(generation->prompt_logprobs, logprob_of(generation, NULL, prompt.tokens.ids[0]));
-    }
-    schedule(&generation->choices[0],
-             generation->prompt_logprobs ? 0 : (int)prompt.tokens.count - 1);
+    bool echoes = generation->task.echo && generation->task.kind == TASK_RAW;
+    bool scores_prompt = echoes && generation->task.n_logprobs >= 0;
+    schedule(&generation->choices[0], scores_prompt ? 0 : (int)prompt.tokens.count - 1);
     send_result(generation, (struct result){RESULT_ACCEPTED, .usage = generation->usage});
+    if (echoes)
+        echo_prompt(generation);
     return generation;
 }
 
@@ -97,7 +122,6 @@ void generation_free(struct generation *generation)
     }
     free(generation->choices);
     free(generation->earlier.ids);
-    json_free(generation->prompt_logprobs);
     prompt_release(&generation->prompt);
     task_release(&generation->task);
     free(generation);
@@ -159,30 +183,12 @@ static void finish_choice(struct choice *choice)
     send_result(generation, (struct result){RESULT_DONE, .usage = generation->usage});
 }
 
-static void send_echo(struct generation *generation)
-{
-    const struct task_input *input = &generation->task.inputs[0];
-    struct buf text = {0};
-    if (input->text)
-        buf_add_str(&text, input->text);
-    else
-        lexicon_decode(&generation->tools->workshop->lexicon, input->tokens, input->n_tokens,
-                       &text);
-    for (int i = 0; i < generation->task.n_choices && (text.len || generation->prompt_logprobs);
-         i++)
-        send_result(generation, (struct result){RESULT_TEXT, i, buf_str(&text),
-                                                .logprobs = generation->prompt_logprobs});
-    buf_release(&text);
-}
-
 static void finish_prompt(struct generation *generation)
 {
     generation->prompt_read_us = monotonic_us();
     generation->usage.prefill_ms =
         (double)(generation->prompt_read_us - generation->started_us) / 1000;
     generation->usage.cached_tokens = generation->choices[0].sequence.n_reused;
-    if (generation->task.echo && generation->task.kind == TASK_RAW)
-        send_echo(generation);
     for (int i = 1; i < generation->task.n_choices; i++) {
         struct choice *choice = &generation->choices[i];
         if (!filter_finished(choice->reply.filter)) {
@@ -254,19 +260,28 @@ static void generate(struct choice *choice, int batch_index, int n_drafted)
         finish_choice(choice);
 }
 
+/* For an echo: each of the prompt's tokens up to `end`, by the logits of the token before it. */
+static void score_prompt(struct sequence *sequence, int index_of_start, int end)
+{
+    struct generation *generation = choice_of(sequence)->generation;
+    struct runner *runner = &generation->tools->workshop->runner;
+    struct json *logprobs = json_new_array();
+    while (sequence->first_output < end) {
+        int position = sequence->first_output++;
+        json_push(logprobs, logprob_of(generation, runner_logits(runner, index_of_start + position),
+                                       sequence->text.tokens[position + 1]));
+    }
+    echo_to_all(generation, "", logprobs);
+}
+
 void generation_advance(const struct step_part *part, int batch_index)
 {
     struct sequence *sequence = part->sequence;
     struct generation *generation = choice_of(sequence)->generation;
     int end = part->position + part->n_tokens, last = sequence->text.n_tokens - 1;
     int index_of_start = batch_index - part->position;
-    while (sequence->first_output < MIN(end, last)) {
-        int position = sequence->first_output++;
-        float *logits =
-            runner_logits(&generation->tools->workshop->runner, index_of_start + position);
-        json_push(generation->prompt_logprobs,
-                  logprob_of(generation, logits, sequence->text.tokens[position + 1]));
-    }
+    if (sequence->first_output < MIN(end, last))
+        score_prompt(sequence, index_of_start, MIN(end, last));
     if (end <= last)
         return;
     if (!generation->prompt_read_us)

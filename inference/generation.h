@@ -34,8 +34,7 @@ struct generation {
     struct prompt prompt;
     struct choice *choices;
     int n_unfinished;
-    struct json *prompt_logprobs; /* so far, for an echo; else NULL */
-    struct tokens earlier;        /* the end of this user's last sequence, for drafts */
+    struct tokens earlier; /* the end of this user's last sequence, for drafts */
     struct task_usage usage;
     int64_t started_us, prompt_read_us;
 };

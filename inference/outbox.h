@@ -4,8 +4,11 @@
 
 #include "lib/worker/client.h"
 
+#define OUTBOX_MAX_WAITING 64
+
 struct outbox {
     struct worker_client *client;
+    int n_waiting;
     bool due;
 };
 
@@ -13,5 +16,5 @@ static inline void outbox_add(struct outbox *outbox, struct lease lease, struct 
                               bool awaited)
 {
     worker_client_send(outbox->client, lease, &result);
-    outbox->due |= awaited || result_is_last(&result);
+    outbox->due |= awaited || result_is_last(&result) || ++outbox->n_waiting >= OUTBOX_MAX_WAITING;
 }

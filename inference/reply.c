@@ -2,6 +2,9 @@
 
 #include "lib/common/clock.h"
 
+/* A long reply's log-probabilities would take more memory than is planned. */
+#define MAX_HELD_LOGPROBS 32
+
 struct reply reply_new(struct outbox *outbox, struct lease lease, int index,
                        const struct task *task, const struct prompt *prompt)
 {
@@ -56,7 +59,8 @@ static struct json *take_logprobs(struct reply *reply)
 
 void reply_send(struct reply *reply)
 {
-    bool finished = filter_finished(reply->filter), streamed = reply->task->stream;
+    bool finished = filter_finished(reply->filter);
+    bool streamed = reply->task->stream || reply->n_held >= MAX_HELD_LOGPROBS;
     if (!finished && !streamed)
         return;
     take_released(reply);

@@ -5,6 +5,8 @@
 /* The least that any sequence gets: so many tokens, after being passed over for so many steps. */
 #define MIN_SHARE_TOKENS 16
 #define MIN_SHARE_STEPS 16
+/* After so many steps alone, a prompt is read in whole batches again, which is quickest. */
+#define WARY_STEPS 256
 
 #define EACH_SEQUENCE(item, scheduler)                                                             \
     LIST_EACH (item, &(scheduler)->sequences, struct sequence, link)
@@ -189,10 +191,12 @@ static int fair_share(const struct scheduler *scheduler, const struct sequence *
         return 1;
     if (!is_completion(sequence) && step->has_completion)
         return is_starved(sequence) ? MIN_SHARE_TOKENS : 0;
-    int chunk =
-        is_completion(sequence) ? scheduler->limits.completion_chunk : scheduler->background_chunk;
     if (is_starved(sequence))
         return MIN_SHARE_TOKENS;
+    int chunk = scheduler->background_chunk;
+    if (is_completion(sequence))
+        chunk = scheduler->n_steps_wary ? scheduler->limits.completion_chunk
+                                        : scheduler->limits.batch_tokens;
     if (step->n_outputs > 0)
         chunk = MIN(chunk, scheduler->limits.mixed_chunk + step->n_outputs);
     return chunk - step->n_tokens;
@@ -261,6 +265,8 @@ static void credit_last_step(struct scheduler *scheduler)
 const struct step *scheduler_plan(struct scheduler *scheduler)
 {
     credit_last_step(scheduler);
+    scheduler->n_steps_wary =
+        scheduler->sequences.count > 1 ? WARY_STEPS : MAX(scheduler->n_steps_wary - 1, 0);
     drop_wrong_drafts(scheduler);
     admit_in_rank(scheduler);
     pause_until_all_fit(scheduler);

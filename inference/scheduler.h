@@ -40,7 +40,7 @@ struct step {
 
 struct scheduler_limits {
     int batch_tokens, batch_outputs;
-    int completion_chunk; /* of a completion's prompt in a step: a cancellation waits for it */
+    int completion_chunk; /* of a completion's prompt in a step, while others may come and wait */
     int mixed_chunk;      /* of prompts, in a step that a reply waits for */
 };
 
@@ -50,6 +50,7 @@ struct scheduler {
     struct list sequences; /* by rank: priority, then arrival */
     struct step step;
     int background_chunk; /* shrinks while completions keep interrupting */
+    int n_steps_wary;     /* counts down from the last time that two sequences met */
 };
 
 void scheduler_init(struct scheduler *scheduler, struct scheduler_limits limits,

@@ -67,9 +67,10 @@ static void settle(struct worker *worker)
 {
     struct outbox *outbox = &worker->workshop.outbox;
     bool idle = worker->service->n_requests == 0;
-    if (outbox->due)
+    if (outbox->due) {
         worker_client_flush(outbox->client, idle);
-    outbox->due = false;
+        *outbox = (struct outbox){.client = outbox->client};
+    }
     core_lock_hold(&worker->core_lock, worker->service->n_completions > 0);
     if (!idle)
         return;

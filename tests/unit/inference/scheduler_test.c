@@ -82,7 +82,7 @@ TEST(a_cancelled_prefill_is_kept)
     take_step();
     take_step();
     scheduler_remove(&worker.scheduler, &jobs[0].sequence);
-    assert_int_equal(complete("ann", 1, 501), 128);
+    assert_int_equal(complete("ann", 1, 501), 2 * 128);
 }
 
 TEST(choices_share_the_cells_of_their_prompt)
@@ -161,6 +161,7 @@ TEST(a_keystroke_goes_before_another_users_new_file)
     add(1, "bob", PRIORITY_COMPLETION, 2, 103, 1);
     assert_in_range(take_step()->n_tokens, 4, 3 + 32);
     assert_true(jobs[1].done);
+    assert_int_equal(take_step()->n_tokens, 64);
 }
 
 TEST(a_right_draft_saves_steps)
