@@ -51,7 +51,6 @@ static int lock_name(const char *data_dir, const char *name, struct err *err)
 static bool has_its_files(const struct card *card)
 {
     bool whole = disk_file_bytes(card->path) == card->file_bytes &&
-                 disk_modified_ms(card->path) == card->modified_ms &&
                  (!card->tokenizer_path[0] || file_exists(card->tokenizer_path));
     for (int part = 2; whole && part <= split_name_parse(card->path).n_parts; part++) {
         char *path = split_name_of_part(card->path, part);
@@ -59,6 +58,31 @@ static bool has_its_files(const struct card *card)
         free(path);
     }
     return whole;
+}
+
+static int hash_gguf(struct pull *pull, const struct card *card, char hash[DIGEST_HEX_SIZE],
+                     struct err *err)
+{
+    struct digest digest = {0};
+    digest_start_sha256(&digest);
+    int rc = digest_add_file(&digest, card->path, &pull->progress, err) < 0 ? -1 : 0;
+    digest_finish(&digest, hash);
+    return rc;
+}
+
+/* A copied data directory has new times, and must still work without a network. */
+static bool is_intact(struct pull *pull, const struct card *card)
+{
+    char hash[DIGEST_HEX_SIZE];
+    struct err ignored;
+    if (!has_its_files(card))
+        return false;
+    if (disk_modified_ms(card->path) == card->modified_ms)
+        return true;
+    if (!card->sha256[0])
+        return false;
+    progress_phase(&pull->progress, PHASE_LOADING, card->file_bytes, "checking the file");
+    return hash_gguf(pull, card, hash, &ignored) == 0 && str_eq(hash, card->sha256);
 }
 
 static bool is_made_from(const struct card *card, const struct model_source *source)
@@ -100,13 +124,9 @@ static void remove_replaced(const struct pull *pull, const struct card *old)
 
 static int hash_if_small(struct pull *pull, struct err *err)
 {
-    struct digest digest = {0};
     if (pull->card.sha256[0] || pull->card.file_bytes > MAX_HASHED_LOCAL_BYTES)
         return 0;
-    digest_start_sha256(&digest);
-    int rc = digest_add_file(&digest, pull->card.path, &pull->progress, err) < 0 ? -1 : 0;
-    digest_finish(&digest, pull->card.sha256);
-    return rc;
+    return hash_gguf(pull, &pull->card, pull->card.sha256, err);
 }
 
 static int write_card(struct pull *pull, struct err *err)
@@ -166,18 +186,24 @@ static int get_gguf(struct pull *pull, struct err *err)
     return 0;
 }
 
+static int keep_card(struct pull *pull, struct card *old, struct err *err)
+{
+    int64_t modified_ms = disk_modified_ms(old->path);
+    bool is_current = str_eq(old->source, pull->card.source) && old->modified_ms == modified_ms;
+    STR_COPY(old->source, pull->card.source);
+    old->modified_ms = modified_ms;
+    pull->card = *old;
+    return is_current ? 0 : card_write(pull->data_dir, old, err);
+}
+
 static int pull_locked(struct pull *pull, struct err *err)
 {
     struct card old;
     bool had_card = card_read(pull->data_dir, pull->card.name, &old, err) == 0;
-    if (!had_card || !has_its_files(&old)) {
+    if (!had_card || !is_intact(pull, &old))
         remove_in_folder(pull, "card.json");
-    } else if (is_made_from(&old, &pull->source)) {
-        bool is_respelt = !str_eq(old.source, pull->card.source);
-        STR_COPY(old.source, pull->card.source);
-        pull->card = old;
-        return is_respelt ? card_write(pull->data_dir, &pull->card, err) : 0;
-    }
+    else if (is_made_from(&old, &pull->source))
+        return keep_card(pull, &old, err);
 
     if (pull->source.entry)
         STR_COPY(pull->card.licence, pull->source.entry->licence);

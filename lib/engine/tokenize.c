@@ -20,6 +20,13 @@ static void add_normalized(struct buf *out, uninorm_t form, const char *text, si
     free(normal);
 }
 
+static bool is_dropped_by_bert(ucs4_t letter)
+{
+    bool is_blank = letter == '\t' || letter == '\n' || letter == '\r';
+    return uc_is_general_category(letter, UC_CATEGORY_Mn) ||
+           (uc_is_general_category(letter, UC_CATEGORY_Cc) && !is_blank);
+}
+
 static bool ends_bert_word(ucs4_t letter)
 {
     if (letter < 0x80)
@@ -40,7 +47,7 @@ static void normalize_for_bert(struct buf *out, const char *text, size_t len)
     for (size_t at = 0, size; at < decomposed.len; at += size) {
         ucs4_t letter;
         size = u8_mbtouc(&letter, (const uint8_t *)decomposed.data + at, decomposed.len - at);
-        if (uc_is_general_category(letter, UC_CATEGORY_Mn))
+        if (is_dropped_by_bert(letter))
             continue;
         word_len = ends_bert_word(letter) ? 0 : word_len + 1;
         if (word_len <= LONGEST_WORD)

@@ -14,7 +14,9 @@ const isLarge = (name) => /\.(gguf|safetensors)$/i.test(name);
 function filesUnder(folder, prefix = '') {
   return fs.readdirSync(folder).flatMap((name) => {
     const file = path.join(folder, name);
-    return fs.statSync(file).isDirectory() ? filesUnder(file, `${prefix}${name}/`) : [[prefix + name, fs.readFileSync(file)]];
+    return fs.statSync(file).isDirectory()
+      ? filesUnder(file, `${prefix}${name}/`)
+      : [[prefix + name, fs.readFileSync(file)]];
   });
 }
 
@@ -57,10 +59,17 @@ export class MockHub {
    * strings by name. `listed` overrides what the listing says of large files: `{ size, sha256 }`.
    */
   add(repo, content, listed = {}) {
-    const fromDisk = () => fs.statSync(content).isDirectory() ? filesUnder(content) : [[path.basename(content), fs.readFileSync(content)]];
+    const fromDisk = () =>
+      fs.statSync(content).isDirectory() ? filesUnder(content) : [[path.basename(content), fs.readFileSync(content)]];
     const files = (typeof content === 'string' ? fromDisk() : Object.entries(content)).map(([name, data]) => {
       const bytes = Buffer.from(data);
-      return { name, bytes, size: bytes.length, oid: gitBlob(bytes), ...isLarge(name) && { sha256: sha256(bytes), ...listed } };
+      return {
+        name,
+        bytes,
+        size: bytes.length,
+        oid: gitBlob(bytes),
+        ...(isLarge(name) && { sha256: sha256(bytes), ...listed }),
+      };
     });
     this.#repos.set(repo, files);
     return this;
@@ -78,15 +87,24 @@ export class MockHub {
 
   #handle(request, response) {
     const url = new URL(request.url, this.url);
-    const route = url.pathname.startsWith(`${this.prefix}/`) ? decodeURIComponent(url.pathname.slice(this.prefix.length)) : '';
+    const route = url.pathname.startsWith(`${this.prefix}/`)
+      ? decodeURIComponent(url.pathname.slice(this.prefix.length))
+      : '';
     const [, listedRepo, tree] = route.match(/^\/api\/models\/([^/]+\/[^/]+)(\/tree\/main)?$/) ?? [];
     const [, repo = listedRepo, file] = route.match(/^\/([^/]+\/[^/]+)\/resolve\/main\/(.+)$/) ?? [];
     this.requests.push({ url: request.url, headers: request.headers, repo, file });
     if (this.intercept?.(request, response)) return;
 
     const files = this.#repos.get(repo);
-    if (!files) response.writeHead(repo ? this.unknownStatus : 404, { 'x-request-id': 'mock' }).end('no such repository');
-    else if (file) this.#download(request, response, route, files.find(({ name }) => name === file));
+    if (!files)
+      response.writeHead(repo ? this.unknownStatus : 404, { 'x-request-id': 'mock' }).end('no such repository');
+    else if (file)
+      this.#download(
+        request,
+        response,
+        route,
+        files.find(({ name }) => name === file),
+      );
     else if (tree) this.#tree(url, response, files);
     else response.end(JSON.stringify({ siblings: files.map(asSibling) }));
   }
@@ -123,7 +141,11 @@ export class MockHub {
     for (let at = start; at < bytes.length;) {
       if (response.destroyed) return;
       if (at - start >= this.cutAfter) return response.destroy();
-      const end = Math.min(at + Math.ceil(this.bytesPerSecond / 50), start + this.cutAfter, Math.floor(bytes.length * this.holdAt));
+      const end = Math.min(
+        at + Math.ceil(this.bytesPerSecond / 50),
+        start + this.cutAfter,
+        Math.floor(bytes.length * this.holdAt),
+      );
       if (end > at) await new Promise((resolve) => response.write(bytes.subarray(at, end), resolve));
       at = Math.max(at, end);
       if (at < bytes.length) await sleep(20, undefined, { ref: false });
@@ -133,9 +155,9 @@ export class MockHub {
 }
 
 function asTreeEntry({ name, size, oid, sha256: hash }) {
-  return { type: 'file', path: name, size, oid, ...hash && { lfs: { oid: hash, size } } };
+  return { type: 'file', path: name, size, oid, ...(hash && { lfs: { oid: hash, size } }) };
 }
 
 function asSibling({ name, size, oid, sha256: hash }) {
-  return { rfilename: name, size, blobId: oid, ...hash && { lfs: { sha256: hash, size } } };
+  return { rfilename: name, size, blobId: oid, ...(hash && { lfs: { sha256: hash, size } }) };
 }

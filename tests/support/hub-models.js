@@ -40,12 +40,15 @@ function checkpoint(repo, files) {
 
 /** The folders of safetensors themselves. */
 export const smolLm2Checkpoint = () => checkpoint('HuggingFaceTB/SmolLM2-135M-Instruct', COMMON_FILES);
-export const miniLmCheckpoint = () => checkpoint('sentence-transformers/all-MiniLM-L6-v2', [...COMMON_FILES, 'modules.json', '1_Pooling/config.json']);
+export const miniLmCheckpoint = () =>
+  checkpoint('sentence-transformers/all-MiniLM-L6-v2', [...COMMON_FILES, 'modules.json', '1_Pooling/config.json']);
 
 /** A link called NAME.gguf, so that the model is served as NAME. kennel-models does its own locking. */
 function converted(name, source, prepare = (folder) => folder) {
   if (source.skip) return source;
-  execFileSync(bin('kennel-models'), ['--data', cache, 'pull', prepare(source.path), '--name', name], { stdio: 'pipe' });
+  execFileSync(bin('kennel-models'), ['--data', cache, 'pull', prepare(source.path), '--name', name], {
+    stdio: 'pipe',
+  });
   const folder = path.join(cache, 'models', name);
   const link = path.join(tempDir(), `${name}.gguf`);
   fs.symlinkSync(path.join(folder, readJson(path.join(folder, 'card.json')).path), link);
@@ -58,7 +61,10 @@ function withFimMarkers(original) {
   const draft = fs.mkdtempSync(`${folder}.`);
   for (const name of COMMON_FILES.filter((file) => file.endsWith('.json'))) {
     const text = fs.readFileSync(path.join(original, name), 'utf8');
-    fs.writeFileSync(path.join(draft, name), text.replace(/(?<=")<\w+>(?=")/g, (token) => SPARE_TOKENS[token] ?? token));
+    fs.writeFileSync(
+      path.join(draft, name),
+      text.replace(/(?<=")<\w+>(?=")/g, (token) => SPARE_TOKENS[token] ?? token),
+    );
   }
   fs.symlinkSync(`../${path.basename(original)}/model.safetensors`, path.join(draft, 'model.safetensors'));
   try {

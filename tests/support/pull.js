@@ -17,7 +17,10 @@ export class Pull {
     this.data = data;
     this.folder = path.join(data, 'models/m');
     const [program, ...args] = [...wrapper, bin('kennel-models'), '--data', data, 'pull', source, '--name', 'm'];
-    this.process = spawn(program, args, { env: testEnv({ ...hub && { HF_ENDPOINT: hub.url }, ...env }), timeout: 600_000 });
+    this.process = spawn(program, args, {
+      env: testEnv({ ...(hub && { HF_ENDPOINT: hub.url }), ...env }),
+      timeout: 600_000,
+    });
     for (const stream of [this.process.stdout, this.process.stderr]) {
       stream.setEncoding('utf8').on('data', (text) => {
         this.output += text;
@@ -43,11 +46,15 @@ export class Pull {
   }
 
   untilProgress(fraction) {
-    return until(`${fraction} of the download`, () => this.status?.pid === this.process.pid && this.status.progress >= fraction);
+    return until(
+      `${fraction} of the download`,
+      () => this.status?.pid === this.process.pid && this.status.progress >= fraction,
+    );
   }
 
   async #expect(code) {
-    if (await this.ended !== code) throw new Error(`kennel-models ended with ${await this.ended}, not ${code}:\n${this.output}`);
+    if ((await this.ended) !== code)
+      throw new Error(`kennel-models ended with ${await this.ended}, not ${code}:\n${this.output}`);
     return this;
   }
 
@@ -58,7 +65,8 @@ export class Pull {
   /** Gives the last status, with cause and remedy joined as `message`. */
   async fails() {
     const { status } = await this.#expect(EXIT_NO_RETRY);
-    if (status.phase !== 'failed' || !status.remedy) throw new Error(`no failure with a remedy: ${JSON.stringify(status)}`);
+    if (status.phase !== 'failed' || !status.remedy)
+      throw new Error(`no failure with a remedy: ${JSON.stringify(status)}`);
     return { ...status, message: `${status.cause}; ${status.remedy}` };
   }
 }

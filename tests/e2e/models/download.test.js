@@ -46,15 +46,20 @@ describe('Download: resume', { concurrency: 4 }, () => {
   test('a pull killed at 60% resumes with Range, and its SHA-256 matches', async (t) => {
     const hub = await hubWith(t);
     assertHolds(await pulled(REPO, { hub, data: await interrupted(hub) }), model);
-    assert.deepEqual(hub.downloads.map(({ headers }) => headers.range), [undefined, `bytes=${sixtyPercent}-`]);
+    assert.deepEqual(
+      hub.downloads.map(({ headers }) => headers.range),
+      [undefined, `bytes=${sixtyPercent}-`],
+    );
     assert.match(hub.downloads[1].headers['if-range'], /^"\w+-1"$/);
   });
 
   const changes = {
     'its ETag has changed': (hub) => hub.etagVersion++,
     'the server cannot resume': (hub) => Object.assign(hub, { ignoresRange: true }),
-    'the part on disk was damaged': (hub, data) => fs.writeFileSync(path.join(data, `models/m/${FILE}.partial`), 'junk', { flag: 'r+' }),
-    'the server cannot continue it': (hub) => Object.assign(hub, { intercept: (request, response) => request.headers.range && response.writeHead(416).end() }),
+    'the part on disk was damaged': (hub, data) =>
+      fs.writeFileSync(path.join(data, `models/m/${FILE}.partial`), 'junk', { flag: 'r+' }),
+    'the server cannot continue it': (hub) =>
+      Object.assign(hub, { intercept: (request, response) => request.headers.range && response.writeHead(416).end() }),
   };
   for (const [reason, change] of Object.entries(changes)) {
     test(`it restarts cleanly when ${reason}`, async (t) => {
@@ -113,8 +118,17 @@ describe('Download: resume', { concurrency: 4 }, () => {
     const status = await until('a rate', () => pull.status?.bytes_per_second > 0 && pull.status);
     hub.holdAt = 1;
     assert.deepEqual([status.phase, status.total_bytes, status.detail], ['downloading', model.length, FILE]);
-    assert.ok(Math.abs(status.eta_ms - 1000 * (status.total_bytes - status.done_bytes) / status.bytes_per_second) < 2);
+    assert.ok(
+      Math.abs(status.eta_ms - (1000 * (status.total_bytes - status.done_bytes)) / status.bytes_per_second) < 2,
+    );
     assert.equal((await pull.succeeds()).status.phase, 'idle');
+  });
+
+  test('a terminal gets a bar, redrawn in place', async (t) => {
+    const hub = Object.assign(await hubWith(t), { bytesPerSecond: model.length });
+    const env = { HF_ENDPOINT: hub.url, PROGRAM: bin('kennel-models'), KENNEL_DATA: tempDir() };
+    const { stdout } = await run('script', ['-qec', `"$PROGRAM" pull ${REPO} --terminal`, '/dev/null'], { env });
+    assert.match(stdout, /\rdownloading \[#{20}\] 100%, [\d.]+ \w+ of [\d.]+ \w+, [\d.]+ \w+\/s/);
   });
 
   test('two pulls of one model download it once', async (t) => {
@@ -147,15 +161,21 @@ describe('Download: disk full', () => {
     assert.equal(hub.downloads[1].headers.range, `bytes=${sixtyPercent}-`);
   });
 
-  const skip = spawnSync('unshare', ['-Urm', 'mount', '-t', 'tmpfs', 'none', tempDir()]).status !== 0 && 'no user namespaces to mount a small disk in';
+  const skip
+    = spawnSync('unshare', ['-Urm', 'mount', '-t', 'tmpfs', 'none', tempDir()]).status !== 0
+      && 'no user namespaces to mount a small disk in';
   test('so does a real disk that something else fills midway', { skip }, async (t) => {
     const hub = Object.assign(await hubWith(t), { holdAt: 0.6 });
     const data = tempDir();
     fs.mkdirSync(path.join(data, 'models'));
-    const script = 'mount -t tmpfs -o size=24m none "$0/models" && { "$@"; echo "first: $?"; rm "$0/models/filler"; "$@"; }';
+    const script
+      = 'mount -t tmpfs -o size=24m none "$0/models" && { "$@"; echo "first: $?"; rm "$0/models/filler"; "$@"; }';
     const pull = new Pull(REPO, { hub, data, wrapper: ['unshare', '-Urm', 'sh', '-c', script, data] });
     await until('60%', () => pull.status?.done_bytes === sixtyPercent);
-    assert.throws(() => fs.writeFileSync(`/proc/${pull.process.pid}/root${data}/models/filler`, Buffer.alloc(24 << 20)), { code: 'ENOSPC' });
+    assert.throws(
+      () => fs.writeFileSync(`/proc/${pull.process.pid}/root${data}/models/filler`, Buffer.alloc(24 << 20)),
+      { code: 'ENOSPC' },
+    );
     hub.holdAt = 1;
     await pull.succeeds();
     assert.match(pull.output, /No space left on device; free some space[^]*first: 78[^]*resuming/);
@@ -164,10 +184,29 @@ describe('Download: disk full', () => {
 
 function certificates() {
   const folder = tempDir();
-  const openssl = (name, subject, ...flags) => execFileSync('openssl', [
-    'req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:prime256v1', '-nodes', '-days', '2',
-    '-keyout', `${name}.key`, '-out', `${name}.pem`, '-subj', subject, ...flags,
-  ], { cwd: folder, stdio: 'pipe' });
+  const openssl = (name, subject, ...flags) =>
+    execFileSync(
+      'openssl',
+      [
+        'req',
+        '-x509',
+        '-newkey',
+        'ec',
+        '-pkeyopt',
+        'ec_paramgen_curve:prime256v1',
+        '-nodes',
+        '-days',
+        '2',
+        '-keyout',
+        `${name}.key`,
+        '-out',
+        `${name}.pem`,
+        '-subj',
+        subject,
+        ...flags,
+      ],
+      { cwd: folder, stdio: 'pipe' },
+    );
   openssl('ca', '/CN=Acme Inspection CA');
   openssl('hub', '/CN=hub.invalid', '-CA', 'ca.pem', '-CAkey', 'ca.key', '-addext', 'subjectAltName=DNS:hub.invalid');
   const read = (name) => fs.readFileSync(path.join(folder, name));
@@ -180,12 +219,15 @@ describe('Download: proxy, CA', { concurrency: 4 }, () => {
   /** A company's proxy: whatever host is asked for, the tunnel ends at `hub`, under the company's CA. */
   async function behindProxy(t, refusal) {
     const hub = await hubWith(t, { tls });
-    const proxy = http.createServer().listen(0, '127.0.0.1').on('connect', (_, client) => {
-      client.on('error', () => client.destroy());
-      if (refusal) return client.end(`HTTP/1.1 ${refusal} No\r\nContent-Length: 0\r\n\r\n`);
-      client.write('HTTP/1.1 200 OK\r\n\r\n');
-      client.pipe(net.connect(new URL(hub.url).port, '127.0.0.1').on('error', () => client.destroy())).pipe(client);
-    });
+    const proxy = http
+      .createServer()
+      .listen(0, '127.0.0.1')
+      .on('connect', (_, client) => {
+        client.on('error', () => client.destroy());
+        if (refusal) return client.end(`HTTP/1.1 ${refusal} No\r\nContent-Length: 0\r\n\r\n`);
+        client.write('HTTP/1.1 200 OK\r\n\r\n');
+        client.pipe(net.connect(new URL(hub.url).port, '127.0.0.1').on('error', () => client.destroy())).pipe(client);
+      });
     t.after(() => proxy.close());
     await once(proxy, 'listening');
     const address = `127.0.0.1:${proxy.address().port}`;
@@ -194,7 +236,10 @@ describe('Download: proxy, CA', { concurrency: 4 }, () => {
 
   test('without the CA the error names host and issuer, and no request is sent', async (t) => {
     const { hub, env } = await behindProxy(t);
-    assert.match((await refused(REPO, { env })).message, /certificate of hub\.invalid, issued by "CN ?= ?Acme Inspection CA".*SSL_CERT_FILE/);
+    assert.match(
+      (await refused(REPO, { env })).message,
+      /certificate of hub\.invalid, issued by "CN ?= ?Acme Inspection CA".*SSL_CERT_FILE/,
+    );
     assert.equal(hub.requests.length, 0);
   });
 
@@ -208,18 +253,24 @@ describe('Download: proxy, CA', { concurrency: 4 }, () => {
   }
 
   test('a CA file that is missing is named with its variable', async () => {
-    assert.match((await refused(REPO, { env: { SSL_CERT_FILE: `${caFile}.gone` } })).cause, /^SSL_CERT_FILE: .*ca\.pem\.gone/);
+    assert.match(
+      (await refused(REPO, { env: { SSL_CERT_FILE: `${caFile}.gone` } })).cause,
+      /^SSL_CERT_FILE: .*ca\.pem\.gone/,
+    );
   });
 
-  test("a proxy's 403 is reported as the proxy's, without its password", async (t) => {
+  test('a proxy\'s 403 is reported as the proxy\'s, without its password', async (t) => {
     const { address, env } = await behindProxy(t, 403);
     const pull = new Pull(REPO, { env });
     assert.equal((await pull.fails()).cause, `the proxy ${address} (HTTPS_PROXY) answered HTTP 403 for hub.invalid`);
     assert.doesNotMatch(pull.output, /hunter2/);
-    assert.match((await refused(REPO, await behindProxy(t, 407).then((other) => ({ env: other.env })))).cause, /wants a login/);
+    assert.match(
+      (await refused(REPO, await behindProxy(t, 407).then((other) => ({ env: other.env })))).cause,
+      /wants a login/,
+    );
   });
 
-  test("so is its block page inside the tunnel, while the hub's own 403 stays the hub's", async (t) => {
+  test('so is its block page inside the tunnel, while the hub\'s own 403 stays the hub\'s', async (t) => {
     const { hub, env } = await behindProxy(t);
     env.SSL_CERT_FILE = caFile;
     assert.match((await refused('acme/other', { env })).cause, /^hub\.invalid refused acme\/other \(HTTP 403\)/);
@@ -229,7 +280,10 @@ describe('Download: proxy, CA', { concurrency: 4 }, () => {
 
   test('NO_PROXY exempts a mirror', async (t) => {
     const { address } = await behindProxy(t, 403);
-    assertHolds(await pulled(REPO, { hub: await hubWith(t), env: { HTTP_PROXY: address, NO_PROXY: '127.0.0.1' } }), model);
+    assertHolds(
+      await pulled(REPO, { hub: await hubWith(t), env: { HTTP_PROXY: address, NO_PROXY: '127.0.0.1' } }),
+      model,
+    );
   });
 });
 
@@ -257,12 +311,29 @@ describe('Download: mirror', { concurrency: 4 }, () => {
     assertHolds(await pulled(REPO, { hub, data }), model);
   });
 
+  test('nor are those of a data directory that was copied to a machine without a hub', async (t) => {
+    const data = tempDir();
+    fs.cpSync((await pulled(REPO, { hub: await hubWith(t) })).data, data, { recursive: true });
+    const pull = await pulled(REPO, { data });
+    assertHolds(pull, model);
+    assert.equal(pull.card.modified_ms, Number(fs.statSync(pull.gguf, { bigint: true }).mtimeMs));
+  });
+
   test('a long listing is read page by page, and QUANT picks the file', async (t) => {
-    const files = { 'README.md': '', 'mmproj-Q8_0.gguf': 'no', 'tiny-Q4_K_S.gguf': 'no', 'small ones/tiny é.Q4_K_M.gguf': otherModel, [FILE]: model };
+    const files = {
+      'README.md': '',
+      'mmproj-Q8_0.gguf': 'no',
+      'tiny-Q4_K_S.gguf': 'no',
+      'small ones/tiny é.Q4_K_M.gguf': otherModel,
+      [FILE]: model,
+    };
     const hub = Object.assign(await hubWith(t, { files }), { pageSize: 2 });
     const first = await pulled(REPO, { hub });
     assertHolds(first, model);
-    assert.match((await refused(`${REPO}:Q2_K`, { hub, data: first.data })).message, /has no Q2_K file; .*: Q4_K_S, Q4_K_M, Q8_0$/);
+    assert.match(
+      (await refused(`${REPO}:Q2_K`, { hub, data: first.data })).message,
+      /has no Q2_K file; .*: Q4_K_S, Q4_K_M, Q8_0$/,
+    );
     assertHolds(first, model);
     assertHolds(await pulled(`${REPO}:q4_k_m`, { hub, data: first.data }), otherModel);
   });
@@ -275,12 +346,17 @@ describe('Download: mirror', { concurrency: 4 }, () => {
 
   test('a login page, or an endpoint that is no address, is called that', async (t) => {
     const hub = Object.assign(await hubWith(t), { intercept: (_, response) => response.end('<html>Log in</html>') });
-    assert.match((await refused(REPO, { hub })).message, /did not answer with the files of acme\/tiny-GGUF.*login page/);
+    assert.match(
+      (await refused(REPO, { hub })).message,
+      /did not answer with the files of acme\/tiny-GGUF.*login page/,
+    );
     assert.match((await refused(REPO, { env: { HF_ENDPOINT: 'mirror' } })).cause, /HF_ENDPOINT is not an http/);
   });
 
-  test("the repository's own tokenizer.json is kept", async (t) => {
-    const { folder } = await pulled(REPO, { hub: await hubWith(t, { files: { [FILE]: model, 'tokenizer.json': '{"its": "own"}' } }) });
+  test('the repository\'s own tokenizer.json is kept', async (t) => {
+    const { folder } = await pulled(REPO, {
+      hub: await hubWith(t, { files: { [FILE]: model, 'tokenizer.json': '{"its": "own"}' } }),
+    });
     assert.equal(fs.readFileSync(path.join(folder, 'tokenizer.json'), 'utf8'), '{"its": "own"}');
   });
 
@@ -304,7 +380,10 @@ describe('tokens', { concurrency: 4 }, () => {
     const hub = Object.assign(await hubWith(t), { gatedBy: 'hf_right' });
     const failure = await refused(REPO, { hub });
     assert.equal(failure.code, 'hub_refused');
-    assert.match(failure.message, /HTTP 401: Access to this model is restricted.*accept the model's terms.*set HF_TOKEN/);
+    assert.match(
+      failure.message,
+      /HTTP 401: Access to this model is restricted.*accept the model's terms.*set HF_TOKEN/,
+    );
     const wrong = new Pull(REPO, { hub, env: { HF_TOKEN: 'hf_wrong' } });
     assert.doesNotMatch((await wrong.fails()).message + wrong.output, /hf_wrong/);
     await pulled(REPO, { hub, env: { HF_TOKEN: 'hf_right' } });
@@ -319,20 +398,30 @@ describe('tokens', { concurrency: 4 }, () => {
     storage.cutAfter = sixtyPercent;
     const pull = await pulled(REPO, { hub, env: { HF_TOKEN: 'hf_right' } });
     assertHolds(pull, model);
-    assert.deepEqual(storage.requests.map(({ headers }) => [headers.authorization, headers.range]), [[undefined, undefined], [undefined, `bytes=${sixtyPercent}-`]]);
+    assert.deepEqual(
+      storage.requests.map(({ headers }) => [headers.authorization, headers.range]),
+      [
+        [undefined, undefined],
+        [undefined, `bytes=${sixtyPercent}-`],
+      ],
+    );
     assert.doesNotMatch(pull.output, /signature/);
   });
 
   test('a token with a line break in it is refused, not sent', async (t) => {
     const hub = await hubWith(t);
-    assert.match((await refused(REPO, { hub, env: { HF_TOKEN: 'hf_a\nhf_b' } })).cause, /HF_TOKEN holds a space or a control/);
+    assert.match(
+      (await refused(REPO, { hub, env: { HF_TOKEN: 'hf_a\nhf_b' } })).cause,
+      /HF_TOKEN holds a space or a control/,
+    );
     assert.equal(hub.requests.length, 0);
   });
 
   test('a probe asks once, and shows no password', async (t) => {
     const hub = await hubWith(t);
     const env = { HF_ENDPOINT: hub.url.replace('//', '//me:hunter2@') };
-    const probe = async (repo) => JSON.parse((await run(bin('kennel-models'), ['--data', tempDir(), 'probe', repo], { env })).stdout);
+    const probe = async (repo) =>
+      JSON.parse((await run(bin('kennel-models'), ['--data', tempDir(), 'probe', repo], { env })).stdout);
     assert.deepEqual(await probe(REPO), { endpoint: hub.url, ok: true });
     hub.unknownStatus = 503;
     assert.match((await probe('acme/other')).message, /^127\.0\.0\.1:\d+ answered HTTP 503/);

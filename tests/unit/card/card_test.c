@@ -47,13 +47,13 @@ static void assert_refused(const char *text, const char *part)
 TEST(a_card_survives_a_move_of_its_data_directory)
 {
     struct card read, card = {
-        .name = "m",
-        .path = "old/models/m/model.gguf",
-        .tokenizer_path = "/elsewhere/tokenizer.json",
-        .file_bytes = 5 * GIB,
-        .roles = ROLE_BIT(ROLE_CHAT),
-        .shape = catalogue_find("smollm2:135m")->shape,
-    };
+                          .name = "m",
+                          .path = "old/models/m/model.gguf",
+                          .tokenizer_path = "/elsewhere/tokenizer.json",
+                          .file_bytes = 5 * GIB,
+                          .roles = ROLE_BIT(ROLE_CHAT),
+                          .shape = catalogue_find("smollm2:135m")->shape,
+                      };
     assert_int_equal(card_write("old", &card, &err), 0);
     assert_int_equal(rename("old", "new"), 0);
     assert_int_equal(card_read("new", "m", &read, &err), 0);
@@ -110,7 +110,8 @@ TEST(local_sources_are_named_after_their_file)
     create("hub/models--acme--Small/snapshots/0a1b/config.json", "");
     create("acme/tuned/config.json", "");
     create("acme/tuned/model.safetensors", "");
-    assert_int_equal(parsed("mine/My modèle (1).GGUF", SOURCE_GGUF, "My-modèle-1").location[0], '/');
+    assert_int_equal(parsed("mine/My modèle (1).GGUF", SOURCE_GGUF, "My-modèle-1").location[0],
+                     '/');
     parsed("mine/big-00001-of-00003.gguf", SOURCE_GGUF, "big");
     parsed("mine/(.gguf", SOURCE_GGUF, "model");
     parsed("hub/models--acme--Small/snapshots/0a1b/", SOURCE_SAFETENSORS, "Small");
@@ -131,7 +132,8 @@ TEST(what_is_nowhere_is_not_asked_of_the_hub)
 
 TEST(names_are_safe_as_files_and_in_urls)
 {
-    const char *const unsafe[] = {"", ".", "..", "-x", "a/b", "a b", "a%2F", "a\n", "caf\xE9", NULL};
+    const char *const unsafe[] = {"",    ".",    "..",  "-x",      "a/b",
+                                  "a b", "a%2F", "a\n", "caf\xE9", NULL};
     for (size_t i = 0; i < ARRAY_LEN(unsafe); i++)
         assert_int_equal(model_name_check(unsafe[i], &err), -1);
 }

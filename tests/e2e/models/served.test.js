@@ -1,0 +1,80 @@
+// Downloads as a running server does them.
+import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import fs from 'node:fs';
+import path from 'node:path';
+import { test } from 'node:test';
+import { MockHub, sha256 } from '../../support/hub-mock.js';
+import { root, run, Server, tinyModel } from '../../support/server.js';
+
+const REPO = 'acme/tiny-GGUF';
+const gguf = tinyModel('tiny-Q8_0');
+const bytes = fs.readFileSync(gguf);
+
+async function startWithHub(t, settings, listed) {
+  const hub = Object.assign(await MockHub.start(), settings).add(REPO, gguf, listed);
+  const options = { models: [REPO], env: { HF_ENDPOINT: hub.url } };
+  const server = await Server.start(options);
+  t.after(() => server.stop().finally(() => hub.stop()));
+  return { hub, server, options };
+}
+
+const untilSixtyPercent = (server) => server.untilStatus('60%', ({ models }) => models[0]?.progress > 0.5999);
+
+test('Download: resume: a server restarted at 60% carries on from there', async (t) => {
+  const { hub, server, options } = await startWithHub(t, { holdAt: 0.6 });
+  await untilSixtyPercent(server);
+  await server.stop();
+  hub.holdAt = 1;
+  const restarted = await Server.ready({ ...options, data: server.data });
+  t.after(() => restarted.stop());
+  assert.deepEqual(
+    hub.downloads.map(({ headers }) => headers.range),
+    [undefined, `bytes=${Math.floor(bytes.length * 0.6)}-`],
+  );
+  assert.equal(sha256(fs.readFileSync((await restarted.status()).models[0].path)), sha256(bytes));
+});
+
+test('Download: resume: a partial download is listed, and can be deleted', async (t) => {
+  const { server } = await startWithHub(t, { holdAt: 0.6 });
+  await untilSixtyPercent(server);
+  await server.admin('DELETE', '/models/tiny');
+  const stored = async () => (await server.admin('GET', '/storage')).body.models;
+  const [{ name, partial, partial_bytes: partialBytes }] = await stored();
+  assert.deepEqual([name, partial, partialBytes], ['tiny', true, Math.floor(bytes.length * 0.6)]);
+  await server.admin('DELETE', '/storage/tiny');
+  assert.deepEqual(await stored(), []);
+});
+
+test('Download: disk full: the status has both figures, and a retry needs no restart', async (t) => {
+  const { hub, server } = await startWithHub(t, {}, { size: 15 * 2 ** 40 });
+  const failed = await server.untilStatus('a failure', ({ models }) => models.find(({ phase }) => phase === 'failed'));
+  assert.match(failed.error, /needs 15360.0 GiB on the disk, and .* free/);
+  hub.add(REPO, gguf);
+  assert.ok((await server.admin('POST', `/models/${failed.name}/retry`)).status < 300);
+  await server.untilReady();
+});
+
+test('Air gap: a local model is served with no request to the hub', async (t) => {
+  const hub = await MockHub.start();
+  const server = await Server.ready({ models: [gguf], defaults: true, env: { HF_ENDPOINT: hub.url } });
+  t.after(() => server.stop().finally(() => hub.stop()));
+  assert.equal((await server.post('/v1/completions', { prompt: 'def', max_tokens: 2 })).status, 200);
+  assert.deepEqual(hub.requests, []);
+});
+
+const isolated = ['-Urn', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
+const skip = spawnSync('unshare', [...isolated, 'true']).status !== 0 && 'no user namespaces to cut the network off in';
+
+test('Air gap: on a loopback-only network everything works, with no outbound attempt', { skip }, async () => {
+  const { code, stdout, stderr } = await run('unshare', [
+    ...isolated,
+    process.execPath,
+    path.join(root, 'tests/support/air-gap.js'),
+  ]);
+  assert.equal(code, 0, stderr);
+  const report = JSON.parse(stdout);
+  assert.deepEqual(report.statuses, { page: 200, catalogue: 200, completion: 200, chat: 200 });
+  assert.equal(report.attemptsWhileServing, 0);
+  assert.ok(report.attemptsOfDownload > 0, 'the counters do see a download that tries to get out');
+});
