@@ -16,45 +16,45 @@ enum {
 
 /* A module's ".weight", and its ".bias", which is as long as the weight has rows. */
 struct module {
-    unsigned architectures;
     const char *theirs, *ours;
+    unsigned architectures;
     enum size rows, columns; /* NONE columns: a vector */
     unsigned needs_bias, may_have_bias;
     bool is_rotated, stays_f32;
 };
 
 static const struct module outer_modules[] = {
-    {DECODERS, "embed_tokens", "token_embd", .rows = VOCAB, WIDTH},
-    {DECODERS, "norm", "output_norm", .rows = WIDTH},
-    {BERT, "embeddings.word_embeddings", "token_embd", .rows = VOCAB, WIDTH},
-    {BERT, "embeddings.position_embeddings", "position_embd", POSITIONS, WIDTH, .stays_f32 = true},
-    {BERT, "embeddings.token_type_embeddings", "token_types", TOKEN_TYPES, WIDTH,
+    {"embed_tokens", "token_embd", DECODERS, .rows = VOCAB, WIDTH},
+    {"norm", "output_norm", DECODERS, .rows = WIDTH},
+    {"embeddings.word_embeddings", "token_embd", BERT, .rows = VOCAB, WIDTH},
+    {"embeddings.position_embeddings", "position_embd", BERT, POSITIONS, WIDTH, .stays_f32 = true},
+    {"embeddings.token_type_embeddings", "token_types", BERT, TOKEN_TYPES, WIDTH,
      .stays_f32 = true},
-    {BERT, "embeddings.LayerNorm", "token_embd_norm", WIDTH, .needs_bias = BERT},
+    {"embeddings.LayerNorm", "token_embd_norm", BERT, WIDTH, .needs_bias = BERT},
 };
 
-static const struct module output_module = {DECODERS, "lm_head", "output", .rows = VOCAB, WIDTH};
+static const struct module output_module = {"lm_head", "output", DECODERS, .rows = VOCAB, WIDTH};
 
 static const struct module layer_modules[] = {
-    {DECODERS, "input_layernorm", "attn_norm", .rows = WIDTH},
-    {DECODERS, "self_attn.q_proj", "attn_q", QUERIES, WIDTH, QWEN2, LLAMA, .is_rotated = true},
-    {DECODERS, "self_attn.k_proj", "attn_k", KEYS, WIDTH, QWEN2, LLAMA, .is_rotated = true},
-    {DECODERS, "self_attn.v_proj", "attn_v", KEYS, WIDTH, QWEN2, .may_have_bias = LLAMA},
-    {DECODERS, "self_attn.o_proj", "attn_output", WIDTH, QUERIES, .may_have_bias = LLAMA},
-    {QWEN3, "self_attn.q_norm", "attn_q_norm", .rows = HEAD},
-    {QWEN3, "self_attn.k_norm", "attn_k_norm", .rows = HEAD},
-    {DECODERS, "post_attention_layernorm", "ffn_norm", .rows = WIDTH},
-    {DECODERS, "mlp.gate_proj", "ffn_gate", INNER, WIDTH, .may_have_bias = LLAMA},
-    {DECODERS, "mlp.up_proj", "ffn_up", INNER, WIDTH, .may_have_bias = LLAMA},
-    {DECODERS, "mlp.down_proj", "ffn_down", WIDTH, INNER, .may_have_bias = LLAMA},
-    {BERT, "attention.self.query", "attn_q", QUERIES, WIDTH, .needs_bias = BERT},
-    {BERT, "attention.self.key", "attn_k", KEYS, WIDTH, .needs_bias = BERT},
-    {BERT, "attention.self.value", "attn_v", KEYS, WIDTH, .needs_bias = BERT},
-    {BERT, "attention.output.dense", "attn_output", WIDTH, QUERIES, .needs_bias = BERT},
-    {BERT, "attention.output.LayerNorm", "attn_output_norm", WIDTH, .needs_bias = BERT},
-    {BERT, "intermediate.dense", "ffn_up", INNER, WIDTH, .needs_bias = BERT},
-    {BERT, "output.dense", "ffn_down", WIDTH, INNER, .needs_bias = BERT},
-    {BERT, "output.LayerNorm", "layer_output_norm", WIDTH, .needs_bias = BERT},
+    {"input_layernorm", "attn_norm", DECODERS, .rows = WIDTH},
+    {"self_attn.q_proj", "attn_q", DECODERS, QUERIES, WIDTH, QWEN2, LLAMA, .is_rotated = true},
+    {"self_attn.k_proj", "attn_k", DECODERS, KEYS, WIDTH, QWEN2, LLAMA, .is_rotated = true},
+    {"self_attn.v_proj", "attn_v", DECODERS, KEYS, WIDTH, QWEN2, .may_have_bias = LLAMA},
+    {"self_attn.o_proj", "attn_output", DECODERS, WIDTH, QUERIES, .may_have_bias = LLAMA},
+    {"self_attn.q_norm", "attn_q_norm", QWEN3, .rows = HEAD},
+    {"self_attn.k_norm", "attn_k_norm", QWEN3, .rows = HEAD},
+    {"post_attention_layernorm", "ffn_norm", DECODERS, .rows = WIDTH},
+    {"mlp.gate_proj", "ffn_gate", DECODERS, INNER, WIDTH, .may_have_bias = LLAMA},
+    {"mlp.up_proj", "ffn_up", DECODERS, INNER, WIDTH, .may_have_bias = LLAMA},
+    {"mlp.down_proj", "ffn_down", DECODERS, WIDTH, INNER, .may_have_bias = LLAMA},
+    {"attention.self.query", "attn_q", BERT, QUERIES, WIDTH, .needs_bias = BERT},
+    {"attention.self.key", "attn_k", BERT, KEYS, WIDTH, .needs_bias = BERT},
+    {"attention.self.value", "attn_v", BERT, KEYS, WIDTH, .needs_bias = BERT},
+    {"attention.output.dense", "attn_output", BERT, WIDTH, QUERIES, .needs_bias = BERT},
+    {"attention.output.LayerNorm", "attn_output_norm", BERT, WIDTH, .needs_bias = BERT},
+    {"intermediate.dense", "ffn_up", BERT, INNER, WIDTH, .needs_bias = BERT},
+    {"output.dense", "ffn_down", BERT, WIDTH, INNER, .needs_bias = BERT},
+    {"output.LayerNorm", "layer_output_norm", BERT, WIDTH, .needs_bias = BERT},
 };
 
 struct planner {
