@@ -56,13 +56,15 @@ void plan_derive(const struct model_shape *shape, struct load_settings *settings
         settings->embedding ? settings->micro_batch : MIN(for_drafts, settings->micro_batch);
 }
 
-/* As many tokens again as the KV cache holds, within a tenth of the host. */
+/* As many tokens again as the KV cache holds, within a quarter of the rest of the plan and a tenth
+ * of the host: it is a convenience, and must not crowd out another model. */
 static int64_t wanted_host_cache(const struct model_shape *shape,
                                  const struct load_settings *settings, int64_t host_bytes)
 {
+    struct plan rest = plan_memory(shape, settings);
     int64_t bytes = settings->cache_tokens * plan_token_bytes(shape, KV_F16);
-    int64_t most = CLAMP(host_bytes / 10, 0, MAX_HOST_CACHE_BYTES);
-    return settings->embedding ? 0 : MIN(bytes, most) / MIB * MIB;
+    int64_t most = MIN((rest.host.total + rest.gpu_bytes) / 4, host_bytes / 10);
+    return settings->embedding ? 0 : CLAMP(MIN(bytes, most), 0, MAX_HOST_CACHE_BYTES) / MIB * MIB;
 }
 
 struct load_settings plan_wanted(const struct model_shape *shape, const struct plan_goal *goal,
@@ -80,12 +82,12 @@ struct load_settings plan_wanted(const struct model_shape *shape, const struct p
         .gpu_layers = gpu ? shape->n_layers + 1 : 0,
     };
     settings.cache_tokens = plan_cache_tokens(shape, settings.context, settings.parallel);
-    settings.host_cache_bytes = wanted_host_cache(shape, &settings, budget->host_bytes);
     for (int i = 0; i < budget->n_gpus; i++) {
         STR_COPY(settings.gpus[i], budget->gpus[i].id);
         settings.split[i] = (double)MAX(budget->gpus[i].bytes / MIB, 1);
     }
     plan_derive(shape, &settings);
+    settings.host_cache_bytes = wanted_host_cache(shape, &settings, budget->host_bytes);
     return settings;
 }
 
