@@ -74,7 +74,7 @@ static int check_feasible(const struct model_shape *shape, const struct model_op
     preview_model(shape, options, roles, member, &preview);
     if (preview.decision.move != MOVE_REFUSE_SIZE)
         return 0;
-    *err = preview.decision.why;
+    *err = preview.decision.fit.why;
     return -1;
 }
 
@@ -152,10 +152,12 @@ static struct json *plan_json(const struct inspection *found, const struct model
     const struct decision *decision = &preview.decision;
     struct json *json = preview_to_json(&preview);
     bool planned = decision->move != MOVE_REFUSE_GPU;
-    json_set(json, "plan", planned ? plan_to_json(&decision->plan, &decision->budget) : NULL);
+    json_set(json, "plan",
+             planned ? plan_to_json(&decision->fit.plan, &decision->fit.budget) : NULL);
     json_set_int(
         json, "largest_context",
-        planned ? plan_largest_context(&found->shape, &preview.tenant.goal, &decision->budget) : 0);
+        planned ? plan_largest_context(&found->shape, &preview.tenant.goal, &decision->fit.budget)
+                : 0);
     return json;
 }
 

@@ -1,6 +1,6 @@
 #include "webgui/fleet/default_choice.h"
 
-#include "webgui/fleet/placement.h"
+#include "webgui/fleet/tenant.h"
 
 #define MILLION INT64_C(1000000)
 

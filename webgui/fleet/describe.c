@@ -31,8 +31,8 @@ static void describe_refusal(const struct decision *decision, const char *others
                              struct model_status *status)
 {
     status->phase = PHASE_FAILED;
-    status->code = decision->why.code;
-    STR_COPY(status->cause, decision->why.message);
+    status->code = decision->fit.why.code;
+    STR_COPY(status->cause, decision->fit.why.message);
     const char *gpu_error = hardware_report()->gpu_error;
     if (decision->move == MOVE_REFUSE_PINNED)
         SET_TEXT(status->remedy, "or unpin %s, which holds the rest", others);
@@ -51,7 +51,7 @@ static void describe_wait(const struct member *member, struct model_status *stat
         describe_refusal(decision, others, status);
     } else if (decision->move == MOVE_AWAIT_DEVICE) {
         SET_TEXT(status->detail, "the device is busy, since other programs hold its memory: %.*s",
-                 (int)strcspn(decision->why.message, ";"), decision->why.message);
+                 (int)strcspn(decision->fit.why.message, ";"), decision->fit.why.message);
     } else if (member->busy_tries) {
         STR_COPY(status->detail, "the device is busy");
     } else if (member->stepping_down) {
@@ -72,6 +72,9 @@ static void describe_worker(const struct member *member, struct model_status *st
     const char *state = json_str(job, "state", ""), *awaited = json_str(job, "waiting_for", NULL);
     if (str_eq(state, "stopping")) {
         STR_COPY(status->detail, "for its worker to stop and start again");
+    } else if (member->reported_pid && member->reported.phase == PHASE_FAILED) {
+        /* It has failed once its end has been judged, which may find a busy device instead. */
+        SET_TEXT(status->detail, "for its worker to end: %s", member->reported.cause);
     } else if (member->reported_pid) {
         *status = member->reported;
     } else if (member->tenant.residence == RESIDENCE_SERVING) {
@@ -136,8 +139,8 @@ void member_describe(struct member *member)
         member->progress_ms = monotonic_ms();
     model->status = status;
 
-    bool planned = tenant->residence == RESIDENCE_OUT && member->decision.plan.settings.context;
-    const struct plan *plan = planned ? &member->decision.plan : &tenant->plan;
+    bool planned = tenant->residence == RESIDENCE_OUT && member->decision.fit.plan.settings.context;
+    const struct plan *plan = planned ? &member->decision.fit.plan : &tenant->plan;
     model->context = plan->settings.context;
     model->planned_bytes = plan->host.total + plan->gpu_bytes;
     model->planned_gpu_bytes = plan->gpu_bytes;
@@ -176,7 +179,7 @@ static size_t costs_of(const struct member *member, struct plan_note costs[PLAN_
         return 0;
     if (tenant->residence == RESIDENCE_OUT && !tenant->ceiling.set)
         return 0;
-    return placement_costs(tenant, &tenant->plan, costs);
+    return tenant_costs(tenant, &tenant->plan, costs);
 }
 
 bool member_is_degraded(const struct member *member)

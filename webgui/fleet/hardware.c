@@ -119,8 +119,9 @@ static void add_gpus(bool integrated, const int64_t *others, struct plan_budget 
 static int budget_beside(const int64_t *others, struct plan_budget *budget)
 {
     const struct cpu_device *cpu = &hardware.report.cpu;
-    *budget = (struct plan_budget){.cores = cpu->cores,
-                                   .host_bytes = capped(cpu->total_bytes - others[0])};
+    *budget =
+        (struct plan_budget){.cores = fleet_settings.threads ? fleet_settings.threads : cpu->cores,
+                             .host_bytes = capped(cpu->total_bytes - others[0])};
     add_gpus(false, others, budget);
     int n_offered = budget->n_gpus;
     add_gpus(true, others, budget);

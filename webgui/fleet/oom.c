@@ -36,7 +36,7 @@ static bool lower_ceiling(struct member *member, bool on_gpu, struct buf *done)
     struct load_settings lower = member->proven;
     if (member->proven.context)
         member->failed_step_ups++;
-    else if (!placement_step_down(tenant, on_gpu, &lower))
+    else if (!tenant_step_down(tenant, on_gpu, &lower))
         return false;
     member->proven.context = 0;
     tenant->ceiling =

@@ -43,16 +43,17 @@ void preview_model(const struct model_shape *shape, const struct model_options *
 static void add_verdict(const struct decision *decision, struct json *json)
 {
     bool fits = decision->move == MOVE_LOAD, evicts = decision->move == MOVE_AWAIT_EXIT;
-    int64_t missing = fits || evicts ? 0 : plan_shortfall(&decision->plan, &decision->budget);
+    int64_t missing =
+        fits || evicts ? 0 : plan_shortfall(&decision->fit.plan, &decision->fit.budget);
     char *others = member_names(decision->others);
     char *message = fits      ? xstrdup("fits")
                     : evicts  ? xasprintf("fits after evicting %s", others)
                     : missing ? xasprintf("needs %s more", format_size(missing).text)
-                              : xstrdup(decision->why.message);
+                              : xstrdup(decision->fit.why.message);
     json_set_str(json, "verdict", fits ? "fits" : evicts ? "fits_after_evicting" : "needs_more");
     json_set_bool(json, "fits", fits || evicts);
     json_set_str(json, "message", message);
-    json_set_str(json, "error", fits || evicts ? NULL : decision->why.message);
+    json_set_str(json, "error", fits || evicts ? NULL : decision->fit.why.message);
     json_set_int(json, "missing_bytes", missing);
     struct json *names = json_set_array(json, "evicts");
     for (size_t i = 0; evicts && i < member_count(); i++)
@@ -64,7 +65,7 @@ static void add_verdict(const struct decision *decision, struct json *json)
 
 struct json *preview_to_json(const struct preview *preview)
 {
-    const struct plan *plan = &preview->decision.plan;
+    const struct plan *plan = &preview->decision.fit.plan;
     struct json *json = json_new_object();
     add_verdict(&preview->decision, json);
     json_set_int(json, "needed_bytes", plan->host.total + plan->gpu_bytes);
@@ -72,8 +73,7 @@ struct json *preview_to_json(const struct preview *preview)
     json_set_int(json, "trained_context", preview->tenant.shape.trained_context);
 
     struct plan_note costs[PLAN_MAX_NOTES];
-    size_t count =
-        json_bool(json, "fits", false) ? placement_costs(&preview->tenant, plan, costs) : 0;
+    size_t count = json_bool(json, "fits", false) ? tenant_costs(&preview->tenant, plan, costs) : 0;
     struct json *notes = json_set_array(json, "notes");
     for (size_t i = 0; i < count; i++)
         json_push(notes, json_new_str(costs[i].text));

@@ -19,7 +19,7 @@ static struct json *set_action(struct json *object, const char *label, const cha
 static void offer_smaller_context(const struct member *member, struct json *object)
 {
     const struct tenant *tenant = &member->tenant;
-    int context = plan_largest_context(&tenant->shape, &tenant->goal, &member->decision.budget);
+    int context = plan_largest_context(&tenant->shape, &tenant->goal, &member->decision.fit.budget);
     char label[64];
     snprintf(label, sizeof label, "Use a context of %d", context);
     if (context < PLAN_MIN_CONTEXT) {

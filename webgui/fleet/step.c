@@ -95,7 +95,7 @@ static void refuse(struct member *member, bool is_news)
     member_explain(member, &why);
     member_add_remedy(member, details);
     if (decision->move != MOVE_REFUSE_GPU)
-        json_set(details, "plan", plan_to_json(&decision->plan, &decision->budget));
+        json_set(details, "plan", plan_to_json(&decision->fit.plan, &decision->fit.budget));
     event_add(EVENT_ERROR, decision->move == MOVE_REFUSE_GPU ? "gpu_missing" : "does_not_fit",
               member->model.name, details, "%s", why.message);
 }
@@ -106,7 +106,7 @@ static void await_device(struct member *member)
         return;
     if (member->busy_tries)
         hardware_refresh();
-    worker_back_off(member, member->decision.why.message);
+    worker_back_off(member, member->decision.fit.why.message);
 }
 
 static void carry_out(struct member *member, const struct decision *decision)
@@ -119,7 +119,7 @@ static void carry_out(struct member *member, const struct decision *decision)
         member->busy_tries = 0;
 
     if (decision->move == MOVE_LOAD)
-        worker_start(member, &decision->plan);
+        worker_start(member, &decision->fit.plan);
     else if (decision->move == MOVE_EVICT || decision->move == MOVE_EXPIRE)
         evict(member, decision);
     else if (decision->move == MOVE_STEP_UP)

@@ -69,7 +69,7 @@ static int check_roles(const struct member *member, struct err *err)
 void worker_start(struct member *member, const struct plan *plan)
 {
     struct tenant *tenant = &member->tenant;
-    struct load_settings settings = plan->settings;
+    const struct load_settings *settings = &plan->settings;
     struct err err;
     if (forget_outdated_card(member))
         return;
@@ -77,16 +77,14 @@ void worker_start(struct member *member, const struct plan *plan)
         member_fail_with(member, &err, "give it the role embedding");
         return;
     }
-    if (fleet_settings.threads)
-        settings.threads = fleet_settings.threads;
-    if (derived_job_write(&member->worker, "infer", arguments_for(member, &settings),
-                          gpu_keys(&settings), &err) < 0) {
+    if (derived_job_write(&member->worker, "infer", arguments_for(member, settings),
+                          gpu_keys(settings), &err) < 0) {
         member_fail_with(member, &err, "mend that, then retry the model");
         return;
     }
-    tenant->plan = plan_memory(&tenant->shape, &settings);
+    tenant->plan = *plan;
     tenant->residence = RESIDENCE_LOADING;
-    tenant->needs_gpu = settings.n_gpus > 0;
+    tenant->needs_gpu = settings->n_gpus > 0;
     tenant->wanted = tenant->modest = false;
     tenant->roomy_since_ms = 0;
     member->must_reload = false;

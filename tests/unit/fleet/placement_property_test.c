@@ -78,8 +78,8 @@ static void obey(struct tenant *tenant, const struct decision *decision)
 {
     times_seen[decision->move]++;
     if (decision->move == MOVE_LOAD) {
-        check_load(tenant, &decision->plan);
-        tenant->plan = decision->plan;
+        check_load(tenant, &decision->fit.plan);
+        tenant->plan = decision->fit.plan;
         tenant->residence = RESIDENCE_LOADING;
         tenant->wanted = tenant->modest = false;
     } else if (decision->move >= MOVE_EVICT && decision->move <= MOVE_STEP_UP) {

@@ -25,7 +25,7 @@ static struct tenant *load(struct tenant *tenant, int64_t used_ago_ms)
 {
     world_decide(&world);
     assert_int_equal(move_of(tenant), MOVE_LOAD);
-    tenant->plan = world.decisions[tenant - world.tenants].plan;
+    tenant->plan = world.decisions[tenant - world.tenants].fit.plan;
     tenant->residence = RESIDENCE_SERVING;
     tenant->wanted = false;
     tenant->last_used_ms = world.now_ms - used_ago_ms;
@@ -35,7 +35,7 @@ static struct tenant *load(struct tenant *tenant, int64_t used_ago_ms)
 static size_t count_costs(const struct tenant *tenant, const struct plan *plan)
 {
     struct plan_note notes[PLAN_MAX_NOTES];
-    return placement_costs(tenant, plan, notes);
+    return tenant_costs(tenant, plan, notes);
 }
 
 TEST(nothing_to_do_needs_no_timer)
@@ -89,7 +89,7 @@ TEST(busy_and_pinned_models_stay)
     world_decide(&world);
     assert_int_equal(move_of(holder), MOVE_NONE);
     assert_int_equal(move_of(newcomer), MOVE_REFUSE_PINNED);
-    assert_contains(world.decisions[1].why.message, "MiB");
+    assert_contains(world.decisions[1].fit.why.message, "MiB");
 }
 
 TEST(a_request_waits_a_while_for_full_settings_then_takes_less)
@@ -113,7 +113,7 @@ TEST(too_large_is_refused_but_a_busy_device_is_awaited)
     world.capacity.usable.host_bytes = 500 * MIB;
     world_decide(&world);
     assert_int_equal(move_of(huge), MOVE_REFUSE_SIZE);
-    assert_contains(world.decisions[0].why.message, "3000 MiB");
+    assert_contains(world.decisions[0].fit.why.message, "3000 MiB");
     assert_int_equal(move_of(model), MOVE_AWAIT_DEVICE);
 }
 
@@ -163,7 +163,7 @@ static struct tenant *stepped_down(void)
     begin(8000);
     struct tenant *model = load(wanted(2000), 60000);
     model->ceiling = (struct ceiling){.set = true, .until_ms = START_MS + 3600000};
-    assert_true(placement_step_down(model, false, &model->ceiling.settings));
+    assert_true(tenant_step_down(model, false, &model->ceiling.settings));
     model->residence = RESIDENCE_OUT;
     model->wanted = true;
     int64_t before = model->plan.host.total;
@@ -193,7 +193,7 @@ TEST(the_ladder_ends_at_min_context)
     model->goal.min_context = 3000;
     load(model, 0);
     struct load_settings lower;
-    while (placement_step_down(model, false, &lower)) {
+    while (tenant_step_down(model, false, &lower)) {
         struct plan plan = plan_memory(&model->shape, &lower);
         assert_true(plan.host.total < model->plan.host.total);
         model->plan = plan;
@@ -230,7 +230,7 @@ TEST(a_missing_gpu_is_never_replaced)
     world_decide(&world);
     assert_int_equal(move_of(lost), MOVE_REFUSE_GPU);
     assert_int_equal(move_of(named), MOVE_REFUSE_GPU);
-    assert_contains(world.decisions[1].why.message, "GPU-gone");
+    assert_contains(world.decisions[1].fit.why.message, "GPU-gone");
     lost->gpus.cpu_only = true;
     assert_int_equal(load(lost, 0)->plan.settings.n_gpus, 0);
 }
