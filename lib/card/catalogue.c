@@ -7,8 +7,9 @@
 
 extern const struct embedded_file catalogue_files[];
 
-/* The entries' strings point into `document`. */
-static struct json *document;
+/* The entries' strings point into `document`. Nothing reads it again, so without `volatile` the
+ * compiler would drop it, and the leak checker would report the whole catalogue. */
+static struct json *volatile document;
 static struct catalogue_entry *entries;
 static size_t n_entries;
 
