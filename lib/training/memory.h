@@ -1,0 +1,16 @@
+/* Whether a model can be trained, and the memory that it takes, from its card alone. */
+#pragma once
+
+#include "lib/card/card.h"
+#include "lib/training/run.h"
+
+/* ERR_MODEL_INVALID unless it is a dense llama, qwen2 or qwen3. */
+int run_check_model(const struct card *card, struct err *err);
+
+/* The peak on the device that computes, the base's weights included. */
+int64_t run_memory(const struct model_shape *shape, const struct run_settings *settings);
+
+/* Changes the settings until they fit: checkpointing first, then shorter rows, then a lower rank.
+ * If nothing does, it leaves them alone and fails with ERR_OUT_OF_MEMORY and the figures. */
+int run_fit(const struct model_shape *shape, int64_t budget_bytes, struct run_settings *settings,
+            struct err *err);
