@@ -65,4 +65,4 @@ void cache_give_back(struct cache *cache, int slot, enum slot_state state);
  * busy. The busy cells and these must fit. */
 void cache_append(struct cache *cache, int slot, const int32_t *tokens, int n_tokens);
 /* Keeps `n_kept` tokens or, under `whole_only`, all or none. */
-void cache_trim(struct cache *cache, int slot, int n_kept);
+void cache_trim(struct cache *cache, int index, int n_kept);

@@ -106,7 +106,8 @@ static void drop_wrong_drafts(struct scheduler *scheduler)
 
 static void pause_until_all_fit(struct scheduler *scheduler)
 {
-    for (struct occupancy taken; taken = occupancy(scheduler), taken.n_spare_cells < 0;)
+    for (struct occupancy taken;
+         taken = occupancy(scheduler), taken.last && taken.n_spare_cells < 0;)
         leave_slot(scheduler, taken.last, SLOT_PAUSED);
 }
 

@@ -7,6 +7,7 @@
 #include "lib/worker/protocol.h"
 
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@
 #define FIRST_RETRY_MS 10
 #define LONGEST_RETRY_MS 250
 #define QUIET_FAILURES 40
+#define STACK_BYTES MIB
 
 struct queued_event {
     struct link link;
@@ -31,17 +33,14 @@ struct worker_client {
 
     pthread_mutex_t lock; /* of all below */
     pthread_cond_t has_event, has_upload, changed;
-    bool finishing;
-    char server[65];
+    char server[64];
     unsigned epoch;
+    bool finishing, status_unsent, flush_wanted, uploading;
     int64_t ack, upload_seq;
     struct list events;
     struct model_status status;
-    bool status_unsent;
     struct json *results; /* queued for the next upload, or NULL */
-    bool flush_wanted;
-    struct json *upload; /* sent and not yet answered, or NULL */
-    bool uploading;
+    struct json *upload;  /* sent and not yet answered, or NULL */
 };
 
 static struct json *new_message(const struct worker_client *client)
@@ -259,8 +258,12 @@ pthread_t worker_start_thread(void *(*run)(void *), void *context)
     pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, MIB);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
     int rc = pthread_create(&thread, &attributes, run, context);
+    /* A stack that cannot be mapped and a limit on processes give the same error. */
+    if (rc != 0 &&
+        mmap(NULL, 2 * STACK_BYTES, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+        die(EXIT_NO_RETRY, "out of memory: no room for a thread's stack");
     if (rc != 0)
         die(EXIT_FAILURE, "cannot start a thread: %s", strerror(rc));
     pthread_attr_destroy(&attributes);

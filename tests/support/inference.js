@@ -5,17 +5,19 @@ import { Server } from './server.js';
 
 const small = { context: 1024, cache_tokens: 2048, parallel: 4, micro_batch: 64, max_outputs: 16, threads: 1 };
 
-/** The job template of a worker that takes these settings instead of the planned ones, after running `prelude`. */
-export function workerJobs(settings, prelude = ':') {
-  const script = `${prelude}; settings=$1; shift; exec "$0" "$@" --settings "$settings"`;
+/** The job template of a worker that takes these settings instead of the planned ones. */
+export function workerJobs(settings) {
+  const script = 'settings=$1; shift; exec "$0" "$@" --settings "$settings"';
   const command_line = ['/bin/sh', '-c', script, '%BIN%/kennel-infer', JSON.stringify({ ...small, ...settings })];
   return { infer: { unfinished: true, policy: 'always_on', command_line } };
 }
 
 /** A ready server of one model, stopped when the test `t` ends. */
 export async function serve(t, model, settings = {}, env = {}) {
-  const server = await Server.ready({ models: [model], jobs: workerJobs(settings), env });
+  const server = await Server.start({ models: [model], jobs: workerJobs(settings), env });
   t?.after(() => server.stop());
+  // A software GPU compiles its shaders first.
+  await server.untilReady(settings.gpus ? 300_000 : undefined);
   return server;
 }
 
@@ -34,7 +36,8 @@ async function answer(server, route, fields, options) {
 }
 
 /** A greedy raw completion: its body and timings in one object, with `text` and every choice's `texts`. */
-export const complete = (server, prompt, fields, options) => answer(server, '/v1/completions', { prompt, ...fields }, options);
+export const complete = (server, prompt, fields, options) =>
+  answer(server, '/v1/completions', { prompt, ...fields }, options);
 
 export const chat = (server, content, fields, options) =>
   answer(server, '/v1/chat/completions', { messages: [{ role: 'user', content }], ...fields }, options);
@@ -51,7 +54,8 @@ export async function assertSameText(server, prompt, actual, expected) {
 
 /** Reading the prompt and a choice afresh gives the log-probabilities that the choice was written with. */
 export async function assertSameScores(server, prompt, choice) {
-  const echo = await complete(server, [...Buffer.from(prompt + choice.text)], { max_tokens: 0, echo: true, logprobs: 0 });
+  const ids = [...Buffer.from(prompt + choice.text)];
+  const echo = await complete(server, ids, { max_tokens: 0, echo: true, logprobs: 0 });
   const scores = echo.choices[0].logprobs.token_logprobs.slice(prompt.length);
   assert.equal(scores.length, choice.text.length);
   scores.forEach((score, i) => assert.ok(Math.abs(score - choice.logprobs.token_logprobs[i]) < 0.02, `token ${i}`));

@@ -21,7 +21,8 @@ const untilRequests = (count) => until(`${count} requests`, async () =>
 function begin(prompt, fields) {
   const controller = new AbortController();
   const body = { prompt, temperature: 0, max_tokens: 16000, ...fields };
-  const ended = server.post('/v1/completions', body, { signal: controller.signal }).then(() => 'answered', (error) => error.name);
+  const ended = server.post('/v1/completions', body, { signal: controller.signal })
+    .then(() => 'answered', (error) => error.name);
   return async () => {
     controller.abort();
     assert.equal(await ended, 'AbortError');

@@ -6,9 +6,11 @@ import { chat, cpuTicks, workerJobs, workerPid } from '../../support/inference.j
 import { Server, tinyModel, until } from '../../support/server.js';
 
 /** How often the thread that computes has gone to sleep. */
-const naps = (pid) => Number(fs.readFileSync(`/proc/${pid}/status`, 'utf8').match(/^voluntary_ctxt_switches:\s*(\d+)/m)[1]);
+function naps(pid) {
+  return Number(fs.readFileSync(`/proc/${pid}/status`, 'utf8').match(/^voluntary_ctxt_switches:\s*(\d+)/m)[1]);
+}
 
-test('a chat gives way to another worker\'s completion, keeps a minimum share, and runs freely once that worker is dead', async (t) => {
+test('a chat gives way to another worker\'s completion, keeps a minimum share, and outlives that worker', async (t) => {
   const models = ['typist', 'talker'].map((name) => tinyModel(name, '--context', '65536'));
   const server = await Server.ready({ models, jobs: workerJobs({ context: 65536 }) });
   t.after(() => server.stop());
@@ -21,12 +23,13 @@ test('a chat gives way to another worker\'s completion, keeps a minimum share, a
   const alone = await napsDuringChat();
 
   const ticks = cpuTicks(typist);
-  const stream = await server.fetch('/v1/completions', { body: { model: 'typist', prompt: 'one', max_tokens: 65000, stream: true } });
+  const body = { model: 'typist', prompt: 'one', max_tokens: 65000, stream: true };
+  const stream = await server.fetch('/v1/completions', { body });
   await until('the completion to run', () => cpuTicks(typist) > ticks + 2);
   process.kill(typist, 'SIGSTOP');
   const beside = await napsDuringChat();
   process.kill(typist, 'SIGKILL');
   await stream.text();
   const afterwards = await napsDuringChat();
-  assert.ok(beside > 3 * Math.max(alone, afterwards), `naps: ${alone} alone, ${beside} beside, ${afterwards} afterwards`);
+  assert.ok(beside > 3 * Math.max(alone, afterwards), `naps: ${alone}, ${beside} and ${afterwards}`);
 });

@@ -25,7 +25,8 @@ async function assertBatchedEqualsAlone(batching, alone, inputs) {
 test('an encoder embeds a batch as it does each input, and cuts a long one only when asked', async (t) => {
   const settings = { context: 128, micro_batch: 128, max_outputs: 128, embedding: true };
   const server = await serve(t, tinyModel('encoder', '--arch', 'bert', '--type', 'f32'), settings);
-  await assertBatchedEqualsAlone(server, server, [3, 60, 1, 126, 9, 2, 4, 5, 6, 70].map((count, i) => filler(i + 1, count)));
+  const inputs = [3, 60, 1, 126, 9, 2, 4, 5, 6, 70].map((count, i) => filler(i + 1, count));
+  await assertBatchedEqualsAlone(server, server, inputs);
 
   for (const count of [200, 100000]) {
     const refusal = await server.post('/v1/embeddings', { input: ['fine', filler(1, count)] });
@@ -39,7 +40,8 @@ test('an encoder embeds a batch as it does each input, and cuts a long one only 
 test('a decoder embeds an input that is longer than its batch', async (t) => {
   const source = tinyModel('decoder', '--arch', 'qwen3', '--type', 'f32');
   const [inParts, whole] = await Promise.all([32, 512].map(async (batch) => {
-    const server = await Server.start({ jobs: workerJobs({ micro_batch: batch, max_outputs: batch, embedding: true }) });
+    const jobs = workerJobs({ micro_batch: batch, max_outputs: batch, embedding: true });
+    const server = await Server.start({ jobs });
     t.after(() => server.stop());
     const added = await server.admin('POST', '/models', { source, roles: ['embedding'] });
     assert.equal(added.status, 201, added.text);

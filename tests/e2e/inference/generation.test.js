@@ -33,7 +33,8 @@ test('cached equals uncached', async () => {
 test('drafted equals undrafted', async (t) => {
   const fresh = await serve(t, model);
   await complete(fresh, 'def draft', { max_tokens: 12 });
-  const [drafted, undrafted] = await Promise.all([fresh, plain].map((each) => complete(each, 'def draft', { max_tokens: 300 })));
+  const drafted = await complete(fresh, 'def draft', { max_tokens: 300 });
+  const undrafted = await complete(plain, 'def draft', { max_tokens: 300 });
   await assertSameText(plain, 'def draft', drafted.text, undrafted.text);
   assert.ok(drafted.accepted_draft_tokens > 0);
   assert.equal(undrafted.drafted_tokens, 0);
@@ -78,7 +79,10 @@ test('an echoed prompt is scored as it was when it was generated', async () => {
 
 test('biases and penalties steer the text', async () => {
   assert.equal((await complete(server, 'def bias', { max_tokens: 4, logit_bias: { 65: 100 } })).text, 'AAAA');
-  const distinct = async (fields) => new Set((await complete(server, 'def many', { max_tokens: 120, ...fields })).text).size;
+  const distinct = async (fields) => {
+    const { text } = await complete(server, 'def many', { max_tokens: 120, ...fields });
+    return new Set(text).size;
+  };
   assert.ok(await distinct({ frequency_penalty: 2, presence_penalty: 2 }) > await distinct({}));
 });
 

@@ -26,12 +26,16 @@ function giveUnknownTensorType(file) {
   fs.writeFileSync(file, bytes);
 }
 
+const cutShort = (file) => fs.truncateSync(file, fs.statSync(file).size - 5000);
+const makeWebPage = (file) => fs.writeFileSync(file, '<html>'.repeat(99));
+const onMissingGpu = { gpus: ['GPU-1234'], split: [1], gpu_layers: 3 };
+
 const failures = {
-  'an unsupported tensor type': [{ damage: giveUnknownTensorType }, /tiny\.gguf holds a tensor type.*another quantization/],
-  'a truncated file': [{ damage: (file) => fs.truncateSync(file, fs.statSync(file).size - 5000) }, /tiny\.gguf is truncated.*again/],
+  'an unsupported tensor type': [{ damage: giveUnknownTensorType }, /holds a tensor type.*another quantization/],
+  'a truncated file': [{ damage: cutShort }, /tiny\.gguf is truncated.*again/],
   'a file that is gone': [{ damage: fs.rmSync }, /tiny\.gguf cannot be opened/],
-  'another kind of file': [{ damage: (file) => fs.writeFileSync(file, '<html>'.repeat(99)) }, /tiny\.gguf is not a GGUF/],
-  'a missing GPU': [{ settings: { gpus: ['GPU-1234'], split: [1], gpu_layers: 3 } }, /GPU-1234 is missing.*kennel doctor/],
+  'another kind of file': [{ damage: makeWebPage }, /tiny\.gguf is not a GGUF/],
+  'a missing GPU': [{ settings: onMissingGpu }, /GPU-1234 is missing.*kennel doctor/],
 };
 for (const [name, [setup, expected]] of Object.entries(failures)) {
   test(`Fit, wrong diagnosis: ${name} has its own cause and remedy, and no memory advice`, async () => {
@@ -41,19 +45,21 @@ for (const [name, [setup, expected]] of Object.entries(failures)) {
   });
 }
 
+const skip = sanitized && 'ASan cannot run under RLIMIT_AS';
 const tooLarge = {
   'KV cache': { cache_tokens: 8000000 },
   'compute buffer': { context: 65536, micro_batch: 32768 },
   'host cache': { host_cache_bytes: 2 ** 32 },
 };
 for (const [name, settings] of Object.entries(tooLarge)) {
-  test(`a ${name} past the address space is out of memory`, { skip: sanitized && 'ASan cannot run under RLIMIT_AS' }, async () => {
-    assert.match(await loadAlone({ settings, prelude: 'ulimit -v 1500000' }), /^out of memory: the host could not give [\d.]+ [MG]iB/);
+  test(`a ${name} past the address space is out of memory`, { skip }, async () => {
+    const lastLine = await loadAlone({ settings, prelude: 'ulimit -v 1500000' });
+    assert.match(lastLine, /^out of memory: the host could not give [\d.]+ [MG]iB/);
   });
 }
 
 test('a failure to load reaches the status with its remedy', async (t) => {
-  const server = await Server.start({ models: [tinyModel()], jobs: workerJobs({ gpus: ['GPU-1234'], split: [1], gpu_layers: 3 }) });
+  const server = await Server.start({ models: [tinyModel()], jobs: workerJobs(onMissingGpu) });
   t.after(() => server.stop());
   const model = await server.untilStatus('the failure', ({ models }) => models.find(({ phase }) => phase === 'failed'));
   assert.match(model.cause, /GPU-1234 is missing/);

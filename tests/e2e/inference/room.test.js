@@ -9,7 +9,7 @@ const tight = { context: 512, cache_tokens: 512, parallel: 3 };
 let roomy, cramped;
 
 before(async () => {
-  [roomy, cramped] = await Promise.all([serve(null, model, { cache_tokens: 8192, parallel: 8 }), serve(null, model, tight)]);
+  [roomy, cramped] = await Promise.all([serve(null, model), serve(null, model, tight)]);
 });
 after(() => Promise.all([roomy.stop(), cramped.stop()]));
 
@@ -33,11 +33,12 @@ test('Hugging Face: a request that can never fit gets 400 with the limit that wo
 });
 
 test('max_tokens is a ceiling, and replies that outgrow the cache are paused, not failed', async () => {
-  const replies = await Promise.all([6, 7, 8, 9, 10].map((seed) => complete(cramped, filler(seed, 50), { max_tokens: 4096 })));
+  const prompts = [6, 7, 8, 9, 10].map((seed) => filler(seed, 50));
+  const replies = await Promise.all(prompts.map((prompt) => complete(cramped, prompt, { max_tokens: 4096 })));
   for (const [i, reply] of replies.entries()) {
     assert.equal(reply.choices[0].finish_reason, 'length');
     assert.equal(reply.usage.total_tokens, 512);
-    const prompt = filler(6 + i, 50);
+    const prompt = prompts[i];
     await assertSameText(roomy, prompt, reply.text, (await complete(roomy, prompt, { max_tokens: 462 })).text);
   }
 });
