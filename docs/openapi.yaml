@@ -1,0 +1,363 @@
+openapi: 3.1.0
+info:
+  title: Kennel admin API
+  version: 0.1.0
+  license: { name: Apache-2.0, identifier: Apache-2.0 }
+  description: |
+    Everything that the admin UI does. The routes for editors are in api.md.
+
+    `x-access` is the least role that an operation needs: `member` is any login, then `viewer`, then `admin`.
+    The admin token is an admin. A change made with a cookie or by single sign-on needs `X-Kennel-Request: 1`.
+    Times are milliseconds since 1970. Replies may gain fields.
+servers:
+  - url: /admin/api
+security:
+  - token: []
+
+paths:
+  /session:
+    post:
+      x-access: public
+      security: []
+      summary: Log in with a link's code or the admin token, and get a cookie
+      requestBody:
+        content: { application/json: { schema: { properties: { code: { type: string }, token: { type: string } } } } }
+      responses: &session
+        '200':
+          description: Who is logged in
+          content: { application/json: { schema: { $ref: '#/components/schemas/Session' } } }
+        default: &error { $ref: '#/components/responses/Error' }
+    get: { x-access: member, summary: Who is logged in, responses: *session }
+    delete:
+      x-access: member
+      summary: Log out
+      responses: &done { '200': { description: Done }, default: *error }
+  /login-links:
+    post:
+      x-access: admin
+      summary: Make a link that logs in once
+      responses: { '200': { description: '`url` and `expires_ms`' }, default: *error }
+
+  /status:
+    get:
+      x-access: viewer
+      summary: Models, jobs, devices, warnings and the newest 30 events
+      responses:
+        '200':
+          description: The status
+          content: { application/json: { schema: { $ref: '#/components/schemas/Status' } } }
+        default: *error
+  /activity:
+    get:
+      x-access: viewer
+      summary: The last hour, by minute
+      responses:
+        '200':
+          description: >-
+            `minutes`, oldest first, each with `time_ms`, counts of `completion`, `chat`, `embedding` and `failed`,
+            and `p50_ms` and `p95_ms` to the first token
+        default: *error
+  /live:
+    get:
+      x-access: viewer
+      summary: The status and the activity as they change
+      responses:
+        '200':
+          description: Events named `status`, at each change and every 2 s, and `activity`, with the list of minutes
+          content: { text/event-stream: {} }
+        default: *error
+
+  /catalogue:
+    get:
+      x-access: viewer
+      summary: The models known by name, and whether each fits
+      responses:
+        '200':
+          description: >-
+            `models`, each with `name`, `repository`, `description`, `licence`, `roles`, `download_bytes`,
+            `assigned_as` and `fit` (a Fit); and `hub`, with `token_set`
+        default: *error
+  /plan:
+    post:
+      x-access: admin
+      summary: What adding or changing a model would lead to; it changes nothing
+      requestBody: &new-model
+        required: true
+        content: { application/json: { schema: { $ref: '#/components/schemas/NewModel' } } }
+      responses:
+        '200':
+          description: The verdict, with `plan` (bytes by device) and `largest_context`
+          content: { application/json: { schema: { $ref: '#/components/schemas/Fit' } } }
+        default: *error
+  /models:
+    post:
+      x-access: admin
+      summary: Assign a model, which is then downloaded and loaded
+      requestBody: *new-model
+      responses:
+        '201': &model
+          description: The model
+          content: { application/json: { schema: { $ref: '#/components/schemas/Model' } } }
+        '200': *model
+        default: *error
+  /models/{name}:
+    parameters: &named [{ name: name, in: path, required: true, schema: { type: string } }]
+    patch:
+      x-access: admin
+      summary: Change the options that are given; null restores a default
+      requestBody:
+        content: { application/json: { schema: { $ref: '#/components/schemas/ModelOptions' } } }
+      responses: &one-model { '200': *model, default: *error }
+    delete:
+      x-access: admin
+      summary: Remove a model, or cancel its download; answers once its processes have ended
+      parameters: [{ name: files, in: query, description: Also delete what Kennel downloaded, schema: { type: boolean } }]
+      responses: *done
+  /models/{name}/retry:
+    parameters: *named
+    post: { x-access: admin, summary: 'Try a failed model again, or a degraded one at full settings', responses: *one-model }
+  /models/{name}/load:
+    parameters: *named
+    post: { x-access: admin, summary: Load an idle model now, responses: *one-model }
+  /models/{name}/unload:
+    parameters: *named
+    post: { x-access: admin, summary: Free a model's memory until its next request, responses: *one-model }
+  /storage:
+    get:
+      x-access: viewer
+      summary: What models take on disk
+      responses:
+        '200':
+          description: >-
+            `path`, `used_bytes`, `free_bytes`, `total_bytes`, and `models`, each with `name`, `bytes`, `partial`
+            and `assigned`
+        default: *error
+  /storage/{name}:
+    parameters: *named
+    delete: { x-access: admin, summary: 'Delete the files of a model that is not assigned, partial or whole', responses: *done }
+  /hub-token:
+    put:
+      x-access: admin
+      summary: Set the token for gated models; it is never shown again
+      requestBody:
+        content: { application/json: { schema: { required: [token], properties: { token: { type: string } } } } }
+      responses: *done
+    delete: { x-access: admin, summary: Forget the hub token, responses: *done }
+
+  /playground/models:
+    get:
+      x-access: member
+      summary: The models' names by role
+      responses:
+        '200': { description: 'Lists called `completion`, `chat` and `embedding`, each with its default first' }
+        default: *error
+  /playground/completions:
+    post: { x-access: member, summary: 'As /v1/completions, for a login', responses: *done }
+  /playground/chat:
+    post: { x-access: member, summary: 'As /v1/chat/completions, for a login', responses: *done }
+
+  /jobs/{name}/restart:
+    parameters: *named
+    post: { x-access: admin, summary: 'Restart a job, or retry a failed one', responses: *done }
+  /logs/{name}:
+    parameters: *named
+    get:
+      x-access: viewer
+      summary: The last 64 KiB of a job's log, or of the watchdog's
+      parameters: [{ name: follow, in: query, schema: { type: boolean } }]
+      responses:
+        '200':
+          description: '`lines`; when following, events named `lines`, each a list, and `alive`'
+          content: { application/json: {}, text/event-stream: {} }
+        default: *error
+  /diagnostics:
+    get:
+      x-access: admin
+      summary: The status, settings and Kennel's own logs, with no secrets and no code
+      responses: { '200': { description: One JSON file }, default: *error }
+
+  /keys:
+    get:
+      x-access: member
+      summary: The personal keys; a user gets only their own
+      responses:
+        '200':
+          description: The keys
+          content:
+            application/json: { schema: { properties: { keys: { type: array, items: { $ref: '#/components/schemas/Key' } } } } }
+        default: *error
+    post:
+      x-access: member
+      summary: Issue a key
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              required: [name]
+              properties:
+                name: { type: string, maxLength: 100 }
+                expires_in_ms: { type: integer, description: 0 is never }
+                requests_per_minute: { type: integer, description: 0 is no limit }
+                max_concurrent: { type: integer, description: 0 is no limit }
+      responses:
+        '201':
+          description: The key, with its secret in `key` this once
+          content: { application/json: { schema: { $ref: '#/components/schemas/Key' } } }
+        default: *error
+  /keys/{name}:
+    parameters: *named
+    delete:
+      x-access: member
+      summary: Revoke a key by name, or else by id; only an admin may revoke another's
+      parameters: [{ name: by, in: query, description: Take it for an id, schema: { enum: [id] } }]
+      responses: *done
+  /usage:
+    get:
+      x-access: viewer
+      summary: Usage and acceptance
+      parameters:
+        - { name: by, in: query, description: 'Any of day, user, model, language and kind, with commas', schema: { type: string } }
+        - { name: days, in: query, schema: { type: integer, default: 30 } }
+        - &format { name: format, in: query, schema: { enum: [json, csv] } }
+      responses:
+        '200':
+          description: >-
+            `usage`: rows with the groups, `requests`, `cancelled`, `failed`, `prompt_tokens`, `cached_tokens`,
+            `completion_tokens`, `mean_first_token_ms`, `mean_total_ms`, `shown`, `accepted` and `acceptance`.
+            Null is unknown.
+        default: *error
+  /audit:
+    get:
+      x-access: viewer
+      summary: The audit log, newest first
+      parameters:
+        - { name: before, in: query, description: Only entries with a lower id, schema: { type: integer } }
+        - { name: limit, in: query, schema: { type: integer, default: 100, maximum: 10000 } }
+        - *format
+      responses:
+        '200': { description: '`audit`: rows with `id`, `time_ms`, `actor`, `address`, `action` and `subject`' }
+        default: *error
+
+components:
+  securitySchemes:
+    token: { type: http, scheme: bearer, description: The admin token }
+  responses:
+    Error:
+      description: A refusal or a failure, with its cause and remedy
+      content:
+        application/json:
+          schema: { properties: { error: { properties: { message: { type: string }, code: { type: string } } } } }
+  schemas:
+    Session:
+      properties:
+        name: &text { type: string }
+        role: { enum: [admin, viewer, user] }
+        single_sign_on: &flag { type: boolean }
+        keys_required: *flag
+        anonymous_usage: *flag
+        public_url: &maybe-text { type: [string, 'null'] }
+    Status:
+      properties:
+        version: *text
+        url: *text
+        time_ms: &number { type: integer }
+        ready: *flag
+        models: { type: array, items: { $ref: '#/components/schemas/Model' } }
+        jobs: { type: array, items: { $ref: '#/components/schemas/Job' } }
+        devices: { type: array, items: { $ref: '#/components/schemas/Device' } }
+        warnings: { type: array, description: 'Clients'' mistakes in the last hour: kind, message, count and time_ms' }
+        events: { type: array, items: { $ref: '#/components/schemas/Event' } }
+    ModelOptions:
+      properties:
+        roles: &roles { type: array, items: { enum: [completion, chat, embedding] } }
+        context: &maybe-number { type: [integer, 'null'] }
+        min_context: *maybe-number
+        gpus: { type: array, items: *text, description: 'Devices'' ids, or "cpu"; if empty, Kennel chooses' }
+        pinned: *flag
+        idle_timeout_ms: *maybe-number
+        busy_timeout_ms: *maybe-number
+    NewModel:
+      allOf: [{ $ref: '#/components/schemas/ModelOptions' }]
+      required: [source]
+      properties:
+        source: { type: string, description: 'A catalogue name, OWNER/NAME[:QUANT], or a path on the server' }
+        name: *text
+    Model:
+      properties:
+        name: *text
+        source: *text
+        roles: *roles
+        default_for: *roles
+        options: { $ref: '#/components/schemas/ModelOptions' }
+        phase: { enum: [waiting, downloading, converting, loading, test batch, serving, idle, out of memory, failed] }
+        progress: { type: number, minimum: 0, maximum: 1 }
+        message: { type: string, description: One sentence for people }
+        since_progress_ms: *number
+        eta_ms: *maybe-number
+        bytes_per_second: *maybe-number
+        error: *maybe-text
+        error_code: *maybe-text
+        cause: *maybe-text
+        remedy: *maybe-text
+        action: { type: [object, 'null'], description: 'The remedy as a call: label, method, path and body' }
+        last_failure: { type: [object, 'null'], description: 'kind, time_ms, message and stderr_tail' }
+        degraded: *flag
+        stand_in: *flag
+        notes: { type: array, items: *text }
+        path: *maybe-text
+        job: *text
+        pid: *maybe-number
+        device: *maybe-text
+        context: *number
+        planned_bytes: *number
+        used_bytes: *number
+        plan: { type: [object, 'null'], description: The settings and the bytes by device }
+    Fit:
+      properties:
+        verdict: { enum: [fits, fits_after_evicting, needs_more, unknown] }
+        message: *text
+        needed_bytes: *number
+        missing_bytes: *number
+        evicts: { type: array, items: *text }
+        notes: { type: array, items: *text }
+    Job:
+      description: A job's status file, which jobs.md describes
+      properties:
+        name: *text
+        state: { enum: [waiting, starting, running, stopping, backoff, done, failed, stopped, invalid] }
+        pid: *maybe-number
+        started_ms: *maybe-number
+        restarts: *number
+        error: *maybe-text
+        last_exit: { type: [object, 'null'] }
+    Device:
+      properties:
+        id: *text
+        kind: { enum: [cpu, gpu] }
+        name: *text
+        total_bytes: *number
+        other_bytes: { type: integer, description: What other programs hold }
+        budget_bytes: { type: integer, description: What Kennel may plan with }
+        planned_bytes: *number
+        available_bytes: *number
+        models: { type: array, description: 'name, weights_bytes, cache_bytes, compute_bytes and total_bytes' }
+    Event:
+      properties:
+        time_ms: *number
+        level: { enum: [info, warning, error] }
+        kind: *text
+        model: *maybe-text
+        message: *text
+        details: { type: [object, 'null'] }
+    Key:
+      properties:
+        id: *number
+        name: *text
+        owner: *maybe-text
+        hint: { type: string, description: Its last four characters }
+        created_ms: *number
+        expires_ms: *maybe-number
+        last_used_ms: *maybe-number
+        requests_per_minute: *maybe-number
+        max_concurrent: *maybe-number

@@ -1,0 +1,119 @@
+// Each plugin's settings, as docs/editors.md gives them.
+
+/** @typedef {{ url: string, key: string, completion: string, chat: string }} Values */
+/** @typedef {{ name: string, editors: string[], where: string, settings: (values: Values) => string }} Plugin */
+
+/** @param {object} value */
+const json = (value) => JSON.stringify(value, null, 2);
+
+/**
+ * @param {Values} values
+ * @param {string} model
+ * @param {string} roles
+ */
+const continueModel = ({ url, key }, model, roles) => `
+  - name: ${model}
+    provider: openai
+    apiBase: ${url}/v1/
+    apiKey: ${key}
+    model: ${model}
+    roles: [${roles}]`;
+
+export const EDITORS = ['VS Code', 'JetBrains', 'Neovim', 'Vim', 'Zed', 'Other'];
+
+/** @type {Plugin[]} */
+export const PLUGINS = [
+  {
+    name: 'Tabby',
+    editors: ['VS Code', 'JetBrains', 'Neovim', 'Vim'],
+    where: 'Put this in `~/.tabby-client/agent/config.toml`.',
+    settings: ({ url, key }) =>
+      `[server]\nendpoint = "${url}"\ntoken = "${key}"\n\n[anonymousUsageTracking]\ndisable = true`,
+  },
+  {
+    name: 'Continue',
+    editors: ['VS Code', 'JetBrains'],
+    where: 'Put this in `~/.continue/config.yaml`.',
+    settings: (values) =>
+      `name: Kennel\nversion: 1.0.0\nschema: v1\nmodels:${continueModel(
+        values,
+        values.completion,
+        'autocomplete',
+      )}${continueModel(values, values.chat, 'chat, edit, apply')}`,
+  },
+  {
+    name: 'llama.vscode',
+    editors: ['VS Code'],
+    where: 'Add this to `settings.json`.',
+    settings: ({ url, key }) => {
+      return json({ 'llama-vscode.endpoint': url, 'llama-vscode.endpoint_chat': url, 'llama-vscode.api_key': key });
+    },
+  },
+  {
+    name: 'Refact',
+    editors: ['VS Code', 'JetBrains'],
+    where: 'Choose a self-hosted server in the plugin, and enter these.',
+    settings: ({ url, key }) => `Address: ${url}/\nAPI key: ${key}`,
+  },
+  {
+    name: 'llama.vim',
+    editors: ['Neovim', 'Vim'],
+    where: 'Put this in `.vimrc` or `init.vim`, before the plugin loads.',
+    settings: ({ url, key }) => String.raw`let g:llama_config = {
+    \ 'endpoint_fim':  '${url}/infill',
+    \ 'endpoint_inst': '${url}/v1/chat/completions',
+    \ 'api_key':       '${key}',
+    \ }`,
+  },
+  {
+    name: 'minuet',
+    editors: ['Neovim'],
+    where: 'Put this in `init.lua`.',
+    settings: ({ url, key }) => `vim.env.KENNEL_KEY = '${key}'
+require('minuet').setup {
+  provider = 'openai_fim_compatible',
+  n_completions = 1,
+  context_window = 4000,
+  provider_options = {
+    openai_fim_compatible = {
+      name = 'Kennel',
+      end_point = '${url}/v1/completions',
+      api_key = 'KENNEL_KEY',
+      model = '',
+    },
+  },
+}`,
+  },
+  {
+    name: 'Built in',
+    editors: ['Zed'],
+    where: 'Add this to `settings.json`. `prompt_format` must name the model\'s family.',
+    settings: ({ url, key, completion }) =>
+      `// Enter this key on each provider's settings page: ${key}\n${json({
+        edit_predictions: {
+          provider: 'open_ai_compatible_api',
+          open_ai_compatible_api: {
+            api_url: `${url}/v1/completions`,
+            model: completion,
+            prompt_format: 'qwen',
+            max_output_tokens: 64,
+          },
+        },
+        language_models: { ollama: { api_url: url } },
+      })}`,
+  },
+  {
+    name: 'OpenAI-compatible',
+    editors: ['JetBrains', 'Other'],
+    where: 'Enter these wherever the tool asks for an OpenAI-compatible provider.',
+    settings: ({ url, key, chat }) => `Base URL: ${url}/v1\nAPI key:  ${key}\nModel:    ${chat}`,
+  },
+  {
+    name: 'curl',
+    editors: ['Other'],
+    where: 'Run this in a terminal.',
+    settings: ({ url, key }) => String.raw`curl ${url}/v1/completions \
+  -H 'Authorization: Bearer ${key}' \
+  -d '{"prompt": "def fibonacci(n):", "max_tokens": 48}'`,
+  },
+];

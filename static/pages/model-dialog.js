@@ -1,0 +1,157 @@
+// Adding a model or changing one, with its memory plan redrawn at each change.
+import { api } from '../lib/api.js';
+import { h, render } from '../lib/dom.js';
+import { bytes, count, duration, sentence } from '../lib/format.js';
+import { live } from '../lib/live.js';
+import { dialog, failure } from '../parts/actions.js';
+import { memoryBar } from '../parts/memory-bar.js';
+import { badge, field, muted, prose, row, select } from '../parts/widgets.js';
+
+const PAUSE_MS = 250;
+const MINUTE_MS = 60_000;
+/** @type {Record<Fit['verdict'], import('../parts/widgets.js').Tone>} */
+const FIT_TONES = { fits: 'good', fits_after_evicting: 'warn', needs_more: 'bad', unknown: 'quiet' };
+/** @type {[string, string][]} */
+const ROLES = [
+  ['', 'All that it can fill'],
+  ['completion', 'Completion'],
+  ['chat', 'Chat'],
+  ['completion,chat', 'Completion and chat'],
+  ['embedding', 'Embedding'],
+];
+
+/** @param {Fit} fit */
+export const fitBadge = (fit) => badge(FIT_TONES[fit.verdict], fit.message);
+
+/** @param {Fit} fit */
+function planView(fit) {
+  const nameOf = (/** @type {string} */ id) => live.status?.devices.find((device) => device.id === id)?.name ?? id;
+  const figures
+    = fit.plan
+      && [
+        `${bytes(fit.needed_bytes ?? 0)} at a context of ${count(fit.context ?? 0)}`,
+        fit.largest_context && `up to ${count(fit.largest_context)} would fit`,
+      ]
+        .filter(Boolean)
+        .join('; ');
+  return [
+    row(fitBadge(fit), figures && muted(figures)),
+    fit.plan?.devices.map((device) => {
+      const cache = device.kv_cache_bytes + device.host_cache_bytes;
+      const compute = device.total_bytes - device.weights_bytes - cache;
+      return memoryBar(
+        [{ name: nameOf(device.id), weights: device.weights_bytes, cache, compute }],
+        [['free', 'left', Math.max(0, device.free_bytes - device.total_bytes)]],
+      );
+    }),
+    fit.error && h('p', null, prose(sentence(fit.error))),
+    fit.notes?.map((note) => h('p', { class: 'muted' }, note)),
+  ];
+}
+
+/** @param {number | null} chosenMs */
+function idleSelect(chosenMs) {
+  const times = new Set([5, 15, 60, 480].map((minutes) => minutes * MINUTE_MS).concat(chosenMs || []));
+  const after = [...times].map((ms) => /** @type {[string, string]} */ ([`${ms}`, `After ${duration(ms)}`]));
+  return select([['', 'The server\'s default'], ['0', 'Never'], ...after], {}, `${chosenMs ?? ''}`);
+}
+
+/**
+ * @param {string[]} chosen
+ * @returns {{ element: HTMLElement, read: () => string[] }}
+ */
+function devicePicker(chosen) {
+  const devices = live.status?.devices ?? [];
+  const missing = chosen.filter((id) => !devices.some((device) => device.id === id));
+  const choices = [
+    ...devices.map(({ id, kind, name, total_bytes: total }) => [
+      id,
+      `${kind.toUpperCase()} · ${name}, ${bytes(total)}`,
+    ]),
+    ...missing.map((id) => [id, `${id} (missing)`]),
+  ];
+  const boxes = choices.map(([id]) => h('input', { type: 'checkbox', value: id, checked: chosen.includes(id) }));
+  // A model is on the CPU alone, or on GPUs.
+  const exclude = (/** @type {Event} */ { target }) =>
+    boxes.forEach((box) => {
+      if ((box.value === 'cpu') !== /** @type {HTMLInputElement} */ ((target).value === 'cpu')) box.checked = false;
+    });
+  return {
+    element: h(
+      'fieldset',
+      { oninput: exclude },
+      h('legend', null, 'Devices ', muted('Kennel chooses if none is ticked')),
+      boxes.map((box, place) => h('label', { class: 'check' }, box, choices[place][1])),
+    ),
+    read: () => boxes.filter((box) => box.checked).map((box) => box.value),
+  };
+}
+
+/**
+ * @param {ModelOptions} [options]
+ * @returns {{ elements: HTMLElement[], read: () => ModelOptions }}
+ */
+function optionFields(options) {
+  const roles = select(ROLES, {}, options?.roles.join(','));
+  const context = h('input', { type: 'number', min: 1, placeholder: 'Automatic', value: options?.context });
+  const idle = idleSelect(options?.idle_timeout_ms ?? null);
+  const pinned = h('input', { type: 'checkbox', checked: options?.pinned });
+  const devices = devicePicker(options?.gpus ?? []);
+  return {
+    elements: [
+      h(
+        'div',
+        { class: 'columns' },
+        field('Role', roles),
+        field('Context, in tokens', context),
+        field('Unload when idle', idle),
+      ),
+      devices.element,
+      h('label', { class: 'check' }, pinned, 'Pinned: never evicted to make room for another'),
+    ],
+    read: () => ({
+      roles: /** @type {Role[]} */ (roles.value.split(',').filter(Boolean)),
+      context: Number(context.value) || null,
+      gpus: devices.read(),
+      pinned: pinned.checked,
+      idle_timeout_ms: idle.value ? Number(idle.value) : null,
+    }),
+  };
+}
+
+/**
+ * @param {{ model?: Model, source?: string }} start a model to change, or else what to add
+ * @returns {Promise<boolean>}
+ */
+export function modelDialog({ model, source: suggested }) {
+  const source = h('input', {
+    required: true,
+    value: model?.source ?? suggested,
+    spellcheck: 'false',
+    autocapitalize: 'off',
+  });
+  const options = optionFields(model?.options);
+  const plan = h('div', { class: 'plan stack', 'aria-live': 'polite' });
+  const body = () => ({ source: source.value.trim(), name: model?.name, ...options.read() });
+  let [pause, newest] = [0, 0];
+  async function redraw() {
+    const turn = ++newest;
+    const content = body().source
+      ? await api('POST', '/plan', body()).then(planView, failure)
+      : muted('Name a model to see whether it fits.');
+    if (turn === newest) render(plan, content);
+  }
+  function redrawSoon() {
+    clearTimeout(pause);
+    pause = setTimeout(redraw, PAUSE_MS);
+  }
+  redraw();
+  const hint
+    = 'A catalogue name, a hub repository as OWNER/NAME[:QUANT], or a GGUF or safetensors folder on the server.';
+  const submit = () => (model ? api('PATCH', `/models/${model.name}`, options.read()) : api('POST', '/models', body()));
+  return dialog(
+    { title: model ? `Settings of ${model.name}` : 'Add a model', verb: model ? 'Save' : 'Add', submit },
+    h('div', { class: 'stack', oninput: redrawSoon }, !model && field('Model', source, hint), options.elements),
+    plan,
+  );
+}

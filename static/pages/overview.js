@@ -1,0 +1,155 @@
+// Is it working, and if not, what do I do?
+import { h, render } from '../lib/dom.js';
+import { ago, bytes, count, dateTime, duration, percent, plural, sentence } from '../lib/format.js';
+import { live, onLive, withStatus } from '../lib/live.js';
+import { remedyButton } from '../parts/actions.js';
+import { chart } from '../parts/chart.js';
+import { deviceCard } from '../parts/memory-bar.js';
+import { isFailing, isOnItsWay, modelCard } from '../parts/model-card.js';
+import { card, empty, facts, notice, prose, row, section } from '../parts/widgets.js';
+
+const EVENTS_SHOWN = 12;
+
+/**
+ * The one thing that matters most.
+ * @param {Status} status
+ * @returns {[import('../parts/widgets.js').Tone, string]}
+ */
+function summary({ models, jobs }) {
+  const [failing, coming] = [models.filter(isFailing), models.find(isOnItsWay)];
+  const degraded = models.find((model) => model.degraded);
+  const badJobs = jobs.filter((job) => job.error && !job.name.startsWith('kennel-'));
+  const serving = models.filter((model) => model.phase === 'serving').length;
+  if (failing.length > 1) return ['bad', `${failing.length} models need attention.`];
+  if (failing[0])
+    return ['bad', `${failing[0].name} ${failing[0].phase === 'failed' ? 'has failed' : 'ran out of memory'}.`];
+  if (coming) {
+    const doing = coming.phase === 'test batch' ? 'running its test batch' : coming.phase;
+    const left = coming.eta_ms ? `, about ${duration(coming.eta_ms)} left` : '';
+    return ['busy', `${coming.name} is ${doing}${doing === 'waiting' ? '' : `: ${percent(coming.progress)}${left}`}.`];
+  }
+  if (degraded) return ['warn', `${degraded.name} is working with lower settings, to fit in memory.`];
+  if (badJobs.length > 0) return ['warn', `${plural(badJobs.length, 'job')} in error: see Jobs and logs.`];
+  if (models.length === 0) return ['quiet', 'Kennel is running, and has no model yet.'];
+  if (serving === 0) return ['good', 'All is well: every model is idle, and loads on demand.'];
+  return ['good', `All is well: ${plural(serving, 'model')} ${serving === 1 ? 'is' : 'are'} serving.`];
+}
+
+/**
+ * The newest lack of memory of each model that has not got over it.
+ * @param {Status} status
+ * @param {boolean} isAdmin
+ */
+function memoryAlerts({ models, events }, isAdmin) {
+  return models.map((model) => {
+    const event = events.find((each) => each.kind === 'out_of_memory' && each.model === model.name);
+    const details = event?.details;
+    if (!details || !(model.degraded || (model.error && model.last_failure?.kind === event.kind))) return null;
+    return h(
+      'div',
+      { class: `notice ${model.phase === 'failed' ? 'bad' : 'warn'}`, role: 'group', 'aria-label': 'Out of memory' },
+      h(
+        'p',
+        null,
+        h('strong', null, `${model.name} ran out of memory ${ago(event.time_ms)}. `),
+        sentence(details.cause ?? ''),
+      ),
+      facts([
+        ['Asked for', bytes(details.planned_bytes ?? 0)],
+        ['Allocation that failed', details.wanted_bytes && bytes(details.wanted_bytes)],
+        ['Free by the plan', bytes(details.free_bytes ?? 0)],
+        ['What Kennel did', sentence(details.done ?? '')],
+      ]),
+      isAdmin && model.action && row(remedyButton(model.action)),
+    );
+  });
+}
+
+/** @param {Status} status */
+function eventList({ events }) {
+  if (events.length === 0) return empty('Nothing has happened yet.');
+  return h(
+    'ol',
+    { class: 'events' },
+    events
+      .slice(0, EVENTS_SHOWN)
+      .map((event) =>
+        h(
+          'li',
+          { class: event.level },
+          h(
+            'span',
+            null,
+            event.level !== 'info' && h('span', { class: 'unseen' }, `${event.level}: `),
+            prose(event.message),
+          ),
+          h('time', { title: dateTime(event.time_ms) }, ago(event.time_ms)),
+        ),
+      ),
+  );
+}
+
+/** @param {AbortSignal} signal */
+function charts(signal) {
+  const whenEmpty = 'No requests in the last hour.';
+  const latency = chart(
+    { type: 'line', label: 'Time to the first token, by minute', format: duration, whenEmpty },
+    signal,
+  );
+  const requests = chart({ type: 'bar', label: 'Requests, by minute', format: count, whenEmpty }, signal);
+  function draw() {
+    const labels = live.activity.map((minute) =>
+      new Date(minute.time_ms).toLocaleTimeString([], { timeStyle: 'short' }),
+    );
+    const series = (/** @type {string} */ label, /** @type {keyof Minute} */ figure, /** @type {string} */ colour) => {
+      return { label, colour, data: live.activity.map((minute) => minute[figure]) };
+    };
+    latency.show(labels, [series('median', 'p50_ms', '--hue-0'), series('95th percentile', 'p95_ms', '--hue-2')]);
+    requests.show(labels, [
+      series('completion', 'completion', '--hue-0'),
+      series('chat', 'chat', '--hue-1'),
+      series('embedding', 'embedding', '--hue-3'),
+    ]);
+  }
+  onLive('activity', signal, draw);
+  queueMicrotask(draw);
+  return h(
+    'div',
+    { class: 'grid halves' },
+    card(h('h3', null, 'Time to the first token'), latency.element),
+    card(h('h3', null, 'Requests a minute'), requests.element),
+  );
+}
+
+/** @param {PageContext} context */
+export function overviewPage({ isAdmin, signal }) {
+  const headline = h('p', { role: 'status' });
+  const [alerts, devices] = [h('div', { class: 'stack' }), h('div', { class: 'stack' })];
+  const [models, events] = [h('div', { class: 'grid' }), h('div', { class: 'card flush' })];
+  withStatus(signal, (status) => {
+    const [tone, text] = summary(status);
+    headline.className = `headline ${tone}`;
+    render(headline, text);
+    render(
+      alerts,
+      memoryAlerts(status, isAdmin),
+      status.warnings.map((warning) => notice('warn', warning.message)),
+    );
+    render(
+      models,
+      status.models.length > 0
+        ? status.models.map((model) => modelCard(model, isAdmin))
+        : card(empty('Nothing is assigned. ', h('a', { href: '#/models' }, 'Choose a model'), ' to begin.')),
+    );
+    render(devices, status.devices.length > 0 ? status.devices.map(deviceCard) : card(empty('Measuring the devices…')));
+    render(events, eventList(status));
+  });
+  return [
+    headline,
+    alerts,
+    section('Models', null, models),
+    section('Memory', null, devices),
+    section('Last hour', null, charts(signal)),
+    section('Recent events', null, events),
+  ];
+}

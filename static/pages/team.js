@@ -1,0 +1,113 @@
+// Keys, who uses what, and who changed what.
+import { h } from '../lib/dom.js';
+import { count, dateTime, duration, percent } from '../lib/format.js';
+import { button, fetched, keepFresh } from '../parts/actions.js';
+import { keysSection } from '../parts/keys.js';
+import { muted, row, section, select, table } from '../parts/widgets.js';
+
+const AUDIT_PAGE = 25;
+/** @type {[string, string][]} */
+const GROUPS = [
+  ['model', 'Model'],
+  ['language', 'Language'],
+  ['user', 'Person'],
+  ['day', 'Day'],
+];
+
+/**
+ * @param {number | null} value
+ * @param {(value: number) => string} format
+ */
+const known = (value, format) => (value === null ? muted('unknown') : format(value));
+
+/** @param {PageContext} context */
+function usageSection({ session, signal }) {
+  const groups = GROUPS.filter(([name]) => name !== 'user' || !session.anonymous_usage);
+  const by = select(
+    groups.map(([name, title]) => [name, `By ${title.toLowerCase()}`]),
+    { 'aria-label': 'Group by' },
+  );
+  const days = select(
+    [
+      ['1', 'Today'],
+      ['7', 'Last 7 days'],
+      ['30', 'Last 30 days'],
+      ['365', 'Last year'],
+    ],
+    { 'aria-label': 'Period' },
+    '30',
+  );
+  const download = h('a', { class: 'button', download: true }, 'Export CSV');
+  function path() {
+    const query = `/usage?by=${by.value}&days=${days.value}`;
+    download.href = `api${query}&format=csv`;
+    return query;
+  }
+  const { region, refresh } = fetched(path, (/** @type {{ usage: Record<string, any>[] }} */ { usage }) =>
+    table(
+      usage,
+      [
+        [groups[by.selectedIndex][1], (each) => h('strong', null, each[by.value] || 'not kept'), 'wide'],
+        ['Requests', (each) => count(each.requests), 'number'],
+        ['Failed', (each) => count(each.failed), 'number'],
+        ['First token', (each) => known(each.mean_first_token_ms, duration), 'number'],
+        ['Tokens in', (each) => count(each.prompt_tokens), 'number'],
+        ['Tokens out', (each) => count(each.completion_tokens), 'number'],
+        ['Shown', (each) => known(each.shown, count), 'number'],
+        [
+          'Accepted',
+          (each) => [known(each.accepted, count), each.acceptance !== null && muted(` ${percent(each.acceptance)}`)],
+          'number',
+        ],
+      ],
+      'No requests in this period.',
+    ),
+  );
+  by.onchange = days.onchange = refresh;
+  keepFresh(signal, 5000, refresh);
+  return section(
+    'Usage',
+    [by, days, download],
+    region,
+    h('small', { class: 'muted' }, 'Only the Tabby and Refact plugins report acceptance. Code is never stored.'),
+  );
+}
+
+/** @param {PageContext} context */
+function auditSection({ signal }) {
+  let limit = AUDIT_PAGE;
+  /** @returns {unknown} */
+  function showMore() {
+    limit = Math.min(4 * limit, 10_000);
+    return refresh();
+  }
+  const { region, refresh } = fetched(
+    () => `/audit?limit=${limit}`,
+    (/** @type {{ audit: Record<string, any>[] }} */ { audit }) => [
+      table(
+        audit,
+        [
+          [
+            'What',
+            (entry) => [entry.action.replaceAll('_', ' '), entry.subject && [': ', h('strong', null, entry.subject)]],
+            'wide',
+          ],
+          ['Who', (entry) => entry.actor],
+          ['From', (entry) => entry.address],
+          ['When', (entry) => dateTime(entry.time_ms)],
+        ],
+        'Nothing has been changed yet.',
+      ),
+      audit.length === limit && row(button('Show more', showMore)),
+    ],
+  );
+  keepFresh(signal, 3000, refresh);
+  return section(
+    'Audit log',
+    h('a', { class: 'button', href: 'api/audit?limit=10000&format=csv', download: true }, 'Export the log'),
+    region,
+  );
+}
+
+/** @param {PageContext} context */
+export const teamPage = (context) => [keysSection(context, 'Keys'), usageSection(context), auditSection(context)];

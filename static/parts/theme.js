@@ -1,0 +1,23 @@
+// Light or dark: as the system has it, until the user chooses.
+import { h } from '../lib/dom.js';
+
+const STORED_AS = 'kennel-theme';
+const systemIsDark = matchMedia('(prefers-color-scheme: dark)');
+
+export function applyTheme() {
+  document.documentElement.dataset.theme = localStorage.getItem(STORED_AS) ?? (systemIsDark.matches ? 'dark' : 'light');
+}
+
+systemIsDark.addEventListener('change', applyTheme);
+
+export function themeButton() {
+  const other = () => document.documentElement.dataset.theme === 'dark' ? 'light' : 'dark';
+  const label = () => other() === 'dark' ? 'Dark theme' : 'Light theme';
+  const toggle = h('button', { class: 'plain' }, label());
+  toggle.onclick = () => {
+    localStorage.setItem(STORED_AS, other());
+    applyTheme();
+    toggle.textContent = label();
+  };
+  return toggle;
+}

@@ -1,0 +1,119 @@
+// The small pieces that every page is made of.
+import { h } from '../lib/dom.js';
+
+/** @typedef {import('../lib/dom.js').Child} Child */
+/** @typedef {'good' | 'busy' | 'warn' | 'bad' | 'quiet'} Tone */
+
+/**
+ * @param {Tone} tone
+ * @param {string} text
+ */
+export const badge = (tone, text) => h('span', { class: `badge ${tone}` }, text);
+
+/** @param {...Child} children */
+export const muted = (...children) => h('span', { class: 'muted' }, ...children);
+
+/** @param {...Child} children */
+export const empty = (...children) => h('p', { class: 'empty' }, ...children);
+
+/** @param {...Child} children */
+export const row = (...children) => h('div', { class: 'row' }, ...children);
+
+/**
+ * @param {Tone} tone
+ * @param {...Child} children
+ */
+export const notice = (tone, ...children) => h('div', { class: `notice ${tone}` }, ...children);
+
+/**
+ * The server's words, with what it puts in backticks set as code.
+ * @param {string} text
+ */
+export const prose = (text) => text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h('code', null, part) : part));
+
+/**
+ * @param {string} title
+ * @param {Child} tools what stands beside the title
+ * @param {...Child} children
+ */
+export function section(title, tools, ...children) {
+  return h('section', null, h('div', { class: 'section-head' }, h('h2', null, title), row(tools)), ...children);
+}
+
+/** @param {...Child} children */
+export const card = (...children) => h('div', { class: 'card' }, ...children);
+
+/**
+ * @param {string} label
+ * @param {number} share from 0 to 1
+ */
+export const progressBar = (label, share) => h('progress', { 'aria-label': label, max: 1, value: share });
+
+/** @param {[string, Child][]} pairs a pair with no value is left out */
+export function facts(pairs) {
+  const known = pairs.filter(([, value]) => value || value === 0);
+  return h(
+    'dl',
+    { class: 'facts' },
+    known.map(([name, value]) => {
+      return h('div', null, h('dt', null, name), h('dd', null, value));
+    }),
+  );
+}
+
+/**
+ * @param {string} label
+ * @param {HTMLElement} control
+ * @param {string} [hint]
+ */
+export function field(label, control, hint) {
+  return h('label', { class: 'field' }, h('span', null, label), control, hint && h('small', null, hint));
+}
+
+/**
+ * @param {[value: string, label: string][]} options
+ * @param {Record<string, any>} [attributes]
+ * @param {string} [chosen]
+ */
+export function select(options, attributes, chosen) {
+  return h(
+    'select',
+    attributes,
+    options.map(([value, label]) => h('option', { value, selected: value === chosen }, label)),
+  );
+}
+
+/**
+ * On a phone each row becomes a block, and each cell shows its column's title.
+ * @template Item
+ * @param {Item[]} items
+ * @param {[title: string, cell: (item: Item) => Child, kind?: 'number' | 'actions' | 'wide'][]} columns
+ * @param {string} whenEmpty
+ */
+export function table(items, columns, whenEmpty) {
+  if (items.length === 0) return card(empty(whenEmpty));
+  const heading = columns.map(([title, , kind]) => {
+    return h('th', { scope: 'col', class: kind }, h('span', { class: kind === 'actions' && 'unseen' }, title));
+  });
+  const rowOf = (/** @type {Item} */ item) =>
+    h(
+      'tr',
+      null,
+      columns.map(([title, cell, kind]) => {
+        return h('td', { class: kind, 'data-title': title }, cell(item));
+      }),
+    );
+  return h(
+    'div',
+    { class: 'card flush' },
+    h('table', { class: 'data' }, h('thead', null, h('tr', null, heading)), h('tbody', null, items.map(rowOf))),
+  );
+}
+
+/**
+ * @param {string} label
+ * @param {string} text
+ */
+export function codeBlock(label, text) {
+  return h('pre', { class: 'code', tabindex: 0, role: 'group', 'aria-label': label }, text);
+}

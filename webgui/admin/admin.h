@@ -1,0 +1,10 @@
+/* What only the admin UI needs: its files, live updates, logs, diagnostics and the playground. */
+#pragma once
+
+#include "webgui/http/route.h"
+
+extern const struct route asset_routes[];
+extern const struct route live_routes[];
+extern const struct route log_routes[];
+extern const struct route diagnostics_routes[];
+extern const struct route playground_routes[];

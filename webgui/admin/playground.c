@@ -1,0 +1,49 @@
+/* OpenAI's routes once more, for people who are logged in: a login never stands in for a key. */
+#include "webgui/admin/admin.h"
+#include "webgui/dialects/dialects.h"
+#include "webgui/fleet/fleet.h"
+#include "webgui/http/http.h"
+
+static void serve_as(struct http_call *call, const char *path)
+{
+    for (const struct route *route = openai_routes; route->path; route++)
+        if (str_eq(route->path, path)) {
+            route->handle(call);
+            return;
+        }
+    BUG("there is no route %s", path);
+}
+
+static void post_completion(struct http_call *call)
+{
+    serve_as(call, "/v1/completions");
+}
+
+static void post_chat(struct http_call *call)
+{
+    serve_as(call, "/v1/chat/completions");
+}
+
+/* {"completion": [names], "chat": [...], "embedding": [...]}, each role's default first. */
+static void get_models(struct http_call *call)
+{
+    struct json *body = json_new_object();
+    for (enum role role = 0; role < N_ROLES; role++) {
+        struct json *names = json_set_array(body, role_name(role));
+        struct err ignored;
+        const struct model *first = fleet_resolve(NULL, role, &ignored);
+        if (first)
+            json_push(names, json_new_str(first->name));
+        for (size_t i = 0; i < fleet_count(); i++)
+            if (fleet_at(i) != first && (fleet_at(i)->roles & ROLE_BIT(role)))
+                json_push(names, json_new_str(fleet_at(i)->name));
+    }
+    http_reply_json(call, 200, body);
+}
+
+const struct route playground_routes[] = {
+    {"GET", "/admin/api/playground/models", ACCESS_MEMBER, get_models, NULL, NULL},
+    {"POST", "/admin/api/playground/completions", ACCESS_MEMBER, post_completion, NULL, NULL},
+    {"POST", "/admin/api/playground/chat", ACCESS_MEMBER, post_chat, NULL, NULL},
+    {0},
+};
