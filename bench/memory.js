@@ -92,6 +92,7 @@ const { values, positionals: models } = parseArgs({
   options: { seconds: { type: 'string' }, contexts: { type: 'string' } },
 });
 const contexts = (values.contexts ?? '512,2048,8192').split(',').map(Number);
+const seconds = Number(values.seconds ?? 10);
 if (models.length === 0) throw new Error('name at least one GGUF file');
 
 process.setMaxListeners(0); // each server adds one for the exit
@@ -99,12 +100,13 @@ console.log('| Model | Context | Planned, MiB | Peak at load | Peak at work | Pl
 console.log('| --- | --- | --- | --- | --- | --- | --- |');
 for (const model of models) {
   for (const wanted of contexts) {
-    const { context, planned, loaded, peak, filled } = await measure(path.resolve(model), wanted, Number(values.seconds ?? 10));
+    const { context, planned, loaded, peak, filled } = await measure(path.resolve(model), wanted, seconds);
     const over = planned / peak - 1;
     const holds = over >= 0 && over <= MOST_OVER;
     const sizes = [planned, loaded, peak].map((bytes) => (bytes / MIB).toFixed(1));
     const verdict = `${(100 * over).toFixed(1)}%${holds ? '' : ' (out of bounds)'}`;
-    console.log(`| ${[path.basename(model, '.gguf'), context, ...sizes, verdict, `${Math.round(100 * filled)}%`].join(' | ')} |`);
+    const cells = [path.basename(model, '.gguf'), context, ...sizes, verdict, `${Math.round(100 * filled)}%`];
+    console.log(`| ${cells.join(' | ')} |`);
     if (!holds) process.exitCode = 1;
     if (context < wanted) break; // the model was trained for no more
   }

@@ -18,7 +18,7 @@ before(async () => {
 });
 after(() => server?.stop());
 
-const samplesOf = (name) => metrics.split('\n').filter((line) => line.startsWith(`${name}{`) || line.startsWith(`${name} `));
+const samplesOf = (name) => metrics.split('\n').filter((line) => line.split(/[{ ]/)[0] === name);
 
 test('every metric, label and label value in the alert rules is served', () => {
   for (const { alert, expr, annotations } of rules) {

@@ -21,13 +21,14 @@ test('the engine loads, and a software Vulkan device is not offered unasked', as
 });
 
 test('NVML gives identity, memory, processes and sensors', async () => {
-  const busy = fakeGpu('a', 24000, { name: 'RTX', utilization: 93, temperature: 71, processes: [{ pid: 42, used_mib: 4000 }] });
-  const { gpus: [first, second], driver_version: driver, gpu_error: error } = await report(fakeGpus([busy, fakeGpu('b', 8000)]).env);
+  const processes = [{ pid: 42, used_mib: 4000 }];
+  const busy = fakeGpu('a', 24000, { name: 'RTX', utilization: 93, temperature: 71, processes });
+  const { env } = fakeGpus([busy, fakeGpu('b', 8000)]);
+  const { gpus: [first, second], driver_version: driver, gpu_error: error } = await report(env);
   assert.deepEqual([driver, error], ['575.57.08', '']);
-  assert.deepEqual(
-    [first.id, first.name, first.backend, first.total_bytes, first.free_bytes, first.utilization_percent, first.temperature_c],
-    ['GPU-a', 'RTX', 'CUDA', 24000 * MIB, 20000 * MIB, 93, 71],
-  );
+  assert.deepEqual([first.id, first.name, first.backend], ['GPU-a', 'RTX', 'CUDA']);
+  assert.deepEqual([first.total_bytes, first.free_bytes], [24000 * MIB, 20000 * MIB]);
+  assert.deepEqual([first.utilization_percent, first.temperature_c], [93, 71]);
   assert.deepEqual(first.processes, [{ pid: 42, used_bytes: 4000 * MIB }]);
   assert.deepEqual([second.index, second.utilization_percent, second.temperature_c], [1, null, null]);
 });
@@ -39,7 +40,8 @@ test('CUDA_VISIBLE_DEVICES narrows the report, by index or by the start of a UUI
 });
 
 test('a lost GPU is named, and the others keep their indices', async () => {
-  const { gpus, gpu_error: error } = await report(fakeGpus([fakeGpu('a', 8000, { lost: true }), fakeGpu('b', 8000)]).env);
+  const { env } = fakeGpus([fakeGpu('a', 8000, { lost: true }), fakeGpu('b', 8000)]);
+  const { gpus, gpu_error: error } = await report(env);
   assert.deepEqual([gpus[0].id, gpus[0].index], ['GPU-b', 1]);
   assert.match(error, /GPU 0 does not answer: GPU is lost; .*reboot/);
 });

@@ -24,7 +24,8 @@ test('a local file is measured, and its plan printed part by part', async () => 
 
 test('a pulled model is found by its name', async () => {
   const own = tempDir();
-  await run(bin('kennel'), ['model', 'pull', tinyModel('e', '--arch', 'bert', '--context', '512'), '--name', 'embedder', '--data', own]);
+  const file = tinyModel('e', '--arch', 'bert', '--context', '512');
+  await run(bin('kennel'), ['model', 'pull', file, '--name', 'embedder', '--data', own]);
   const { stdout } = await run(bin('kennel'), ['model', 'fit', 'embedder', '--json', '--data', own]);
   const { settings } = JSON.parse(stdout);
   assert.deepEqual([settings.embedding, settings.micro_batch], [true, 512]);

@@ -83,9 +83,9 @@ TEST(in_a_v1_container_the_group_is_mounted_as_the_root)
     struct cpu_device cpu = probe((const char *[]){
         "proc/self/cgroup", "5:cpuset:/other\n4:memory:/docker/abc/job\n3:cpu,cpuacct:/docker/abc\n",
         "proc/self/mountinfo",
-            "1 0 0:1 /other /sys/fs/cgroup/cpuset ro - cgroup cgroup rw,cpuset\n"
+            ("1 0 0:1 /other /sys/fs/cgroup/cpuset ro - cgroup cgroup rw,cpuset\n"
             "2 0 0:2 /docker/abc /sys/fs/cgroup/memory ro - cgroup cgroup rw,memory\n"
-            "3 0 0:3 /docker/abc /sys/fs/cgroup/cpu,cpuacct ro - cgroup cgroup rw,cpu,cpuacct\n",
+            "3 0 0:3 /docker/abc /sys/fs/cgroup/cpu,cpuacct ro - cgroup cgroup rw,cpu,cpuacct\n"),
         "sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n",
         "sys/fs/cgroup/memory/job/memory.limit_in_bytes", "4000\n",
         "sys/fs/cgroup/memory/job/memory.usage_in_bytes", "3000\n",

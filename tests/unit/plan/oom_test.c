@@ -40,6 +40,7 @@ static const struct {
     {"terminate called after throwing an instance of 'vk::OutOfHostMemoryError'", 0, false},
 };
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long lines are joined
 static const char *const other_faults[] = {
     "",
     "llama_model_load: error loading model: tensor 'output.weight' data is not within the file "
@@ -61,6 +62,7 @@ static const char *const other_faults[] = {
     "terminate called after throwing an instance of 'std::out_of_range'",
     "error: cannot write model.gguf: No space left on device",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 TEST(each_form_of_a_shortage_is_recognised_with_its_size_and_device)
 {
