@@ -42,9 +42,9 @@ INLINE void store_halves(void *halves, vfloat v)
     _mm_storeu_si128(halves, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
-INLINE vfloat load_signed_bytes(const void *bytes)
+INLINE vint load_signed_bytes(const void *bytes)
 {
-    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(bytes)));
+    return (vint)_mm256_cvtepi8_epi32(_mm_loadl_epi64(bytes));
 }
 
 INLINE vfloat low_halves_to_floats(vword words)

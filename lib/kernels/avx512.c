@@ -42,9 +42,9 @@ INLINE void store_halves(void *halves, vfloat v)
     _mm256_storeu_si256(halves, _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
-INLINE vfloat load_signed_bytes(const void *bytes)
+INLINE vint load_signed_bytes(const void *bytes)
 {
-    return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128(bytes)));
+    return (vint)_mm512_cvtepi8_epi32(_mm_loadu_si128(bytes));
 }
 
 INLINE vfloat low_halves_to_floats(vword words)

@@ -97,7 +97,7 @@ struct isa {
     /* Sets a bit for each of n mask values: in `visible` unless -INFINITY, in `zero` if 0. */
     void (*scan_mask)(const ggml_fp16_t *mask, int64_t n, uint64_t *visible, uint64_t *zero);
 
-    /* For F32, F16 and Q8_0. */
+    /* For F32, F16, Q8_0 and Q4_0. */
     void (*to_floats)(enum ggml_type type, const void *in, float *out, int64_t n);
     void (*from_floats)(enum ggml_type type, const float *in, void *out, int64_t n);
     row_pair_fn *add, *multiply, *divide, *swiglu, *geglu;

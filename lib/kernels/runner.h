@@ -73,7 +73,8 @@ static inline bool has_float_rows(const struct ggml_tensor *tensor)
 static inline bool has_convertible_rows(const struct ggml_tensor *tensor)
 {
     enum ggml_type type = tensor->type;
-    return (type == GGML_TYPE_F32 || type == GGML_TYPE_F16 || type == GGML_TYPE_Q8_0) &&
+    return (type == GGML_TYPE_F32 || type == GGML_TYPE_F16 || type == GGML_TYPE_Q8_0 ||
+            type == GGML_TYPE_Q4_0) &&
            tensor->nb[0] == ggml_type_size(type);
 }
 

@@ -2,6 +2,8 @@
 
 #include <ggml-cpu.h>
 #include <math.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "lib/common/base.h"
 #include "tests/support/unit.h"
@@ -67,6 +69,43 @@ static void spoil_results(struct ggml_cgraph *graph)
     }
 }
 
+/* Tensors' own mappings, each ending in a page that cannot be touched. */
+struct fences {
+    struct fence {
+        const struct ggml_tensor *tensor;
+        char *start;
+        size_t size;
+    } * all;
+    size_t count;
+};
+
+/* Moves a tensor, and all that it is made from, to where going past its end is a crash. */
+static void fence_in(struct fences *fences, struct ggml_tensor *tensor)
+{
+    for (size_t i = 0; i < fences->count; i++)
+        if (fences->all[i].tensor == tensor)
+            return;
+    for (int i = 0; i < GGML_MAX_SRC; i++)
+        if (tensor->src[i] && tensor->src[i] != tensor)
+            fence_in(fences, tensor->src[i]);
+    if (tensor->view_src) {
+        tensor->data = (char *)tensor->view_src->data + tensor->view_offs;
+        return;
+    }
+    size_t page = getpagesize(), n_bytes = ggml_nbytes(tensor), usable = ROUND_UP(n_bytes, page);
+    char *start = mmap(NULL, usable + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_int_equal(mprotect(start, usable, PROT_READ | PROT_WRITE), 0);
+    tensor->data = memcpy(start + usable - n_bytes, tensor->data, n_bytes);
+    *ARRAY_PUSH(fences->all, fences->count) = (struct fence){tensor, start, usable + page};
+}
+
+static void release_fences(struct fences *fences)
+{
+    for (size_t i = 0; i < fences->count; i++)
+        munmap(fences->all[i].start, fences->all[i].size);
+    free(fences->all);
+}
+
 static void compare(const struct ggml_tensor *result, const float *expected, double tolerance,
                     const char *isa_name)
 {
@@ -92,6 +131,8 @@ void check_against_ggml(struct ggml_context *context, struct ggml_tensor *result
     ggml_build_forward_expand(graph, result);
     assert_int_equal(ggml_graph_compute_with_ctx(context, graph, 1), GGML_STATUS_SUCCESS);
     float *expected = floats_of(result);
+    struct fences fences = {0};
+    fence_in(&fences, result);
     for (const struct isa *const *isa = check_isas(); *isa; isa++) {
         ggml_backend_t backend = kernels_backend_new(*isa);
         for (int i = 0; i < ggml_graph_n_nodes(graph); i++)
@@ -104,6 +145,7 @@ void check_against_ggml(struct ggml_context *context, struct ggml_tensor *result
         }
         ggml_backend_free(backend);
     }
+    release_fences(&fences);
     free(expected);
     ggml_free(context);
 }

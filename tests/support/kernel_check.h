@@ -18,6 +18,6 @@ struct ggml_tensor *check_tensor(struct ggml_context *context, enum ggml_type ty
 const struct isa *const *check_isas(void);
 
 /* Fails unless we take every op, and on each instruction set, with one thread and with three,
- * every element is within `tolerance` times the root mean square of ggml's result. NaN fails.
- * Frees the context. */
+ * every element is within `tolerance` times the root mean square of ggml's result. NaN fails,
+ * and so does touching memory past a tensor's end. Frees the context. */
 void check_against_ggml(struct ggml_context *context, struct ggml_tensor *result, double tolerance);

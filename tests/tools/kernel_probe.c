@@ -1,7 +1,9 @@
 /* Runs a model through libllama, with our kernels unless KENNEL_KERNELS is off, and prints what
  * happened as JSON. `placement` computes nothing, and prints the scheduler's log instead.
  *
- *   kernel_probe outputs|q8_0-outputs|stops|placement MODEL.gguf [GPU_LAYERS] */
+ *   kernel_probe outputs|stops|placement MODEL.gguf [GPU_LAYERS]
+ *
+ * PROBE_CACHE_TYPE is the KV cache's type, such as q8_0. */
 #include <llama.h>
 #include <stdio.h>
 
@@ -99,15 +101,16 @@ static void load_model(struct probe *probe, const char *path, const char *gpu_la
     probe->is_encoder = str_eq(architecture, "bert");
 }
 
-static void make_context(struct probe *probe, const char *mode)
+static void make_context(struct probe *probe)
 {
     struct llama_context_params params = llama_context_default_params();
     params.n_seq_max = params.n_threads = params.n_threads_batch = 2;
     params.kv_unified = true;
     params.embeddings = probe->is_encoder;
     params.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_ENABLED;
-    if (str_eq(mode, "q8_0-outputs"))
-        params.type_k = params.type_v = GGML_TYPE_Q8_0;
+    for (enum ggml_type type = 0; type <= GGML_TYPE_Q8_0; type++)
+        if (str_eq(getenv("PROBE_CACHE_TYPE"), ggml_type_name(type)))
+            params.type_k = params.type_v = type;
 
     probe->context = llama_init_from_model(probe->model, params);
     if (!probe->context)
@@ -117,7 +120,7 @@ static void make_context(struct probe *probe, const char *mode)
 int main(int argc, char **argv)
 {
     if (argc < 3)
-        die(2, "usage: kernel_probe outputs|q8_0-outputs|stops|placement MODEL.gguf [GPU_LAYERS]");
+        die(2, "usage: kernel_probe outputs|stops|placement MODEL.gguf [GPU_LAYERS]");
     static struct probe probe;
     bool wants_placement = str_eq(argv[1], "placement");
     if (wants_placement)
@@ -127,7 +130,7 @@ int main(int argc, char **argv)
         ggml_backend_unload(ggml_backend_reg_by_name("BLAS"));
     const char *kernels = kernels_register();
     load_model(&probe, argv[2], argv[3]);
-    make_context(&probe, argv[1]);
+    make_context(&probe);
     if (!wants_placement) {
         printf("{\"kernels\":\"%s\",", kernels ? kernels : "");
         if (str_eq(argv[1], "stops"))

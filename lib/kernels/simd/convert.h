@@ -3,9 +3,22 @@
 
 #include "lib/kernels/simd/vector.h"
 
+/* Calls function(type, ...) with the type as a constant, which gives each its own inner loops. */
+#define FOR_ROW_TYPE(type, function, ...)                                                          \
+    ((type) == GGML_TYPE_F16    ? function(GGML_TYPE_F16, __VA_ARGS__)                             \
+     : (type) == GGML_TYPE_Q8_0 ? function(GGML_TYPE_Q8_0, __VA_ARGS__)                            \
+     : (type) == GGML_TYPE_Q4_0 ? function(GGML_TYPE_Q4_0, __VA_ARGS__)                            \
+                                : function(GGML_TYPE_F32, __VA_ARGS__))
+
 struct q8_0_block {
     ggml_fp16_t scale;
     int8_t q[GROUP_SIZE];
+};
+
+/* The low nibbles are the first 16 elements, and 8 is zero. */
+struct q4_0_block {
+    ggml_fp16_t scale;
+    uint8_t nibbles[GROUP_SIZE / 2];
 };
 
 /* Rounds 32 floats to bytes from -127 to 127, and gives their scale. */
@@ -48,15 +61,20 @@ KERNEL void quantize_column(const float *column, void *prepared, int64_t depth)
     }
 }
 
-/* Elements i to i + LANES of a row of F32, F16 or Q8_0. */
+/* Elements i to i + LANES of a row of F32, F16, Q8_0 or Q4_0. */
 INLINE vfloat load_as_floats(enum ggml_type type, const void *row, size_t i)
 {
     if (type == GGML_TYPE_F32)
         return load((const float *)row + i);
     if (type == GGML_TYPE_F16)
         return load_halves((const ggml_fp16_t *)row + i);
+    if (type == GGML_TYPE_Q4_0) {
+        const struct q4_0_block *block = (const struct q4_0_block *)row + i / GROUP_SIZE;
+        vint bytes = load_signed_bytes(block->nibbles + i % 16);
+        return to_float((bytes >> (i % GROUP_SIZE / 16 * 4) & 0xf) - 8) * _cvtsh_ss(block->scale);
+    }
     const struct q8_0_block *block = (const struct q8_0_block *)row + i / GROUP_SIZE;
-    return load_signed_bytes(block->q + i % GROUP_SIZE) * _cvtsh_ss(block->scale);
+    return to_float(load_signed_bytes(block->q + i % GROUP_SIZE)) * _cvtsh_ss(block->scale);
 }
 
 /* Element i of a row of F32 or F16. */
@@ -77,12 +95,7 @@ INLINE void convert_row(enum ggml_type type, const void *in, float *out, int64_t
 
 KERNEL void row_to_floats(enum ggml_type type, const void *in, float *out, int64_t n)
 {
-    if (type == GGML_TYPE_F16)
-        convert_row(GGML_TYPE_F16, in, out, n);
-    else if (type == GGML_TYPE_Q8_0)
-        convert_row(GGML_TYPE_Q8_0, in, out, n);
-    else
-        memmove(out, in, n * sizeof(float));
+    FOR_ROW_TYPE(type, convert_row, in, out, n);
 }
 
 KERNEL void floats_to_halves(const float *in, ggml_fp16_t *out, int64_t n)
@@ -110,6 +123,8 @@ KERNEL void row_from_floats(enum ggml_type type, const float *in, void *out, int
         floats_to_halves(in, out, n);
     else if (type == GGML_TYPE_Q8_0)
         floats_to_q8_0(in, out, n);
+    else if (type == GGML_TYPE_Q4_0)
+        ggml_get_type_traits(type)->from_float_ref(in, out, n);
     else
         memmove(out, in, n * sizeof(float));
 }

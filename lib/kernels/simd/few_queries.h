@@ -151,12 +151,7 @@ KERNEL void attend_few(const struct attention *attention, struct few_query *few)
     for (int first = 0; first < attention->n_cells; first += FEW_BLOCK_CELLS) {
         int left = attention->n_cells - first, count = MIN(left, FEW_BLOCK_CELLS);
         struct cell_block block = {attention->cells + first, count, left - count};
-        if (attention->keys.type == GGML_TYPE_F16)
-            attend_few_block(GGML_TYPE_F16, attention, block, few);
-        else if (attention->keys.type == GGML_TYPE_Q8_0)
-            attend_few_block(GGML_TYPE_Q8_0, attention, block, few);
-        else
-            attend_few_block(GGML_TYPE_F32, attention, block, few);
+        FOR_ROW_TYPE(attention->keys.type, attend_few_block, attention, block, few);
     }
     for (int q = 0; q < attention->n_queries; q++)
         finish_query(attention, q, (float *)few[q].result, few[q].peak, sum_lanes(few[q].total));

@@ -44,7 +44,7 @@ INLINE void float_tile(int n_vectors, int n_columns, const vfloat *panel,
 INLINE void float_tiles(int n_vectors, int n_columns, const vfloat *panel,
                         struct float_columns columns, int depth, const vfloat *keep, vfloat *sums)
 {
-    const int width = n_vectors == 1 ? FLOAT_COLUMNS_MAX : FLOAT_TILE_COLUMNS;
+    const int width = MAX(FLOAT_TILE_COLUMNS, n_vectors == 1 ? FLOAT_COLUMNS_MAX : 0);
     for (int c = 0; c < n_columns; c += width) {
         float_tile(n_vectors, width, panel, columns, depth, keep, sums + c * n_vectors);
         columns.data += width * columns.column_stride;

@@ -35,12 +35,7 @@ INLINE void convert_block(enum ggml_type type, const struct attention *attention
 KERNEL void load_block(const struct attention *attention, const struct cache_head *head, int first,
                        int count, float *block)
 {
-    if (head->type == GGML_TYPE_F16)
-        convert_block(GGML_TYPE_F16, attention, *head, first, count, block);
-    else if (head->type == GGML_TYPE_Q8_0)
-        convert_block(GGML_TYPE_Q8_0, attention, *head, first, count, block);
-    else
-        convert_block(GGML_TYPE_F32, attention, *head, first, count, block);
+    FOR_ROW_TYPE(head->type, convert_block, attention, *head, first, count, block);
 }
 
 INLINE void begin_queries(int n_vectors, const struct attention *attention,

@@ -57,7 +57,7 @@ INLINE vfloat larger(vfloat a, vfloat b);
 INLINE __m256 fold_sum(vfloat v);
 INLINE vfloat load_halves(const void *halves);
 INLINE void store_halves(void *halves, vfloat v);
-INLINE vfloat load_signed_bytes(const void *bytes);
+INLINE vint load_signed_bytes(const void *bytes);
 INLINE vfloat low_halves_to_floats(vword words);
 /* Within each 16 bytes, alternates the low or high words (or pairs of words) of a and b. */
 INLINE vword interleave_words(vword a, vword b, bool high);

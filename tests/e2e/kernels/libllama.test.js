@@ -26,18 +26,21 @@ function assertClose(actual, expected, share) {
   assert.ok(error < share * spread, `the error is ${error / spread} of the spread`);
 }
 
-async function assertSameOutputs(mode, model, share) {
-  const expected = await probe('off', [mode, model]);
+async function assertSameOutputs(model, share, env) {
+  const expected = await probe('off', ['outputs', model], env);
   assert.equal(expected.kernels, '');
   for (const [setting, name] of sets) {
-    const actual = await probe(setting, [mode, model]);
+    const actual = await probe(setting, ['outputs', model], env);
     assert.equal(actual.kernels, name);
     assertClose(actual.prompt, expected.prompt, share);
     assertClose(actual.steps, expected.steps, share);
   }
 }
 
-/** Each node of the graphs that a new context plans, for a full batch and for a step, with its back end. */
+/**
+ * Each node of the graphs that a new context plans, for a full batch and for a step, with its back end.
+ * The log cuts names to five letters.
+ */
 async function placement(kernels, args, env) {
   const log = await probe(kernels, ['placement', ...args], env);
   const nodes = [...log.matchAll(/^node # *(\d+) \( *(\w+)\): +(.*?) \(.*?\) \[ *(\w+)/gm)];
@@ -45,21 +48,29 @@ async function placement(kernels, args, env) {
   return nodes.map(([, index, op, name, backend]) => ({ node: `${index} ${op} ${name}`, op, backend }));
 }
 
+async function assertAllOurs(model, env) {
+  const elsewhere = (await placement('avx2', [model], env)).filter(({ backend }) => backend !== 'Kenne');
+  assert.deepEqual(elsewhere, []);
+}
+
 for (const options of ['llama', 'qwen2', 'qwen3', 'bert', 'llama --experts 4']) {
   test(`${options} runs wholly on our kernels, with ggml's results`, { skip }, async () => {
     const model = tinyModel('model', '--width', '128', '--type', 'f16', '--arch', ...options.split(' '));
-    const elsewhere = (await placement('avx2', [model])).filter(({ backend }) => backend !== 'Kenne');
-    assert.deepEqual(elsewhere, []);
-    await assertSameOutputs('outputs', model, 0.01);
+    await assertAllOurs(model);
+    await assertSameOutputs(model, 0.01);
   });
 }
 
-test('quantized weights and a quantized KV cache give close results', { skip }, async () => {
-  await assertSameOutputs('q8_0-outputs', tinyModel('model', '--width', '128'), 0.05);
+test('so do quantized weights with a quantized KV cache', { skip }, async () => {
+  const model = tinyModel('model', '--width', '128');
+  for (const [type, share] of Object.entries({ q8_0: 0.05, q4_0: 0.2 })) {
+    await assertAllOurs(model, { PROBE_CACHE_TYPE: type });
+    await assertSameOutputs(model, share, { PROBE_CACHE_TYPE: type });
+  }
 });
 
 test('a trained model gives close results', { skip: skip || smolLm2().skip }, async () => {
-  await assertSameOutputs('outputs', smolLm2().path, 0.1);
+  await assertSameOutputs(smolLm2().path, 0.1);
 });
 
 test('either callback stops a batch, and the next is unharmed', { skip }, async () => {

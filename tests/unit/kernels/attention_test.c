@@ -77,7 +77,8 @@ static void check(struct shape shape)
                        tolerance(shape.type));
 }
 
-static const enum ggml_type types[] = {GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_Q8_0};
+static const enum ggml_type types[] = {GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_Q8_0,
+                                       GGML_TYPE_Q4_0};
 
 TEST(every_cache_type_matches_for_ragged_batches)
 {

@@ -107,7 +107,7 @@ TEST(rope_matches_in_both_layouts_and_with_every_scaling)
 TEST(rows_are_fetched_from_any_type)
 {
     static const enum ggml_type types[] = {GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_Q8_0,
-                                           GGML_TYPE_Q6_K};
+                                           GGML_TYPE_Q4_0, GGML_TYPE_Q6_K};
     for (size_t t = 0; t < ARRAY_LEN(types); t++) {
         struct ggml_context *context = check_context();
         struct ggml_tensor *table = check_tensor(context, types[t], t < 2 ? 45 : 256, 20, 2, 1);
@@ -120,7 +120,10 @@ static const struct {
     enum ggml_type type;
     int width;
     double tolerance; /* a tie may round either way in Q8_0 */
-} stored[] = {{GGML_TYPE_F32, 45, 0}, {GGML_TYPE_F16, 45, 0}, {GGML_TYPE_Q8_0, 96, 0.03}};
+} stored[] = {{GGML_TYPE_F32, 45, 0},
+              {GGML_TYPE_F16, 45, 0},
+              {GGML_TYPE_Q8_0, 96, 0.03},
+              {GGML_TYPE_Q4_0, 96, 0}};
 
 TEST(rows_are_stored_in_each_cache_type)
 {
