@@ -1,9 +1,9 @@
 /* What a worker does with its model: generate text, or embed it. */
 #pragma once
 
-#include "inference/lexicon.h"
 #include "inference/outbox.h"
 #include "inference/runner.h"
+#include "lib/engine/lexicon.h"
 
 /* What a service works with. All of it outlives the service. */
 struct workshop {

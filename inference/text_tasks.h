@@ -1,8 +1,8 @@
 /* The tasks that need only the tokenizer, which are answered at once. */
 #pragma once
 
-#include "inference/lexicon.h"
 #include "inference/outbox.h"
+#include "lib/engine/lexicon.h"
 
 #define TOKENIZE_MAX_BYTES (512 * KIB)
 

@@ -1,9 +1,9 @@
 /* The life of an inference worker: load the model once, prove that it fits, and serve. */
 #pragma once
 
-#include "inference/core_lock.h"
 #include "inference/service.h"
 #include "lib/card/card.h"
+#include "lib/engine/core_lock.h"
 
 struct worker {
     const char *data_dir, *model_name;

@@ -1,5 +1,5 @@
-#include "inference/core_lock.h"
 #include "lib/common/file.h"
+#include "lib/engine/core_lock.h"
 #include "tests/support/unit.h"
 
 #define SECOND_US INT64_C(1000000)

@@ -1,4 +1,4 @@
-#include "inference/core_lock.h"
+#include "lib/engine/core_lock.h"
 
 #include "lib/common/log.h"
 

@@ -1,4 +1,4 @@
-#include "inference/lexicon.h"
+#include "lib/engine/lexicon.h"
 
 #include "lib/common/utf8.h"
 #include "lib/engine/tokenize.h"
