@@ -3,6 +3,11 @@
 #include "inference/logprobs.h"
 #include "lib/common/clock.h"
 
+/* No editor waits for more than this. A longer reply goes on in the background, as further choices
+ * do from the start, so that nobody can hold every slot against other people's keystrokes. */
+#define LONGEST_URGENT_REPLY 256
+#define BACKGROUND PRIORITY_CHAT
+
 static const struct vocabulary *vocabulary_of(const struct generation *generation)
 {
     return generation->tools->workshop->lexicon.vocabulary;
@@ -22,7 +27,7 @@ static struct json *logprob_of(const struct generation *generation, const float 
                           generation->task.n_logprobs);
 }
 
-static void schedule(struct choice *choice, int first_output)
+static void schedule(struct choice *choice, int first_output, enum task_priority priority)
 {
     struct generation *generation = choice->generation;
     const struct tokens *prompt = &generation->prompt.tokens;
@@ -32,7 +37,7 @@ static void schedule(struct choice *choice, int first_output)
     choice->sequence =
         (struct sequence){.text = {generation->task.user, tokens, (int)prompt->count},
                           .first_output = first_output,
-                          .priority = task_priority(&generation->task)};
+                          .priority = priority};
     choice->scheduled = true;
     scheduler_add(&generation->tools->scheduler, &choice->sequence);
 }
@@ -104,7 +109,8 @@ struct generation *generation_start(struct generation_tools *tools, struct lease
     add_choices(generation);
     bool echoes = generation->task.echo && generation->task.kind == TASK_RAW;
     bool scores_prompt = echoes && generation->task.n_logprobs >= 0;
-    schedule(&generation->choices[0], scores_prompt ? 0 : (int)prompt.tokens.count - 1);
+    schedule(&generation->choices[0], scores_prompt ? 0 : (int)prompt.tokens.count - 1,
+             task_priority(&generation->task));
     send_result(generation, (struct result){RESULT_ACCEPTED, .usage = generation->usage});
     if (echoes)
         echo_prompt(generation);
@@ -192,7 +198,7 @@ static void finish_prompt(struct generation *generation)
     for (int i = 1; i < generation->task.n_choices; i++) {
         struct choice *choice = &generation->choices[i];
         if (!filter_finished(choice->reply.filter)) {
-            schedule(choice, generation->usage.prompt_tokens - 1);
+            schedule(choice, generation->usage.prompt_tokens - 1, BACKGROUND);
             continue;
         }
         reply_send(&choice->reply);
@@ -258,6 +264,8 @@ static void generate(struct choice *choice, int batch_index, int n_drafted)
     reply_send(&choice->reply);
     if (filter_finished(choice->reply.filter))
         finish_choice(choice);
+    else if (filter_n_tokens(choice->reply.filter) > LONGEST_URGENT_REPLY)
+        scheduler_demote(&generation->tools->scheduler, &choice->sequence, BACKGROUND);
 }
 
 /* For an echo: each of the prompt's tokens up to `end`, by the logits of the token before it. */

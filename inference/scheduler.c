@@ -50,6 +50,17 @@ void scheduler_remove(struct scheduler *scheduler, struct sequence *sequence)
     list_remove(&scheduler->sequences, &sequence->link);
 }
 
+void scheduler_demote(struct scheduler *scheduler, struct sequence *sequence,
+                      enum task_priority priority)
+{
+    if (sequence->priority >= priority)
+        return;
+    leave_slot(scheduler, sequence, SLOT_PAUSED);
+    scheduler_remove(scheduler, sequence);
+    sequence->priority = priority;
+    scheduler_add(scheduler, sequence);
+}
+
 static bool is_completion(const struct sequence *sequence)
 {
     return sequence->priority == PRIORITY_COMPLETION;

@@ -60,6 +60,9 @@ void scheduler_release(struct scheduler *scheduler);
 /* The sequence must stay where it is until it is removed. What it has computed stays cached. */
 void scheduler_add(struct scheduler *scheduler, struct sequence *sequence);
 void scheduler_remove(struct scheduler *scheduler, struct sequence *sequence);
+/* Between steps: the sequence queues again at that priority, unless its own is as low. */
+void scheduler_demote(struct scheduler *scheduler, struct sequence *sequence,
+                      enum task_priority priority);
 
 /* The next step, which is empty only if there is no sequence. Its tokens count as cached unless it
  * is abandoned. After it, owners append what they have sampled and move `first_output` on. */

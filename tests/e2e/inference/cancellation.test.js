@@ -4,7 +4,7 @@ import { after, before, test } from 'node:test';
 import { chat, complete, countRequests, cpuTicks, filler, serve, workerPid } from '../../support/inference.js';
 import { tinyModel, until } from '../../support/server.js';
 
-const LONG = 4000;
+const LONG = 4000, CHAT = '/v1/chat/completions';
 const model = tinyModel('slow', '--type', 'f32', '--layers', '3', '--width', '256', '--context', '16384');
 let server, pid;
 
@@ -18,10 +18,10 @@ const untilRequests = (count) => until(`${count} requests`, async () =>
   await countRequests(server, 'running') + await countRequests(server, 'waiting') === count);
 
 /** Sends a request, and gives the function that aborts it. */
-function begin(prompt, fields) {
+function begin(prompt, fields, route = '/v1/completions') {
   const controller = new AbortController();
   const body = { prompt, temperature: 0, max_tokens: 16000, ...fields };
-  const ended = server.post('/v1/completions', body, { signal: controller.signal })
+  const ended = server.post(route, body, { signal: controller.signal })
     .then(() => 'answered', (error) => error.name);
   return async () => {
     controller.abort();
@@ -61,12 +61,13 @@ for (const stream of [false, true]) {
     await untilRequests(2);
     await untilComputing();
     const queued = [0, 1, 2, 3].map((i) => `${i}${filler(3 + stream, 100)}`);
-    const aborts = queued.map((prompt) => begin(prompt, { stream }));
+    const beginChat = (content) => begin(undefined, { messages: [{ role: 'user', content }], stream }, CHAT);
+    const aborts = queued.map(beginChat);
     await untilRequests(6);
     for (const abort of aborts) await abort();
     await untilRequests(2);
     for (const abort of running) await abort();
-    for (const prompt of queued) assert.ok((await complete(server, prompt, { max_tokens: 1 })).cached_tokens <= 1);
+    for (const prompt of queued) assert.ok((await chat(server, prompt, { max_tokens: 1 })).cached_tokens < 20);
   });
 }
 
@@ -81,6 +82,14 @@ test('Cancellation: after 20 quick keystrokes only the last completes', async ()
   const last = await complete(server, file + 'x'.repeat(20));
   assert.equal(last.usage.completion_tokens, 16);
   assert.ok(last.cached_tokens > 0);
+});
+
+test('Latency: endless replies and their choices leave room for a keystroke', async () => {
+  const aborts = [begin('one', { n: 4 }), begin('two'), begin('three')];
+  await untilRequests(3);
+  await complete(server, 'def keystroke');
+  for (const abort of aborts) await abort();
+  await untilRequests(0);
 });
 
 test('Latency: completions overtake a chat that is being read, and the chat is none the worse', async () => {

@@ -87,6 +87,8 @@ static void run_scenario(void)
         } else if (!job->done && one_in(60)) {
             scheduler_remove(&worker.scheduler, &job->sequence);
             job->done = true;
+        } else if (!job->done && one_in(30)) {
+            scheduler_demote(&worker.scheduler, &job->sequence, PRIORITY_CHAT);
         }
         if (worker.scheduler.sequences.count)
             take_step();
