@@ -56,9 +56,11 @@ function keyForm(session, issued) {
     event.preventDefault();
     try {
       issued(await issueKey(session, { name: name.value.trim() }));
-      render(outcome, notice('good', 'The key is in the settings below. Copy them now: it cannot be shown again.'));
+      outcome.replaceChildren(
+        notice('good', 'The key is in the settings below. Copy them now: it cannot be shown again.'),
+      );
     } catch (error) {
-      render(outcome, failure(error));
+      outcome.replaceChildren(failure(error));
     }
   };
   return [form, outcome];

@@ -58,7 +58,14 @@ export function jobsPage({ isAdmin, signal, parameter }) {
       table(
         jobs,
         [
-          ['Job', (job) => [h('strong', null, job.name), h('small', null, job.waiting_for ?? job.policy)], 'wide'],
+          [
+            'Job',
+            (job) => [
+              h('strong', null, job.name),
+              h('small', null, job.waiting_for ? `waits for ${job.waiting_for}` : job.policy),
+            ],
+            'wide',
+          ],
           ['State', (job) => badge(STATE_TONES[job.state] ?? 'quiet', job.state)],
           [
             'Up for',

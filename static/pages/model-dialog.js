@@ -10,7 +10,7 @@ import { badge, field, muted, prose, row, select } from '../parts/widgets.js';
 const PAUSE_MS = 250;
 const MINUTE_MS = 60_000;
 /** @type {Record<Fit['verdict'], import('../parts/widgets.js').Tone>} */
-const FIT_TONES = { fits: 'good', fits_after_evicting: 'warn', needs_more: 'bad', unknown: 'quiet' };
+const FIT_TONES = { fits: 'good', fits_after_evicting: 'warn', needs_more: 'quiet', unknown: 'quiet' };
 /** @type {[string, string][]} */
 const ROLES = [
   ['', 'All that it can fill'],
@@ -53,7 +53,7 @@ function planView(fit) {
 function idleSelect(chosenMs) {
   const times = new Set([5, 15, 60, 480].map((minutes) => minutes * MINUTE_MS).concat(chosenMs || []));
   const after = [...times].map((ms) => /** @type {[string, string]} */ ([`${ms}`, `After ${duration(ms)}`]));
-  return select([['', 'The server\'s default'], ['0', 'Never'], ...after], {}, `${chosenMs ?? ''}`);
+  return select([['', 'Default'], ['0', 'Never'], ...after], {}, `${chosenMs ?? ''}`);
 }
 
 /**
@@ -74,13 +74,13 @@ function devicePicker(chosen) {
   // A model is on the CPU alone, or on GPUs.
   const exclude = (/** @type {Event} */ { target }) =>
     boxes.forEach((box) => {
-      if ((box.value === 'cpu') !== /** @type {HTMLInputElement} */ ((target).value === 'cpu')) box.checked = false;
+      if ((box.value === 'cpu') !== /** @type {HTMLInputElement} */ (target.value === 'cpu')) box.checked = false;
     });
   return {
     element: h(
       'fieldset',
       { oninput: exclude },
-      h('legend', null, 'Devices ', muted('Kennel chooses if none is ticked')),
+      h('legend', null, 'Devices ', muted('(with none ticked, Kennel chooses)')),
       boxes.map((box, place) => h('label', { class: 'check' }, box, choices[place][1])),
     ),
     read: () => boxes.filter((box) => box.checked).map((box) => box.value),

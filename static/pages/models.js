@@ -52,7 +52,7 @@ function catalogueTable(entries, isAdmin) {
       ['For', (entry) => entry.roles.join(', ')],
       ['Licence', (entry) => entry.licence],
       ['Download', (entry) => bytes(entry.download_bytes), 'number'],
-      ['Here', (entry) => entry.fit && fitBadge(entry.fit)],
+      ['Memory', (entry) => entry.fit && fitBadge(entry.fit)],
       ['Actions', add, 'actions'],
     ],
     'The catalogue is empty.',

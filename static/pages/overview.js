@@ -8,7 +8,8 @@ import { deviceCard } from '../parts/memory-bar.js';
 import { isFailing, isOnItsWay, modelCard } from '../parts/model-card.js';
 import { card, empty, facts, notice, prose, row, section } from '../parts/widgets.js';
 
-const EVENTS_SHOWN = 12;
+const EVENTS_SHOWN = 10;
+const FEWEST_MINUTES = 10;
 
 /**
  * The one thing that matters most.
@@ -89,6 +90,15 @@ function eventList({ events }) {
   );
 }
 
+/**
+ * A server that has just started would otherwise draw its whole life at the right edge.
+ * @param {Minute[]} minutes
+ */
+function sinceFirstRequest(minutes) {
+  const first = minutes.findIndex((minute) => minute.completion + minute.chat + minute.embedding > 0);
+  return minutes.slice(Math.max(0, Math.min(first, minutes.length - FEWEST_MINUTES)));
+}
+
 /** @param {AbortSignal} signal */
 function charts(signal) {
   const whenEmpty = 'No requests in the last hour.';
@@ -98,11 +108,10 @@ function charts(signal) {
   );
   const requests = chart({ type: 'bar', label: 'Requests, by minute', format: count, whenEmpty }, signal);
   function draw() {
-    const labels = live.activity.map((minute) =>
-      new Date(minute.time_ms).toLocaleTimeString([], { timeStyle: 'short' }),
-    );
+    const minutes = sinceFirstRequest(live.activity);
+    const labels = minutes.map((minute) => new Date(minute.time_ms).toLocaleTimeString([], { timeStyle: 'short' }));
     const series = (/** @type {string} */ label, /** @type {keyof Minute} */ figure, /** @type {string} */ colour) => {
-      return { label, colour, data: live.activity.map((minute) => minute[figure]) };
+      return { label, colour, data: minutes.map((minute) => minute[figure]) };
     };
     latency.show(labels, [series('median', 'p50_ms', '--hue-0'), series('95th percentile', 'p95_ms', '--hue-2')]);
     requests.show(labels, [

@@ -1,7 +1,7 @@
 // A streamed chat that can be stopped. The conversation lives in this page alone.
 import { readEvents } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
-import { count, duration } from '../lib/format.js';
+import { count, duration, plural } from '../lib/format.js';
 import { markdown } from '../lib/markdown.js';
 import { button, failure } from '../parts/actions.js';
 import { empty, muted } from '../parts/widgets.js';
@@ -12,8 +12,8 @@ const NEAR_END_PX = 80;
 
 /** @param {Record<string, number>} timings */
 function speedOf({ completion_tokens: tokens, queue_ms: queue, prefill_ms: prefill, decode_ms: decode }) {
-  const rate = tokens > 1 && decode > 0 ? ` · ${count(Math.round(1000 * (tokens - 1) / decode))} tokens/s` : '';
-  return `first token in ${duration(queue + prefill)} · ${count(tokens)} tokens${rate}`;
+  const rate = tokens > 1 && decode > 0 ? ` · ${count(Math.round((1000 * (tokens - 1)) / decode))} tokens/s` : '';
+  return `first token in ${duration(queue + prefill)} · ${plural(tokens, 'token')}${rate}`;
 }
 
 /**
@@ -27,7 +27,7 @@ async function streamReply(log, request, signal) {
   log.append(h('div', { class: 'message assistant' }, text, footer));
   log.scrollTop = log.scrollHeight;
   let content = '';
-  await readEvents('/playground/chat', { body: { ...request, stream: true }, signal }, (chunk) => {
+  await readEvents('/playground/chat', { body: { ...request, temperature: 0.3, stream: true }, signal }, (chunk) => {
     if (chunk.error) throw new Error(chunk.error.message);
     const following = log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_END_PX;
     content += chunk.choices[0]?.delta.content ?? '';
@@ -35,7 +35,7 @@ async function streamReply(log, request, signal) {
     if (chunk.timings) render(footer, h('small', null, speedOf(chunk.timings)));
     if (following) log.scrollTop = log.scrollHeight;
   }).catch((error) => render(footer, signal.aborted ? h('small', null, 'Stopped.') : failure(error)));
-  if (!content) render(text);
+  if (!content) render(text, muted('No text came.'));
   return content;
 }
 
@@ -76,7 +76,7 @@ export function chatPanel(modelOf, signal) {
     event.preventDefault();
     send();
   };
-  sendOrStop.onclick = () => running ? running.abort() : send();
+  sendOrStop.onclick = () => (running ? running.abort() : send());
   signal.addEventListener('abort', startOver);
   startOver();
   return [log, input, h('div', { class: 'row end' }, button('New chat', startOver), sendOrStop)];

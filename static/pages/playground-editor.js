@@ -1,7 +1,7 @@
 // A small editor with ghost text. A transparent <textarea> takes the keys, over a <pre> that shows the text.
 import { api } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
-import { count, duration } from '../lib/format.js';
+import { count, duration, plural } from '../lib/format.js';
 import { button, failure } from '../parts/actions.js';
 import { facts, muted } from '../parts/widgets.js';
 
@@ -29,7 +29,7 @@ function stageView(timings, totalMs) {
         h('small', null, `${count(timings.cached_tokens)} of ${count(timings.prompt_tokens)} tokens cached`),
       ],
     ],
-    ['Generation', [duration(decode), h('small', null, `${count(timings.completion_tokens)} tokens`)]],
+    ['Generation', [duration(decode), h('small', null, plural(timings.completion_tokens, 'token'))]],
     ['Network', duration(Math.max(0, totalMs - queue - prefill - decode))],
     ['Total', h('strong', null, duration(totalMs))],
   ]);

@@ -56,7 +56,7 @@ function usageSection({ session, signal }) {
         ['Shown', (each) => known(each.shown, count), 'number'],
         [
           'Accepted',
-          (each) => [known(each.accepted, count), each.acceptance !== null && muted(` ${percent(each.acceptance)}`)],
+          (each) => [known(each.accepted, count), each.acceptance !== null && muted(` (${percent(each.acceptance)})`)],
           'number',
         ],
       ],

@@ -1,6 +1,6 @@
 // Personal keys: the list, and issuing and revoking one.
 import { api } from '../lib/api.js';
-import { h } from '../lib/dom.js';
+import { h, render } from '../lib/dom.js';
 import { ago, count, dateTime } from '../lib/format.js';
 import { serverNow } from '../lib/live.js';
 import { button, confirmFirst, copyButton, dialog, fetched, keepFresh } from './actions.js';
@@ -13,8 +13,12 @@ const DAY_MS = 86_400_000;
  * @param {Session} session
  */
 export function firstKeyWarning(session) {
-  return !session.keys_required
-    && notice('warn', 'Editors on the server\'s own machine need no key now. After the first key, every editor does.');
+  const region = h('div');
+  const text = 'Editors on the server\'s own machine need no key now. After the first key, every editor does.';
+  const warn = (/** @type {{ keys: Key[] }} */ { keys }) => render(region, keys.length === 0 && notice('warn', text));
+  // The session may be older than a key that someone else has issued.
+  if (!session.keys_required) api('GET', '/keys').then(warn, () => warn({ keys: [] }));
+  return region;
 }
 
 /**
@@ -31,7 +35,12 @@ export async function issueKey(session, settings) {
 /** @param {Session} session */
 async function askForKey(session) {
   const name = h('input', { required: true, maxlength: 100, autocomplete: 'off' });
-  const life = select([['0', 'Never'], ['30', 'In 30 days'], ['90', 'In 90 days'], ['365', 'In a year']]);
+  const life = select([
+    ['0', 'Never'],
+    ['30', 'In 30 days'],
+    ['90', 'In 90 days'],
+    ['365', 'In a year'],
+  ]);
   const [rate, concurrent] = [0, 1].map(() => h('input', { type: 'number', min: 1, placeholder: 'No limit' }));
   let secret = '';
   const submit = async () => {
@@ -42,22 +51,34 @@ async function askForKey(session) {
       max_concurrent: Number(concurrent.value),
     }));
   };
-  const issued = await dialog({ title: 'Issue a key', verb: 'Issue', submit },
+  const issued = await dialog(
+    { title: 'Issue a key', verb: 'Issue', submit },
     field('Name', name, 'Whose it is. Usage is counted under this name.'),
-    h('div', { class: 'columns' },
-      field('Expires', life), field('Requests a minute', rate), field('Requests at once', concurrent)),
-    firstKeyWarning(session));
+    h(
+      'div',
+      { class: 'columns' },
+      field('Expires', life),
+      field('Requests a minute', rate),
+      field('Requests at once', concurrent),
+    ),
+    firstKeyWarning(session),
+  );
   if (!issued) return;
-  await dialog({ title: `The key for ${name.value}`, verb: 'Done', cancel: false, submit: () => {} },
+  await dialog(
+    { title: `The key for ${name.value}`, verb: 'Done', cancel: false, submit: () => {} },
     h('p', null, 'Copy it now. Kennel keeps only its hash, and cannot show it again.'),
-    codeBlock('The new key', secret), row(copyButton('the key', secret)));
+    codeBlock('The new key', secret),
+    row(copyButton('the key', secret)),
+  );
 }
 
 /** @param {Key} key */
 function revoke(key) {
   const submit = () => api('DELETE', `/keys/${key.id}?by=id`);
-  return confirmFirst({ title: `Revoke ${key.name}?`, verb: 'Revoke', submit },
-    h('p', null, 'Editors that use it are refused at once. This cannot be undone.'));
+  return confirmFirst(
+    { title: `Revoke ${key.name}?`, verb: 'Revoke', submit },
+    h('p', null, 'Editors that use it are refused at once. This cannot be undone.'),
+  );
 }
 
 /** @param {Key} key */
@@ -77,15 +98,32 @@ function expiry({ expires_ms: time }) {
  * @param {string} title
  */
 export function keysSection({ session, isAdmin, signal }, title) {
-  const { region, refresh } = fetched(() => '/keys', (/** @type {{ keys: Key[] }} */ { keys }) => table(keys, [
-    ['Name', (key) => [h('strong', null, key.name), key.owner && muted(` ${key.owner}`)], 'wide'],
-    ['Key', (key) => h('code', null, `…${key.hint}`)],
-    ['Last used', (key) => key.last_used_ms ? ago(key.last_used_ms) : muted('never')],
-    ['Expires', expiry],
-    ['Limits', limits],
-    ['Actions', (key) => (isAdmin || key.owner === session.name)
-      && button('Revoke', () => revoke(key).then(refresh), { kind: 'danger', about: key.name }), 'actions'],
-  ], 'No keys yet.'));
+  const { region, refresh } = fetched(
+    () => '/keys',
+    (/** @type {{ keys: Key[] }} */ { keys }) =>
+      table(
+        keys,
+        [
+          ['Name', (key) => [h('strong', null, key.name), key.owner && muted(` ${key.owner}`)], 'wide'],
+          ['Key', (key) => h('code', null, `…${key.hint}`)],
+          ['Last used', (key) => (key.last_used_ms ? ago(key.last_used_ms) : muted('never'))],
+          ['Expires', expiry],
+          ['Limits', limits],
+          [
+            'Actions',
+            (key) =>
+              (isAdmin || key.owner === session.name)
+              && button('Revoke', () => revoke(key).then(refresh), { kind: 'danger', about: key.name }),
+            'actions',
+          ],
+        ],
+        'No keys yet.',
+      ),
+  );
   keepFresh(signal, 3000, refresh);
-  return section(title, button('Issue a key', () => askForKey(session).then(refresh), { kind: 'primary' }), region);
+  return section(
+    title,
+    button('Issue a key', () => askForKey(session).then(refresh), { kind: 'primary' }),
+    region,
+  );
 }

@@ -53,7 +53,7 @@ export function memoryBar(tenants, rest) {
           'li',
           null,
           h('strong', null, tenant.name),
-          PARTS.map((part) => key(`${hueOf(place)} ${part}`, `${part} ${bytes(tenant[part])}`)),
+          PARTS.map((part) => tenant[part] > 0 && key(`${hueOf(place)} ${part}`, `${part} ${bytes(tenant[part])}`)),
         ),
       ),
       h(

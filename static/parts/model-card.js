@@ -65,7 +65,7 @@ export function modelCard(model, isAdmin, ...buttons) {
   const roles = model.roles.map((role) => (model.default_for.includes(role) ? `${role} (default)` : role));
   return h(
     'article',
-    { class: 'card model', 'aria-label': model.name },
+    { class: `card model ${trouble(model) || model.notes.length > 1 ? 'troubled' : ''}`, 'aria-label': model.name },
     h(
       'div',
       { class: 'card-head' },

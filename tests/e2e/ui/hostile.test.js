@@ -80,9 +80,8 @@ test('markup in a model, a key, a log line or a reply stays text', async (t) => 
   await visit(page, 'Playground');
   worker.script = ({ accept, text }) => {
     accept();
-    text(
-      `**bold** ${MARKUP} [link](javascript:alert(1)) ![picture](x)\n\n<script>alert(1)</script>\n\n\`\`\`c\nint a<b;\n\`\`\``,
-    );
+    text(`**bold** ${MARKUP} [link](javascript:alert(1)) ![picture](x)\n\n<script>alert(1)</script>\n\n`);
+    text('```c\nint a<b;\n```');
   };
   await page.getByRole('textbox', { name: 'Message' }).fill('hello');
   await press(page, 'Send');
@@ -94,7 +93,7 @@ test('markup in a model, a key, a log line or a reply stays text', async (t) => 
 });
 
 for (const strip of [true, false]) {
-  test(`Sub-path, https vs http: every page works behind TLS at /ai/, with the prefix ${strip ? 'stripped' : 'kept'}`, async (t) => {
+  test(`Sub-path, https vs http: all pages work behind TLS, the prefix ${strip ? 'stripped' : 'kept'}`, async (t) => {
     const { base, seen } = await proxy(t, { strip });
     const page = await pageFor(t, { ignoreHTTPSErrors: true });
     const asked = [];
