@@ -72,10 +72,10 @@ function devicePicker(chosen) {
   ];
   const boxes = choices.map(([id]) => h('input', { type: 'checkbox', value: id, checked: chosen.includes(id) }));
   // A model is on the CPU alone, or on GPUs.
-  const exclude = (/** @type {Event} */ { target }) =>
-    boxes.forEach((box) => {
-      if ((box.value === 'cpu') !== /** @type {HTMLInputElement} */ (target.value === 'cpu')) box.checked = false;
-    });
+  function exclude(/** @type {Event} */ event) {
+    const ticked = /** @type {HTMLInputElement} */ (event.target);
+    for (const box of boxes) box.checked &&= (box.value === 'cpu') === (ticked.value === 'cpu');
+  }
   return {
     element: h(
       'fieldset',
