@@ -99,8 +99,11 @@ process.setMaxListeners(0); // each server adds one for the exit
 console.log('| Model | Context | Planned, MiB | Peak at load | Peak at work | Plan over peak | Filled by requests |');
 console.log('| --- | --- | --- | --- | --- | --- | --- |');
 for (const model of models) {
+  let longest = 0;
   for (const wanted of contexts) {
     const { context, planned, loaded, peak, filled } = await measure(path.resolve(model), wanted, seconds);
+    if (context === longest) break; // the model was trained for no more
+    longest = context;
     const over = planned / peak - 1;
     const holds = over >= 0 && over <= MOST_OVER;
     const sizes = [planned, loaded, peak].map((bytes) => (bytes / MIB).toFixed(1));
@@ -108,6 +111,5 @@ for (const model of models) {
     const cells = [path.basename(model, '.gguf'), context, ...sizes, verdict, `${Math.round(100 * filled)}%`];
     console.log(`| ${cells.join(' | ')} |`);
     if (!holds) process.exitCode = 1;
-    if (context < wanted) break; // the model was trained for no more
   }
 }

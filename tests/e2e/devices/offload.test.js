@@ -11,6 +11,10 @@ const driver = '/usr/share/vulkan/icd.d/lvp_icd.x86_64.json';
 const skip = !process.env.CI && !fs.existsSync(driver) && 'needs lavapipe: mesa-vulkan-drivers';
 // LLVM takes minutes to compile the fused shaders, and seconds for the plain ones.
 const env = { VK_DRIVER_FILES: driver, GGML_VK_VISIBLE_DEVICES: '0', GGML_VK_DISABLE_FUSION: '1' };
+// The driver never frees a few bytes of each shader.
+const knownLeaks = path.join(tempDir(), 'leaks');
+fs.writeFileSync(knownLeaks, 'leak:libvulkan_lvp.so\n');
+env.LSAN_OPTIONS = `suppressions=${knownLeaks}`;
 const model = tinyModel('tiny', '--layers', `${LAYERS}`, '--width', '256', '--context', '64', '--type', 'f16');
 
 /** A job that reports the real devices, but for the GPU's free memory. */
