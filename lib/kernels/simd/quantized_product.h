@@ -1,7 +1,8 @@
-/* Products of quantized weights and 8-bit activations. Both ways of doing them add the same terms
- * in the same order, so a column's result does not depend on what else is in its batch. */
+/* Products of quantized weights and 8-bit activations. Streams and tiles add the same terms in the
+ * same order, so with them a column's result does not depend on what else is in its batch. */
 #pragma once
 
+#include "lib/kernels/simd/one_column.h"
 #include "lib/kernels/simd/unpack.h"
 
 #define QUANTIZED_PANEL_ROWS (TILE_VECTORS * LANES)
@@ -108,13 +109,21 @@ INLINE void stream_panel(struct layout layout, const struct product *product)
     }
 }
 
+INLINE bool goes_along_rows(enum ggml_type type, const struct product *product)
+{
+    return LANES == 8 && product->n_columns == 1 &&
+           (type == GGML_TYPE_Q4_K || type == GGML_TYPE_Q6_K);
+}
+
 /* A function for each type keeps the compiler's register allocation, and profiles, apart. */
-#define DEFINE_PRODUCT(type, bits, ...)                                                            \
+#define DEFINE_PRODUCT(name, bits, ...)                                                            \
     KERNEL                                                                                         \
-    __attribute__((noinline)) void multiply_##type(const struct product *product, void *panel)     \
+    __attribute__((noinline)) void multiply_##name(const struct product *product, void *panel)     \
     {                                                                                              \
-        const struct layout layout = {GGML_TYPE_##type, bits, __VA_ARGS__};                        \
-        if (product->n_columns <= STREAM_COLUMNS_MAX) {                                            \
+        const struct layout layout = {GGML_TYPE_##name, bits, __VA_ARGS__};                        \
+        if (goes_along_rows(layout.type, product)) {                                               \
+            multiply_one_column(layout.type, layout.block_size, product, panel);                   \
+        } else if (product->n_columns <= STREAM_COLUMNS_MAX) {                                     \
             stream_panel(layout, product);                                                         \
         } else {                                                                                   \
             pack_panel(layout, product, panel);                                                    \

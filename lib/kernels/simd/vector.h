@@ -133,11 +133,15 @@ INLINE vfloat to_float(vint v)
     return __builtin_convertvector(v, vfloat);
 }
 
-INLINE float sum_lanes(vfloat v)
+INLINE float sum_eight(__m256 eight)
 {
-    __m256 eight = fold_sum(v);
     __m128 four = _mm256_castps256_ps128(eight) + _mm256_extractf128_ps(eight, 1);
     return (four[0] + four[2]) + (four[1] + four[3]);
+}
+
+INLINE float sum_lanes(vfloat v)
+{
+    return sum_eight(fold_sum(v));
 }
 
 /* Transposes the 4 by 4 words in each 16 bytes of four vectors. */
