@@ -1,14 +1,22 @@
 #include "inference/text_tasks.h"
 
+/* Printed entry by entry, since a long text's list would take more memory than is planned. */
 static struct json *describe(const struct lexicon *lexicon, const struct tokens *tokens)
 {
-    struct json *list = json_new_array();
+    struct buf text = {0};
+    buf_add_char(&text, '[');
     for (size_t i = 0; i < tokens->count; i++) {
         struct piece piece = vocabulary_piece(lexicon->vocabulary, tokens->ids[i]);
-        struct json *entry = json_push_object(list);
+        struct json *entry = json_new_object();
         json_set_int(entry, "id", tokens->ids[i]);
         json_set(entry, "piece", json_new_strn(piece.text, piece.len));
+        buf_add_str(&text, i ? "," : "");
+        json_print(&text, entry);
+        json_free(entry);
     }
+    buf_add_char(&text, ']');
+    struct json *list = json_new_printed(buf_str(&text));
+    buf_release(&text);
     return list;
 }
 

@@ -354,6 +354,11 @@ struct json *json_new_bool(bool truth)
     return OURS(cJSON_CreateBool(truth));
 }
 
+struct json *json_new_printed(const char *text)
+{
+    return OURS(cJSON_CreateRaw(text));
+}
+
 struct json *json_push(struct json *array, struct json *value)
 {
     value = value ? value : json_new_null();

@@ -75,6 +75,9 @@ struct json *json_new_strn(const char *text, size_t len) NEVER_NULL;
 struct json *json_new_int(int64_t number) NEVER_NULL;
 struct json *json_new_number(double number) NEVER_NULL;
 struct json *json_new_bool(bool truth) NEVER_NULL;
+/* A value that json_print() has written already, to be copied and printed but never looked into.
+ * A long list takes a tenth of the memory this way. */
+struct json *json_new_printed(const char *text) NEVER_NULL;
 
 /* These take `value` and return it. json_set() replaces a member of the same name. */
 struct json *json_push(struct json *array, struct json *value);
