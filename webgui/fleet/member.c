@@ -198,11 +198,14 @@ void member_fail(struct member *member, const struct verdict *verdict, const cha
     struct err why;
     member_explain(member, &why);
     queue_fail_model(member->model.name, &why);
+    fleet_step_soon();
+    /* The stand-in's own event tells of this. */
+    if (member->assignment.origin == ORIGIN_DEFAULT && verdict->code == ERR_HUB_REFUSED)
+        return;
     struct json *details = json_new_object();
     json_set_str(details, "stderr_tail", stderr_tail);
     member_add_remedy(member, details);
     event_add(EVENT_ERROR, "failed", member->model.name, details, "%s", why.message);
-    fleet_step_soon();
 }
 
 void member_fail_with(struct member *member, const struct err *err, const char *remedy)
