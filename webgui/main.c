@@ -63,8 +63,8 @@ static void print_welcome(void)
     job_say("Admin UI (this link logs you in, once): %s", link);
     if (keyed)
         job_say("Editors need a personal key: make one with `kennel key add NAME`");
-    job_say("Try: curl %s/v1/completions%s -d '{\"prompt\": \"def fibonacci(n):\", \"max_tokens\": "
-            "48}'",
+    job_say("Try: curl %s/v1/completions%s -d "
+            "'{\"prompt\": \"def fibonacci(n):\", \"max_tokens\": 48, \"temperature\": 0}'",
             server_url(), keyed ? " -H \"Authorization: Bearer $KEY\"" : "");
     free(link);
 }
