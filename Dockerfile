@@ -17,7 +17,7 @@ FROM debian:bookworm-slim
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
         ca-certificates curl libcjson1 libcurl4 libgomp1 libmicrohttpd12 libsodium23 libsqlite3-0 \
-        libssl3 libstdc++6 \
+        git libarchive13 openssh-client libssl3 libstdc++6 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 1000 --home-dir /data kennel \
     && install -d -o kennel -g kennel -m 0700 /data

@@ -4,6 +4,9 @@
 #include "lib/card/card.h"
 #include "lib/training/run.h"
 
+/* The most tokens whose logits are in memory at once. */
+#define RUN_LOGIT_ROWS 128
+
 /* ERR_MODEL_INVALID unless it is a dense llama, qwen2 or qwen3. */
 int run_check_model(const struct card *card, struct err *err);
 

@@ -13,7 +13,8 @@
 /* Written by the web process. */
 #define RUN_SETTINGS "settings.json"
 /* Written by kennel-finetune. */
-#define RUN_CORPUS "corpus" /* source_snapshot() at the first start: score on its held-out files */
+#define RUN_CORPUS "corpus" /* source_snapshot() at the first start: score on its held-out files   \
+                             */
 #define RUN_CHECKPOINT "checkpoint" /* removed once the adapter is there */
 #define RUN_ADAPTER "adapter.gguf"  /* written last, so it means that training is done */
 /* A line a step: {"step", "loss", "learning_rate", "gradient_norm", "tokens", "elapsed_ms"}; the
@@ -21,6 +22,7 @@
 #define RUN_HISTORY "history.jsonl"
 
 #define RUN_MAX_SOURCES 64
+#define RUN_MAX_ROW_TOKENS 4096
 
 /* DATA/adapters/RUN/FILE, or the folder for a NULL file; the caller frees it. */
 char *run_path(const char *data_dir, const char *run, const char *file) NEVER_NULL;
@@ -61,10 +63,11 @@ enum run_phase {
 
 /* DATA/run/finetune/RUN.json, published after each row. Zero means unknown. */
 struct run_status {
-    enum run_phase phase; /* "preparing", "training", "stopped", "done", "out of memory", "failed" */
-    double progress;      /* of the whole run, from 0 to 1 */
-    int step, steps;      /* under a time budget, `steps` is an estimate */
-    double loss;          /* smoothed */
+    enum run_phase
+        phase;       /* "preparing", "training", "stopped", "done", "out of memory", "failed" */
+    double progress; /* of the whole run, from 0 to 1 */
+    int step, steps; /* under a time budget, `steps` is an estimate */
+    double loss;     /* smoothed */
     double tokens_per_second;
     int64_t tokens, elapsed_ms, eta_ms;
     int64_t train_files, held_out_files;

@@ -1,0 +1,14 @@
+/* How far a run is through its budget, and how long the rest will take. */
+#pragma once
+
+#include "finetune/checkpoint.h"
+#include "lib/training/run.h"
+
+/* From 0 to 1, which is the end. */
+double pace_progress(const struct run_settings *settings, const struct run_tally *tally);
+/* The mean time of a step, with this one counted in. Recent ones count most, since the machine's
+ * load changes. `n_steps` is how many this process has timed, this one included. */
+double pace_step_ms(double mean_ms, int64_t n_steps, int64_t last_ms);
+/* Sets the status's progress, steps and ETA. `step_ms` is 0 while it is unknown. */
+void pace_estimate(const struct run_settings *settings, const struct run_tally *tally,
+                   double step_ms, struct run_status *status);

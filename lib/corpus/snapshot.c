@@ -1,0 +1,78 @@
+#include "lib/common/clock.h"
+#include "lib/common/job_report.h"
+#include "lib/corpus/corpus.h"
+#include "lib/corpus/similar.h"
+#include "lib/corpus/source.h"
+
+struct snapshot {
+    struct corpus_writer writer;
+    struct sketch_index index; /* its ids are the sources' places */
+    bool has_many_sources;
+};
+
+static bool repeats_another_source(struct snapshot *snapshot, const char *text, size_t len,
+                                   size_t source)
+{
+    if (!snapshot->has_many_sources)
+        return false;
+    struct sketch sketch = sketch_of(text, len);
+    struct sketch_match match = sketch_index_find(&snapshot->index, &sketch);
+    if (match.found && match.id != source)
+        return true;
+    sketch_index_add(&snapshot->index, &sketch, source);
+    return false;
+}
+
+static void add_source(struct snapshot *snapshot, const struct corpus *corpus, const char *name,
+                       size_t source)
+{
+    struct corpus *all = &snapshot->writer.corpus;
+    for (size_t i = 0; i < corpus->n_files; i++) {
+        const struct corpus_file *file = &corpus->files[i];
+        const char *text = corpus_text(corpus, file);
+        job_report_progress();
+        if (file->verdict != CORPUS_ACCEPTED ||
+            repeats_another_source(snapshot, text, file->text_bytes, source))
+            continue;
+        struct corpus_file *copy = ARRAY_PUSH(all->files, all->n_files);
+        *copy = *file;
+        copy->path = xstrdup(file->path);
+        copy->source = xstrdup(name);
+        copy->language = xstrdup(file->language);
+        copy->reason = xstrdup(file->reason);
+        corpus_writer_add_text(&snapshot->writer, copy, text, file->text_bytes);
+    }
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+int source_snapshot(const char *data_dir, const char *const *names, size_t n_names,
+                    const char *path, struct err *err)
+{
+    const char **sorted = xmemdup(names, n_names * sizeof(*names));
+    qsort(sorted, n_names, sizeof(*sorted), compare_names);
+    struct snapshot snapshot = {.has_many_sources = n_names > 1};
+    int rc = corpus_writer_open(&snapshot.writer, path, err);
+    for (size_t i = 0; rc == 0 && i < n_names; i++) {
+        char *corpus_path = source_path(data_dir, sorted[i], SOURCE_CORPUS);
+        struct corpus corpus;
+        rc = corpus_open(corpus_path, &corpus, err);
+        if (rc == 0)
+            add_source(&snapshot, &corpus, sorted[i], i);
+        else if (err->code == ERR_NOT_FOUND)
+            err_set(err, ERR_NOT_FOUND, "the source %s has not been scanned; refresh it",
+                    sorted[i]);
+        corpus_release(&corpus);
+        free(corpus_path);
+    }
+    snapshot.writer.corpus.scanned_ms = wall_ms();
+    if (rc == 0)
+        rc = corpus_writer_commit(&snapshot.writer, err);
+    corpus_writer_release(&snapshot.writer);
+    sketch_index_release(&snapshot.index);
+    free(sorted);
+    return rc;
+}

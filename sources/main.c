@@ -1,0 +1,121 @@
+/* kennel-sources: fetches a source of code, and scans it into a corpus. */
+#include "lib/common/clock.h"
+#include "lib/common/file.h"
+#include "lib/common/job_report.h"
+#include "lib/common/log.h"
+#include "lib/common/paths.h"
+#include "sources/scan.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define MAX_SETTINGS_BYTES (64 * MIB)
+
+static const char usage[] =
+    "usage: kennel-sources [--data DIR] scan NAME [--no-fetch]\n"
+    "       kennel-sources [--data DIR] key NAME\n"
+    "\n"
+    "NAME is a folder of DIR/sources. `kennel source` has the server run this program.\n";
+
+struct source_job {
+    const char *data_dir, *name;
+    bool no_fetch;
+    char *folder;
+    struct source_settings settings;
+    struct scan_report report;
+    struct corpus_writer writer;
+};
+
+static int scan_tree(struct source_job *job, const char *root, struct err *err)
+{
+    char *scratch = xasprintf("%s/scratch", job->folder);
+    struct listing_request request = {root, job->data_dir, &job->settings, scratch, &job->report};
+    struct listing listing;
+    int rc = listing_make(&request, &listing, err);
+    if (rc == 0)
+        rc = scan_files(root, &listing, &job->writer, &job->report, err);
+    listing_release(&listing);
+    free(scratch);
+    job->writer.corpus.scanned_ms = wall_ms();
+    return rc < 0 ? -1 : corpus_writer_commit(&job->writer, err);
+}
+
+static int refresh(struct source_job *job, struct err *err)
+{
+    return scan_tree(job, job->settings.location, err);
+}
+
+static int read_and_refresh(struct source_job *job, struct err *err)
+{
+    char *settings_path = source_path(job->data_dir, job->name, SOURCE_SETTINGS);
+    char *corpus_path = source_path(job->data_dir, job->name, SOURCE_CORPUS);
+    struct json *json = json_parse_file(settings_path, MAX_SETTINGS_BYTES, err);
+    bool failed = !json || source_settings_from_json(json, &job->settings, err) < 0 ||
+                  corpus_writer_open(&job->writer, corpus_path, err) < 0 || refresh(job, err) < 0;
+    free(job->settings.overrides);
+    json_free(json);
+    free(corpus_path);
+    free(settings_path);
+    return failed ? -1 : 0;
+}
+
+static int run_scan(struct source_job *job, struct err *err)
+{
+    /* Scans of one source take turns. */
+    int lock = open(job->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0)
+        return fail_errno(err, "cannot open %s", job->folder);
+    flock(lock, LOCK_EX);
+    job->report = scan_report_new(job->data_dir, job->name);
+    int rc = read_and_refresh(job, err);
+    if (rc < 0) {
+        scan_report_failure(&job->report, err);
+    } else {
+        struct corpus_counts counts = corpus_count(&job->writer.corpus);
+        log_info("scanned %zu files: %d to train on, and %d held out", job->writer.corpus.n_files,
+                 (int)counts.train_files, (int)counts.held_out_files);
+        scan_report_done(&job->report, corpus_summary(&job->writer.corpus));
+    }
+    corpus_writer_release(&job->writer);
+    close(lock);
+    return rc;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {{"data", required_argument, NULL, 'd'},
+                                            {"no-fetch", no_argument, NULL, 'n'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    struct source_job job = {0};
+    int option;
+    while ((option = getopt_long(argc, argv, "", options, NULL)) == 'd' || option == 'n') {
+        if (option == 'd')
+            job.data_dir = optarg;
+        else
+            job.no_fetch = true;
+    }
+    const char *command = option == -1 && argc - optind == 2 ? argv[optind] : "";
+    if (!str_eq(command, "scan") && !str_eq(command, "key")) {
+        fputs(usage, option == 'h' ? stdout : stderr);
+        return option == 'h' ? 0 : EXIT_NO_RETRY;
+    }
+
+    job_start();
+    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error, like a full disk */
+    job_report_ready();
+    char *data_dir = data_dir_resolve(job.data_dir);
+    job.data_dir = data_dir;
+    job.name = argv[optind + 1];
+    job.folder = source_path(data_dir, job.name, NULL);
+    struct err err;
+    int rc = run_scan(&job, &err);
+    if (rc < 0)
+        log_error("%s", err.message);
+    free(job.folder);
+    free(data_dir);
+    return rc < 0 ? EXIT_NO_RETRY : 0;
+}

@@ -1,0 +1,1 @@
+$(eval $(call program,kennel-sources,sources,lib/corpus,-larchive))
