@@ -26,6 +26,11 @@ static struct {
     struct capacity capacity;
     /* What other programs use, by the report: the CPU, and then each GPU. */
     int64_t others_bytes[1 + MAX_GPUS];
+    struct {
+        char id[64];
+        int64_t bytes;
+        int pid;
+    } reserved;
     int64_t first_asked_ms, refresh_asked_ms;
     int64_t exit_ms; /* by the wall clock, as the report's time is */
 } hardware;
@@ -57,7 +62,7 @@ static int64_t anonymous_bytes(int pid)
 
 static int64_t own_host_bytes(void)
 {
-    int64_t bytes = 0;
+    int64_t bytes = anonymous_bytes(hardware.reserved.pid);
     MEMBER_EACH(member)
     bytes += anonymous_bytes(member->reported_pid ? member->reported_pid
                                                   : derived_job_pid(&member->worker));
@@ -76,7 +81,8 @@ static const struct device_process *find_process(const struct gpu_device *gpu, i
  * was planned, and one that is coming or going makes the sum unknown, which is -1. */
 static int64_t own_gpu_bytes(const struct gpu_device *gpu)
 {
-    int64_t bytes = 0;
+    const struct device_process *holder = find_process(gpu, hardware.reserved.pid);
+    int64_t bytes = holder ? holder->used_bytes : 0;
     MEMBER_EACH(member)
     {
         const struct device_plan *planned = plan_on_device(&member->tenant.plan, gpu->id);
@@ -128,6 +134,29 @@ static int budget_beside(const int64_t *others, struct plan_budget *budget)
     return n_offered;
 }
 
+static void derive_capacity(void)
+{
+    static const int64_t nobody[1 + MAX_GPUS];
+    struct capacity *capacity = &hardware.capacity;
+    budget_beside(nobody, &capacity->limit);
+    capacity->n_offered_gpus = budget_beside(hardware.others_bytes, &capacity->usable);
+
+    struct plan reserved = {.settings.n_gpus = 1, .gpus[0].total = hardware.reserved.bytes};
+    STR_COPY(reserved.settings.gpus[0], hardware.reserved.id);
+    if (str_eq(hardware.reserved.id, CPU_DEVICE_ID))
+        reserved.host.total = hardware.reserved.bytes;
+    budget_subtract(&capacity->usable, &reserved);
+}
+
+void hardware_reserve(const char *device_id, int64_t bytes, int pid)
+{
+    STR_COPY(hardware.reserved.id, device_id);
+    hardware.reserved.bytes = bytes;
+    hardware.reserved.pid = bytes > 0 ? pid : 0;
+    derive_capacity();
+    fleet_step_soon();
+}
+
 /* Kennel's own workers are counted by their plans, so their use is given back to what is free. */
 static void adopt(const struct device_report *report)
 {
@@ -139,9 +168,7 @@ static void adopt(const struct device_report *report)
     hardware.report = *report;
     hardware.known = true;
 
-    static const int64_t nobody[1 + MAX_GPUS];
-    budget_beside(nobody, &hardware.capacity.limit);
-    hardware.capacity.n_offered_gpus = budget_beside(others, &hardware.capacity.usable);
+    derive_capacity();
     MEMBER_EACH(member)
     member_derive(member);
     if (report->gpu_error[0])
@@ -268,6 +295,18 @@ static int64_t usable_bytes(const char *id)
     return str_eq(id, CPU_DEVICE_ID) ? usable->host_bytes : 0;
 }
 
+int64_t hardware_available_bytes(const char *device_id)
+{
+    int64_t bytes = usable_bytes(device_id);
+    MEMBER_EACH(member)
+    {
+        const struct device_plan *part = plan_on_device(&member->tenant.plan, device_id);
+        if (member->tenant.residence != RESIDENCE_OUT && part)
+            bytes -= part->total;
+    }
+    return MAX(bytes, 0);
+}
+
 static void add_memory(struct json *device, int64_t others_bytes)
 {
     const char *id = json_str(device, "id", "");
@@ -290,7 +329,7 @@ static void add_memory(struct json *device, int64_t others_bytes)
     json_set_int(device, "other_bytes", others_bytes);
     json_set_int(device, "budget_bytes", usable_bytes(id));
     json_set_int(device, "planned_bytes", planned);
-    json_set_int(device, "available_bytes", MAX(0, usable_bytes(id) - planned));
+    json_set_int(device, "available_bytes", hardware_available_bytes(id));
 }
 
 struct json *hardware_to_json(void)

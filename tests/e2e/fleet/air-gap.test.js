@@ -22,6 +22,7 @@ async function serveOffline() {
     await assertOk(complete(server));
     await assertOk(chat(server));
     await assertOk(server.admin('GET', '/catalogue'));
+    await assertOk(server.call('/admin/'));
   });
   assert.deepEqual(hub.requests, []);
   assert.deepEqual([counter('Ip', 'OutNoRoutes'), counter('Udp', 'OutDatagrams')], [0, 0]);
