@@ -18,6 +18,6 @@ void probe_engine(struct device_report *report);
 
 /* Declares `name` as that function of an opened library, with the type that its header gives. Where
  * the header renames it to a later version, so does this. */
-#define LIBRARY_FUNCTION(name) __typeof__(name) *(name)
+#define LIBRARY_FUNCTION(name) __typeof__(name) *name // NOLINT(bugprone-macro-parentheses)
 #define LIBRARY_LOOK_UP(table, library, name) ((table).name = dlsym((library), NAME_OF(name)))
 #define NAME_OF(name) #name

@@ -8,8 +8,8 @@ import path from 'node:path';
 import { test } from 'node:test';
 import { build, root, run, tempDir } from '../../support/server.js';
 
-const TOOLS = 'as cat cc chmod cp curl cut dirname flock grep ld ldd ln mkdir mktemp mv readelf readlink realpath ' +
-  'rm sed sha256sum sort stat sync tail touch uname';
+const TOOLS = 'as cat cc chmod cp curl cut dirname flock grep ld ldd ln mkdir mktemp mv readelf readlink realpath '
+  + 'rm sed sha256sum sort stat sync tail touch uname';
 
 const client = `#!/bin/sh
 echo "$*" >>"$HOME/calls"
