@@ -24,7 +24,7 @@ static struct json *logprob_of(const struct generation *generation, const float 
 {
     return logprobs_entry(vocabulary_of(generation), logits,
                           generation->tools->workshop->runner.n_vocab, token,
-                          generation->task.n_logprobs);
+                          MAX(generation->task.n_logprobs, 0));
 }
 
 static void schedule(struct choice *choice, int first_output, enum task_priority priority)
@@ -34,10 +34,10 @@ static void schedule(struct choice *choice, int first_output, enum task_priority
     int context = generation->tools->scheduler.cache.limits.context;
     int32_t *tokens = xreallocarray(NULL, context + MAX_DRAFT, sizeof *tokens);
     memcpy(tokens, prompt->ids, prompt->count * sizeof *tokens);
-    choice->sequence =
-        (struct sequence){.text = {generation->task.user, tokens, (int)prompt->count},
-                          .first_output = first_output,
-                          .priority = priority};
+    choice->sequence = (struct sequence){.text = {generation->owner, tokens, (int)prompt->count},
+                                         .first_output = first_output,
+                                         .priority = priority,
+                                         .adapter = generation->task.adapter_digest};
     choice->scheduled = true;
     scheduler_add(&generation->tools->scheduler, &choice->sequence);
 }
@@ -89,6 +89,21 @@ static void echo_prompt(struct generation *generation)
     buf_release(&text);
 }
 
+/* Puts the reference where generated text would go, healed text and all. Returns how many tokens
+ * that adds. */
+static int add_reference(const struct generation_tools *tools, const char *reference,
+                         struct prompt *prompt)
+{
+    size_t before = prompt->tokens.count;
+    char *text = xasprintf("%s%s", prompt->healed ? prompt->healed : "", reference);
+    vocabulary_encode_plain(tools->workshop->lexicon.vocabulary, text, strlen(text),
+                            &prompt->tokens);
+    free(text);
+    prompt->tokens.count = MIN(prompt->tokens.count, (size_t)tools->scheduler.cache.limits.context);
+    prompt->max_tokens = 0;
+    return (int)(prompt->tokens.count - before);
+}
+
 struct generation *generation_start(struct generation_tools *tools, struct lease lease,
                                     struct task *task, struct err *err)
 {
@@ -97,11 +112,13 @@ struct generation *generation_start(struct generation_tools *tools, struct lease
     if (prompt_build(tools->workshop->lexicon.vocabulary, task,
                      tools->scheduler.cache.limits.context, &prompt, err) < 0)
         return NULL;
+    int n_scored = task->reference ? add_reference(tools, task->reference, &prompt) : 0;
     struct generation *generation = xmalloc(sizeof *generation);
     *generation = (struct generation){
         .tools = tools,
         .lease = lease,
         .task = *task,
+        .owner = task_cache_owner(task),
         .prompt = prompt,
         .usage = {.prompt_tokens = (int)prompt.tokens.count, .truncated = prompt.truncated},
         .started_us = now_us};
@@ -109,7 +126,7 @@ struct generation *generation_start(struct generation_tools *tools, struct lease
     add_choices(generation);
     bool echoes = generation->task.echo && generation->task.kind == TASK_RAW;
     bool scores_prompt = echoes && generation->task.n_logprobs >= 0;
-    schedule(&generation->choices[0], scores_prompt ? 0 : (int)prompt.tokens.count - 1,
+    schedule(&generation->choices[0], scores_prompt ? 0 : (int)prompt.tokens.count - 1 - n_scored,
              task_priority(&generation->task));
     send_result(generation, (struct result){RESULT_ACCEPTED, .usage = generation->usage});
     if (echoes)
@@ -127,6 +144,7 @@ void generation_free(struct generation *generation)
         reply_release(&choice->reply);
     }
     free(generation->choices);
+    free(generation->owner);
     free(generation->earlier.ids);
     prompt_release(&generation->prompt);
     task_release(&generation->task);

@@ -2,6 +2,7 @@
  * others then start from that cache, as many at a time as the scheduler has room for. */
 #pragma once
 
+#include "inference/adapter_set.h"
 #include "inference/draft.h"
 #include "inference/reply.h"
 #include "inference/sampler.h"
@@ -20,6 +21,7 @@ struct choice {
 struct generation_tools {
     struct workshop *workshop;
     struct scheduler scheduler;
+    struct adapter_set adapters;
     struct drafter drafter;
     bool drafting;
     struct candidate *candidates; /* scratch, for a vocabulary's worth */
@@ -31,6 +33,7 @@ struct generation {
     struct generation_tools *tools;
     struct lease lease;
     struct task task;
+    char *owner; /* of its caches */
     struct prompt prompt;
     struct choice *choices;
     int n_unfinished;

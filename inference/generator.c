@@ -59,10 +59,12 @@ static int start(struct service *service, struct lease lease, struct task *task,
     if (task->kind == TASK_EMBED)
         return fail_invalid(err, "this model is loaded to generate text; add one with `kennel "
                                  "model add NAME --role embedding`");
+    if (adapter_set_hold(&generator->tools.adapters, task, err) < 0)
+        return -1;
     struct generation *generation = generation_start(&generator->tools, lease, task, err);
     if (!generation)
         return -1;
-    const struct cached_text *last = last_reply_of(generator, generation->task.user);
+    const struct cached_text *last = last_reply_of(generator, generation->owner);
     for (int i = 0; last && i < last->n_tokens; i++)
         tokens_add(&generation->earlier, last->tokens[i]);
     list_append(&generator->generations, &generation->link);
@@ -73,7 +75,7 @@ static int start(struct service *service, struct lease lease, struct task *task,
 
 static void end_generation(struct generator *generator, struct generation *generation)
 {
-    if (is_completion(generation) && generation->prompt_read_us)
+    if (generation->task.kind != TASK_CHAT && generation->prompt_read_us)
         remember_reply(generator, generation);
     list_remove(&generator->generations, &generation->link);
     generator->service.n_requests--;
@@ -105,6 +107,21 @@ static enum outcome compute(struct generation_tools *tools, const struct step *s
     return outcome;
 }
 
+/* An adapter that was dropped for others is loaded again, and by then its file may be gone. */
+static bool apply_adapter(struct generator *generator, const struct step *step)
+{
+    struct generation_tools *tools = &generator->tools;
+    struct generation *generation = choice_of(step->parts[0].sequence)->generation;
+    struct err err;
+    if (adapter_set_apply(&tools->adapters, &generation->task, &err) == 0)
+        return true;
+    scheduler_abandon_step(&tools->scheduler);
+    outbox_add(&tools->workshop->outbox, generation->lease,
+               (struct result){RESULT_ERROR, .error = &err}, true);
+    end_generation(generator, generation);
+    return false;
+}
+
 static enum outcome take_step(struct service *service)
 {
     struct generator *generator = generator_of(service);
@@ -117,6 +134,8 @@ static enum outcome take_step(struct service *service)
             generation_draft(generation, n_sequences);
     }
     const struct step *step = scheduler_plan(&tools->scheduler);
+    if (!apply_adapter(generator, step))
+        return OUTCOME_ABANDONED;
     enum outcome outcome = compute(tools, step);
     if (outcome != OUTCOME_COMPUTED) {
         scheduler_abandon_step(&tools->scheduler);
@@ -155,6 +174,7 @@ static void free_generator(struct service *service)
         free(generator->last_replies[i].user);
         free(generator->last_replies[i].tokens);
     }
+    adapter_set_release(&generator->tools.adapters);
     scheduler_release(&generator->tools.scheduler);
     free(generator->tools.candidates);
     free(generator->tools.raw_logits);
@@ -186,6 +206,8 @@ struct service *generator_new(struct workshop *workshop)
         (struct service){start, cancel, take_step, should_abandon, .free = free_generator};
     generator->tools = (struct generation_tools){
         .workshop = workshop,
+        .adapters = {workshop->data_dir, workshop->model_path, &workshop->runner,
+                     &generator->tools.scheduler.cache.shelf},
         .drafter = drafter_new(),
         .drafting = !str_eq(getenv("KENNEL_DRAFT"), "0"),
         .candidates = xcalloc(workshop->runner.n_vocab, sizeof(struct candidate)),

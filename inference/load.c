@@ -157,6 +157,8 @@ int worker_load(struct worker *worker)
     if (prove_host_cache(worker) < 0)
         return -1;
 
+    workshop->data_dir = worker->data_dir;
+    workshop->model_path = worker->card.path;
     worker->service = runner->settings.embedding ? embedder_new(workshop) : generator_new(workshop);
     enter_phase(worker, PHASE_SERVING, "");
     job_report_ready();

@@ -7,6 +7,8 @@
 #define MIN_SHARE_STEPS 16
 /* After so many steps alone, a prompt is read in whole batches again, which is quickest. */
 #define WARY_STEPS 256
+/* Changing adapters takes as long as a step or two, so each keeps its turn for so many. */
+#define ADAPTER_TURN_STEPS 4
 
 #define EACH_SEQUENCE(item, scheduler)                                                             \
     LIST_EACH (item, &(scheduler)->sequences, struct sequence, link)
@@ -196,6 +198,30 @@ static int list_candidates(struct scheduler *scheduler)
     return n_candidates;
 }
 
+static const char *adapter_of(const struct sequence *sequence)
+{
+    return sequence->adapter ? sequence->adapter : "";
+}
+
+/* The first candidate's, except that adapters take turns among candidates of its priority. */
+static const char *choose_adapter(const struct scheduler *scheduler, int n_candidates)
+{
+    const struct step_part *candidates = scheduler->step.parts;
+    const struct sequence *first = candidates[0].sequence, *staying = NULL, *due = NULL;
+    for (int i = 0; i < n_candidates && !is_starved(first); i++) {
+        const struct sequence *sequence = candidates[i].sequence;
+        if (sequence->priority != first->priority)
+            break;
+        if (str_eq(adapter_of(sequence), scheduler->adapter))
+            staying = sequence;
+        else if (sequence->n_steps_passed_over > (due ? due->n_steps_passed_over : 0))
+            due = sequence;
+    }
+    if (due && due->n_steps_passed_over >= ADAPTER_TURN_STEPS)
+        return adapter_of(due);
+    return adapter_of(staying ? staying : first);
+}
+
 static int fair_share(const struct scheduler *scheduler, const struct sequence *sequence)
 {
     const struct step *step = &scheduler->step;
@@ -232,7 +258,7 @@ static void add_part(struct scheduler *scheduler, struct step_part part)
     int n_tokens = MIN(n_uncached(scheduler, sequence), fair_share(scheduler, sequence));
     n_tokens = MIN(n_tokens, scheduler->limits.batch_tokens - step->n_tokens);
     n_tokens = MIN(n_tokens, n_silent + scheduler->limits.batch_outputs - step->n_outputs);
-    if (n_tokens <= 0) {
+    if (n_tokens <= 0 || !str_eq(adapter_of(sequence), scheduler->adapter)) {
         sequence->n_steps_passed_over++;
         return;
     }
@@ -286,6 +312,8 @@ const struct step *scheduler_plan(struct scheduler *scheduler)
     struct step *step = &scheduler->step;
     int n_candidates = list_candidates(scheduler);
     step->may_abandon = !step->has_completion && !scheduler->cache.limits.whole_only;
+    if (n_candidates > 0)
+        STR_COPY(scheduler->adapter, choose_adapter(scheduler, n_candidates));
     for (int i = 0; i < n_candidates; i++)
         add_part(scheduler, step->parts[i]);
     int n_spare_cells = occupancy(scheduler).n_spare_cells;

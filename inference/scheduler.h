@@ -17,6 +17,7 @@ struct sequence {
     int32_t draft[MAX_DRAFT]; /* guesses at what follows, computed if there is room to spare */
     int n_draft;
     enum task_priority priority;
+    const char *adapter; /* NULL for none; the sequences of a step all have the same */
 
     struct link link;
     int slot;     /* -1 while it waits */
@@ -50,6 +51,7 @@ struct scheduler {
     struct list sequences; /* by rank: priority, then arrival */
     struct step step;
     int background_chunk; /* shrinks while completions keep interrupting */
+    char adapter[64];     /* the last step's; "" for none */
     int n_steps_wary;     /* counts down from the last time that two sequences met */
 };
 

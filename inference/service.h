@@ -7,6 +7,7 @@
 
 /* What a service works with. All of it outlives the service. */
 struct workshop {
+    const char *data_dir, *model_path;
     struct runner runner;
     struct lexicon lexicon;
     struct outbox outbox;

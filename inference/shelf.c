@@ -29,6 +29,20 @@ void shelf_remove(struct shelf *shelf, struct saved_cache *saved)
     free(saved);
 }
 
+static void drop_oldest(struct shelf *shelf, int64_t kept_bytes)
+{
+    LIST_EACH (saved, &shelf->saved, struct saved_cache, link) {
+        if (!saved->pinned && shelf->bytes > kept_bytes)
+            shelf_remove(shelf, saved);
+    }
+}
+
+void shelf_set_limit(struct shelf *shelf, int64_t max_bytes)
+{
+    shelf->max_bytes = max_bytes;
+    drop_oldest(shelf, max_bytes);
+}
+
 static bool make_room(struct shelf *shelf, const struct cached_text *text, int64_t bytes)
 {
     int64_t pinned = 0;
@@ -41,10 +55,7 @@ static bool make_room(struct shelf *shelf, const struct cached_text *text, int64
         if (!saved->pinned && cached_text_is_outdated_by(&saved->text, n_common))
             shelf_remove(shelf, saved);
     }
-    LIST_EACH (saved, &shelf->saved, struct saved_cache, link) {
-        if (!saved->pinned && shelf->bytes + bytes > shelf->max_bytes)
-            shelf_remove(shelf, saved);
-    }
+    drop_oldest(shelf, shelf->max_bytes - bytes);
     return true;
 }
 

@@ -36,4 +36,5 @@ struct shelf {
 struct saved_cache *shelf_add(struct shelf *shelf, const struct cached_text *text,
                               size_t state_bytes);
 void shelf_remove(struct shelf *shelf, struct saved_cache *saved);
+void shelf_set_limit(struct shelf *shelf, int64_t max_bytes);
 void shelf_release(struct shelf *shelf);

@@ -46,6 +46,9 @@ struct task task_copy(const struct task *task)
     const struct fill *fill = &task->fill;
     struct task copy = *task;
     copy.user = xstrdup(task->user);
+    copy.adapter = xstrdup(task->adapter);
+    copy.adapter_digest = xstrdup(task->adapter_digest);
+    copy.reference = xstrdup(task->reference);
     copy.fill = (struct fill){
         .prefix = xstrdup(fill->prefix),
         .typed = xstrdup(fill->typed),
@@ -106,6 +109,9 @@ void task_release(struct task *task)
     free(task->stops);
     free(task->sampling.biases);
     free(task->user);
+    free(task->adapter);
+    free(task->adapter_digest);
+    free(task->reference);
     *task = (struct task){0};
 }
 
@@ -154,7 +160,13 @@ bool task_is_exact(const struct task *task)
 
 enum task_priority task_priority(const struct task *task)
 {
-    if (task->kind == TASK_CHAT)
-        return PRIORITY_CHAT;
-    return task->kind == TASK_EMBED ? PRIORITY_EMBEDDING : PRIORITY_COMPLETION;
+    if (task->kind == TASK_EMBED || task->background)
+        return PRIORITY_EMBEDDING;
+    return task->kind == TASK_CHAT ? PRIORITY_CHAT : PRIORITY_COMPLETION;
+}
+
+char *task_cache_owner(const struct task *task)
+{
+    return xasprintf("%s/%s", task->adapter_digest ? task->adapter_digest : "",
+                     task->user ? task->user : "");
 }

@@ -73,6 +73,11 @@ struct task_input {
 struct task {
     enum task_kind kind;
     char *user; /* whose cache and whose turn this is */
+    /* A LoRA adapter's name and its file's digest (lib/adapter); both NULL for none. */
+    char *adapter, *adapter_digest;
+    /* TASK_FILL: nothing is generated. This text is taken to follow the cursor, and TEXT results
+     * give its tokens' log-probabilities. What the context has no room for is left out. */
+    char *reference;
 
     struct fill fill;
     struct chat_message *messages;
@@ -91,6 +96,7 @@ struct task {
     bool exact;     /* TASK_FILL: no anchor, no type-through, no healing and no cleaning */
     bool stream;    /* text is wanted as it comes, and not only at the end */
     bool ignore_eos;
+    bool background;                 /* nobody waits for it, so it has the lowest priority */
     bool truncate;                   /* TASK_EMBED: cut a long input instead of refusing it */
     bool add_special, parse_special; /* TASK_TOKENIZE */
 };
@@ -111,6 +117,10 @@ void task_add_snippet(struct task *task, const char *path, const char *text);
 int task_check(const struct task *task, struct err *err);
 /* Whether the answer must depend on nothing but the task: `exact`, log-probabilities or echo. */
 bool task_is_exact(const struct task *task);
+
+/* The user and the adapter as one string, which the caller frees. Nothing cached for one owner
+ * serves another. */
+char *task_cache_owner(const struct task *task) NEVER_NULL;
 
 /* Lower goes first. */
 enum task_priority { PRIORITY_COMPLETION, PRIORITY_CHAT, PRIORITY_EMBEDDING, N_PRIORITIES };

@@ -13,7 +13,9 @@ static const struct field task_fields[] = {
     FIELD(struct task, echo, FIELD_BOOL),          FIELD(struct task, exact, FIELD_BOOL),
     FIELD(struct task, stream, FIELD_BOOL),        FIELD(struct task, ignore_eos, FIELD_BOOL),
     FIELD(struct task, truncate, FIELD_BOOL),      FIELD(struct task, add_special, FIELD_BOOL),
-    FIELD(struct task, parse_special, FIELD_BOOL), {0},
+    FIELD(struct task, parse_special, FIELD_BOOL), FIELD(struct task, background, FIELD_BOOL),
+    FIELD(struct task, adapter, FIELD_STRING),     FIELD(struct task, adapter_digest, FIELD_STRING),
+    FIELD(struct task, reference, FIELD_STRING),   {0},
 };
 
 static const struct field fill_fields[] = {

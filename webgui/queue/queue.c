@@ -155,7 +155,8 @@ static void check_wait(void *context);
 static void start_wait(struct request *request)
 {
     enum task_kind kind = request->task.kind;
-    bool keystroke = (kind == TASK_FILL || kind == TASK_RAW) && request->attempt == 0;
+    bool keystroke = (kind == TASK_FILL || kind == TASK_RAW) && request->attempt == 0 &&
+                     !request->task.background;
     request->place = WAITING;
     timer_start(&request->timer, keystroke ? QUEUE_COMPLETION_WAIT_MS : LOAD_WAIT_MS, check_wait,
                 request);

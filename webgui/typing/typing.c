@@ -65,11 +65,13 @@ struct run *typing_submit(const struct model *model, struct task *task, struct s
     if (task->kind != TASK_FILL || task_is_exact(task) || task->max_tokens == 0)
         return queue_submit(model->name, task, sink, err);
 
+    char *owner = task_cache_owner(task);
     struct flight_plan plan = {
-        .owner = digest_of_owner(task->user, model),
+        .owner = digest_of_owner(owner, model),
         .request = digest_of_task(task),
         .landed = remember,
     };
+    free(owner);
     struct run *run = answer_unaided(plan, task, sink);
     if (run) {
         task_release(task);
