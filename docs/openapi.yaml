@@ -122,6 +122,52 @@ paths:
   /models/{name}/unload:
     parameters: *named
     post: { x-access: admin, summary: Free a model's memory until its next request, responses: *one-model }
+  /models/{name}/rollback:
+    parameters: *named
+    post:
+      x-access: admin
+      summary: Undo the model's last activation or deactivation of an adapter
+      responses: &active-adapter
+        '200': { description: '`model`, and `active`, which is an adapter''s name or null' }
+        default: *error
+  /models/{name}/deactivate:
+    parameters: *named
+    post: { x-access: admin, summary: Serve the model's plain name with no adapter, responses: *active-adapter }
+  /adapters:
+    get:
+      x-access: viewer
+      summary: The adapters, and each model's last 20 activations
+      responses:
+        '200':
+          description: >-
+            `adapters`, each with `name`, `model`, `id`, `origin` (trained or imported), `active`, `path`, `bytes`,
+            `rank` and `added_ms`; and `history`, by model, newest first, each with `adapter` and `time_ms`
+        default: *error
+    post:
+      x-access: admin
+      summary: Import a LoRA adapter's GGUF, which is checked against the model and copied
+      requestBody:
+        content:
+          application/json:
+            schema:
+              required: [name, model]
+              properties:
+                name: { type: string }
+                model: { type: string }
+                path: { type: string, description: An absolute path on the server }
+      responses: { '201': { description: The adapter }, default: *error }
+  /adapters/{name}:
+    parameters: *named
+    delete: { x-access: admin, summary: Delete an adapter that is not active, responses: *active-adapter }
+  /adapters/{name}/file:
+    parameters: *named
+    get:
+      x-access: admin
+      summary: Export an adapter
+      responses: { '200': { description: Its GGUF }, default: *error }
+  /adapters/{name}/activate:
+    parameters: *named
+    post: { x-access: admin, summary: Serve its model's plain name with it, responses: *active-adapter }
   /storage:
     get:
       x-access: viewer
@@ -266,6 +312,7 @@ components:
         models: { type: array, items: { $ref: '#/components/schemas/Model' } }
         jobs: { type: array, items: { $ref: '#/components/schemas/Job' } }
         devices: { type: array, items: { $ref: '#/components/schemas/Device' } }
+        adapters: { type: array, description: As GET /adapters lists them }
         warnings: { type: array, description: 'Clients'' mistakes in the last hour: kind, message, count and time_ms' }
         events: { type: array, items: { $ref: '#/components/schemas/Event' } }
     ModelOptions:

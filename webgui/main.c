@@ -4,6 +4,7 @@
 #include "lib/common/log.h"
 #include "webgui/access/access.h"
 #include "webgui/access/sessions.h"
+#include "webgui/adapters/adapters.h"
 #include "webgui/core/config.h"
 #include "webgui/core/loop.h"
 #include "webgui/fleet/fleet.h"
@@ -92,8 +93,8 @@ int main(int argc, char **argv)
 
     struct err err;
     if (config_load(argv[2], &err) < 0 || open_data(&err) < 0 || events_load(&err) < 0 ||
-        access_start(&err) < 0 || typing_start(&err) < 0 || server_start(&err) < 0 ||
-        fleet_start(&err) < 0)
+        access_start(&err) < 0 || typing_start(&err) < 0 || adapters_start(&err) < 0 ||
+        server_start(&err) < 0 || fleet_start(&err) < 0)
         die(EXIT_NO_RETRY, "%s", err.message);
     print_welcome();
     job_report_ready();

@@ -4,5 +4,7 @@
 #define WORKER_PROTOCOL_VERSION 1
 #define WORKER_POLL_PATH "/infengine-v1/completions-wait-batch"
 #define WORKER_UPLOAD_PATH "/infengine-v1/completion-upload-results"
+#define WORKER_RESOLVE_PATH "/infengine-v1/resolve-model"
+#define WORKER_SCORE_PATH "/infengine-v1/score-line"
 /* How long the web process holds a poll before it answers WAIT. */
 #define WORKER_POLL_MS 10000

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "lib/adapter/adapter_file.h"
+#include "lib/worker/task.h"
 #include "webgui/fleet/fleet.h"
 
 #define ADAPTERS_MAX 1024
@@ -26,9 +27,13 @@ const struct adapter *adapters_at(size_t index);
 /* Each gives NULL if there is none. */
 const struct adapter *adapters_find(const char *name);
 const struct adapter *adapters_active(const char *model);
+bool adapter_serves(const struct adapter *adapter, const struct model *model);
+/* ERR_NOT_FOUND, listing the names that exist. */
+void adapters_explain_absence(const char *name, struct err *err);
 /* {name, model, id ("MODEL:NAME"), origin ("trained" or "imported"), active, path, bytes, rank,
  * added_ms} */
 struct json *adapter_to_json(const struct adapter *adapter);
+struct json *adapters_to_json(void);
 
 /* Whether a new adapter, or a new run, for `model` may have this name: its form, and that no
  * adapter has it or is about to. */
@@ -54,6 +59,15 @@ struct json *adapters_history(void);
  * unknown name is ERR_MODEL_NOT_FOUND, listing those that exist. */
 int adapters_choose(const struct model *model, const char *wanted, const struct adapter **adapter,
                     struct err *err);
+
+/* Has the task computed with the adapter, which may be NULL. */
+void adapters_apply(const struct adapter *adapter, struct task *task);
+
+/* MODEL:NAME, or MODEL for no adapter. Returned by value. */
+struct served_name {
+    char text[sizeof(((struct model *)0)->name) + ADAPTER_NAME_SIZE];
+};
+struct served_name adapters_served_name(const char *model, const struct adapter *adapter);
 
 int adapters_start(struct err *err);
 /* The admin API, and the routes of kennel-eval. */

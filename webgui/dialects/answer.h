@@ -20,7 +20,7 @@ struct choice {
 /* {0} is an empty one. */
 struct answer {
     const struct json *request; /* the body, which its dialect has checked */
-    char id[48], model[128];
+    char id[48], model[200];    /* MODEL:ADAPTER where one is used */
     int context;
     int64_t created_ms;
     struct choice *choices;

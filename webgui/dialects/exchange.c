@@ -191,7 +191,10 @@ static void label_answer(struct exchange *exchange)
     char digits[25];
     random_hex(digits, sizeof(digits));
     snprintf(answer->id, sizeof(answer->id), "%s-%s", prefix ? prefix : "req", digits);
-    STR_COPY(answer->model, exchange->order.model->name);
+    const struct adapter *adapter = exchange->order.adapter;
+    STR_COPY(answer->model, adapters_served_name(exchange->order.model->name, adapter).text);
+    if (adapter)
+        http_add_header(exchange->call, "X-Kennel-Adapter", adapter->name);
     answer->context = exchange->order.model->context;
     answer->created_ms = wall_ms();
     http_add_header(exchange->call, "X-Request-Id", answer->id);
@@ -211,6 +214,8 @@ void exchange_serve(struct http_call *call, const struct translation *translatio
         return;
     }
     label_answer(exchange);
+    for (size_t i = 0; i < exchange->order.n_tasks; i++)
+        adapters_apply(exchange->order.adapter, &exchange->order.tasks[i]);
     exchange->stream = exchange->order.tasks[0].stream;
     if (exchange->stream)
         timer_start(&exchange->silence, EXCHANGE_SILENCE_MS, keep_alive, exchange);

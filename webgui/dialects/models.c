@@ -30,14 +30,32 @@ static const char *real_name(const char *name)
     return name;
 }
 
-const struct model *models_resolve(const char *name, enum role role, struct err *err)
+/* The model's part of a name. *wanted is the adapter's, or NULL. */
+static const char *split_name(const char *name, const char **wanted)
 {
-    return fleet_resolve(real_name(name), role, err);
+    const char *colon = name && !fleet_find(real_name(name)) ? strrchr(name, ':') : NULL;
+    char *stem = colon ? xstrndup(name, colon - name) : NULL;
+    const struct model *model = fleet_find(real_name(stem));
+    free(stem);
+    *wanted = model ? colon + 1 : NULL;
+    return model ? model->name : real_name(name);
+}
+
+const struct model *models_resolve(const char *name, enum role role, const struct adapter **adapter,
+                                   struct err *err)
+{
+    const char *wanted;
+    const struct model *model = fleet_resolve(split_name(name, &wanted), role, err);
+    return model && adapters_choose(model, wanted, adapter, err) == 0 ? model : NULL;
 }
 
 const struct model *models_resolve_any(const char *name, struct err *err)
 {
-    const struct model *model = str_empty(name) ? NULL : fleet_find(real_name(name));
+    const char *wanted;
+    const struct adapter *adapter;
+    const struct model *model = fleet_find(split_name(name, &wanted));
+    if (model && adapters_choose(model, wanted, &adapter, err) < 0)
+        return NULL;
     for (enum role role = 0; str_empty(name) && !model && role < N_ROLES; role++)
         model = models_default(role);
     /* Where there is none, the fleet words the refusal. */

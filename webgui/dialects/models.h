@@ -1,7 +1,7 @@
 /* The fleet's models, as the dialects name and describe them. */
 #pragma once
 
-#include "webgui/fleet/fleet.h"
+#include "webgui/adapters/adapters.h"
 
 /* Returned by value. */
 struct model_alias {
@@ -12,8 +12,10 @@ struct model_alias {
  * a fine-tuning run, so it is told "qwen2.5-coder/1.5b", and "qwen2.5-coder--1.5b" in a URL. */
 struct model_alias models_alias(const struct model *model, const char *divider);
 
-/* As fleet_resolve(), with those aliases too. */
-const struct model *models_resolve(const char *name, enum role role, struct err *err);
+/* As fleet_resolve(), with those aliases too, and with MODEL:ADAPTER. A model of that whole
+ * name comes first. *adapter is as adapters_choose() gives it. */
+const struct model *models_resolve(const char *name, enum role role, const struct adapter **adapter,
+                                   struct err *err);
 /* The same for a model of any role. With no name, the default of the first role that has one. */
 const struct model *models_resolve_any(const char *name, struct err *err);
 /* The role's default, or NULL. */

@@ -83,7 +83,8 @@ static bool names_base_model(const struct json *body)
 {
     struct err ignored;
     const char *name = json_str(body, "model", NULL);
-    const struct model *model = models_resolve(name, ROLE_CHAT, &ignored);
+    const struct adapter *adapter;
+    const struct model *model = models_resolve(name, ROLE_CHAT, &adapter, &ignored);
     return !model || !models_has_role(model, ROLE_CHAT);
 }
 

@@ -55,6 +55,15 @@ struct json *ollama_tags(void)
     struct json *list = json_set_array(reply, "models");
     for (size_t i = 0; i < fleet_count(); i++)
         add_entry(list, fleet_at(i), models_card(fleet_at(i))->file_bytes);
+    for (size_t i = 0; i < adapters_count(); i++) {
+        const struct adapter *adapter = adapters_at(i);
+        const struct model *model = fleet_find(adapter->model);
+        if (!model)
+            continue;
+        struct json *entry = add_entry(list, model, adapter->facts.bytes);
+        json_set_str(entry, "name", adapters_served_name(model->name, adapter).text);
+        json_set_str(entry, "model", adapters_served_name(model->name, adapter).text);
+    }
     return reply;
 }
 

@@ -194,6 +194,14 @@ static void get_models(struct http_call *call)
     struct json *data = json_set_array(reply, "data");
     for (size_t i = 0; i < fleet_count(); i++)
         json_push(data, describe_model(fleet_at(i)));
+    for (size_t i = 0; i < adapters_count(); i++) {
+        const struct model *model = fleet_find(adapters_at(i)->model);
+        if (!model)
+            continue;
+        struct json *entry = json_push(data, describe_model(model));
+        json_set_str(entry, "id", adapters_served_name(model->name, adapters_at(i)).text);
+        json_set_str(entry, "parent", model->name);
+    }
     http_reply_json(call, 200, reply);
 }
 

@@ -29,7 +29,7 @@ int order_choose(struct order *order, const struct json *body, enum role role, s
     const char *name = NULL;
     if (json_read_str(body, "model", &name, err) < 0)
         return -1;
-    order->model = models_resolve(name, role, err);
+    order->model = models_resolve(name, role, &order->adapter, err);
     return order->model ? 0 : -1;
 }
 

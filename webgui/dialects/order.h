@@ -4,7 +4,7 @@
 #pragma once
 
 #include "lib/worker/task.h"
-#include "webgui/fleet/fleet.h"
+#include "webgui/adapters/adapters.h"
 
 /* How long a suggestion may get where the plugin sets no limit. */
 #define FILL_DEFAULT_MAX_TOKENS 256
@@ -12,6 +12,7 @@
 /* {0} is an empty one. */
 struct order {
     const struct model *model;
+    const struct adapter *adapter; /* NULL for none */
     struct task *tasks; /* they run one after another, and the first says whether to stream */
     size_t n_tasks;
 };
@@ -20,7 +21,7 @@ struct order {
 struct task *order_add(struct order *order, enum task_kind kind) NEVER_NULL;
 /* A greedy fill of at most FILL_DEFAULT_MAX_TOKENS. */
 struct task *order_add_fill(struct order *order, const char *prefix, const char *suffix) NEVER_NULL;
-/* Sets the model from the body's "model", as models_resolve() does. */
+/* Sets the model and adapter from the body's "model", as models_resolve() does. */
 int order_choose(struct order *order, const struct json *body, enum role role, struct err *err);
 void order_release(struct order *order);
 

@@ -2,6 +2,7 @@
 
 #include "webgui/access/key_routes.h"
 #include "webgui/access/session_routes.h"
+#include "webgui/adapters/adapters.h"
 #include "webgui/admin/admin.h"
 #include "webgui/core/config.h"
 #include "webgui/dialects/dialects.h"
@@ -13,9 +14,9 @@
 #include "webgui/records/usage.h"
 
 static const struct route *const own_tables[] = {
-    worker_routes,      status_routes,     session_routes, key_routes,  usage_routes,
-    audit_routes,       fleet_routes,      asset_routes,   live_routes, log_routes,
-    diagnostics_routes, playground_routes, NULL,
+    worker_routes,      status_routes,     session_routes, key_routes,   usage_routes,
+    audit_routes,       fleet_routes,      asset_routes,   live_routes,  log_routes,
+    diagnostics_routes, playground_routes, adapter_routes, score_routes, NULL,
 };
 
 static const char *const access_names[N_ACCESSES] = {

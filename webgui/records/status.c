@@ -1,4 +1,5 @@
 #include "webgui/records/status.h"
+#include "webgui/adapters/adapters.h"
 
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
@@ -23,6 +24,7 @@ struct json *status_json(void)
     json_set_int(status, "time_ms", wall_ms());
     json_set_bool(status, "ready", fleet_ready());
     fleet_add_status(status);
+    json_set(status, "adapters", adapters_to_json());
     json_set(status, "warnings", warnings_json());
     json_set(status, "events", events_json(EVENTS_IN_STATUS));
     return status;

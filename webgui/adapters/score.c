@@ -1,0 +1,142 @@
+/* The routes of kennel-eval. A line is scored by two fills with one prompt, built as for an editor:
+ * the first gives the true line's loss, and the second, from that cache, the suggestion. They have
+ * the lowest priority, and are no part of anyone's usage. */
+#include "webgui/adapters/adapters.h"
+
+#include "lib/worker/protocol.h"
+#include "webgui/dialects/answer.h"
+#include "webgui/dialects/models.h"
+#include "webgui/http/http.h"
+#include "webgui/queue/queue.h"
+
+#define MAX_LINE_TOKENS 64
+/* A token's loss is capped, so that an impossible one leaves the figures finite. */
+#define MAX_TOKEN_LOSS 100.0
+
+struct scoring {
+    struct http_call *call;
+    char model[128];
+    struct task suggestion; /* until it is submitted */
+    struct run *run;
+    struct answer answer;
+};
+
+static void scoring_free(void *context)
+{
+    struct scoring *scoring = context;
+    if (scoring->run)
+        run_cancel(scoring->run);
+    task_release(&scoring->suggestion);
+    answer_release(&scoring->answer);
+    free(scoring);
+}
+
+static struct json *describe_score(const struct answer *answer)
+{
+    const struct choice *scored = &answer->choices[0], *suggested = &answer->choices[1];
+    double loss = 0;
+    JSON_EACH (token, scored->logprobs)
+        loss += MIN(-json_number(token, "logprob", -MAX_TOKEN_LOSS), MAX_TOKEN_LOSS);
+    struct json *body = json_new_object();
+    json_set_number(body, "loss", loss);
+    json_set_int(body, "tokens", (int64_t)json_count(scored->logprobs));
+    json_set_str(body, "text", buf_str(&suggested->text));
+    json_set_bool(body, "stopped", suggested->reason == FINISH_END);
+    return body;
+}
+
+static void receive(void *context, const struct result *result);
+
+static void submit(struct scoring *scoring, struct task *task)
+{
+    struct err err;
+    answer_add_choices(&scoring->answer, 1, true);
+    scoring->run = queue_submit(scoring->model, task, (struct sink){receive, scoring}, &err);
+    if (scoring->run)
+        return;
+    http_fail(scoring->call, &err);
+    scoring_free(scoring);
+}
+
+static void receive(void *context, const struct result *result)
+{
+    struct scoring *scoring = context;
+    answer_add(&scoring->answer, scoring->answer.n_choices - 1, result);
+    if (!result_is_last(result))
+        return;
+    scoring->run = NULL;
+    if (result->type == RESULT_DONE && scoring->answer.n_choices == 1) {
+        submit(scoring, &scoring->suggestion);
+        return;
+    }
+    if (result->type == RESULT_DONE)
+        http_reply_json(scoring->call, 200, describe_score(&scoring->answer));
+    else
+        http_fail(scoring->call, result->error);
+    scoring_free(scoring);
+}
+
+static struct task line_task(const struct json *body, const struct adapter *adapter)
+{
+    struct task task = task_new(TASK_FILL);
+    task.user = xstrdup("evaluation");
+    task.background = true;
+    task.fill.path = xstrdup(json_str(body, "path", NULL));
+    task.fill.prefix = xstrdup(json_str(body, "prefix", ""));
+    task.fill.suffix = xstrdup(json_str(body, "suffix", ""));
+    task.sampling.temperature = 0;
+    task.max_tokens = MAX_LINE_TOKENS;
+    task_add_stop(&task, "\n");
+    adapters_apply(adapter, &task);
+    return task;
+}
+
+/* The model that the body names; or NULL, and the call has been refused. */
+static const struct model *named_model(struct http_call *call, const struct json **body,
+                                       const struct adapter **adapter)
+{
+    struct err err;
+    *body = http_json(call, &err);
+    const struct model *model =
+        *body ? models_resolve(json_str(*body, "model", NULL), ROLE_COMPLETION, adapter, &err)
+              : NULL;
+    if (!model)
+        http_fail(call, &err);
+    return model;
+}
+
+static void post_score(struct http_call *call)
+{
+    const struct json *body;
+    const struct adapter *adapter;
+    const struct model *model = named_model(call, &body, &adapter);
+    if (!model)
+        return;
+    struct scoring *scoring = xcalloc(1, sizeof *scoring);
+    scoring->call = call;
+    STR_COPY(scoring->model, model->name);
+    scoring->suggestion = line_task(body, adapter);
+    struct task truth = task_copy(&scoring->suggestion);
+    truth.reference = xstrdup(json_str(body, "line", ""));
+    http_on_close(call, scoring_free, scoring);
+    submit(scoring, &truth);
+}
+
+static void post_resolve(struct http_call *call)
+{
+    const struct json *body;
+    const struct adapter *adapter;
+    const struct model *model = named_model(call, &body, &adapter);
+    if (!model)
+        return;
+    struct json *reply = json_new_object();
+    json_set_str(reply, "model", model->name);
+    json_set_str(reply, "adapter", adapter ? adapter->name : NULL);
+    http_reply_json(call, 200, reply);
+}
+
+const struct route score_routes[] = {
+    {"POST", WORKER_RESOLVE_PATH, ACCESS_WORKER, post_resolve, NULL, NULL},
+    {"POST", WORKER_SCORE_PATH, ACCESS_WORKER, post_score, NULL, NULL},
+    {0},
+};
