@@ -1,0 +1,178 @@
+/* kennel-eval: scores two models on held-out files, as a client of the server. See report.h. */
+#include "eval/report.h"
+#include "eval/sitting.h"
+#include "lib/adapter/adapter_file.h"
+#include "lib/common/clock.h"
+#include "lib/common/file.h"
+#include "lib/common/job_report.h"
+#include "lib/common/log.h"
+#include "lib/common/paths.h"
+#include "lib/common/units.h"
+#include "lib/corpus/source.h"
+#include "lib/training/run.h"
+
+#include <unistd.h>
+
+#define USAGE                                                                                      \
+    "usage: kennel-eval [--data DIR] (--run RUN | --source NAME | --corpus FILE) [--base MODEL] "  \
+    "[--tuned MODEL] [--lines N] [--out FILE] [--status FILE]; only --run can do without the "     \
+    "two models"
+#define STATUS_EVERY_MS 200
+#define LOG_EVERY_MS 10000
+#define MAX_SETTINGS_BYTES MIB
+
+enum option { DATA, RUN, SOURCE, CORPUS, BASE, TUNED, LINES, OUT, STATUS, N_OPTIONS };
+
+static const char *const option_names[N_OPTIONS] = {
+    "--data", "--run", "--source", "--corpus", "--base", "--tuned", "--lines", "--out", "--status"};
+
+/* Each is on the heap, or NULL. */
+static char *options[N_OPTIONS];
+
+struct progress {
+    size_t n_done, n_lines;
+    int64_t began_ms, published_ms, logged_ms;
+};
+
+static void read_options(int argc, char **argv)
+{
+    for (int i = 1; i < argc; i += 2) {
+        int option = str_index(option_names, N_OPTIONS, argv[i]);
+        if (option < 0 || i + 1 == argc || !*argv[i + 1])
+            die(EXIT_NO_RETRY, USAGE);
+        str_assign(&options[option], argv[i + 1]);
+    }
+    int n_corpora = !!options[RUN] + !!options[SOURCE] + !!options[CORPUS];
+    if (n_corpora != 1 || (!options[RUN] && !(options[BASE] && options[TUNED])))
+        die(EXIT_NO_RETRY, USAGE);
+    char *data_dir = data_dir_resolve(options[DATA]);
+    free(options[DATA]);
+    options[DATA] = data_dir;
+}
+
+/* Takes the value. */
+static void default_to(enum option option, char *value)
+{
+    if (options[option])
+        free(value);
+    else
+        options[option] = value;
+}
+
+/* Only the run's own comparison may replace its verdict. */
+static int default_to_run(const char *run, struct err *err)
+{
+    if (adapter_check_name(run, err) < 0)
+        return -1;
+    default_to(CORPUS, run_path(options[DATA], run, RUN_CORPUS));
+    if (!options[BASE] && !options[TUNED]) {
+        default_to(OUT, run_path(options[DATA], run, EVAL_VERDICT));
+        default_to(STATUS, xasprintf("%s/run/eval/%s.json", options[DATA], run));
+    }
+    char *path = run_path(options[DATA], run, RUN_SETTINGS);
+    struct json *settings = json_parse_file(path, MAX_SETTINGS_BYTES, err);
+    free(path);
+    if (!settings)
+        return fail_within(err, "reading the run %s", run);
+    default_to(BASE, xasprintf("%s:" ADAPTER_NONE, json_str(settings, "model", "")));
+    default_to(TUNED, xasprintf("%s:%s", json_str(settings, "model", ""), run));
+    json_free(settings);
+    return 0;
+}
+
+static void publish_status(const struct progress *progress, const char *phase,
+                           const struct err *failure)
+{
+    if (!options[STATUS])
+        return;
+    double n_done = (double)progress->n_done, n_lines = (double)progress->n_lines;
+    double elapsed_ms = (double)(monotonic_ms() - progress->began_ms);
+    struct json *status = json_new_object();
+    json_set_int(status, "format", EVAL_FORMAT);
+    json_set_str(status, "phase", phase);
+    json_set_number(status, "progress", n_done / MAX(n_lines, 1));
+    json_set_int(status, "lines_done", (int64_t)progress->n_done);
+    json_set_int(status, "lines", (int64_t)progress->n_lines);
+    json_set_int(status, "eta_ms", n_done > 0 ? (int64_t)(elapsed_ms * (n_lines / n_done - 1)) : 0);
+    json_set_int(status, "pid", getpid());
+    json_set_int(status, "time_ms", wall_ms());
+    if (failure) {
+        json_set_str(status, "code", err_code_name(failure->code));
+        json_set_str(status, "cause", failure->message);
+    }
+    struct err err;
+    char *folder = path_folder(options[STATUS]);
+    if (folder_create(folder, &err) < 0 ||
+        json_publish(options[STATUS], status, PUBLISH_VOLATILE, &err) < 0)
+        log_warning("%s", err.message);
+    free(folder);
+    json_free(status);
+}
+
+static void note_progress(void *context, size_t n_done, size_t n_lines)
+{
+    struct progress *progress = context;
+    int64_t now_ms = monotonic_ms();
+    progress->n_done = n_done;
+    progress->n_lines = n_lines;
+    if (now_ms - progress->published_ms >= STATUS_EVERY_MS) {
+        progress->published_ms = now_ms;
+        publish_status(progress, "scoring", NULL);
+    }
+    if (now_ms - progress->logged_ms >= LOG_EVERY_MS) {
+        progress->logged_ms = now_ms;
+        log_info("scored %zu of %zu lines", n_done, n_lines);
+    }
+}
+
+/* Takes the verdict. */
+static int deliver(struct json *verdict, struct err *err)
+{
+    struct buf text = {0};
+    json_print_indented(&text, verdict);
+    buf_add_char(&text, '\n');
+    int rc = 0;
+    if (options[OUT])
+        rc = file_publish(options[OUT], text.data, text.len, PUBLISH_DURABLE, err);
+    else if (write_all(STDOUT_FILENO, text.data, text.len) < 0)
+        rc = fail_errno(err, "print the verdict");
+    log_info("%s: %s", json_str(verdict, "verdict", ""), json_str(verdict, "reason", ""));
+    buf_release(&text);
+    json_free(verdict);
+    return rc;
+}
+
+static int evaluate(struct progress *progress, struct err *err)
+{
+    int64_t max_lines = EVAL_DEFAULT_LINES;
+    if (options[RUN] && default_to_run(options[RUN], err) < 0)
+        return -1;
+    if (options[SOURCE])
+        default_to(CORPUS, source_path(options[DATA], options[SOURCE], SOURCE_CORPUS));
+    if (options[LINES] && parse_int(options[LINES], 1, EVAL_MAX_LINES, &max_lines, err) < 0)
+        return fail_within(err, "--lines");
+    struct sitting_plan plan = {.data_dir = options[DATA],
+                                .corpus_path = options[CORPUS],
+                                .names = {options[BASE], options[TUNED]},
+                                .max_lines = (size_t)max_lines,
+                                .progress = note_progress,
+                                .context = progress};
+    struct sitting sitting = {0};
+    int rc = sitting_run(&plan, &sitting, err) < 0 ? -1 : deliver(sitting_verdict(&sitting), err);
+    sitting_release(&sitting);
+    return rc;
+}
+
+int main(int argc, char **argv)
+{
+    read_options(argc, argv);
+    job_start();
+    job_report_ready();
+    struct progress progress = {.began_ms = monotonic_ms(), .logged_ms = monotonic_ms()};
+    struct err err;
+    bool failed = evaluate(&progress, &err) < 0;
+    publish_status(&progress, failed ? "failed" : "done", failed ? &err : NULL);
+    if (failed)
+        die(EXIT_NO_RETRY, "%s", err.message);
+    return EXIT_SUCCESS;
+}

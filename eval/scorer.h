@@ -1,0 +1,23 @@
+/* Asks the server to score lines. A server or a model that is starting is waited for. */
+#pragma once
+
+#include "eval/exam.h"
+#include "eval/statistics.h"
+#include "lib/common/server_client.h"
+
+/* A model, and an adapter or none. */
+struct contestant {
+    char name[200];    /* MODEL:ADAPTER or MODEL:base, so that no activation changes its meaning */
+    char adapter[128]; /* "" for none */
+};
+
+struct attempt {
+    char *text; /* the suggestion, which the caller frees */
+    int n_tokens;
+    double values[N_MEASURES];
+};
+
+int scorer_resolve(struct server_client *server, const char *name, struct contestant *contestant,
+                   struct err *err);
+int scorer_ask(struct server_client *server, const struct contestant *contestant,
+               const struct question *question, struct attempt *attempt, struct err *err);
