@@ -78,9 +78,19 @@ struct attention {
     float *log_sums;
 };
 
+/* out[c][r] = the sum over k of x[k][r] * y(c, k). Strides are in floats. */
+struct outer_product {
+    const float *x, *y;
+    float *out;
+    int64_t x_stride, y_column_stride, y_depth_stride, out_stride, depth;
+    int n_rows, n_columns;
+};
+
 typedef void row_pair_fn(float *out, const float *a, const float *b, int64_t n);
 /* What `parameter` means depends on the function. */
 typedef void row_map_fn(float *out, const float *in, float parameter, int64_t n);
+typedef void row_pair_map_fn(float *out, const float *a, const float *b, float parameter,
+                             int64_t n);
 /* Turns n_pairs pairs by the angles whose cosines and sines are given, for each of the 2 * n_pairs
  * elements. The sine of a pair's first element is negated. */
 typedef void row_rotate_fn(float *out, const float *in, const float *cosines, const float *sines,
@@ -105,6 +115,11 @@ struct isa {
     row_map_fn *scale;                 /* the factor */
     row_map_fn *gelu, *silu;           /* none */
     row_rotate_fn *rotate_neighbours, *rotate_halves;
+
+    void (*multiply_outer)(const struct outer_product *product);
+    row_pair_map_fn *soft_max; /* b is a mask or NULL, and the parameter a scale */
+    /* a is the gradient by the result; b is softmax's result, or the others' input. */
+    row_pair_map_fn *soft_max_back, *rms_norm_back, *silu_back;
 };
 
 /* NULL where the CPU lacks the instructions. */

@@ -13,3 +13,4 @@ struct op_handler {
 extern const struct op_handler kernels_product, kernels_attention, kernels_rope;
 extern const struct op_handler kernels_arithmetic, kernels_glu, kernels_map, kernels_routing;
 extern const struct op_handler kernels_copy, kernels_get_rows, kernels_set_rows;
+extern const struct op_handler kernels_outer_product, kernels_soft_max, kernels_gradient;

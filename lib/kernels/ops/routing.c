@@ -1,26 +1,12 @@
 /* The ops with which a mixture of experts picks and weighs its experts. Their rows are short, so
  * plain C will do: we take them only so that the graph is not split. */
-#include <math.h>
-
 #include "lib/kernels/ops/each_row.h"
 
 #define EXPERTS_MAX 1024
 
 static bool accepts_routing(const struct ggml_tensor *op)
 {
-    bool has_mask_or_sinks = op->src[1] || op->src[2];
-    return has_float_rows(op->src[0]) && op->src[0]->ne[0] <= EXPERTS_MAX && !has_mask_or_sinks;
-}
-
-static void soft_max(float *out, const float *in, float scale, int n)
-{
-    float peak = -INFINITY, total = 0;
-    for (int i = 0; i < n; i++)
-        peak = MAX(peak, in[i] * scale);
-    for (int i = 0; i < n; i++)
-        total += out[i] = expf(in[i] * scale - peak);
-    for (int i = 0; i < n; i++)
-        out[i] /= total;
+    return has_float_rows(op->src[0]) && op->src[0]->ne[0] <= EXPERTS_MAX;
 }
 
 struct sort_keys {
@@ -58,9 +44,6 @@ static void routing_row(UNUSED const struct isa *isa, const struct ggml_tensor *
     float *out = row_at(op, at);
     int n = op->src[0]->ne[0];
     switch (op->op) {
-    case GGML_OP_SOFT_MAX:
-        soft_max(out, in, float_parameter(op, 0), n);
-        break;
     case GGML_OP_ARGSORT:
         sort_indexes(row_at(op, at), in, op->op_params[0], n);
         break;

@@ -4,7 +4,9 @@
 #include "lib/kernels/simd/convert.h"
 #include "lib/kernels/simd/few_queries.h"
 #include "lib/kernels/simd/float_product.h"
+#include "lib/kernels/simd/gradients.h"
 #include "lib/kernels/simd/many_queries.h"
+#include "lib/kernels/simd/outer_product.h"
 #include "lib/kernels/simd/quantized_product.h"
 #include "lib/kernels/simd/rows.h"
 
@@ -41,4 +43,9 @@ static const struct isa table = {
     .silu = row_silu,
     .rotate_neighbours = row_rotate_neighbours,
     .rotate_halves = row_rotate_halves,
+    .multiply_outer = multiply_outer,
+    .soft_max = row_soft_max,
+    .soft_max_back = row_soft_max_back,
+    .rms_norm_back = row_rms_norm_back,
+    .silu_back = row_silu_back,
 };
