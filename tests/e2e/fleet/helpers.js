@@ -89,7 +89,9 @@ export const memoryOf = (pid, field) => 1024 * Number(readProc(pid, 'status').ma
 /** The pids of the server's inference workers, by what the kernel shows. */
 export function workerPids(server) {
   const isWorker = (pid) => readProc(pid, 'cmdline').includes(`--data\0${server.data}\0--model\0`);
-  return fs.readdirSync('/proc').filter((name) => /^\d+$/.test(name) && isWorker(name)).map(Number);
+  // At exit the leak checker clones a worker, command line and all, into the worker's process group.
+  const leadsItsGroup = (pid) => readProc(pid, 'stat').match(/\) \S \d+ (\d+)/)?.[1] === pid;
+  return fs.readdirSync('/proc').filter((pid) => /^\d+$/.test(pid) && isWorker(pid) && leadsItsGroup(pid)).map(Number);
 }
 
 export async function killWebProcess(server) {
