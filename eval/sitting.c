@@ -1,22 +1,30 @@
 #include "eval/sitting.h"
 
-#include "eval/seen.h"
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
+#include "lib/corpus/similar.h"
 #include "lib/training/run.h"
+
+static struct sketch sketch_file(const struct corpus *corpus, const struct corpus_file *file)
+{
+    return sketch_of(corpus_text(corpus, file), (size_t)file->text_bytes);
+}
 
 /* A run's own corpus needs no look: its split was made with no near duplicate across it. An
  * imported adapter has no corpus. */
 static int note_training_files(const struct sitting_plan *plan, const char *adapter,
-                               struct seen *seen, struct err *err)
+                               struct sketch_index *seen, struct err *err)
 {
     char *path = run_path(plan->data_dir, adapter, RUN_CORPUS);
     struct corpus corpus = {0};
     bool needed = *adapter && file_exists(path) && !str_eq(path, plan->corpus_path);
     int rc = needed ? corpus_open(path, &corpus, err) : 0;
-    for (size_t i = 0; rc == 0 && i < corpus.n_files; i++)
-        if (corpus.files[i].verdict == CORPUS_ACCEPTED && !corpus.files[i].held_out)
-            seen_add(seen, corpus_text(&corpus, &corpus.files[i]));
+    for (size_t i = 0; rc == 0 && i < corpus.n_files; i++) {
+        if (corpus.files[i].verdict != CORPUS_ACCEPTED || corpus.files[i].held_out)
+            continue;
+        struct sketch sketch = sketch_file(&corpus, &corpus.files[i]);
+        sketch_index_add(seen, &sketch, i);
+    }
     corpus_release(&corpus);
     free(path);
     return rc;
@@ -24,7 +32,7 @@ static int note_training_files(const struct sitting_plan *plan, const char *adap
 
 static int choose_files(const struct sitting_plan *plan, struct sitting *sitting, struct err *err)
 {
-    struct seen seen = {0};
+    struct sketch_index seen = {0};
     int rc = 0;
     for (enum side side = 0; rc == 0 && side < N_SIDES; side++)
         rc = note_training_files(plan, sitting->contestants[side].adapter, &seen, err);
@@ -33,13 +41,14 @@ static int choose_files(const struct sitting_plan *plan, struct sitting *sitting
         if (file->verdict != CORPUS_ACCEPTED || !file->held_out)
             continue;
         const char *text = corpus_text(&sitting->corpus, file);
-        if (seen_holds(&seen, text))
+        struct sketch sketch = sketch_file(&sitting->corpus, file);
+        if (sketch_index_find(&seen, &sketch).found)
             sitting->n_files_left_out++;
         else
             *ARRAY_PUSH(sitting->files, sitting->n_files) =
                 (struct exam_file){file->path, text, (size_t)file->text_bytes};
     }
-    seen_release(&seen);
+    sketch_index_release(&seen);
     return rc;
 }
 

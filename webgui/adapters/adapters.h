@@ -27,7 +27,6 @@ const struct adapter *adapters_at(size_t index);
 /* Each gives NULL if there is none. */
 const struct adapter *adapters_find(const char *name);
 const struct adapter *adapters_active(const char *model);
-bool adapter_serves(const struct adapter *adapter, const struct model *model);
 /* ERR_NOT_FOUND, listing the names that exist. */
 void adapters_explain_absence(const char *name, struct err *err);
 /* {name, model, id ("MODEL:NAME"), origin ("trained" or "imported"), active, path, bytes, rank,

@@ -114,7 +114,7 @@ const struct adapter *adapters_active(const char *model)
     return NULL;
 }
 
-bool adapter_serves(const struct adapter *adapter, const struct model *model)
+static bool adapter_serves(const struct adapter *adapter, const struct model *model)
 {
     return same_name(adapter->model, model->name);
 }

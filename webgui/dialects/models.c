@@ -62,6 +62,13 @@ const struct model *models_resolve_any(const char *name, struct err *err)
     return model ? model : fleet_resolve(name, ROLE_COMPLETION, err);
 }
 
+const struct adapter *models_named_adapter(const char *name)
+{
+    const char *wanted;
+    split_name(name, &wanted);
+    return adapters_find(wanted);
+}
+
 const struct model *models_default(enum role role)
 {
     struct err ignored;

@@ -18,6 +18,8 @@ const struct model *models_resolve(const char *name, enum role role, const struc
                                    struct err *err);
 /* The same for a model of any role. With no name, the default of the first role that has one. */
 const struct model *models_resolve_any(const char *name, struct err *err);
+/* The adapter that the name itself spells out, or NULL. */
+const struct adapter *models_named_adapter(const char *name);
 /* The role's default, or NULL. */
 const struct model *models_default(enum role role);
 

@@ -187,6 +187,15 @@ static struct json *describe_model(const struct model *model)
     return entry;
 }
 
+static struct json *describe_adapter(const struct model *model, const struct adapter *adapter)
+{
+    struct json *entry = describe_model(model);
+    json_set_str(entry, "id", adapters_served_name(model->name, adapter).text);
+    json_set_int(entry, "created", adapter->added_ms / 1000);
+    json_set_str(entry, "parent", model->name);
+    return entry;
+}
+
 static void get_models(struct http_call *call)
 {
     struct json *reply = json_new_object();
@@ -196,11 +205,8 @@ static void get_models(struct http_call *call)
         json_push(data, describe_model(fleet_at(i)));
     for (size_t i = 0; i < adapters_count(); i++) {
         const struct model *model = fleet_find(adapters_at(i)->model);
-        if (!model)
-            continue;
-        struct json *entry = json_push(data, describe_model(model));
-        json_set_str(entry, "id", adapters_served_name(model->name, adapters_at(i)).text);
-        json_set_str(entry, "parent", model->name);
+        if (model)
+            json_push(data, describe_adapter(model, adapters_at(i)));
     }
     http_reply_json(call, 200, reply);
 }
@@ -209,10 +215,12 @@ static void get_model(struct http_call *call)
 {
     struct err err;
     const struct model *model = models_resolve_any(http_path_parameter(call), &err);
-    if (model)
-        http_reply_json(call, 200, describe_model(model));
-    else
+    if (!model) {
         http_fail(call, &err);
+        return;
+    }
+    const struct adapter *adapter = models_named_adapter(http_path_parameter(call));
+    http_reply_json(call, 200, adapter ? describe_adapter(model, adapter) : describe_model(model));
 }
 
 const struct route openai_routes[] = {

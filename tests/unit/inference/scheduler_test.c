@@ -164,6 +164,35 @@ TEST(a_keystroke_goes_before_another_users_new_file)
     assert_int_equal(take_step()->n_tokens, 64);
 }
 
+TEST(adapters_never_share_a_step_and_take_turns)
+{
+    start(4, 1000, 0);
+    const char *adapters[] = {NULL, "one", "two", "one"};
+    for (int i = 0; i < 4; i++)
+        add(i, "ann", PRIORITY_COMPLETION, i, 20, 100)->sequence.adapter = adapters[i];
+    int n_changes = 0;
+    const char *last = NULL;
+    for (int i = 0; i < 60; i++) {
+        const struct step *step = take_step();
+        const char *adapter = step->parts[0].sequence->adapter;
+        for (int j = 1; j < step->n_parts; j++)
+            assert_true(str_eq(step->parts[j].sequence->adapter, adapter));
+        n_changes += !str_eq(adapter, last);
+        last = adapter;
+    }
+    assert_in_range(n_changes, 6, 30);
+    for (int i = 0; i < 4; i++)
+        assert_in_range(jobs[i].sequence.text.n_tokens - 20, 12, 30);
+}
+
+TEST(a_completion_does_not_wait_for_another_adapters_turn)
+{
+    start(4, 1000, 0);
+    add(0, "evaluation", PRIORITY_EMBEDDING, 1, 20, 100)->sequence.adapter = "one";
+    take_step();
+    assert_int_equal(simulated_finish(&worker, add(1, "bob", PRIORITY_COMPLETION, 2, 10, 8)), 8);
+}
+
 TEST(a_right_draft_saves_steps)
 {
     start(2, 100, 0);
@@ -191,6 +220,8 @@ int main(void)
         RELEASING(a_completion_holds_up_a_chats_prefill),
         RELEASING(a_chat_finishes_though_completions_never_pause),
         RELEASING(a_keystroke_goes_before_another_users_new_file),
+        RELEASING(adapters_never_share_a_step_and_take_turns),
+        RELEASING(a_completion_does_not_wait_for_another_adapters_turn),
         RELEASING(a_right_draft_saves_steps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
