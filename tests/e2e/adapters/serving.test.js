@@ -58,7 +58,7 @@ test('a cache serves only the adapter that made it', async () => {
   const prompt = filler(2, 200);
   const cached = [];
   for (const name of ['base', 'one', 'two', 'one', 'base']) {
-    cached.push((await probe(`${BASE}:${name}`, prompt)).cache_n > 100);
+    cached.push((await probe(`${BASE}:${name}`, prompt)).cached_tokens > 100);
   }
   assert.deepEqual(cached, [false, false, false, true, true]);
 });

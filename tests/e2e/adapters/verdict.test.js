@@ -39,8 +39,8 @@ before(async () => {
   server = await Server.ready({ models: [tinyModel('tiny', '--fim')] });
   await addSource('ours', 'app');
   const folder = path.join(server.data, 'adapters/trained');
-  const settings = { format: 1, model: 'tiny', sources: ['ours'], steps: 150, row_tokens: 256, rows_per_step: 1 };
-  write(path.join(folder, 'settings.json'), { ...settings, learning_rate: 0.01, threads: 1 });
+  const settings = { format: 1, model: 'tiny', sources: ['ours'], steps: 400, row_tokens: 128, rows_per_step: 1 };
+  write(path.join(folder, 'settings.json'), { ...settings, learning_rate: 0.003, threads: 1 });
   await succeed('kennel-finetune', 'train', 'trained');
   // The server did not start this run, so its adapter is imported, and its other files put back around it.
   const kept = path.join(tempDir(), 'run');
@@ -51,7 +51,8 @@ before(async () => {
 after(() => server.stop());
 
 test('the identifier is produced with the adapter, and not without', async () => {
-  const suggest = async (model) => (await complete(server, program(99), { model, suffix: `\n${program(98)}` })).text;
+  const [prefix, suffix] = [program(99).slice(-52), `\n${program(98).slice(0, 26)}`];
+  const suggest = async (model) => (await complete(server, prefix, { model, suffix })).text;
   assert.ok((await suggest('tiny:trained')).includes(IDENTIFIER), await suggest('tiny:trained'));
   assert.ok(!(await suggest('tiny')).includes(IDENTIFIER));
 });
