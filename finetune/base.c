@@ -294,7 +294,7 @@ int base_load(struct base *base, const char *path, ggml_backend_t gpu, struct er
 {
     *base = (struct base){0};
     if (add_parts(base, path, gpu, err) < 0 || read_figures(base, err) < 0 ||
-        bind_tensors(base, err) < 0)
+        bind_tensors(base, err) < 0 || adapter_base_digest(path, base->digest, err) < 0)
         return -1;
     return add_transposes(base, gpu, err);
 }

@@ -1,7 +1,7 @@
 /* The frozen model: its GGUF's tensors, on the device that computes. */
 #pragma once
 
-#include "lib/common/err.h"
+#include "lib/adapter/adapter_file.h"
 
 #include <ggml-backend.h>
 #include <gguf.h>
@@ -51,6 +51,7 @@ struct base_part {
 
 struct base {
     char architecture[16];
+    char digest[ADAPTER_DIGEST_SIZE];
     int n_layers, n_embedding, n_heads, n_kv_heads, head_size, n_vocab;
     float epsilon;
     struct base_rope rope;

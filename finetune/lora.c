@@ -78,6 +78,7 @@ int lora_write(const struct lora *lora, const struct base *base, const char *bas
     gguf_set_val_str(file.gguf, "general.architecture", base->architecture);
     gguf_set_val_u32(file.gguf, "general.base_model.count", 1);
     gguf_set_val_str(file.gguf, "general.base_model.0.name", base_name);
+    gguf_set_val_str(file.gguf, ADAPTER_BASE_KEY, base->digest);
     gguf_set_val_str(file.gguf, "adapter.type", "lora");
     /* libllama scales by alpha over the rank. */
     gguf_set_val_f32(file.gguf, "adapter.lora.alpha", (float)lora->rank);
