@@ -1,0 +1,210 @@
+#include "webgui/tuning/order.h"
+
+#include <stdio.h>
+
+#include "eval/report.h"
+#include "lib/common/units.h"
+#include "lib/corpus/corpus.h"
+#include "lib/training/memory.h"
+#include "webgui/fleet/hardware.h"
+#include "webgui/fleet/member.h"
+#include "webgui/tuning/night.h"
+#include "webgui/tuning/room.h"
+#include "webgui/tuning/source.h"
+
+static int add_source(struct run_proposal *proposal, const struct source *source, struct err *err)
+{
+    struct run_settings *settings = &proposal->order.settings;
+    for (int i = 0; i < settings->n_sources; i++)
+        if (str_eq(settings->sources[i], source->name))
+            return 0;
+    if (!source->summary)
+        return fail_as(err, ERR_CONFLICT, "the source %s %s; see `kennel source list`",
+                       source->name,
+                       source_is_busy(source) ? "is still being scanned" : "has no files yet");
+    if (settings->n_sources == RUN_MAX_SOURCES)
+        return fail_invalid(err, "a run takes up to %d sources; name fewer", RUN_MAX_SOURCES);
+    STR_COPY(settings->sources[settings->n_sources++], source->name);
+    proposal->order.train_files += json_int(source->summary, "train_files", 0);
+    proposal->order.held_out_files += json_int(source->summary, "held_out_files", 0);
+    proposal->train_bytes += json_int(source->summary, "train_bytes", 0);
+    proposal->held_out_bytes += json_int(source->summary, "held_out_bytes", 0);
+    return 0;
+}
+
+static int choose_sources(const struct json *body, struct run_proposal *proposal, struct err *err)
+{
+    const struct json *names = NULL;
+    if (json_read_typed(body, "sources", JSON_ARRAY, &names, err) < 0)
+        return -1;
+    JSON_EACH (name, names) {
+        const struct source *source = source_find(json_as_str(name, ""), err);
+        if (!source || add_source(proposal, source, err) < 0)
+            return -1;
+    }
+    SOURCE_EACH(source)
+    if (!names && !source->removed && (source->summary || source_is_busy(source)) &&
+        add_source(proposal, source, err) < 0)
+        return -1;
+    if (proposal->order.settings.n_sources == 0)
+        return fail_invalid(err, "there is nothing to train on; add a source with `kennel source "
+                                 "add PATH_OR_URL`, or choose one");
+    struct corpus_counts counts = {.train_files = proposal->order.train_files,
+                                   .train_bytes = proposal->train_bytes,
+                                   .held_out_files = proposal->order.held_out_files,
+                                   .held_out_bytes = proposal->held_out_bytes};
+    return corpus_check_enough(&counts, err);
+}
+
+static const struct model *choose_model(const struct json *body, struct err *err)
+{
+    const char *name = NULL;
+    if (json_read_str(body, "model", &name, err) < 0)
+        return NULL;
+    const struct model *model = fleet_resolve(name, ROLE_COMPLETION, err);
+    if (model && !model->card) {
+        fleet_explain(model->name, err);
+        return NULL;
+    }
+    return model && run_check_model(model->card, err) == 0 ? model : NULL;
+}
+
+static int read_numbers(const struct json *body, struct run_settings *settings, struct err *err)
+{
+    static const char *const keys[] = {"steps",         "minutes",    "rank",
+                                       "learning_rate", "row_tokens", "rows_per_step",
+                                       "checkpointing", "seed",       "threads"};
+    if (json_number(body, "steps", 0) > 0 && json_number(body, "minutes", 0) > 0)
+        return fail_invalid(err, "give steps or minutes, not both");
+    struct json *merged = run_settings_to_json(settings);
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        if (json_type(json_get(body, keys[i])) != JSON_NULL)
+            json_set(merged, keys[i], json_copy(json_get(body, keys[i])));
+    int rc = run_settings_from_json(merged, settings, err);
+    json_free(merged);
+    return rc;
+}
+
+static int read_wishes(const struct json *body, struct run_order *order, struct err *err)
+{
+    const char *window = NULL;
+    bool at_night = false;
+    struct night night;
+    if (json_read_bool(body, "activate", &order->activate, err) < 0 ||
+        json_read_int(body, "eval_lines", 1, EVAL_MAX_LINES, &order->eval_lines, err) < 0 ||
+        json_read_bool(body, "at_night", &at_night, err) < 0 ||
+        json_read_str(body, "window", &window, err) < 0 ||
+        (window && night_parse(window, &night, err) < 0))
+        return -1;
+    STR_COPY(order->window, window ? window : at_night ? NIGHT_DEFAULT : "");
+    return 0;
+}
+
+static bool can_fit(const struct model_shape *shape, struct run_settings settings)
+{
+    struct err err;
+    return run_fit(shape, room_most(run_device(&settings)), &settings, &err) == 0;
+}
+
+/* The roomiest of the GPUs that the model may use, unless nothing fits there. */
+static void prefer_a_gpu(const struct model *model, struct run_settings *settings)
+{
+    const struct gpu_choice *allowed = &member_named(model->name)->tenant.gpus;
+    const struct capacity *capacity = hardware_capacity();
+    int count = allowed->cpu_only ? 0 : allowed->count ? allowed->count : capacity->n_offered_gpus;
+    for (int g = 0; g < count; g++) {
+        const char *id = allowed->count ? allowed->ids[g] : capacity->limit.gpus[g].id;
+        if (!settings->gpu[0] || room_likely(id) > room_likely(settings->gpu))
+            STR_COPY(settings->gpu, id);
+    }
+    if (!can_fit(&model->card->shape, *settings))
+        settings->gpu[0] = '\0';
+}
+
+static int choose_device(const struct json *body, const struct model *model,
+                         struct run_settings *settings, struct err *err)
+{
+    const char *named = NULL;
+    if (json_read_str(body, "device", &named, err) < 0)
+        return -1;
+    if (!hardware_is_known())
+        return fail_as(err, ERR_MODEL_NOT_READY, "the devices are being measured; try again");
+    if (!named)
+        prefer_a_gpu(model, settings);
+    if (!named || str_eq(named, CPU_DEVICE_ID))
+        return 0;
+    struct gpu_choice gpus = {.count = 1}, none = {0};
+    STR_COPY(gpus.ids[0], named);
+    if (hardware_resolve_gpus(&gpus, &none, err) < 0)
+        return -1;
+    STR_COPY(settings->gpu, gpus.ids[0]);
+    return 0;
+}
+
+static void describe_size(const struct run_settings *settings, char *out, size_t size)
+{
+    snprintf(out, size, "--rank %d --row-tokens %d%s", settings->rank, settings->row_tokens,
+             settings->checkpointing ? " --checkpointing" : "");
+}
+
+/* Defaults give way to the memory that there is. What the admin has chosen does not. */
+static int fit(const struct json *body, const struct model_shape *shape,
+               struct run_proposal *proposal, struct err *err)
+{
+    struct run_settings *asked = &proposal->order.settings, *smaller = &proposal->fitting;
+    const char *device = run_device(asked);
+    int64_t needed = proposal->order.planned_bytes = run_memory(shape, asked);
+    proposal->budget_bytes = room_most(device);
+    if (needed <= proposal->budget_bytes)
+        return 0;
+    *smaller = *asked;
+    if (run_fit(shape, room_likely(device), smaller, err) < 0 &&
+        run_fit(shape, proposal->budget_bytes, smaller, err) < 0)
+        return -1;
+    char size[96];
+    describe_size(smaller, size, sizeof size);
+    proposal->has_fitting = json_int(body, "rank", smaller->rank) != smaller->rank ||
+                            json_int(body, "row_tokens", smaller->row_tokens) != smaller->row_tokens ||
+                            json_bool(body, "checkpointing", true) < smaller->checkpointing;
+    if (proposal->has_fitting)
+        return fail_as(err, ERR_OUT_OF_MEMORY,
+                       "this run needs %s on %s, where it can have %s; these settings fit, in %s: %s",
+                       format_size(needed).text, device, format_size(proposal->budget_bytes).text,
+                       format_size(run_memory(shape, smaller)).text, size);
+    snprintf(proposal->note, sizeof proposal->note, "to fit in %s, it uses %s",
+             format_size(proposal->budget_bytes).text, size);
+    *asked = *smaller;
+    proposal->order.planned_bytes = run_memory(shape, asked);
+    return 0;
+}
+
+int run_propose(const struct json *body, struct run_proposal *proposal, struct err *err)
+{
+    *proposal = (struct run_proposal){.order = {run_settings_default(), .activate = true}};
+    struct run_settings *settings = &proposal->order.settings;
+    if (choose_sources(body, proposal, err) < 0)
+        return -1;
+    const struct model *model = choose_model(body, err);
+    if (!model)
+        return -1;
+    STR_COPY(settings->model, model->name);
+    settings->threads = fleet_settings.threads;
+    if (read_numbers(body, settings, err) < 0 || read_wishes(body, &proposal->order, err) < 0 ||
+        choose_device(body, model, settings, err) < 0)
+        return -1;
+    return fit(body, &model->card->shape, proposal, err);
+}
+
+struct json *run_proposal_to_json(const struct run_proposal *proposal, const struct err *refusal)
+{
+    struct json *json = run_order_to_json(&proposal->order);
+    json_set_str(json, "device", run_device(&proposal->order.settings));
+    json_set_int(json, "train_bytes", proposal->train_bytes);
+    json_set_int(json, "held_out_bytes", proposal->held_out_bytes);
+    json_set_int(json, "budget_bytes", proposal->budget_bytes);
+    json_set_str(json, "note", proposal->note[0] ? proposal->note : NULL);
+    json_set_str(json, "refusal", refusal ? refusal->message : NULL);
+    json_set(json, "fitting_settings",
+             proposal->has_fitting ? run_settings_to_json(&proposal->fitting) : NULL);
+    return json;
+}

@@ -1,0 +1,259 @@
+/* Moving the runs along: whose turn it is, and what that run does next. */
+#include <stdio.h>
+#include <time.h>
+
+#include "eval/report.h"
+#include "lib/common/clock.h"
+#include "lib/common/file.h"
+#include "webgui/adapters/adapters.h"
+#include "webgui/core/config.h"
+#include "webgui/fleet/hardware.h"
+#include "webgui/records/events.h"
+#include "webgui/tuning/night.h"
+#include "webgui/tuning/room.h"
+#include "webgui/tuning/run.h"
+#include "webgui/tuning/source.h"
+#include "webgui/tuning/tuning.h"
+
+#define WAIT_POLL_MS 250
+#define MAX_VERDICT_BYTES (16 * MIB)
+#define RESUME_REMEDY "mend that, then resume the run"
+
+static void end(struct run *run, enum run_course course)
+{
+    run->course = course;
+    run->finished_ms = wall_ms();
+    const char *model = run->order.settings.model;
+    if (course == COURSE_FAILED)
+        event_add(EVENT_ERROR, "run_failed", model, NULL, "the run %s has failed: %s", run->name,
+                  run->trouble.cause);
+    else
+        event_add(EVENT_INFO, "run_done", model, NULL, "the run %s is done: %s", run->name,
+                  json_str(run->verdict, "verdict", ""));
+    run_save(run, (struct receipt){0});
+}
+
+static void fail_run(struct run *run, const struct err *err, const char *remedy)
+{
+    trouble_set(&run->trouble, err, remedy);
+    end(run, COURSE_FAILED);
+}
+
+/* The job sees its own GPU only, which it shares with the models that placement has left there. */
+static struct json *gpu_claim(const struct run_settings *settings)
+{
+    struct json *keys = json_new_object(), *gpus = json_set_array(keys, "gpus");
+    const struct gpu_device *gpu = device_find_gpu(hardware_report(), settings->gpu);
+    if (settings->gpu[0] && gpu && gpu->nvidia)
+        json_push(gpus, json_new_str(gpu->id));
+    json_set_bool(keys, "share_gpu", true);
+    return keys;
+}
+
+static int publish_settings(const struct run *run, struct err *err)
+{
+    char *folder = run_path(config.data_dir, run->name, NULL);
+    char *path = run_path(config.data_dir, run->name, RUN_SETTINGS);
+    struct json *settings = run_settings_to_json(&run->order.settings);
+    int rc =
+        folder_create(folder, err) < 0 ? -1 : json_publish(path, settings, PUBLISH_VOLATILE, err);
+    json_free(settings);
+    free(path);
+    free(folder);
+    return rc;
+}
+
+static void train(struct run *run)
+{
+    const struct run_settings *settings = &run->order.settings;
+    const char *arguments[] = {"train", run->name, NULL};
+    struct err err;
+    if (run->training.phase == RUN_DONE)
+        run->training.phase = RUN_PREPARING; /* its adapter has been deleted since */
+    if (!room_make(run_device(settings), run->order.planned_bytes, run->name, &err)) {
+        STR_COPY(run->waiting_for, err.message);
+        tuning_step_within(WAIT_POLL_MS);
+    } else if (publish_settings(run, &err) < 0 ||
+               chore_start(&run->trainer, arguments, gpu_claim(settings), &err) < 0) {
+        fail_run(run, &err, RESUME_REMEDY);
+    }
+}
+
+static void after_registry(void *context, const struct err *err)
+{
+    struct run *run = context;
+    run->with_registry = false;
+    if (err)
+        fail_run(run, err, RESUME_REMEDY);
+    tuning_step_soon();
+}
+
+static void after_activation(void *context, const struct err *err)
+{
+    after_registry(context, err);
+    if (!err)
+        end(context, COURSE_DONE);
+}
+
+static void judge(struct run *run)
+{
+    char lines[16];
+    snprintf(lines, sizeof lines, "%d", run->order.eval_lines);
+    const char *arguments[] = {"--run", run->name, run->order.eval_lines ? "--lines" : NULL, lines,
+                               NULL};
+    struct err err;
+    if (chore_start(&run->judge, arguments, NULL, &err) < 0)
+        fail_run(run, &err, RESUME_REMEDY);
+}
+
+static void conclude(struct run *run)
+{
+    struct err err;
+    char *path = run_path(config.data_dir, run->name, EVAL_VERDICT);
+    json_free(run->verdict);
+    run->verdict = json_parse_file(path, MAX_VERDICT_BYTES, &err);
+    free(path);
+    if (!run->verdict) {
+        fail_run(run, &err, "delete that file, then resume the run");
+        return;
+    }
+    json_remove(run->verdict, "examples");
+    if (!run->order.activate || !str_eq(json_str(run->verdict, "verdict", NULL), "better")) {
+        end(run, COURSE_DONE);
+        return;
+    }
+    run->with_registry = true;
+    adapters_activate(run->order.settings.model, run->name, after_activation, run);
+}
+
+static void advance(struct run *run)
+{
+    if (!run_has_file(run, RUN_ADAPTER)) {
+        train(run);
+        return;
+    }
+    run->training.phase = RUN_DONE;
+    if (!adapters_find(run->name)) {
+        run->with_registry = true;
+        adapters_register(run->name, run->order.settings.model, after_registry, run);
+    } else if (!run_has_file(run, EVAL_VERDICT)) {
+        judge(run);
+    } else {
+        conclude(run);
+    }
+}
+
+static bool is_in_its_hours(const struct run *run)
+{
+    struct night night;
+    struct err err;
+    struct tm local;
+    time_t now = wall_ms() / 1000;
+    if (!run->order.window[0] || night_parse(run->order.window, &night, &err) < 0)
+        return true;
+    localtime_r(&now, &local);
+    tuning_step_within(INT64_C(1000) * MAX(1, 60 - local.tm_sec));
+    return night_covers(night, 60 * local.tm_hour + local.tm_min);
+}
+
+static const struct source *source_being_scanned(const struct run *run)
+{
+    for (int i = 0; i < run->order.settings.n_sources; i++) {
+        const struct source *source = source_named(run->order.settings.sources[i]);
+        if (source && source_is_busy(source) && !run_has_file(run, RUN_CORPUS))
+            return source;
+    }
+    return NULL;
+}
+
+/* Says in `waiting_for` what keeps a wanted run from working, other than another run. */
+static void look_for_obstacle(struct run *run)
+{
+    const char *name = run->order.settings.model;
+    const struct model *model = fleet_find(name);
+    const struct source *source = source_being_scanned(run);
+    if (!is_in_its_hours(run)) {
+        snprintf(run->waiting_for, sizeof run->waiting_for, "its hours, %s", run->order.window);
+    } else if (run_is_at_work(run)) {
+        return;
+    } else if (source) {
+        snprintf(run->waiting_for, sizeof run->waiting_for, "the scan of %s", source->name);
+    } else if (!model || !model->card) {
+        snprintf(run->waiting_for, sizeof run->waiting_for, "the model %s to be %s", name,
+                 model ? "on disk" : "assigned again");
+        tuning_step_within(WAIT_POLL_MS);
+    }
+}
+
+static void take_news(struct run *run)
+{
+    struct err err;
+    bool was_training = !chore_is_idle(&run->trainer);
+    bool failed = chore_follow(&run->trainer, &run->trouble) == CHORE_FAILED;
+    failed |= chore_follow(&run->judge, &run->trouble) == CHORE_FAILED;
+    struct run_status latest = {0};
+    if (was_training && run->trainer.report &&
+        run_status_from_json(run->trainer.report, &latest, &err) == 0) {
+        /* A trainer that resumes knows its figures only once it has read the checkpoint. */
+        if (latest.step > 0 || latest.phase == RUN_TRAINING || run->training.step == 0)
+            run->training = latest;
+        run->training.phase = latest.phase;
+    }
+    if (failed)
+        end(run, COURSE_FAILED);
+    else if (was_training && chore_is_idle(&run->trainer) && !run->erasing)
+        run_save(run, (struct receipt){0});
+}
+
+static void follow(struct run *run)
+{
+    take_news(run);
+    run->waiting_for[0] = '\0';
+    if (run->course == COURSE_WANTED)
+        look_for_obstacle(run);
+    if (run->course != COURSE_WANTED || run->waiting_for[0]) {
+        chore_stop(&run->trainer);
+        chore_stop(&run->judge);
+    }
+    if (run->removed && !run->erasing && !run_is_at_work(run)) {
+        run->erasing = true;
+        ledger_erase("runs", run->name, run_path(config.data_dir, run->name, NULL), &run->remover,
+                     run_forget, run);
+    }
+}
+
+static void reserve_for(const struct run *run)
+{
+    static struct {
+        int64_t bytes;
+        int pid;
+    } last;
+    int64_t bytes = run && !chore_is_idle(&run->trainer) ? run->order.planned_bytes : 0;
+    int pid = bytes ? derived_job_pid(&run->trainer.job) : 0;
+    if (bytes != last.bytes || pid != last.pid)
+        hardware_reserve(bytes ? run_device(&run->order.settings) : CPU_DEVICE_ID, bytes, pid);
+    last.bytes = bytes;
+    last.pid = pid;
+}
+
+void runs_follow(void)
+{
+    struct run *turn = NULL;
+    RUN_EACH(run)
+    {
+        follow(run);
+        if (run_is_at_work(run))
+            turn = run;
+    }
+    reserve_for(turn);
+    RUN_EACH(run)
+    {
+        if (run->course != COURSE_WANTED || run->waiting_for[0] || run == turn)
+            continue;
+        if (turn)
+            snprintf(run->waiting_for, sizeof run->waiting_for, "the run %s", turn->name);
+        else
+            advance(turn = run);
+    }
+    reserve_for(turn);
+}
