@@ -51,6 +51,13 @@ int cli_tell(const char *data_dir, struct admin_request request, struct err *err
     return rc;
 }
 
+struct json *cli_status(const char *data_dir, struct err *err)
+{
+    struct admin_request request = {.method = "GET", .route = "/status"};
+    struct json *status = cli_ask(data_dir, request, err);
+    return status || err->code != ERR_NETWORK ? status : cli_ask(data_dir, request, err);
+}
+
 int cli_list(const struct invocation *call, struct admin_request request, const char *member,
              void (*print)(const struct json *list), struct err *err)
 {
@@ -60,6 +67,13 @@ int cli_list(const struct invocation *call, struct admin_request request, const 
     (flag_value(call, "--json") ? cli_print_json : print)(json_get(reply, member));
     json_free(reply);
     return 0;
+}
+
+void cli_put_text(struct json *body, const char *key, const struct invocation *call,
+                  const char *flag)
+{
+    if (flag_value(call, flag))
+        json_set_str(body, key, flag_value(call, flag));
 }
 
 int cli_put_numbers(struct json *body, const struct invocation *call,

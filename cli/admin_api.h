@@ -16,6 +16,8 @@ struct admin_request {
 struct json *cli_ask(const char *data_dir, struct admin_request request, struct err *err);
 /* The same where only success matters. */
 int cli_tell(const char *data_dir, struct admin_request request, struct err *err);
+/* GET /status, for a command that follows it: a web process that died mid-call is asked again. */
+struct json *cli_status(const char *data_dir, struct err *err);
 /* Prints one member of the reply: as it is under --json, else through `print`. */
 int cli_list(const struct invocation *call, struct admin_request request, const char *member,
              void (*print)(const struct json *list), struct err *err);
@@ -28,6 +30,9 @@ struct number_flag {
 
 int cli_put_numbers(struct json *body, const struct invocation *call,
                     const struct number_flag *numbers, struct err *err);
+/* Leaves the body alone where the flag was not given. */
+void cli_put_text(struct json *body, const char *key, const struct invocation *call,
+                  const char *flag);
 /* Collects a flag that may be repeated, or hold several words between commas. */
 void cli_put_list(struct json *body, const char *key, const struct invocation *call,
                   const char *flag);

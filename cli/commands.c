@@ -14,6 +14,21 @@ extern const struct command model_list_command;
 extern const struct command model_pull_command;
 extern const struct command model_fit_command;
 extern const struct command doctor_command;
+extern const struct command source_add_command;
+extern const struct command source_set_command;
+extern const struct command source_refresh_command;
+extern const struct command source_remove_command;
+extern const struct command source_list_command;
+extern const struct command source_files_command;
+extern const struct command finetune_start_command;
+extern const struct command finetune_stop_command;
+extern const struct command finetune_resume_command;
+extern const struct command finetune_remove_command;
+extern const struct command finetune_list_command;
+extern const struct command finetune_activate_command;
+extern const struct command finetune_rollback_command;
+extern const struct command finetune_export_command;
+extern const struct command finetune_import_command;
 extern const struct command key_add_command;
 extern const struct command key_revoke_command;
 extern const struct command key_list_command;
@@ -35,6 +50,21 @@ const struct command *const cli_commands[] = {
     &model_list_command,
     &model_pull_command,
     &model_fit_command,
+    &source_add_command,
+    &source_set_command,
+    &source_refresh_command,
+    &source_remove_command,
+    &source_list_command,
+    &source_files_command,
+    &finetune_start_command,
+    &finetune_stop_command,
+    &finetune_resume_command,
+    &finetune_remove_command,
+    &finetune_list_command,
+    &finetune_activate_command,
+    &finetune_rollback_command,
+    &finetune_export_command,
+    &finetune_import_command,
     &key_add_command,
     &key_revoke_command,
     &key_list_command,

@@ -1,16 +1,14 @@
 #include "cli/model_view.h"
 
 #include "cli/admin_api.h"
+#include "cli/meter.h"
 #include "cli/table.h"
 #include "lib/common/clock.h"
 #include "lib/common/units.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 #define POLL_MS 100
-#define LINE_EVERY_MS 5000
-#define BAR_WIDTH 20
 /* Less than this between two reports is ordinary, and not worth a word. */
 #define NOTABLE_SILENCE_MS 5000
 
@@ -90,51 +88,20 @@ void cli_print_models(const struct json *models)
     table_print(&table);
 }
 
-/* What --wait has shown so far. */
-struct meter {
-    bool on_terminal, bar_drawn;
-    char phase[32];
-    int64_t next_line_ms;
-};
-
-static void erase_bar(struct meter *meter)
-{
-    if (meter->bar_drawn)
-        fputs("\r\x1b[K", stderr);
-    meter->bar_drawn = false;
-}
-
-static void draw_bar(struct meter *meter, const struct json *model)
+static void show_progress(struct meter *meter, const struct json *model)
 {
     int64_t rate = json_int(model, "bytes_per_second", 0), eta_ms = json_int(model, "eta_ms", 0);
     int64_t silence_ms = json_int(model, "since_progress_ms", 0);
-    struct buf line = {0};
-    for (int i = 0; i < BAR_WIDTH; i++)
-        buf_add_char(&line, i < (int)(progress_of(model) * BAR_WIDTH) ? '#' : '.');
-    buf_add_str(&line, "] ");
-    add_phase(&line, model);
-    if (silence_ms >= NOTABLE_SILENCE_MS)
-        buf_printf(&line, ", no progress for %s", format_duration(silence_ms).text);
-    else if (rate > 0 && eta_ms > 0)
-        buf_printf(&line, ", %s/s, %s left", format_size(rate).text, format_duration(eta_ms).text);
-    fprintf(stderr, "\r[%s\x1b[K", line.data);
-    meter->bar_drawn = true;
-    buf_release(&line);
-}
-
-static void show_progress(struct meter *meter, const struct json *model)
-{
-    if (meter->on_terminal && is_under_way(model)) {
-        draw_bar(meter, model);
-        return;
-    }
     const char *phase = json_str(model, "phase", "");
-    if (str_eq(meter->phase, phase) && monotonic_ms() < meter->next_line_ms)
-        return;
-    erase_bar(meter);
-    fprintf(stderr, "%s\n", json_str(model, "message", phase));
-    STR_COPY(meter->phase, phase);
-    meter->next_line_ms = monotonic_ms() + LINE_EVERY_MS;
+    struct buf text = {0};
+    add_phase(&text, model);
+    if (silence_ms >= NOTABLE_SILENCE_MS)
+        buf_printf(&text, ", no progress for %s", format_duration(silence_ms).text);
+    else if (rate > 0 && eta_ms > 0)
+        buf_printf(&text, ", %s/s, %s left", format_size(rate).text, format_duration(eta_ms).text);
+    meter_show(meter, phase, progress_of(model), is_under_way(model) ? text.data : NULL,
+               json_str(model, "message", phase));
+    buf_release(&text);
 }
 
 static const struct json *find_model(const struct json *status, const char *name)
@@ -157,7 +124,7 @@ static int look(struct meter *meter, const struct json *status, const char *name
         show_progress(meter, model);
         return 1;
     }
-    erase_bar(meter);
+    meter_erase(meter);
     printf("%s is ready.\n", name);
     JSON_EACH (note, json_get(model, "notes"))
         puts(json_as_str(note, ""));
@@ -166,17 +133,14 @@ static int look(struct meter *meter, const struct json *status, const char *name
 
 int cli_wait_for_model(const char *data_dir, const char *name, struct err *err)
 {
-    struct meter meter = {.on_terminal = isatty(STDERR_FILENO)};
+    struct meter meter = {0};
     fflush(stdout);
     for (;; sleep_ms(POLL_MS)) {
-        struct admin_request request = {.method = "GET", .route = "/status"};
-        struct json *status = cli_ask(data_dir, request, err);
-        if (!status && err->code == ERR_NETWORK) /* the web process may have died mid-call */
-            status = cli_ask(data_dir, request, err);
+        struct json *status = cli_status(data_dir, err);
         int rc = status ? look(&meter, status, name, err) : -1;
         json_free(status);
         if (rc <= 0) {
-            erase_bar(&meter);
+            meter_erase(&meter);
             return rc;
         }
     }

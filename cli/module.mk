@@ -1,1 +1,1 @@
-$(eval $(call program,kennel,cli,lib/plan lib/card lib/worker lib/prompt,-lcurl))
+$(eval $(call program,kennel,cli,lib/corpus lib/plan lib/card lib/worker lib/prompt,-lcurl))

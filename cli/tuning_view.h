@@ -3,6 +3,8 @@
 
 #include "lib/common/json.h"
 
+#define CLI_ADAPTER_WARNING "An adapter can repeat its sources to anyone who may use it."
+
 void cli_print_sources(const struct json *sources);
 /* How many files got each verdict, and how the accepted ones are split. */
 void cli_print_scan(const struct json *source);

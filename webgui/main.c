@@ -13,6 +13,7 @@
 #include "webgui/records/events.h"
 #include "webgui/records/usage.h"
 #include "webgui/store/db.h"
+#include "webgui/tuning/tuning.h"
 #include "webgui/typing/typing.h"
 
 #include <signal.h>
@@ -94,7 +95,7 @@ int main(int argc, char **argv)
     struct err err;
     if (config_load(argv[2], &err) < 0 || open_data(&err) < 0 || events_load(&err) < 0 ||
         access_start(&err) < 0 || typing_start(&err) < 0 || adapters_start(&err) < 0 ||
-        server_start(&err) < 0 || fleet_start(&err) < 0)
+        server_start(&err) < 0 || fleet_start(&err) < 0 || tuning_start(&err) < 0)
         die(EXIT_NO_RETRY, "%s", err.message);
     print_welcome();
     job_report_ready();

@@ -32,6 +32,8 @@ bool http_still_authorised(const struct http_call *call);
 bool http_is_secure(const struct http_call *call);
 /* The body as a JSON object, whatever its Content-Type; an empty body is {}. The call owns it. */
 const struct json *http_json(struct http_call *call, struct err *err);
+/* Hands over the body as it was sent, which the caller releases. */
+struct buf http_take_body(struct http_call *call);
 
 /* Adds a header to the coming reply. Control characters in the value become spaces. */
 void http_add_header(struct http_call *call, const char *name, const char *value);

@@ -74,6 +74,13 @@ bool http_is_secure(const struct http_call *call)
     return scheme ? strncasecmp(scheme, "https", 5) == 0 : call->origin->is_tls;
 }
 
+struct buf http_take_body(struct http_call *call)
+{
+    struct buf body = call->body;
+    call->body = (struct buf){0};
+    return body;
+}
+
 const struct json *http_json(struct http_call *call, struct err *err)
 {
     if (call->parsed_body)

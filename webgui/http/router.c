@@ -12,11 +12,12 @@
 #include "webgui/records/audit.h"
 #include "webgui/records/status.h"
 #include "webgui/records/usage.h"
+#include "webgui/tuning/tuning.h"
 
 static const struct route *const own_tables[] = {
     worker_routes,      status_routes,     session_routes, key_routes,   usage_routes,
     audit_routes,       fleet_routes,      asset_routes,   live_routes,  log_routes,
-    diagnostics_routes, playground_routes, adapter_routes, score_routes, NULL,
+    diagnostics_routes, playground_routes, source_routes, run_routes, adapter_routes, score_routes, NULL,
 };
 
 static const char *const access_names[N_ACCESSES] = {

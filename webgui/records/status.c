@@ -11,6 +11,7 @@
 #include "webgui/records/events.h"
 #include "webgui/records/metrics.h"
 #include "webgui/records/warnings.h"
+#include "webgui/tuning/tuning.h"
 
 #include <math.h>
 
@@ -24,6 +25,7 @@ struct json *status_json(void)
     json_set_int(status, "time_ms", wall_ms());
     json_set_bool(status, "ready", fleet_ready());
     fleet_add_status(status);
+    tuning_add_status(status);
     json_set(status, "adapters", adapters_to_json());
     json_set(status, "warnings", warnings_json());
     json_set(status, "events", events_json(EVENTS_IN_STATUS));

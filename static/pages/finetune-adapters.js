@@ -1,0 +1,68 @@
+// The adapters that can serve, and which of them does.
+import { api } from '../lib/api.js';
+import { h } from '../lib/dom.js';
+import { bytes } from '../lib/format.js';
+import { live, onLive } from '../lib/live.js';
+import { button, confirmFirst, dialog, fetched, toast } from '../parts/actions.js';
+import { badge, field, notice, row, section, select, table } from '../parts/widgets.js';
+
+export const REPEAT_WARNING = 'An adapter can repeat its sources to anyone who may use it.';
+
+/** @param {{ name: string, model: string, verdict?: Run['verdict'] }} adapter */
+export function activateButton({ name, model, verdict }) {
+  const ask = () => dialog(
+    { title: `Activate ${name}?`, verb: 'Activate', submit: () => api('POST', `/adapters/${name}/activate`) },
+    h('p', null, `Requests for ${model} will be answered with it, from the next one on. You can roll back.`),
+    verdict !== 'better' && h('p', null, verdict ? `Its verdict is “${verdict}”.` : 'It has no verdict.'),
+    notice('warn', REPEAT_WARNING),
+  );
+  return button('Activate', ask, { about: name });
+}
+
+/** @param {string} model */
+async function rollBack(model) {
+  const { active } = await api('POST', `/models/${model}/rollback`);
+  toast(`${model} now answers with ${active ?? 'no adapter'}.`);
+}
+
+function importDialog() {
+  const [name, path] = [h('input', { required: true }), h('input', { required: true, spellcheck: 'false' })];
+  const model = select((live.status?.models ?? []).map((each) => [each.name, each.name]));
+  const submit = () => api('POST', '/adapters', { name: name.value.trim(), model: model.value, path: path.value.trim() });
+  return dialog(
+    { title: 'Import an adapter', verb: 'Import', submit },
+    field('A GGUF file on the server', path),
+    h('div', { class: 'columns' }, field('Name', name), field('Its base', model)),
+  );
+}
+
+/** @param {Adapter} adapter */
+function actions(adapter) {
+  const about = adapter.name;
+  const verdict = live.status?.runs.find((run) => run.name === about)?.verdict;
+  const remove = () => confirmFirst(
+    { title: `Delete ${about}?`, verb: 'Delete', submit: () => api('DELETE', `/adapters/${about}`) },
+    h('p', null, `Requests that name ${adapter.id} will be refused.`),
+  );
+  return row(
+    adapter.active ? button('Roll back', () => rollBack(adapter.model), { about }) : activateButton({ ...adapter, verdict }),
+    h('a', { 'class': 'button', 'href': `api/adapters/${about}/file`, 'download': `${about}.gguf`, 'aria-label': `Export ${about}` }, 'Export'),
+    adapter.origin === 'imported' && !adapter.active && button('Delete', remove, { kind: 'danger', about }),
+  );
+}
+
+/** @param {PageContext} context */
+export function adaptersSection({ isAdmin, signal }) {
+  const { region, refresh } = fetched(() => '/adapters', (/** @type {{ adapters: Adapter[] }} */ { adapters }) => table(
+    adapters,
+    [
+      ['Name in requests', (each) => [h('code', null, each.id), ' ', each.active && badge('good', 'active')], 'wide'],
+      ['Origin', (each) => each.origin],
+      ['Size', (each) => bytes(each.bytes), 'number'],
+      ['Actions', (each) => isAdmin && actions(each), 'actions'],
+    ],
+    'No adapter yet.',
+  ));
+  onLive('status', signal, refresh);
+  return section('Adapters', isAdmin && button('Import', importDialog), region, h('small', { class: 'muted' }, REPEAT_WARNING));
+}

@@ -1,0 +1,142 @@
+// The sources: their list, and the dialog that adds or changes one.
+import { api } from '../lib/api.js';
+import { h, render } from '../lib/dom.js';
+import { ago, bytes, count, duration, sentence } from '../lib/format.js';
+import { withStatus } from '../lib/live.js';
+import { button, confirmFirst, copyButton, dialog } from '../parts/actions.js';
+import { badge, codeBlock, field, notice, progressBar, prose, row, section, select, table } from '../parts/widgets.js';
+import { scanDialog } from './finetune-scan.js';
+
+/** Under the body limit of most proxies. */
+const PIECE_BYTES = 2 ** 20 - 1024;
+const HOUR_MS = 3_600_000;
+/** @type {Partial<Record<Source['state'], import('../parts/widgets.js').Tone>>} */
+const TONES = { 'ready': 'good', 'failed': 'bad', 'awaiting upload': 'warn' };
+
+/**
+ * @param {string} name
+ * @param {File} file
+ * @param {HTMLElement} region shows its progress
+ */
+async function upload(name, file, region) {
+  for (let offset = 0; offset < file.size; offset += PIECE_BYTES) {
+    render(region, progressBar('Upload', offset / file.size));
+    const piece = file.slice(offset, offset + PIECE_BYTES);
+    await api('PUT', `/sources/${name}/upload?offset=${offset}&total=${file.size}`, piece);
+  }
+}
+
+/**
+ * @param {File} file
+ * @param {HTMLElement} region
+ */
+async function addArchive(file, region) {
+  const name = file.name.split('.')[0].replace(/[^\w-]+/g, '-').replace(/^[-_]+/, '').slice(0, 60) || 'archive';
+  await api('POST', '/sources', { name });
+  await upload(name, file, region).catch(async (error) => {
+    await api('DELETE', `/sources/${name}`);
+    throw error;
+  });
+}
+
+/** @param {Source} [source] */
+function gitFields(source) {
+  const plain = { spellcheck: 'false', autocapitalize: 'off' };
+  const branch = h('input', { ...plain, value: source?.branch });
+  const token = h('input', { type: 'password', autocomplete: 'off', placeholder: source?.has_token && 'Unchanged' });
+  const username = h('input', { ...plain, value: source?.username });
+  const hostKey = h('input', { ...plain, value: source?.host_key, placeholder: 'ssh-ed25519 AAAA…' });
+  const changed = (/** @type {HTMLInputElement} */ input) =>
+    input.value === input.defaultValue ? undefined : input.value.trim();
+  return {
+    element: h('details', { open: source?.kind === 'git' }, h('summary', null, 'For a git URL'), h(
+      'div',
+      { class: 'stack' },
+      h('div', { class: 'columns' }, field('Branch', branch), field('Token', token), field('User name', username)),
+      field('SSH host key', hostKey, 'Without one, the first that is seen is kept. Kennel makes the deploy key.'),
+    )),
+    read: () => ({
+      branch: changed(branch),
+      token: changed(token),
+      username: changed(username),
+      host_key: changed(hostKey),
+    }),
+  };
+}
+
+/** @param {number} chosenMs */
+function scheduleSelect(chosenMs) {
+  const times = new Set([HOUR_MS, 24 * HOUR_MS, 168 * HOUR_MS].concat(chosenMs || []));
+  const every = [...times].map((ms) => /** @type {[string, string]} */ ([`${ms}`, `Every ${duration(ms)}`]));
+  return select([['0', 'On demand'], ...every], {}, `${chosenMs}`);
+}
+
+/** @param {Source} [source] the one to change */
+function sourceDialog(source) {
+  const location = h('input', { spellcheck: 'false', autocapitalize: 'off' });
+  const archive = h('input', { type: 'file' });
+  const [git, schedule, progress] = [gitFields(source), scheduleSelect(source?.refresh_every_ms ?? 0), h('div')];
+  function submit() {
+    const file = archive.files?.[0];
+    const settings = { ...git.read(), refresh_every_ms: Number(schedule.value) };
+    if (file?.size === 0) throw new Error('that archive is empty');
+    if (file) return source ? upload(source.name, file, progress) : addArchive(file, progress);
+    if (source) return api('PATCH', `/sources/${source.name}`, settings);
+    return api('POST', '/sources', { location: location.value.trim(), ...settings });
+  }
+  return dialog(
+    { title: source ? `Settings of ${source.name}` : 'Add a source', verb: source ? 'Save' : 'Add', submit },
+    !source && field('Git URL, or a folder on the server', location),
+    !source?.location && field(source ? 'A new archive' : 'Or upload a zip or a tarball', archive),
+    field('Refresh', schedule),
+    (!source || source.kind === 'git') && git.element,
+    progress,
+  );
+}
+
+/** @param {Source} source */
+function actions(source) {
+  const about = source.name;
+  const remove = () => confirmFirst(
+    { title: `Remove ${about}?`, verb: 'Remove', submit: () => api('DELETE', `/sources/${about}`) },
+    h('p', null, 'Kennel deletes its own copy and the credentials. Runs and their adapters stay.'),
+  );
+  return row(
+    source.summary && button('Files', () => scanDialog(source), { about: `of ${about}` }),
+    button('Refresh', () => api('POST', `/sources/${about}/refresh`), { about }),
+    button('Settings', () => sourceDialog(source), { about: `of ${about}` }),
+    button('Remove', remove, { kind: 'danger', about }),
+  );
+}
+
+/** @param {Source} source */
+function stateCell({ name, state, progress, scanned_ms: scannedMs }) {
+  const detail = state === 'scanning' ? progressBar(`Scan of ${name}`, progress) : scannedMs > 0 && ago(scannedMs);
+  return [badge(TONES[state] ?? 'busy', state), h('small', null, detail)];
+}
+
+/** @param {Source} source */
+function trouble({ name, error, public_key: key }) {
+  return error && notice(
+    'bad',
+    h('p', null, h('strong', null, `${name}: `), prose([error.cause, error.remedy].filter(Boolean).map(sentence).join(' '))),
+    key && [codeBlock(`Deploy key of ${name}`, key), row(copyButton('the deploy key', key))],
+  );
+}
+
+/** @param {PageContext} context */
+export function sourcesSection({ isAdmin, signal }) {
+  const region = h('div', { class: 'stack' });
+  withStatus(signal, ({ sources }) => render(region, sources.map(trouble), table(
+    sources,
+    [
+      ['Source', (each) => [h('strong', null, each.name), h('small', null, each.location ?? 'uploaded')], 'wide'],
+      ['State', stateCell],
+      ['To train on', ({ summary }) => summary && [count(summary.train_files), h('small', null, bytes(summary.train_bytes))], 'number'],
+      ['Held out', ({ summary }) => summary && count(summary.held_out_files), 'number'],
+      ['Actions', (each) => isAdmin && actions(each), 'actions'],
+    ],
+    'Add the code that your team works on: a git URL, a folder or an archive.',
+  )));
+  return section('Sources', isAdmin && button('Add a source', () => sourceDialog()), region);
+}

@@ -1,0 +1,67 @@
+// Starting a run, with its files and its memory shown first.
+import { api } from '../lib/api.js';
+import { h, render } from '../lib/dom.js';
+import { bytes, count, plural, sentence } from '../lib/format.js';
+import { live } from '../lib/live.js';
+import { dialog, failure } from '../parts/actions.js';
+import { field, muted, prose, select } from '../parts/widgets.js';
+import { REPEAT_WARNING } from './finetune-adapters.js';
+
+const DEFAULT_MINUTES = 20;
+
+/** @param {RunPlan} plan */
+function planView(plan) {
+  const split = `${plural(plan.train_files, 'file')} to train on (${bytes(plan.train_bytes)}), and ${count(plan.held_out_files)} held out to judge it by.`;
+  return [
+    h('p', null, h('strong', null, split)),
+    plan.refusal ? failure(plan.refusal) : muted(`It needs ${bytes(plan.planned_bytes)} on ${plan.device}.`),
+    plan.note && muted(prose(sentence(plan.note))),
+  ];
+}
+
+/**
+ * @param {HTMLInputElement} box
+ * @param {string} label
+ */
+const check = (box, label) => h('label', { class: 'check' }, box, label);
+
+export function startDialog() {
+  const { models = [], sources = [] } = live.status ?? {};
+  const bases = models.filter((each) => !each.roles.includes('embedding'));
+  const usual = bases.find((each) => each.default_for.includes('completion'));
+  const model = select(bases.map(({ name }) => [name, name]), {}, usual?.name);
+  const minutes = h('input', { type: 'number', min: 0.01, step: 'any', required: true, value: DEFAULT_MINUTES });
+  const boxes = sources.filter((each) => each.summary).map(({ name }) => h('input', { type: 'checkbox', value: name, checked: true }));
+  const [atNight, activate] = [false, true].map((checked) => h('input', { type: 'checkbox', checked }));
+  const plan = h('div', { class: 'plan stack', 'aria-live': 'polite' });
+  const body = () => ({
+    model: model.value,
+    sources: boxes.filter((box) => box.checked).map((box) => box.value),
+    minutes: Number(minutes.value) || null,
+    at_night: atNight.checked,
+    activate: activate.checked,
+  });
+  let newest = 0;
+  async function redraw() {
+    const turn = ++newest;
+    const content = await api('POST', '/run-plan', body()).then(planView, failure);
+    if (turn === newest) render(plan, content);
+  }
+  async function submit() {
+    location.hash = `#/finetune/${(await api('POST', '/runs', body())).name}`;
+  }
+  redraw();
+  return dialog(
+    { title: 'Fine-tune', verb: 'Start', submit },
+    h(
+      'div',
+      { class: 'stack', onchange: redraw },
+      h('div', { class: 'columns' }, field('Model', model), field('Minutes of training', minutes)),
+      h('fieldset', null, h('legend', null, 'Sources'), boxes.map((box) => check(box, box.value))),
+      check(atNight, 'Work only at night, from 22:00 to 06:00 on the server'),
+      check(activate, 'Activate it if the verdict is “better”'),
+      h('small', { class: 'muted' }, REPEAT_WARNING),
+    ),
+    plan,
+  );
+}
