@@ -190,6 +190,103 @@ paths:
       responses: *done
     delete: { x-access: admin, summary: Forget the hub token, responses: *done }
 
+  /sources:
+    get:
+      x-access: viewer
+      summary: The sources to fine-tune on
+      responses: { '200': { description: '`sources`, each a Source' }, default: *error }
+    post:
+      x-access: admin
+      summary: Add a source, and scan it; one with no location awaits an upload
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf: [{ $ref: '#/components/schemas/SourceOptions' }]
+              properties:
+                location: { type: string, description: 'A git URL, or the absolute path of a folder or an archive' }
+                name: { type: string }
+      responses:
+        '201': &source
+          description: The source
+          content: { application/json: { schema: { $ref: '#/components/schemas/Source' } } }
+        default: *error
+  /sources/{name}:
+    parameters: *named
+    get: { x-access: viewer, summary: 'One source, with its `overrides`', responses: &one-source { '200': *source, default: *error } }
+    patch:
+      x-access: admin
+      summary: Change the options that are given, and scan again; an empty string removes one
+      requestBody:
+        content: { application/json: { schema: { $ref: '#/components/schemas/SourceOptions' } } }
+      responses: *one-source
+    delete: { x-access: admin, summary: Delete Kennel's copy of a source and its credentials, responses: *done }
+  /sources/{name}/refresh:
+    parameters: *named
+    post: { x-access: admin, summary: Fetch and scan a source again, responses: *one-source }
+  /sources/{name}/upload:
+    parameters: *named
+    put:
+      x-access: admin
+      summary: Send an archive, or one piece of it; the scan starts at the last byte
+      parameters:
+        - { name: offset, in: query, description: Of this piece, schema: { type: integer, default: 0 } }
+        - { name: total, in: query, description: The archive's size; by default this piece ends it, schema: { type: integer } }
+      requestBody: { content: { application/octet-stream: {} } }
+      responses: { '200': { description: '`received_bytes`' }, default: *error }
+  /sources/{name}/files:
+    parameters: *named
+    get:
+      x-access: admin
+      summary: Each file's verdict
+      parameters:
+        - { name: verdict, in: query, schema: { type: string } }
+        - { name: search, in: query, description: Part of a path, schema: { type: string } }
+        - { name: offset, in: query, schema: { type: integer } }
+        - { name: limit, in: query, schema: { type: integer, default: 200, maximum: 10000 } }
+      responses:
+        '200': { description: '`total`, and `files` with `path`, `language`, `verdict`, `reason`, `overridden`, `held_out` and `bytes`' }
+        default: *error
+  /run-plan:
+    post:
+      x-access: admin
+      summary: What starting this run would lead to; changes nothing
+      requestBody: &new-run
+        content: { application/json: { schema: { $ref: '#/components/schemas/NewRun' } } }
+      responses:
+        '200':
+          description: >-
+            `settings`, `train_files`, `held_out_files`, `device`, `planned_bytes`, `budget_bytes`, a `note` on what
+            is given up to fit, and any `refusal`, with `fitting_settings` where others would fit
+        default: *error
+  /runs:
+    get:
+      x-access: viewer
+      summary: The fine-tuning runs, oldest first
+      responses: { '200': { description: '`runs`, each a Run' }, default: *error }
+    post:
+      x-access: admin
+      summary: Queue a run
+      requestBody: *new-run
+      responses:
+        '201': &run
+          description: The run
+          content: { application/json: { schema: { $ref: '#/components/schemas/Run' } } }
+        default: *error
+  /runs/{name}:
+    parameters: *named
+    get:
+      x-access: admin
+      summary: One run, with its `history` (up to 300 of step and loss) and its verdict's `examples`
+      responses: &one-run { '200': *run, default: *error }
+    delete: { x-access: admin, summary: 'Delete a run that is not under way, with its adapter', responses: *done }
+  /runs/{name}/stop:
+    parameters: *named
+    post: { x-access: admin, summary: 'Stop a run, keeping its progress', responses: *one-run }
+  /runs/{name}/resume:
+    parameters: *named
+    post: { x-access: admin, summary: Take up a stopped or failed run, responses: *one-run }
+
   /playground/models:
     get:
       x-access: member
@@ -313,6 +410,8 @@ components:
         jobs: { type: array, items: { $ref: '#/components/schemas/Job' } }
         devices: { type: array, items: { $ref: '#/components/schemas/Device' } }
         adapters: { type: array, description: As GET /adapters lists them }
+        sources: { type: array, items: { $ref: '#/components/schemas/Source' } }
+        runs: { type: array, items: { $ref: '#/components/schemas/Run' } }
         warnings: { type: array, description: 'Clients'' mistakes in the last hour: kind, message, count and time_ms' }
         events: { type: array, items: { $ref: '#/components/schemas/Event' } }
     ModelOptions:
@@ -360,6 +459,73 @@ components:
         planned_bytes: *number
         used_bytes: *number
         plan: { type: [object, 'null'], description: The settings and the bytes by device }
+    SourceOptions:
+      properties:
+        branch: *text
+        username: *text
+        token: { type: string, writeOnly: true }
+        deploy_key: { type: string, writeOnly: true }
+        host_key: *text
+        refresh_every_ms: *number
+        overrides: { type: array, items: { properties: { pattern: *text, action: { enum: [include, exclude] } } } }
+    Source:
+      properties:
+        name: *text
+        kind: { enum: [folder, git, archive] }
+        location: *maybe-text
+        branch: *maybe-text
+        has_token: *flag
+        public_key: *maybe-text
+        state: { enum: [awaiting upload, queued, fetching, scanning, ready, failed] }
+        progress: &real { type: number }
+        refresh_every_ms: *number
+        scanned_ms: *number
+        revision: *text
+        summary:
+          type: [object, 'null']
+          description: train_files, train_bytes, held_out_files, held_out_bytes, and files and bytes by verdicts and languages
+        error: &trouble { type: [object, 'null'], description: 'code, cause and remedy' }
+    NewRun:
+      properties:
+        name: *text
+        model: *text
+        sources: { type: array, items: *text }
+        minutes: *real
+        steps: *number
+        at_night: *flag
+        window: { type: string, examples: ['22:00-06:00'] }
+        activate: { type: boolean, default: true, description: If its verdict is better }
+        device: *text
+        threads: *number
+        rank: *number
+        learning_rate: *real
+        row_tokens: *number
+        rows_per_step: *number
+        checkpointing: *flag
+        seed: *number
+        eval_lines: *number
+    Run:
+      properties:
+        name: *text
+        model: *text
+        state: { enum: [queued, preparing, training, stopping, stopped, evaluating, done, failed] }
+        message: *text
+        progress: *real
+        eta_ms: *number
+        settings: { type: object }
+        train_files: *number
+        held_out_files: *number
+        step: *number
+        steps: *number
+        loss: *real
+        tokens_per_second: *real
+        verdict: { enum: [better, no change, worse, null] }
+        base: &figures { type: [object, 'null'], description: 'loss, exact_match, edit_similarity and stop_rate' }
+        tuned: *figures
+        difference: { type: [object, 'null'], description: 'mean, low and high of each figure, tuned less base' }
+        adapter_path: *maybe-text
+        active: *flag
+        error: *trouble
     Fit:
       properties:
         verdict: { enum: [fits, fits_after_evicting, needs_more, unknown] }

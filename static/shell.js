@@ -3,6 +3,7 @@ import { api } from './lib/api.js';
 import { h, render } from './lib/dom.js';
 import { live, onLive, startLive } from './lib/live.js';
 import { connectPage } from './pages/connect.js';
+import { finetunePage } from './pages/finetune.js';
 import { jobsPage } from './pages/jobs.js';
 import { modelsPage } from './pages/models.js';
 import { overviewPage } from './pages/overview.js';
@@ -18,6 +19,7 @@ import { notice } from './parts/widgets.js';
 const PAGES = [
   { id: 'overview', title: 'Overview', view: overviewPage },
   { id: 'models', title: 'Models', view: modelsPage },
+  { id: 'finetune', title: 'Fine-tune', view: finetunePage },
   { id: 'playground', title: 'Playground', view: playgroundPage, forUsers: true },
   { id: 'connect', title: 'Connect', view: connectPage, forUsers: true },
   { id: 'jobs', title: 'Jobs and logs', view: jobsPage },

@@ -28,9 +28,9 @@ async function rollBack(model) {
 function importDialog() {
   const [name, path] = [h('input', { required: true }), h('input', { required: true, spellcheck: 'false' })];
   const model = select((live.status?.models ?? []).map((each) => [each.name, each.name]));
-  const submit = () => api('POST', '/adapters', { name: name.value.trim(), model: model.value, path: path.value.trim() });
+  const body = () => ({ name: name.value.trim(), model: model.value, path: path.value.trim() });
   return dialog(
-    { title: 'Import an adapter', verb: 'Import', submit },
+    { title: 'Import an adapter', verb: 'Import', submit: () => api('POST', '/adapters', body()) },
     field('A GGUF file on the server', path),
     h('div', { class: 'columns' }, field('Name', name), field('Its base', model)),
   );
@@ -38,15 +38,16 @@ function importDialog() {
 
 /** @param {Adapter} adapter */
 function actions(adapter) {
-  const about = adapter.name;
+  const [about, href] = [adapter.name, `api/adapters/${adapter.name}/file`];
   const verdict = live.status?.runs.find((run) => run.name === about)?.verdict;
   const remove = () => confirmFirst(
     { title: `Delete ${about}?`, verb: 'Delete', submit: () => api('DELETE', `/adapters/${about}`) },
     h('p', null, `Requests that name ${adapter.id} will be refused.`),
   );
   return row(
-    adapter.active ? button('Roll back', () => rollBack(adapter.model), { about }) : activateButton({ ...adapter, verdict }),
-    h('a', { 'class': 'button', 'href': `api/adapters/${about}/file`, 'download': `${about}.gguf`, 'aria-label': `Export ${about}` }, 'Export'),
+    adapter.active && button('Roll back', () => rollBack(adapter.model), { about }),
+    !adapter.active && activateButton({ ...adapter, verdict }),
+    h('a', { class: 'button', href: `api/adapters/${about}/file`, download: `${about}.gguf`, 'aria-label': `Export ${about}` }, 'Export'),
     adapter.origin === 'imported' && !adapter.active && button('Delete', remove, { kind: 'danger', about }),
   );
 }
@@ -64,5 +65,6 @@ export function adaptersSection({ isAdmin, signal }) {
     'No adapter yet.',
   ));
   onLive('status', signal, refresh);
-  return section('Adapters', isAdmin && button('Import', importDialog), region, h('small', { class: 'muted' }, REPEAT_WARNING));
+  const warning = h('small', { class: 'muted' }, REPEAT_WARNING);
+  return section('Adapters', isAdmin && button('Import', importDialog), region, warning);
 }

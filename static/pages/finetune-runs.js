@@ -39,11 +39,12 @@ function actions(run) {
  */
 function summary(run, isAdmin) {
   const moving = run.state === 'training' || run.state === 'evaluating';
+  const title = row(h('h3', null, `${run.model}:${run.name}`), badges(run));
   const left = run.eta_ms >= 1000 ? `, ${duration(run.eta_ms)} left` : '';
   return [
-    h('div', { class: 'card-head' }, row(h('h3', null, `${run.model}:${run.name}`), badges(run)), isAdmin && actions(run)),
+    h('div', { class: 'card-head' }, title, isAdmin && actions(run)),
     run.state === 'failed' ? failure(run.message) : h('p', null, prose(sentence(run.message))),
-    h('div', { class: 'progress' }, moving && [progressBar(run.state, run.progress), muted(percent(run.progress) + left)]),
+    moving && h('div', { class: 'progress' }, progressBar(run.state, run.progress), muted(percent(run.progress), left)),
     facts([
       ['Sources', run.settings.sources.join(', ')],
       ['Files', `${count(run.train_files)}, and ${count(run.held_out_files)} held out`],
@@ -60,8 +61,12 @@ function summary(run, isAdmin) {
  */
 function runInFull({ isAdmin, signal, parameter }) {
   const [head, figures, examples] = [0, 1, 2].map(() => h('div', { class: 'stack' }));
-  const loss = chart({ type: 'line', label: 'Training loss by step', format: (value) => value.toFixed(2), whenEmpty: 'No step yet.' }, signal);
-  const element = h('div', { hidden: true }, h('div', { class: 'stack' }, h('article', { class: 'card stack' }, head, isAdmin && loss.element), figures, examples));
+  const loss = chart(
+    { type: 'line', label: 'Training loss by step', format: (value) => value.toFixed(2), whenEmpty: 'No step yet.' },
+    signal,
+  );
+  const card = h('article', { class: 'card stack' }, head, isAdmin && loss.element);
+  const element = h('div', { hidden: true }, h('div', { class: 'stack' }, card, figures, examples));
   let shown = '';
   async function showDetails(/** @type {Run} */ run) {
     const wanted = `${run.name} ${run.step} ${run.state}`;

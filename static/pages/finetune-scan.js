@@ -11,6 +11,11 @@ const PAGE = 100;
 /** @param {string} verdict */
 const wordsOf = (verdict) => verdict.replace('_', ' ');
 
+/** @param {SourceFile} file */
+function fileBadge({ verdict, held_out: heldOut }) {
+  return badge(verdict === 'accepted' ? 'good' : 'quiet', heldOut ? 'held out' : wordsOf(verdict));
+}
+
 /**
  * A path as a pattern that matches nothing else.
  * @param {string} path
@@ -45,15 +50,16 @@ function breakdown({ summary, state }, chosen, choose) {
  */
 function fileTable({ files, total }, override) {
   function toggle(/** @type {SourceFile} */ { path, verdict }) {
-    const [label, action] = /** @type {const} */ (verdict === 'accepted' ? ['Exclude', 'exclude'] : ['Include', 'include']);
-    return button(label, () => override(patternOf(path), action), { about: path });
+    const out = verdict === 'accepted';
+    const flip = () => override(patternOf(path), out ? 'exclude' : 'include');
+    return button(out ? 'Exclude' : 'Include', flip, { about: path });
   }
   return [
     table(
       files,
       [
         ['File', (file) => [file.path, h('small', null, file.reason)], 'wide'],
-        ['Verdict', (file) => badge(file.verdict === 'accepted' ? 'good' : 'quiet', file.held_out ? 'held out' : wordsOf(file.verdict))],
+        ['Verdict', fileBadge],
         ['Override', toggle, 'actions'],
       ],
       'No file matches.',
@@ -75,7 +81,8 @@ export async function scanDialog(source) {
    */
   async function override(pattern, action) {
     /** @type {Override[]} */
-    const others = (await api('GET', path)).overrides.filter((/** @type {Override} */ each) => each.pattern !== pattern);
+    const before = (await api('GET', path)).overrides;
+    const others = before.filter((each) => each.pattern !== pattern);
     await api('PATCH', path, { overrides: action ? [...others, { pattern, action }] : others });
     await overrides.refresh();
   }

@@ -11,7 +11,7 @@ import { scanDialog } from './finetune-scan.js';
 const PIECE_BYTES = 2 ** 20 - 1024;
 const HOUR_MS = 3_600_000;
 /** @type {Partial<Record<Source['state'], import('../parts/widgets.js').Tone>>} */
-const TONES = { 'ready': 'good', 'failed': 'bad', 'awaiting upload': 'warn' };
+const TONES = { ready: 'good', failed: 'bad', 'awaiting upload': 'warn' };
 
 /**
  * @param {string} name
@@ -116,10 +116,17 @@ function stateCell({ name, state, progress, scanned_ms: scannedMs }) {
 }
 
 /** @param {Source} source */
+function trainCell({ summary }) {
+  return summary && [count(summary.train_files), h('small', null, bytes(summary.train_bytes))];
+}
+
+/** @param {Source} source */
 function trouble({ name, error, public_key: key }) {
-  return error && notice(
+  if (!error) return null;
+  const words = [error.cause, error.remedy].filter(Boolean).map(sentence).join(' ');
+  return notice(
     'bad',
-    h('p', null, h('strong', null, `${name}: `), prose([error.cause, error.remedy].filter(Boolean).map(sentence).join(' '))),
+    h('p', null, h('strong', null, `${name}: `), prose(words)),
     key && [codeBlock(`Deploy key of ${name}`, key), row(copyButton('the deploy key', key))],
   );
 }
@@ -132,7 +139,7 @@ export function sourcesSection({ isAdmin, signal }) {
     [
       ['Source', (each) => [h('strong', null, each.name), h('small', null, each.location ?? 'uploaded')], 'wide'],
       ['State', stateCell],
-      ['To train on', ({ summary }) => summary && [count(summary.train_files), h('small', null, bytes(summary.train_bytes))], 'number'],
+      ['To train on', trainCell, 'number'],
       ['Held out', ({ summary }) => summary && count(summary.held_out_files), 'number'],
       ['Actions', (each) => isAdmin && actions(each), 'actions'],
     ],

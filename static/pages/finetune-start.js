@@ -11,7 +11,8 @@ const DEFAULT_MINUTES = 20;
 
 /** @param {RunPlan} plan */
 function planView(plan) {
-  const split = `${plural(plan.train_files, 'file')} to train on (${bytes(plan.train_bytes)}), and ${count(plan.held_out_files)} held out to judge it by.`;
+  const training = `${plural(plan.train_files, 'file')} to train on (${bytes(plan.train_bytes)})`;
+  const split = `${training}, and ${count(plan.held_out_files)} held out to judge it by.`;
   return [
     h('p', null, h('strong', null, split)),
     plan.refusal ? failure(plan.refusal) : muted(`It needs ${bytes(plan.planned_bytes)} on ${plan.device}.`),
@@ -31,7 +32,8 @@ export function startDialog() {
   const usual = bases.find((each) => each.default_for.includes('completion'));
   const model = select(bases.map(({ name }) => [name, name]), {}, usual?.name);
   const minutes = h('input', { type: 'number', min: 0.01, step: 'any', required: true, value: DEFAULT_MINUTES });
-  const boxes = sources.filter((each) => each.summary).map(({ name }) => h('input', { type: 'checkbox', value: name, checked: true }));
+  const scanned = sources.filter((each) => each.summary);
+  const boxes = scanned.map(({ name }) => h('input', { type: 'checkbox', value: name, checked: true }));
   const [atNight, activate] = [false, true].map((checked) => h('input', { type: 'checkbox', checked }));
   const plan = h('div', { class: 'plan stack', 'aria-live': 'polite' });
   const body = () => ({

@@ -4,7 +4,7 @@ import { plural } from '../lib/format.js';
 import { badge, muted, table } from '../parts/widgets.js';
 
 /** @type {Record<string, import('../parts/widgets.js').Tone>} */
-const TONES = { 'better': 'good', 'no change': 'quiet', 'worse': 'bad' };
+const TONES = { better: 'good', 'no change': 'quiet', worse: 'bad' };
 /** @type {[Measure, string][]} */
 const MEASURES = [
   ['loss', 'Loss (lower is better)'],
@@ -29,6 +29,12 @@ export const figure = (measure, value) => (measure === 'loss' ? value.toFixed(3)
  */
 const change = (measure, value) => `${value < 0 ? '−' : '+'}${figure(measure, Math.abs(value)).replace('%', '')}`;
 
+/**
+ * @param {Measure} measure
+ * @param {{ low: number, high: number }} bounds
+ */
+const interval = (measure, { low, high }) => `${change(measure, low)} to ${change(measure, high)}`;
+
 /** @param {Run} run */
 export function verdictTable({ base, tuned, difference, lines, files }) {
   return base && tuned && difference && [
@@ -39,27 +45,41 @@ export function verdictTable({ base, tuned, difference, lines, files }) {
         ['Base', ([key]) => figure(key, base[key]), 'number'],
         ['Tuned', ([key]) => h('strong', null, figure(key, tuned[key])), 'number'],
         ['Change', ([key]) => change(key, difference[key].mean), 'number'],
-        ['95% interval', ([key]) => `${change(key, difference[key].low)} to ${change(key, difference[key].high)}`, 'number'],
+        ['95% interval', ([key]) => interval(key, difference[key]), 'number'],
       ],
       '',
     ),
-    h('small', { class: 'muted' }, `On ${plural(lines ?? 0, 'line')} of ${plural(files ?? 0, 'held-out file')}, which it never saw.`),
+    h('small', { class: 'muted' }, `On ${plural(lines ?? 0, 'line')} of ${plural(files ?? 0, 'held-out file')}.`),
+  ];
+}
+
+/** @param {Example} example */
+function realLine({ before, expected, path, line }) {
+  const typed = before.slice(before.lastIndexOf('\n') + 1).trimStart();
+  return [h('code', null, muted(typed), expected), h('small', null, `${path}:${line}`)];
+}
+
+/**
+ * @param {string} who
+ * @param {string} text
+ * @param {string} expected
+ */
+function answer(who, text, expected) {
+  return [
+    h('small', { class: 'narrow-only' }, who),
+    text.trim() ? h('code', null, text) : muted('nothing'),
+    text.trim() === expected.trim() && h('div', null, badge('good', 'right')),
   ];
 }
 
 /** @param {Example[]} examples */
 export function exampleTable(examples) {
-  const code = (/** @type {string} */ text) => (text.trim() ? h('code', null, text) : muted('nothing'));
-  const answer = (/** @type {string} */ text, /** @type {Example} */ { expected }) =>
-    [code(text), text.trim() === expected.trim() && [' ', badge('good', 'right')]];
-  const lead = (/** @type {Example} */ each) => each.before.slice(each.before.lastIndexOf('\n') + 1).trimStart();
   return examples.length > 0 && table(
     examples,
     [
-      ['The real line', (each) => [h('code', null, muted(lead(each)), each.expected), h('small', null, `${each.path}:${each.line}`)], 'wide'],
-      ['Base', (each) => h('div', null, h('small', { class: 'narrow-only' }, 'Base'), answer(each.base, each)), 'wide'],
-      ['Tuned', (each) => h('div', null, h('small', { class: 'narrow-only' }, 'Tuned'), answer(each.tuned, each)), 'wide'],
-    ],
+      ['The real line', realLine, 'wide'],
+      ['Base', (each) => answer('Base', each.base, each.expected), 'wide'],
+      ['Tuned', (each) => answer('Tuned', each.tuned, each.expected), 'wide'],
     '',
   );
 }
