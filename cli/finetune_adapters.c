@@ -95,6 +95,17 @@ static int export_adapter(const struct invocation *call, struct err *err)
     return rc;
 }
 
+static void put_completion_model(struct json *body, const char *data_dir)
+{
+    struct err err;
+    struct json *status = cli_status(data_dir, &err);
+    JSON_EACH (model, json_get(status, "models"))
+        JSON_EACH (role, json_get(model, "default_for"))
+            if (str_eq(json_as_str(role, NULL), "completion"))
+                json_set_str(body, "model", json_str(model, "name", ""));
+    json_free(status);
+}
+
 static int import_adapter(const struct invocation *call, struct err *err)
 {
     struct json *body = json_new_object();
@@ -103,6 +114,7 @@ static int import_adapter(const struct invocation *call, struct err *err)
     json_set_str(body, "path", path);
     json_set(body, "name", json_new_strn(file, dot ? (size_t)(dot - file) : strlen(file)));
     cli_put_text(body, "name", call, "--name");
+    put_completion_model(body, call->data_dir);
     cli_put_text(body, "model", call, "--model");
     struct json *reply =
         cli_ask(call->data_dir, (struct admin_request){"POST", "/adapters", .body = body}, err);

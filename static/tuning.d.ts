@@ -3,6 +3,7 @@
 interface Status {
   sources: Source[];
   runs: Run[];
+  adapters: Adapter[];
 }
 
 type Tally = Record<string, { files: number; bytes: number }>;

@@ -1,9 +1,9 @@
 // The adapters that can serve, and which of them does.
 import { api } from '../lib/api.js';
-import { h } from '../lib/dom.js';
+import { h, render } from '../lib/dom.js';
 import { bytes } from '../lib/format.js';
-import { live, onLive } from '../lib/live.js';
-import { button, confirmFirst, dialog, fetched, toast } from '../parts/actions.js';
+import { live, withStatus } from '../lib/live.js';
+import { button, confirmFirst, dialog, toast } from '../parts/actions.js';
 import { badge, field, notice, row, section, select, table } from '../parts/widgets.js';
 
 export const REPEAT_WARNING = 'An adapter can repeat its sources to anyone who may use it.';
@@ -47,14 +47,15 @@ function actions(adapter) {
   return row(
     adapter.active && button('Roll back', () => rollBack(adapter.model), { about }),
     !adapter.active && activateButton({ ...adapter, verdict }),
-    h('a', { class: 'button', href: `api/adapters/${about}/file`, download: `${about}.gguf`, 'aria-label': `Export ${about}` }, 'Export'),
+    h('a', { class: 'button', href, download: `${about}.gguf`, 'aria-label': `Export ${about}` }, 'Export'),
     adapter.origin === 'imported' && !adapter.active && button('Delete', remove, { kind: 'danger', about }),
   );
 }
 
 /** @param {PageContext} context */
 export function adaptersSection({ isAdmin, signal }) {
-  const { region, refresh } = fetched(() => '/adapters', (/** @type {{ adapters: Adapter[] }} */ { adapters }) => table(
+  const region = h('div');
+  withStatus(signal, ({ adapters }) => render(region, table(
     adapters,
     [
       ['Name in requests', (each) => [h('code', null, each.id), ' ', each.active && badge('good', 'active')], 'wide'],
@@ -63,8 +64,7 @@ export function adaptersSection({ isAdmin, signal }) {
       ['Actions', (each) => isAdmin && actions(each), 'actions'],
     ],
     'No adapter yet.',
-  ));
-  onLive('status', signal, refresh);
+  )));
   const warning = h('small', { class: 'muted' }, REPEAT_WARNING);
   return section('Adapters', isAdmin && button('Import', importDialog), region, warning);
 }

@@ -31,7 +31,12 @@ function breakdown({ summary, state }, chosen, choose) {
   const tallies = Object.entries(summary?.verdicts ?? {}).filter(([name, { files }]) => files > 0 || name === chosen);
   const choice = (/** @type {string} */ verdict, /** @type {string} */ label) => h(
     'button',
-    { type: 'button', class: verdict === chosen && 'primary', 'aria-pressed': `${verdict === chosen}`, onclick: () => choose(verdict) },
+    {
+      type: 'button',
+      class: verdict === chosen && 'primary',
+      'aria-pressed': `${verdict === chosen}`,
+      onclick: () => choose(verdict),
+    },
     label,
   );
   const languages = Object.entries(summary?.languages ?? {}).sort(([, a], [, b]) => b.bytes - a.bytes);

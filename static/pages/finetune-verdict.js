@@ -80,6 +80,7 @@ export function exampleTable(examples) {
       ['The real line', realLine, 'wide'],
       ['Base', (each) => answer('Base', each.base, each.expected), 'wide'],
       ['Tuned', (each) => answer('Tuned', each.tuned, each.expected), 'wide'],
+    ],
     '',
   );
 }

@@ -64,6 +64,18 @@ const char *run_device(const struct run_settings *settings)
     return settings->gpu[0] ? settings->gpu : CPU_DEVICE_ID;
 }
 
+int run_publish_settings(const char *name, const struct run_settings *settings, struct err *err)
+{
+    char *folder = run_path(config.data_dir, name, NULL);
+    char *path = run_path(config.data_dir, name, RUN_SETTINGS);
+    struct json *json = run_settings_to_json(settings);
+    int rc = folder_create(folder, err) < 0 ? -1 : json_publish(path, json, PUBLISH_VOLATILE, err);
+    json_free(json);
+    free(path);
+    free(folder);
+    return rc;
+}
+
 struct run *run_new(const char *name, const struct run_order *order)
 {
     struct run *run = xcalloc(1, sizeof *run);

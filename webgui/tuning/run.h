@@ -44,6 +44,8 @@ extern struct list all_runs;
 struct run *run_named(const char *name);
 /* A run that is wanted and has yet to take its copy of that source; or NULL. */
 const struct run *run_needing_source(const char *source);
+/* For the trainer. The file also keeps an import from taking the name. */
+int run_publish_settings(const char *name, const struct run_settings *settings, struct err *err);
 struct run *run_new(const char *name, const struct run_order *order);
 void run_forget(void *run);
 void run_save(const struct run *run, struct receipt receipt);

@@ -56,7 +56,8 @@ static void start_run(struct http_call *call)
     char name[LEDGER_NAME_BYTES];
     const struct json *body = http_json(call, &err);
     if (!body || run_propose(body, &proposal, &err) < 0 ||
-        choose_name(body, proposal.order.settings.model, name, &err) < 0) {
+        choose_name(body, proposal.order.settings.model, name, &err) < 0 ||
+        run_publish_settings(name, &proposal.order.settings, &err) < 0) {
         http_fail(call, &err);
         return;
     }

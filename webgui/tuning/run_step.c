@@ -50,19 +50,6 @@ static struct json *gpu_claim(const struct run_settings *settings)
     return keys;
 }
 
-static int publish_settings(const struct run *run, struct err *err)
-{
-    char *folder = run_path(config.data_dir, run->name, NULL);
-    char *path = run_path(config.data_dir, run->name, RUN_SETTINGS);
-    struct json *settings = run_settings_to_json(&run->order.settings);
-    int rc =
-        folder_create(folder, err) < 0 ? -1 : json_publish(path, settings, PUBLISH_VOLATILE, err);
-    json_free(settings);
-    free(path);
-    free(folder);
-    return rc;
-}
-
 static void train(struct run *run)
 {
     const struct run_settings *settings = &run->order.settings;
@@ -73,7 +60,7 @@ static void train(struct run *run)
     if (!room_make(run_device(settings), run->order.planned_bytes, run->name, &err)) {
         STR_COPY(run->waiting_for, err.message);
         tuning_step_within(WAIT_POLL_MS);
-    } else if (publish_settings(run, &err) < 0 ||
+    } else if (run_publish_settings(run->name, settings, &err) < 0 ||
                chore_start(&run->trainer, arguments, gpu_claim(settings), &err) < 0) {
         fail_run(run, &err, RESUME_REMEDY);
     }

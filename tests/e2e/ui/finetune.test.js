@@ -1,0 +1,50 @@
+// From a folder to an active adapter and back, in Chromium on the real programs.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { assertAccessible, launchBrowser, logIn, newPage, press, submit, visit } from '../../support/browser.js';
+import { Server, tinyModel } from '../../support/server.js';
+import { codeBase, houseStyle, QUICK } from '../../support/tuning.js';
+
+test('a source is added and overridden, a run is judged, and its adapter is rolled back', async (context) => {
+  const server = await Server.ready({ models: [tinyModel('tiny', '--fim')], args: ['--threads', '1'] });
+  const browser = await launchBrowser();
+  context.after(() => browser.close().then(() => server.stop()));
+  const page = await newPage(browser);
+  const see = (text) => page.getByText(text).first().waitFor({ timeout: 300_000 });
+  await logIn(page, server);
+  await visit(page, 'Fine-tune');
+
+  await press(page, 'Add a source');
+  await page.getByLabel('Git URL, or a folder').fill(codeBase('shop', 60, { 'vendor/<b>ours.py': houseStyle(99) }));
+  await submit(page, 'Add');
+  await press(page, 'Files of shop');
+  await press(page, 'vendored 1');
+  await page.getByRole('button', { name: 'Include vendor/' }).click();
+  await press(page, 'accepted 61');
+  await page.getByLabel('Search by path').fill('ours');
+  await see('vendor/<b>ours.py');
+  await assertAccessible(page, 'the files');
+  await submit(page, 'Close');
+
+  // The form has no recipe, and the default one is for real models.
+  await page.route('**/api/runs', (route) => {
+    return route.continue({ postData: { ...route.request().postDataJSON(), ...QUICK, minutes: null, steps: 60 } });
+  });
+  await press(page, 'Fine-tune');
+  await see(/\d+ files to train on/);
+  await submit(page, 'Start');
+  await see('95% interval');
+  await see('The real line');
+  await page.getByRole('img', { name: 'Training loss by step' }).waitFor();
+  await page.getByRole('article').getByText('active').waitFor();
+  await assertAccessible(page, 'the verdict');
+  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT, fullPage: true });
+
+  await press(page, 'Roll back run-1');
+  await see('tiny now answers with no adapter');
+  await press(page, 'Activate run-1');
+  await page.getByRole('dialog').getByText('can repeat its sources').waitFor();
+  await submit(page, 'Activate');
+  assert.equal((await server.status()).runs[0].active, true);
+  assert.deepEqual(page.errors, []);
+});
