@@ -150,7 +150,7 @@ paths:
         content:
           application/json:
             schema:
-              required: [name, model]
+              required: [name, model, path]
               properties:
                 name: { type: string }
                 model: { type: string }
@@ -165,6 +165,18 @@ paths:
       x-access: admin
       summary: Export an adapter
       responses: { '200': { description: Its GGUF }, default: *error }
+    put:
+      x-access: admin
+      summary: Import an adapter from the body, whole or in pieces of up to 32 MiB
+      parameters:
+        - { name: model, in: query, required: true, schema: { type: string } }
+        - { name: offset, in: query, schema: { type: integer }, description: Where this piece starts }
+        - { name: total, in: query, schema: { type: integer }, description: The whole file's bytes }
+      requestBody: { content: { application/octet-stream: {} } }
+      responses:
+        '200': { description: '`received_bytes`, for a piece that is not the last' }
+        '201': { description: The adapter }
+        default: *error
   /adapters/{name}/activate:
     parameters: *named
     post: { x-access: admin, summary: Serve its model's plain name with it, responses: *active-adapter }

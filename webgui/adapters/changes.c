@@ -7,6 +7,7 @@
 #include "lib/common/file.h"
 #include "lib/training/run.h"
 #include "webgui/core/config.h"
+#include "webgui/fleet/deferred.h"
 #include "webgui/records/events.h"
 #include "webgui/store/db.h"
 
@@ -77,7 +78,12 @@ static const struct model *find_model(struct change *change)
     return model;
 }
 
-/* Unless the file is refused, `checked` goes on with the change. */
+static void take_in(void *context)
+{
+    intake_work(&((struct change *)context)->intake);
+}
+
+/* `checked` goes on with the change, unless the model is not on disk. */
 static void check_file(struct change *change, const struct model *model, loop_fn *checked)
 {
     if (!model->card) {
@@ -87,9 +93,7 @@ static void check_file(struct change *change, const struct model *model, loop_fn
     }
     change->intake.path = adapter_path(config.data_dir, change->name);
     change->intake.model_path = xstrdup(model->card->path);
-    change->intake.done = checked;
-    change->intake.context = change;
-    intake_start(&change->intake);
+    run_in_background(take_in, checked, change);
 }
 
 static bool ended_by_check(struct change *change)

@@ -3,7 +3,6 @@
 #include "lib/common/file.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -43,24 +42,12 @@ static int import(struct intake *intake, struct err *err)
     return copied ? 0 : -1;
 }
 
-static void *work(void *context)
+void intake_work(struct intake *intake)
 {
-    struct intake *intake = context;
     int rc = intake->original
                  ? import(intake, &intake->err)
                  : adapter_check(intake->path, intake->model_path, &intake->facts, &intake->err);
     intake->failed = rc < 0;
-    loop_post(intake->done, intake->context);
-    return NULL;
-}
-
-void intake_start(struct intake *intake)
-{
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, work, intake) == 0)
-        pthread_detach(thread);
-    else
-        work(intake);
 }
 
 void intake_release(struct intake *intake)

@@ -1,8 +1,7 @@
-/* The slow part of taking an adapter in, on a thread of its own: checking and copying its file. */
+/* The slow part of taking an adapter in: checking and copying its file. */
 #pragma once
 
 #include "lib/adapter/adapter_file.h"
-#include "webgui/core/loop.h"
 
 struct intake {
     char *path, *model_path;
@@ -11,11 +10,9 @@ struct intake {
     bool failed;
     struct err err;
     struct adapter_facts facts;
-
-    loop_fn *done;
-    void *context;
 };
 
-/* Leave the intake alone until `done` runs on the loop. A failed copy leaves nothing behind. */
-void intake_start(struct intake *intake);
+/* Sets `failed` and `err`, or `facts`. Call it off the loop. A failed copy leaves nothing behind.
+ */
+void intake_work(struct intake *intake);
 void intake_release(struct intake *intake);

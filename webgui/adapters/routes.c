@@ -1,6 +1,7 @@
 /* The admin API for adapters. */
 #include "webgui/adapters/adapters.h"
 
+#include "webgui/adapters/upload.h"
 #include "webgui/core/config.h"
 #include "webgui/http/http.h"
 
@@ -128,6 +129,8 @@ const struct route adapter_routes[] = {
     {"POST", "/admin/api/adapters", ACCESS_ADMIN, post_adapter, NULL, "adapter_imported"},
     {"DELETE", "/admin/api/adapters/{name}", ACCESS_ADMIN, delete_adapter, NULL, "adapter_removed"},
     {"GET", "/admin/api/adapters/{name}/file", ACCESS_ADMIN, get_file, NULL, "adapter_exported"},
+    {"PUT", "/admin/api/adapters/{name}/file", ACCESS_ADMIN, adapters_receive_piece, NULL,
+     "adapter_uploaded"},
     {"POST", "/admin/api/adapters/{name}/activate", ACCESS_ADMIN, post_activate, NULL,
      "adapter_activated"},
     {"POST", "/admin/api/models/{name}/deactivate", ACCESS_ADMIN, post_deactivate, NULL,

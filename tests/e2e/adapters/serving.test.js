@@ -195,6 +195,19 @@ test('a file that is damaged later is an error, and cannot be activated', async 
   assertComputedAsNamed(await probe(BASE));
 });
 
+test('an adapter is uploaded in pieces, none of which may be skipped', async () => {
+  const bytes = fs.readFileSync(loraFile({ seed: 3 }));
+  const headers = { authorization: `Bearer ${server.token('admin')}` };
+  const send = async (name, offset, end, total = bytes.length) => {
+    const url = `${server.url}/admin/api/adapters/${name}/file?model=${BASE}&offset=${offset}&total=${total}`;
+    return (await fetch(url, { method: 'PUT', headers, body: bytes.subarray(offset, end) })).status;
+  };
+  assert.deepEqual([await send('sent', 0, 1000), await send('sent', 2000), await send('sent', 1000)], [200, 409, 201]);
+  assert.equal(nearest((await probe(`${BASE}:sent`)).score), `${BASE}:three`);
+  assert.deepEqual([await send('short', 0, 1000, 1000), await send('huge', 0, 1000, 2 ** 33)], [400, 413]);
+  assert.ok(!fs.readdirSync(path.join(server.data, 'run')).some((name) => name.endsWith('upload')));
+});
+
 test('an adapter exports as it came, survives a restart, and is removed only while not active', async () => {
   const exported = await server.fetch('/admin/api/adapters/two/file', { key: server.token('admin') });
   assert.deepEqual(Buffer.from(await exported.arrayBuffer()), fs.readFileSync(loraFile({ seed: 2 })));

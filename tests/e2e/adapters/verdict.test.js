@@ -65,7 +65,7 @@ test('the trained adapter is refused for another model of the same shape', async
   assert.match(reply.text, /trained on another model/);
 });
 
-test("a run's verdict is better, with figures and examples, and counts as nobody's usage", async () => {
+test('a run\'s verdict is better, with figures and examples, and counts as nobody\'s usage', async () => {
   const usage = async () => (await server.call('/metrics', { key: server.token('metrics') })).text.match(/^kennel_requests.*/gm);
   const counted = await usage();
   assert.ok(counted);
