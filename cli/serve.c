@@ -19,6 +19,8 @@ static const struct flag flags[] = {
     SETTING("--threads", "N", "KENNEL_THREADS", "CPU threads for each model"),
     SETTING("--idle-timeout", "TIME", "KENNEL_IDLE_TIMEOUT", "unload a model unused for this long"),
     SETTING("--busy-timeout", "TIME", "KENNEL_BUSY_TIMEOUT", "the longest one request may run"),
+    SETTING("--drain-timeout", "TIME", "KENNEL_DRAIN_TIMEOUT",
+            "how long a stop waits for requests; 8s"),
     SETTING("--require-keys", NULL, "KENNEL_REQUIRE_KEYS", "ask local editors for a key too"),
     SETTING("--tls-cert", "FILE", "KENNEL_TLS_CERT", "serve HTTPS with this PEM certificate"),
     SETTING("--tls-key", "FILE", "KENNEL_TLS_KEY", "the certificate's PEM key"),
@@ -42,6 +44,7 @@ static int check_values(const struct invocation *call, struct err *err)
     if (flag_int(call, "--port", 0, 65535, &unused, err) < 0 ||
         flag_int(call, "--threads", 1, 1024, &unused, err) < 0 ||
         flag_size(call, "--memory", &unused, err) < 0 ||
+        flag_duration(call, "--drain-timeout", &unused, err) < 0 ||
         flag_duration(call, "--idle-timeout", &unused, err) < 0)
         return -1;
     return flag_duration(call, "--busy-timeout", &unused, err);

@@ -66,6 +66,19 @@ static void reap(const struct list *jobs)
         adopt_strays(jobs, bereaved);
 }
 
+/* Essential jobs go first, since they may need the others to finish what they have begun. */
+static void dismiss_jobs(const struct list *jobs)
+{
+    bool essential_runs = false;
+    LIST_EACH (job, jobs, struct job, link)
+        essential_runs |= job->running_spec && job->running_spec->rules.essential;
+    LIST_EACH (job, jobs, struct job, link) {
+        bool stays = essential_runs && job->running_spec && !job->running_spec->rules.essential;
+        if (job->spec && !stays)
+            job_set_spec(job, NULL);
+    }
+}
+
 static void begin_stopping(struct supervisor *self)
 {
     if (self->stopping)
@@ -73,16 +86,17 @@ static void begin_stopping(struct supervisor *self)
     self->stopping = true;
     self->stopping_since_ms = monotonic_ms();
     journal_note("stopping every job");
-    LIST_EACH (job, &self->roster.jobs, struct job, link)
-        job_set_spec(job, NULL);
+    dismiss_jobs(&self->roster.jobs);
 }
 
 static void kill_every_job(struct supervisor *self)
 {
     begin_stopping(self);
-    LIST_EACH (job, &self->roster.jobs, struct job, link)
+    LIST_EACH (job, &self->roster.jobs, struct job, link) {
+        job_set_spec(job, NULL);
         if (job->process.pid)
             process_signal(&job->process, SIGKILL);
+    }
 }
 
 static void on_signal(struct source *source)
@@ -182,6 +196,8 @@ static int64_t settle(struct supervisor *self)
     if (!self->stopping)
         roster_refresh(&self->roster, now_ms);
     int64_t deadline_ms = advance_jobs(self, now_ms);
+    if (self->stopping)
+        dismiss_jobs(jobs);
     LIST_EACH (job, jobs, struct job, link)
         if (job_wants_to_start(job))
             start_when_clear(jobs, job);

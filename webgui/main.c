@@ -8,6 +8,7 @@
 #include "webgui/core/config.h"
 #include "webgui/core/loop.h"
 #include "webgui/fleet/fleet.h"
+#include "webgui/http/drain.h"
 #include "webgui/http/router.h"
 #include "webgui/http/server.h"
 #include "webgui/records/events.h"
@@ -20,18 +21,21 @@
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
+#include <unistd.h>
 
 /* Often enough for the stall time-out of jobs.d/web.cfg, and seldom enough to cost nothing. */
 #define HEARTBEAT_MS 10000
 
-static void quit(void *unused)
+static void on_signal(void *context)
 {
-    (void)unused;
-    loop_quit();
+    const struct watch *watch = context;
+    struct signalfd_siginfo info;
+    if (read(watch->fd, &info, sizeof info) > 0)
+        drain_begin();
 }
 
 /* Before any thread starts, so that all inherit the mask. */
-static void quit_on_signals(void)
+static void drain_on_signals(void)
 {
     static struct watch watch;
     sigset_t signals;
@@ -39,7 +43,8 @@ static void quit_on_signals(void)
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    loop_watch(&watch, signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), EPOLLIN, quit, NULL);
+    int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    loop_watch(&watch, fd, EPOLLIN, on_signal, &watch);
 }
 
 static void report_alive(void *timer)
@@ -63,8 +68,15 @@ static void print_welcome(void)
     bool keyed = access_needs_keys();
     job_say("Kennel %s is listening at %s", KENNEL_VERSION, server_url());
     job_say("Admin UI (this link logs you in, once): %s", link);
+    /* Kennel's images set this variable, as Podman and systemd do. */
+    bool contained = !str_empty(getenv("container"));
     if (keyed)
-        job_say("Editors need a personal key: make one with `kennel key add NAME`");
+        job_say("Editors need a personal key: make one in the admin UI, or with `%skennel key add "
+                "NAME`",
+                contained ? "docker exec CONTAINER " : "");
+    if (contained && !config.public_url)
+        job_say("From another machine, or if you published another port, put that host and port in "
+                "these addresses; KENNEL_PUBLIC_URL sets them for good");
     job_say("Try: curl %s/v1/completions%s -d "
             "'{\"prompt\": \"def fibonacci(n):\", \"max_tokens\": 48, \"temperature\": 0}'",
             server_url(), keyed ? " -H \"Authorization: Bearer $KEY\"" : "");
@@ -90,12 +102,13 @@ int main(int argc, char **argv)
         die(EXIT_NO_RETRY, "usage: kennel-web --data DIR | --routes; `kennel serve` starts it");
     job_start();
     loop_init();
-    quit_on_signals();
+    drain_on_signals();
 
     struct err err;
-    if (config_load(argv[2], &err) < 0 || open_data(&err) < 0 || events_load(&err) < 0 ||
-        access_start(&err) < 0 || typing_start(&err) < 0 || adapters_start(&err) < 0 ||
-        server_start(&err) < 0 || fleet_start(&err) < 0 || tuning_start(&err) < 0)
+    if (config_load(argv[2], &err) < 0 || drain_configure(&err) < 0 || open_data(&err) < 0 ||
+        events_load(&err) < 0 || access_start(&err) < 0 || typing_start(&err) < 0 ||
+        adapters_start(&err) < 0 || server_start(&err) < 0 || fleet_start(&err) < 0 ||
+        tuning_start(&err) < 0)
         die(EXIT_NO_RETRY, "%s", err.message);
     print_welcome();
     job_report_ready();

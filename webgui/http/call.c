@@ -6,6 +6,7 @@
 #include "webgui/access/access.h"
 #include "webgui/access/origin.h"
 #include "webgui/access/proxy.h"
+#include "webgui/http/drain.h"
 #include "webgui/http/router.h"
 #include "webgui/records/audit.h"
 
@@ -98,8 +99,9 @@ static struct http_call *call_begin(struct http_origin *origin, struct MHD_Conne
     struct err err;
     int routed = router_match(call, url, &err);
     call->handled = origin_serve_cors(call);
-    if (!call->handled && (routed < 0 || access_check(call, &call->caller, &err) < 0 ||
-                           check_body_size(call, declared_body_bytes(call), &err) < 0))
+    if (!call->handled &&
+        (routed < 0 || access_check(call, &call->caller, &err) < 0 ||
+         check_body_size(call, declared_body_bytes(call), &err) < 0 || drain_admit(call, &err) < 0))
         refuse(call, &err);
     return call;
 }
@@ -167,6 +169,7 @@ void call_complete(void *unused, struct MHD_Connection *connection, void **state
         return;
     *state = NULL;
     call_abandon(call);
+    drain_release(call);
     timer_stop(&call->overflow);
     if (call->response)
         MHD_destroy_response(call->response);

@@ -35,6 +35,7 @@ struct http_call {
     bool ended;     /* the handler has let go */
     bool abandoned; /* the connection is to be dropped */
     bool suspended;
+    bool delays_stop; /* see drain.h */
     struct watch hang_up;
     struct timer overflow;
     loop_fn *closed;
