@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "lib/common/json.h"
+#include "lib/common/offline.h"
 #include "lib/prompt/text.h"
 
 #define MAX_TOKENS 32
@@ -33,6 +34,16 @@ static bool is_url(const char *text)
     return str_starts_with(text, "http://") || str_starts_with(text, "https://");
 }
 
+static bool is_loopback(const char *url)
+{
+    static const char *const hosts[] = {"localhost", "127.0.0.1", "[::1]"};
+    const char *host = strstr(url, "://") + strlen("://");
+    for (size_t i = 0; i < ARRAY_LEN(hosts); i++)
+        if (str_starts_with(host, hosts[i]) && strchr(":/", host[strlen(hosts[i])]))
+            return true;
+    return false;
+}
+
 int bench_target_set_url(struct bench_target *target, const char *url, struct err *err)
 {
     if (!is_url(url) || strlen(url) >= sizeof(target->url))
@@ -41,6 +52,8 @@ int bench_target_set_url(struct bench_target *target, const char *url, struct er
     if (strchr(url, '@'))
         return fail_invalid(err, "an address takes no password; put the key in %s",
                             target->key_variable);
+    if (!is_loopback(url) && offline_check("reach another host", "name 127.0.0.1", err) < 0)
+        return -1;
     STR_COPY(target->url, url);
     /* The routes bring their own /v1. */
     if (str_ends_with(target->url, "/"))

@@ -2,6 +2,7 @@
 #include "cli/doctor.h"
 #include "cli/host.h"
 #include "lib/card/catalogue.h"
+#include "lib/common/offline.h"
 
 static const char *first_default(void)
 {
@@ -29,6 +30,8 @@ static struct finding judge(const struct json *reply, const char *repository)
 
 struct finding doctor_hub(const struct patient *patient)
 {
+    if (is_offline())
+        return doctor_find(VERDICT_OK, NULL, "not asked, because of --offline");
     struct err err;
     const char *repository = first_default();
     const char *argv[] = {"kennel-models", "--data", patient->data_dir, "probe", repository, NULL};

@@ -9,6 +9,7 @@
 
 const struct flag cli_common_flags[] = {
     {.name = "--data", .value = "DIR", .help = "the data directory", .variable = "KENNEL_DATA"},
+    {.name = "--offline", .help = "forbid all outbound traffic", .variable = "KENNEL_OFFLINE"},
     {.name = "--help", .help = "show this help", .letter = 'h'},
     {.name = "--version", .help = "show the version"},
     {0},

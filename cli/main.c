@@ -14,6 +14,8 @@ static int run(const struct invocation *call, struct err *err)
         cli_print_help(call->command);
         return asked_for_help ? 0 : EXIT_USAGE;
     }
+    if (flag_value(call, "--offline"))
+        setenv("KENNEL_OFFLINE", "1", 1);
     int status = call->command->run(call, err);
     if (status == 0 && fflush(stdout) != 0)
         return fail_errno(err, "cannot write the output");

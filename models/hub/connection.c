@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "lib/common/file.h"
+#include "lib/common/offline.h"
 #include "lib/common/units.h"
 
 #define DEFAULT_ENDPOINT "https://huggingface.co"
@@ -120,6 +121,8 @@ int hub_open(struct hub *hub, const char *data_dir, struct err *err)
     *hub = (struct hub){.curl = curl_easy_init()};
     if (!hub->curl)
         return fail(err, "libcurl cannot start");
+    if (offline_check("use the model hub", "add a GGUF file by its path", err) < 0)
+        return -1;
     if (!str_empty(timeout) && parse_int(timeout, 1, INT32_MAX, &stall_s, err) < 0)
         return fail_invalid(err, "HF_HUB_DOWNLOAD_TIMEOUT: %s; set it in seconds", err->message);
     hub->stall_s = stall_s;
