@@ -34,6 +34,8 @@ extern const struct command key_revoke_command;
 extern const struct command key_list_command;
 extern const struct command admin_link_command;
 extern const struct command admin_reset_command;
+extern const struct command backup_command;
+extern const struct command restore_command;
 
 /* clang-format off */
 const struct command *const cli_commands[] = {
@@ -70,6 +72,8 @@ const struct command *const cli_commands[] = {
     &key_list_command,
     &admin_link_command,
     &admin_reset_command,
+    &backup_command,
+    &restore_command,
     NULL,
 };
 /* clang-format on */

@@ -1,5 +1,6 @@
 /* kennel-watchdog: makes the processes match the job files. */
 #include "lib/common/data_lock.h"
+#include "lib/common/data_swap.h"
 #include "lib/common/file.h"
 #include "lib/common/log.h"
 #include "lib/common/paths.h"
@@ -43,7 +44,8 @@ static int create_folders(const char *data_dir, struct err *err)
 static int take_data_dir(const char *data_dir, struct err *err)
 {
     bool is_new = !is_folder(data_dir);
-    if (folder_create(data_dir, err) < 0 || data_lock_take(data_dir, err) < 0)
+    if (folder_create(data_dir, err) < 0 || data_lock_take(data_dir, err) < 0 ||
+        data_swap_settle(data_dir, err) < 0)
         return -1;
     if (is_new)
         chmod(data_dir, 0700);
