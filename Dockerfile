@@ -1,35 +1,52 @@
-# Kennel on the CPU.
-#
-#   docker build -t kennel .
-#   docker run -p 8008:8008 -v kennel:/data kennel
-FROM debian:bookworm-slim AS build
+# docker build -t kennel .                      for the CPU
+# docker build -t kennel:cuda --target cuda .   for NVIDIA GPUs, and the CPU where there is none
+# docker run -p 8008:8008 -v kennel:/data [--gpus all] IMAGE
+ARG BASE=debian:bookworm-slim
+
+FROM ${BASE} AS source
 WORKDIR /src
 COPY scripts/packages scripts/packages.list scripts/
 RUN scripts/packages install build
 COPY . .
-# The engine's folder is a link into the cache, so its files are copied out.
-RUN make -j"$(nproc)" KENNEL_ENGINE=cpu CFLAGS=-O2 \
-    && mkdir -p /opt/kennel/engine/lib \
-    && cp -r build/bin build/share /opt/kennel \
-    && cp -P build/engine/lib/* /opt/kennel/engine/lib
 
-FROM debian:bookworm-slim
+FROM source AS build-cpu
+RUN make -j"$(nproc)" install KENNEL_ENGINE=cpu CFLAGS=-O2 PREFIX=/opt/kennel/cpu \
+    && scripts/system-libraries /opt/kennel/cpu/lib/kennel >/system-libraries
+
+FROM source AS build-cuda
+# A build has no driver: conda is told of one, and the linker gets the Toolkit's stub of its library.
+ARG CONDA_OVERRIDE_CUDA=12.9
+RUN scripts/conda create --yes --quiet --prefix /stub --override-channels --channel conda-forge \
+        "cuda-driver-dev=${CONDA_OVERRIDE_CUDA}" \
+    && cp /stub/targets/*/lib/stubs/libcuda.so /usr/local/lib/libcuda.so.1 \
+    && ldconfig \
+    && make -j"$(nproc)" install KENNEL_ENGINE=cuda CFLAGS=-O2 PREFIX=/opt/kennel/cuda
+
+FROM ${BASE} AS runtime
+COPY --from=build-cpu /system-libraries /tmp/
+# git and ssh fetch sources to fine-tune on, and curl is the health check's.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends \
-        ca-certificates curl libcjson1 libcurl4 libgomp1 libmicrohttpd12 libsodium23 libsqlite3-0 \
-        git libarchive13 openssh-client libssl3 libstdc++6 \
-    && rm -rf /var/lib/apt/lists/* \
+    && cut -s -d' ' -f2 /tmp/system-libraries >/tmp/packages \
+    && xargs -a /tmp/packages apt-get install -y --no-install-recommends ca-certificates curl git openssh-client \
+    && rm -rf /var/lib/apt/lists/* /tmp/* \
     && useradd --uid 1000 --home-dir /data kennel \
     && install -d -o kennel -g kennel -m 0700 /data
-COPY --from=build /opt/kennel /opt/kennel
-ENV PATH=/opt/kennel/bin:$PATH KENNEL_DATA=/data KENNEL_HOST=0.0.0.0
-USER 1000
+COPY --from=build-cpu /opt/kennel /opt/kennel
+COPY deploy/docker/health /opt/kennel/bin/
+ENV PATH=/opt/kennel/bin:/opt/kennel/cpu/bin:/usr/local/bin:/usr/bin:/bin \
+    KENNEL_DATA=/data KENNEL_HOST=0.0.0.0 container=oci
+USER 1000:1000
 VOLUME /data
 WORKDIR /data
 EXPOSE 8008
-# The loopback address in server.json holds whatever the port, sub-path and TLS settings are.
-HEALTHCHECK CMD curl --fail --silent --noproxy '*' \
-    "$(grep '"local_url"' "$KENNEL_DATA/run/server.json" | cut -d'"' -f4)/health" || exit 1
+HEALTHCHECK --start-period=30s CMD ["/opt/kennel/bin/health"]
 # The watchdog reaps orphans and passes signals on, so no init is needed.
 ENTRYPOINT ["kennel"]
 CMD ["serve"]
+
+FROM runtime AS cuda
+COPY --from=build-cuda /opt/kennel /opt/kennel
+COPY deploy/docker/kennel /opt/kennel/bin/
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
+FROM runtime AS cpu
