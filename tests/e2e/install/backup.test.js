@@ -99,9 +99,10 @@ test('a directory in use, a stranger\'s folder and an existing file are refused'
   assert.deepEqual(fs.readdirSync(home), ['kennel.db', 'thesis.tex']);
 });
 
+const unpacked = { '.restore/clearing/a': 'new', '.restore/clearing/b': 'new' };
 for (const [moment, files, expected] of [
   ['unpacking', { a: 'old', b: 'old', '.restore/unpacking/a': 'new' }, 'old'],
-  ['clearing', { b: 'old', '.restore/old/a': 'old', '.restore/clearing/a': 'new', '.restore/clearing/b': 'new' }, 'new'],
+  ['clearing', { b: 'old', '.restore/old/a': 'old', ...unpacked }, 'new'],
   ['placing', { a: 'new', '.restore/old/a': 'old', '.restore/old/b': 'old', '.restore/placing/b': 'new' }, 'new'],
 ]) {
   test(`a restore that is killed while ${moment} leaves the next start all ${expected}`, async () => {

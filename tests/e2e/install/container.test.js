@@ -6,13 +6,14 @@ import { test } from 'node:test';
 import { bin, build, root, run, Server, tempDir, tinyModel, until } from '../../support/server.js';
 import { container, skip } from './confine.js';
 
-test('Docker: privileges. As PID 1, with no root, capabilities or writable root, a volume is served', { skip }, async (t) => {
+test('Docker: privileges. An earlier volume is served by an unprivileged, read-only PID 1', { skip }, async (t) => {
   const earlier = await Server.start();
   const { data } = earlier;
   const key = (await earlier.cli('key', 'add', 'ana')).stdout.trim();
   await earlier.stop();
 
-  const server = await Server.start({ data, wrapper: container(data), models: [tinyModel()], env: { container: 'oci' } });
+  const env = { container: 'oci', KENNEL_DATA: data };
+  const server = await Server.start({ data, env, wrapper: container(data), models: [tinyModel()] });
   t.after(() => server.process.kill('SIGKILL'));
   await server.untilReady();
   const init = Number(fs.readFileSync(`/proc/${server.process.pid}/task/${server.process.pid}/children`, 'utf8'));
@@ -20,7 +21,7 @@ test('Docker: privileges. As PID 1, with no root, capabilities or writable root,
   assert.equal((await server.post('/v1/completions', { prompt: 'a', max_tokens: 1 }, { key })).status, 200);
   await until('the banner', () => /Admin UI.*http[^]*docker exec CONTAINER kennel key add/.test(server.output));
 
-  const health = async () => (await run(path.join(root, 'deploy/docker/health'), [], { env: { KENNEL_DATA: data } })).code;
+  const health = async () => (await run(path.join(root, 'deploy/docker/health'), [], { env })).code;
   assert.equal(await health(), 0);
   process.kill(init, 'SIGTERM');
   assert.deepEqual(await server.exited, [0, null]);
@@ -45,14 +46,16 @@ test('Docker: portability. The CUDA image takes the CPU engine, and says so, unt
   fs.copyFileSync(path.join(root, 'deploy/docker/kennel'), at('bin/kennel'));
   fs.symlinkSync(build, at('cpu'));
   fs.writeFileSync(at('cuda/bin/kennel'), '#!/bin/sh\necho "cuda $*"\n', { mode: 0o755 });
-  const library = (file, ...flags) => run('cc', ['-shared', '-o', file, '-Wl,--no-as-needed', ...flags, '-x', 'c', '/dev/null']);
+  const empty = ['-shared', '-Wl,--no-as-needed', '-x', 'c', '/dev/null'];
+  const library = (file, ...flags) => run('cc', [...empty, '-o', file, ...flags]);
   await library(`${driver}/libtest-driver.so`);
   await library(at('cuda/lib/kennel/engine/lib/libllama.so'), `-L${driver}`, '-ltest-driver');
 
   const withDriver = await run(at('bin/kennel'), ['serve'], { env: { LD_LIBRARY_PATH: driver } });
   assert.deepEqual([withDriver.stdout, withDriver.stderr], ['cuda serve\n', '']);
 
-  const server = await Server.ready({ wrapper: ['sh', '-c', 'shift; exec "$0" "$@"', at('bin/kennel')], models: [tinyModel()] });
+  const wrapper = ['sh', '-c', 'shift; exec "$0" "$@"', at('bin/kennel')];
+  const server = await Server.ready({ wrapper, models: [tinyModel()] });
   t.after(() => server.stop());
   assert.match(server.output, /^Kennel is running on the CPU/);
   assert.equal((await server.post('/v1/completions', { prompt: 'a', max_tokens: 1 })).status, 200);

@@ -7,6 +7,7 @@ import { before, test } from 'node:test';
 import { bin, build, readJson, root, run, Server, tempDir, tinyModel } from '../../support/server.js';
 import { skip, without } from './confine.js';
 
+const SBOM = 'share/doc/kennel/sbom.cdx.json';
 const destination = path.join(tempDir(), 'a stage');
 const prefix = path.join(destination, 'opt/k');
 const places = [`DESTDIR=${destination}`, 'PREFIX=/opt/k'];
@@ -30,7 +31,7 @@ async function assertServesAlone(t, tree) {
 
 before(() => make('install', ...places));
 
-test('an installation serves with the checkout and the engine\'s cache gone', { skip }, (t) => assertServesAlone(t, prefix));
+test('an installation serves without the checkout and the cache', { skip }, (t) => assertServesAlone(t, prefix));
 
 test('so does the tarball, wherever it is unpacked', { skip }, async (t) => {
   const folder = tempDir();
@@ -39,12 +40,12 @@ test('so does the tarball, wherever it is unpacked', { skip }, async (t) => {
   await run('tar', ['-xzf', tarball], { cwd: folder });
   const moved = path.join(folder, 'mon café');
   fs.renameSync(path.join(folder, path.basename(tarball, '.tar.gz')), moved);
-  assert.deepEqual(readJson(`${moved}/share/doc/kennel/sbom.cdx.json`), JSON.parse(read('share/doc/kennel/sbom.cdx.json')));
+  assert.deepEqual(readJson(path.join(moved, SBOM)), JSON.parse(read(SBOM)));
   await assertServesAlone(t, moved);
 });
 
 test('the SBOM has each bundled library with its hash, and the licences that it names are there', () => {
-  const { components } = JSON.parse(read('share/doc/kennel/sbom.cdx.json'));
+  const { components } = JSON.parse(read(SBOM));
   const find = (part) => components.find(({ name }) => name.includes(part));
   const engine = path.join(prefix, 'lib/kennel/engine/lib');
   for (const file of fs.readdirSync(engine, { withFileTypes: true }).filter((entry) => entry.isFile())) {
