@@ -78,18 +78,20 @@ static void take_key(struct reader *reader, struct index_key *key)
         key->u32 = (uint32_t)take_number(reader, plain_size(reader, key->type));
 }
 
-static void take_tensor(struct reader *reader, struct index_tensor *tensor)
+static struct index_tensor take_tensor(struct reader *reader)
 {
-    uint64_t name_len = take_string(reader, tensor->name, sizeof tensor->name);
+    struct index_tensor tensor = {0};
+    uint64_t name_len = take_string(reader, tensor.name, sizeof tensor.name);
     uint64_t n_dimensions = take_number(reader, 4);
-    reader->broken |= name_len != strlen(tensor->name) || n_dimensions > INDEX_MAX_DIMENSIONS;
+    reader->broken |= name_len != strlen(tensor.name) || n_dimensions > INDEX_MAX_DIMENSIONS;
     for (uint64_t i = 0; i < INDEX_MAX_DIMENSIONS; i++) {
         uint64_t extent = i < n_dimensions ? take_number(reader, 8) : 1;
         reader->broken |= extent > INT32_MAX;
-        tensor->shape[i] = (int64_t)extent;
+        tensor.shape[i] = (int64_t)extent;
     }
-    tensor->type = (uint32_t)take_number(reader, 4);
-    tensor->offset = take_number(reader, 8);
+    tensor.type = (uint32_t)take_number(reader, 4);
+    tensor.offset = take_number(reader, 8);
+    return tensor;
 }
 
 static int compare_names(const void *a, const void *b)
@@ -105,7 +107,7 @@ static bool take_header(struct reader *reader, struct gguf_index *index)
     while (index->n_keys < n_keys && !reader->broken)
         take_key(reader, ARRAY_PUSH(index->keys, index->n_keys));
     while (index->n_tensors < n_tensors && !reader->broken)
-        take_tensor(reader, ARRAY_PUSH(index->tensors, index->n_tensors));
+        *ARRAY_PUSH(index->tensors, index->n_tensors) = take_tensor(reader);
     if (index->n_tensors > 0)
         qsort(index->tensors, index->n_tensors, sizeof *index->tensors, compare_names);
 

@@ -20,7 +20,8 @@ async function probe(model, prompt = PROMPT) {
   return { ...reply, score: reply.choices[0].logprobs.token_logprobs };
 }
 const distance = (a, b) => Math.max(...a.map((value, i) => Math.abs(value - b[i])));
-const nearest = (score) => Object.keys(scores).sort((a, b) => distance(scores[a], score) - distance(scores[b], score))[0];
+const nearest = (score) =>
+  Object.keys(scores).sort((a, b) => distance(scores[a], score) - distance(scores[b], score))[0];
 
 function assertComputedAsNamed(reply) {
   assert.equal(nearest(reply.score), reply.model);
@@ -37,7 +38,8 @@ before(async () => {
   server = await Server.start({ models: [otherModel] });
   const added = await server.admin('POST', '/models', { source: tinyModel('tiny', '--fim'), name: BASE });
   assert.ok(added.status < 300, added.text);
-  await server.untilStatus('both models', ({ models }) => models.filter((model) => model.phase === 'serving').length === 2);
+  const serves = (model) => model.phase === 'serving';
+  await server.untilStatus('both models', ({ models }) => models.filter(serves).length === 2);
   scores[BASE] = (await probe(BASE)).score;
   for (const [i, name] of NAMES.entries()) {
     await importAdapter(server, BASE, name, loraFile({ seed: i + 1 }));
@@ -75,7 +77,8 @@ test('every dialect takes the name, and says which adapter answered', async () =
   };
   for (const [route, body] of Object.entries(calls)) {
     const reply = await server.post(route, { model: model.toUpperCase(), ...body });
-    assert.deepEqual([reply.status, reply.body.model, reply.headers.get('x-kennel-adapter')], [200, model, 'one'], route);
+    const named = [reply.body.model, reply.headers.get('x-kennel-adapter')];
+    assert.deepEqual([reply.status, ...named], [200, model, 'one'], route);
   }
   assert.equal((await probe('tiny/1b:one')).model, model);
   const several = await complete(server, ['a', 'b'], { model, max_tokens: 2 });
@@ -134,7 +137,8 @@ test('activating and rolling back under load fails no request and restarts nothi
 });
 
 test('a remembered suggestion does not outlive an activation', async () => {
-  const suggest = async (prompt) => (await complete(server, prompt, { model: BASE, suffix: '\n', max_tokens: 24 })).text;
+  const suggest = async (prompt) =>
+    (await complete(server, prompt, { model: BASE, suffix: '\n', max_tokens: 24 })).text;
   const plain = await suggest(PROMPT);
   await change('/adapters/one/activate');
   assert.notEqual(await suggest(PROMPT), plain);
@@ -166,18 +170,21 @@ test('a file that would change nothing, or is damaged, or is for another model, 
   }
   assert.ok(!fs.existsSync(path.join(server.data, 'adapters/bad')));
   for (const [name, status] of [['../up', 400], ['a:b', 400], ['Base', 400], ['x'.repeat(65), 400], ['ONE', 409]]) {
-    assert.equal((await server.admin('POST', '/adapters', { name, model: BASE, path: loraFile() })).status, status, name);
+    const reply = await server.admin('POST', '/adapters', { name, model: BASE, path: loraFile() });
+    assert.equal(reply.status, status, name);
   }
 });
 
 test('no damage to a header, and no weight however large, brings the worker down', async () => {
   const pid = await workerPid(server, BASE);
-  const files = Array.from({ length: 60 }, (_, i) => loraFile({ edit: (bytes) => bytes.fill(bytes[4 + i * 11] ^ 0x41, 4 + i * 11, 5 + i * 11) }));
+  const hurtAt = (at) => loraFile({ edit: (bytes) => bytes.fill(bytes[at] ^ 0x41, at, at + 1) });
+  const files = Array.from({ length: 60 }, (_, i) => hurtAt(4 + i * 11));
   for (const [i, file] of [...files, loraFile({ strength: 1e30 })].entries()) {
     const added = await server.admin('POST', '/adapters', { name: `hurt${i}`, model: BASE, path: file });
     if (added.status === 400) continue;
     for (const temperature of [0, 1]) {
-      const reply = await server.post('/v1/completions', { model: added.body.id, prompt: 'a', max_tokens: 3, temperature });
+      const body = { model: added.body.id, prompt: 'a', max_tokens: 3, temperature };
+      const reply = await server.post('/v1/completions', body);
       assert.ok(reply.status === 200 || /cannot be served/.test(reply.text), reply.text);
     }
     await change(`/adapters/hurt${i}`, 200, 'DELETE');

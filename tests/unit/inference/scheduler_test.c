@@ -164,6 +164,19 @@ TEST(a_keystroke_goes_before_another_users_new_file)
     assert_int_equal(take_step()->n_tokens, 64);
 }
 
+TEST(host_memory_gives_up_what_an_adapter_takes)
+{
+    start(1, 1000, MIB);
+    for (int file = 1; file <= 3; file++)
+        complete("ann", file, 200);
+    struct shelf *shelf = &worker.scheduler.cache.shelf;
+    assert_int_equal(shelf->saved.count, 2);
+    shelf_set_limit(shelf, shelf->bytes - 1);
+    assert_int_equal(shelf->saved.count, 1);
+    assert_int_equal(complete("ann", 2, 200), 199);
+    assert_true(shelf->bytes <= shelf->max_bytes);
+}
+
 TEST(adapters_never_share_a_step_and_take_turns)
 {
     start(4, 1000, 0);
@@ -220,6 +233,7 @@ int main(void)
         RELEASING(a_completion_holds_up_a_chats_prefill),
         RELEASING(a_chat_finishes_though_completions_never_pause),
         RELEASING(a_keystroke_goes_before_another_users_new_file),
+        RELEASING(host_memory_gives_up_what_an_adapter_takes),
         RELEASING(adapters_never_share_a_step_and_take_turns),
         RELEASING(a_completion_does_not_wait_for_another_adapters_turn),
         RELEASING(a_right_draft_saves_steps),
