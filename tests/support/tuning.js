@@ -42,13 +42,14 @@ export function reach(server, list, name, wanted) {
   const suits = typeof wanted === 'function' ? wanted : (item) => item.state === wanted;
   return server.untilStatus(`${name} to be ${wanted}`, (status) => {
     const item = status[list].find((each) => each.name === name);
-    if (item?.state === 'failed' && !suits(item)) throw new Error(`${name}: ${item.error.cause}`);
+    const hasEnded = ['done', 'failed'].includes(item?.state);
+    if (hasEnded && !suits(item)) throw new Error(`${name} is ${item.state}: ${item.error?.cause}`);
     return item && suits(item) && item;
   }, 300_000);
 }
 
 /** What keeps a run on a tiny model short. */
-export const QUICK = { row_tokens: 128, rows_per_step: 1, rank: 8, learning_rate: 0.01, eval_lines: 16, threads: 1 };
+export const QUICK = { row_tokens: 256, rows_per_step: 1, rank: 8, learning_rate: 0.01, eval_lines: 16, threads: 1 };
 
 export async function startRun(server, order) {
   const reply = await server.admin('POST', '/runs', { ...QUICK, ...order });

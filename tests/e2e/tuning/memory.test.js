@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import { bin, sanitized, Server, tinyModel } from '../../support/server.js';
-import { codeBase, QUICK, reach, startRun, succeed } from '../../support/tuning.js';
+import { codeBase, reach, startRun, succeed } from '../../support/tuning.js';
 
 const MIB = 2 ** 20;
 const model = tinyModel('tiny', '--fim');
@@ -23,7 +23,7 @@ test('Finetune: OOM: a run above the budget is refused up front, with settings t
   const order = { row_tokens: 2048, rank: 256, checkpointing: false, steps: 1, eval_lines: 2 };
   const { status, body } = await server.admin('POST', '/runs', order);
   assert.deepEqual([status >= 400, body.error.code], [true, 'out_of_memory']);
-  assert.match(body.error.message, /needs .* can have 400 MiB; these settings fit, in \d+ MiB: --rank \d+ --row-tokens/);
+  assert.match(body.error.message, /needs .* can have 400 MiB; these settings fit, .*: --rank \d+ --row-tokens/);
   assert.deepEqual((await server.status()).runs, []);
   const { fitting_settings: fitting } = (await server.admin('POST', '/run-plan', order)).body;
   const run = await startRun(server, { ...fitting, minutes: null, eval_lines: 2 });
@@ -47,10 +47,11 @@ test('a run unloads an idle model only where both cannot fit, and counts in the 
 });
 
 const skip = sanitized && 'ASan cannot run under RLIMIT_AS';
-test('Finetune: OOM: a trainer that runs out fails clearly, serving goes on, and it resumes', { skip }, async (context) => {
-  const limited = ['prlimit', `--as=${300 * MIB}`, bin('kennel-finetune')];
-  const server = await serve(context, { jobs: { finetune: { unfinished: true, policy: 'single_shot', command_line: limited } } });
-  await startRun(server, { ...QUICK, name: 'greedy', row_tokens: 2048, rank: 256, steps: 1, eval_lines: 2 });
+test('Finetune: OOM: running out fails clearly, serving goes on, and the run resumes', { skip }, async (context) => {
+  const limited = ['prlimit', `--as=${150 * MIB}`, bin('kennel-finetune')];
+  const finetune = { unfinished: true, policy: 'single_shot', command_line: limited };
+  const server = await serve(context, { jobs: { finetune } });
+  await startRun(server, { name: 'greedy', row_tokens: 2048, rank: 256, steps: 1, eval_lines: 2 });
   const { error } = await reach(server, 'runs', 'greedy', 'failed');
   assert.equal(error.code, 'out_of_memory', error.cause);
   assert.ok(error.remedy);

@@ -14,9 +14,15 @@ before(async () => {
 });
 after(() => server.stop());
 
-const flagsOf = (order) => Object.entries(order).flatMap(([key, value]) => [`--${key.replaceAll('_', '-')}`, `${value}`]);
-const listed = async (name) => JSON.parse(await succeed(server, 'finetune', 'list', '--json')).find((run) => run.name === name);
-const answeredBy = async (model) => (await server.post('/v1/completions', { model, prompt: 'def', max_tokens: 1 })).body.model;
+const flagsOf = (order) => Object.entries(order).map(([key, value]) => `--${key.replaceAll('_', '-')}=${value}`);
+
+async function listed(name) {
+  return JSON.parse(await succeed(server, 'finetune', 'list', '--json')).find((run) => run.name === name);
+}
+
+async function answeredBy(model) {
+  return (await server.post('/v1/completions', { model, prompt: 'def', max_tokens: 1 })).body.model;
+}
 
 test('Finetune: did it help? one command trains, judges on held-out files, and activates what is better', async () => {
   const output = await succeed(server, 'finetune', 'start', ...flagsOf({ ...QUICK, steps: 60 }), '--wait');
@@ -79,7 +85,8 @@ test('Finetune: control: after a stop, a crash and a restart, the adapter is tha
   await server.stop();
   server = await Server.ready({ ...options, data: server.data });
 
-  const [broken, unbroken] = [await reach(server, 'runs', 'broken', 'done'), await reach(server, 'runs', 'unbroken', 'done')];
+  const broken = await reach(server, 'runs', 'broken', 'done');
+  const unbroken = await reach(server, 'runs', 'unbroken', 'done');
   const historyOf = async (run) => (await server.admin('GET', `/runs/${run.name}`)).body.history;
   assert.deepEqual(await historyOf(broken), await historyOf(unbroken));
   assert.ok(Math.abs(broken.tuned.loss - unbroken.tuned.loss) < 0.01);

@@ -38,7 +38,6 @@ test('a source is added and overridden, a run is judged, and its adapter is roll
   await page.getByRole('img', { name: 'Training loss by step' }).waitFor();
   await page.getByRole('article').getByText('active').waitFor();
   await assertAccessible(page, 'the verdict');
-  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT, fullPage: true });
 
   await press(page, 'Roll back run-1');
   await see('tiny now answers with no adapter');
