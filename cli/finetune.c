@@ -120,9 +120,10 @@ static void print_outcome(const struct json *run)
     const char *name = json_str(run, "name", ""), *model = json_str(run, "model", "");
     cli_print_verdict(run);
     if (json_bool(run, "active", false))
-        printf("%s now answers with %s; `kennel finetune rollback` undoes that.\n" CLI_ADAPTER_WARNING
-               "\n",
-               model, name);
+        printf(
+            "%s now answers with %s; `kennel finetune rollback` undoes that.\n" CLI_ADAPTER_WARNING
+            "\n",
+            model, name);
     else
         printf("It is not active. Requests can name it as %s:%s.\n", model, name);
 }
@@ -194,8 +195,9 @@ static int steer(const struct invocation *call, const char *const *states, const
     if (!status)
         return -1;
     struct admin_request request = {"POST", .name = choose_run(call, status, states), suffix};
-    int rc = request.name ? change(call, request, done, err)
-                          : fail(err, "there is no run to %s; see `kennel finetune list`", suffix + 1);
+    int rc = request.name
+                 ? change(call, request, done, err)
+                 : fail(err, "there is no run to %s; see `kennel finetune list`", suffix + 1);
     json_free(status);
     return rc;
 }
@@ -214,7 +216,8 @@ static int resume_run(const struct invocation *call, struct err *err)
 
 static int remove_run(const struct invocation *call, struct err *err)
 {
-    return change(call, (struct admin_request){"DELETE", .name = call->operands[0]}, "Removed", err);
+    return change(call, (struct admin_request){"DELETE", .name = call->operands[0]}, "Removed",
+                  err);
 }
 
 static int list_runs(const struct invocation *call, struct err *err)

@@ -1,10 +1,10 @@
 /* kennel source: add, set, refresh, remove, list and files. */
+#include "lib/corpus/source.h"
 #include "cli/admin_api.h"
 #include "cli/table.h"
 #include "cli/tuning_view.h"
 #include "lib/common/file.h"
 #include "lib/common/server_client.h"
-#include "lib/corpus/source.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -24,7 +24,9 @@ static const struct flag add_flags[] = {
     {.name = "--username", .value = "NAME", .help = "goes with the token"},
     {.name = "--deploy-key", .value = "FILE", .help = "a private key for SSH; else one is made"},
     {.name = "--host-key", .value = "KEY", .help = "the only SSH host key to accept"},
-    {.name = "--refresh-every", .value = "TIME", .help = "fetch and scan it this often; 0 is never"},
+    {.name = "--refresh-every",
+     .value = "TIME",
+     .help = "fetch and scan it this often; 0 is never"},
     {.name = "--include", .value = "PATTERN", .help = "accept these files, whatever their verdict"},
     {.name = "--exclude", .value = "PATTERN", .help = "leave these files out"},
     WAIT_FLAG,
@@ -48,8 +50,8 @@ static int put_secret(struct json *body, const char *key, const char *path, stru
     if (!path)
         return 0;
     struct buf text = {0};
-    int rc = str_eq(path, "-") ? read_stdin(&text, err)
-                               : file_read(path, MAX_SECRET_BYTES, &text, err);
+    int rc =
+        str_eq(path, "-") ? read_stdin(&text, err) : file_read(path, MAX_SECRET_BYTES, &text, err);
     json_set_str(body, key, buf_str(&text));
     buf_release(&text);
     return rc;
@@ -72,7 +74,8 @@ static void put_overrides(struct json *body, const struct invocation *call)
 
 static int put_settings(struct json *body, const struct invocation *call, struct err *err)
 {
-    static const struct number_flag numbers[] = {{"--refresh-every", "refresh_every_ms", true}, {0}};
+    static const struct number_flag numbers[] = {{"--refresh-every", "refresh_every_ms", true},
+                                                 {0}};
     cli_put_text(body, "branch", call, "--branch");
     cli_put_text(body, "username", call, "--username");
     cli_put_text(body, "host_key", call, "--host-key");
@@ -160,7 +163,8 @@ static int refresh_source(const struct invocation *call, struct err *err)
 
 static int remove_source(const struct invocation *call, struct err *err)
 {
-    return change(call, (struct admin_request){"DELETE", .name = call->operands[0]}, "Removed", err);
+    return change(call, (struct admin_request){"DELETE", .name = call->operands[0]}, "Removed",
+                  err);
 }
 
 static int list_sources(const struct invocation *call, struct err *err)

@@ -163,14 +163,16 @@ static int fit(const struct json *body, const struct model_shape *shape,
         return -1;
     char size[96];
     describe_size(smaller, size, sizeof size);
-    proposal->has_fitting = json_int(body, "rank", smaller->rank) != smaller->rank ||
-                            json_int(body, "row_tokens", smaller->row_tokens) != smaller->row_tokens ||
-                            json_bool(body, "checkpointing", true) < smaller->checkpointing;
+    proposal->has_fitting =
+        json_int(body, "rank", smaller->rank) != smaller->rank ||
+        json_int(body, "row_tokens", smaller->row_tokens) != smaller->row_tokens ||
+        json_bool(body, "checkpointing", true) < smaller->checkpointing;
     if (proposal->has_fitting)
-        return fail_as(err, ERR_OUT_OF_MEMORY,
-                       "this run needs %s on %s, where it can have %s; these settings fit, in %s: %s",
-                       format_size(needed).text, device, format_size(proposal->budget_bytes).text,
-                       format_size(run_memory(shape, smaller)).text, size);
+        return fail_as(
+            err, ERR_OUT_OF_MEMORY,
+            "this run needs %s on %s, where it can have %s; these settings fit, in %s: %s",
+            format_size(needed).text, device, format_size(proposal->budget_bytes).text,
+            format_size(run_memory(shape, smaller)).text, size);
     snprintf(proposal->note, sizeof proposal->note, "to fit in %s, it uses %s",
              format_size(proposal->budget_bytes).text, size);
     *asked = *smaller;

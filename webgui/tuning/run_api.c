@@ -13,7 +13,8 @@ static struct run *api_run(struct http_call *call)
     struct run *run = run_named(http_path_parameter(call));
     if (run && !run->removed)
         return run;
-    http_fail_as(call, ERR_NOT_FOUND, "there is no run \"%.200s\"; `kennel finetune list` shows them",
+    http_fail_as(call, ERR_NOT_FOUND,
+                 "there is no run \"%.200s\"; `kennel finetune list` shows them",
                  http_path_parameter(call));
     return NULL;
 }

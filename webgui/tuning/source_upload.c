@@ -36,7 +36,8 @@ static int write_at_offset(int fd, const struct piece *piece, struct err *err)
     if (fd < 0 || fstat(fd, &about) < 0)
         return fail_errno(err, "cannot open %s", piece->partial_path);
     if (about.st_size < piece->offset)
-        return fail_as(err, ERR_CONFLICT, "only %" PRId64 " bytes have come; go on from that offset",
+        return fail_as(err, ERR_CONFLICT,
+                       "only %" PRId64 " bytes have come; go on from that offset",
                        (int64_t)about.st_size);
     if (ftruncate(fd, piece->offset) < 0 ||
         write_all(fd, piece->bytes.data, piece->bytes.len) < 0 || fsync(fd) < 0)

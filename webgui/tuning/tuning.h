@@ -1,5 +1,5 @@
-/* Fine-tuning, as the web process leads it: sources are scanned, and runs are trained and judged, by
- * jobs that one step derives from what the admin has asked for. */
+/* Fine-tuning, as the web process leads it: sources are scanned, and runs are trained and judged,
+ * by jobs that one step derives from what the admin has asked for. */
 #pragma once
 
 #include "webgui/http/route.h"
