@@ -8,7 +8,7 @@ import { parse } from 'yaml';
 import { bin, root, Server, tinyModel, until } from '../../support/server.js';
 
 const HUB_TOKEN = 'hf_secret_for_the_hub';
-const spec = parse(fs.readFileSync(path.join(root, 'docs/openapi.yaml'), 'utf8'));
+const spec = parse(fs.readFileSync(path.join(root, 'docs/openapi.yaml'), 'utf8'), { maxAliasCount: 1000 });
 let server;
 before(async () => {
   const leaky = {
@@ -53,6 +53,7 @@ test('the status has every field that the OpenAPI file describes', async () => {
 test('every route that changes something is audited', () => {
   const readOnly = [
     '/admin/api/plan',
+    '/admin/api/run-plan',
     '/admin/api/session',
     '/admin/api/playground/completions',
     '/admin/api/playground/chat',
