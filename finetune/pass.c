@@ -56,6 +56,28 @@ static bool kernels_take_outer_products(const struct pass *pass)
            ggml_backend_supports_op(pass->kernels, ggml_out_prod(pass->graph_context, any, any));
 }
 
+static struct row_graph build_graph(struct pass *pass)
+{
+    ggml_backend_sched_reset(pass->scheduler);
+    ggml_reset(pass->graph_context);
+    return graph_build(pass->graph_context, &pass->recipe);
+}
+
+static int fail_for_memory(const struct pass *pass, struct err *err)
+{
+    return fail_as(err, ERR_OUT_OF_MEMORY, "cannot allocate the activations of %d tokens",
+                   pass->recipe.n_tokens);
+}
+
+/* Reserving turns a lack of memory into a result, where allocating alone would crash. */
+static int reserve(struct pass *pass, int n_tokens, int n_scored, struct err *err)
+{
+    pass->recipe.n_tokens = n_tokens;
+    pass->recipe.n_scored = n_scored;
+    bool fits = ggml_backend_sched_reserve(pass->scheduler, build_graph(pass).graph);
+    return fits ? 0 : fail_for_memory(pass, err);
+}
+
 struct pass *pass_new(const struct base *base, const struct lora *lora,
                       const struct pass_options *options, struct err *err)
 {
@@ -79,6 +101,10 @@ struct pass *pass_new(const struct base *base, const struct lora *lora,
     pass->graph_context = ggml_init((struct ggml_init_params){size, NULL, true});
     start_backends(pass, options);
     pass->recipe.has_outer_product = kernels_take_outer_products(pass);
+    if (options->row_tokens && reserve(pass, options->row_tokens, options->row_tokens, err) < 0) {
+        pass_free(pass);
+        return NULL;
+    }
     return pass;
 }
 
@@ -174,32 +200,23 @@ static void add_loss(const struct row_graph *graph, const struct row *row, struc
 
 int pass_run(struct pass *pass, const struct row *row, struct row_loss *loss, struct err *err)
 {
-    struct graph_recipe *recipe = &pass->recipe;
-    recipe->n_tokens = (int)row->count;
-    recipe->n_scored = 0;
+    int n_scored = 0;
     for (size_t i = 0; i < row->count; i++)
-        recipe->n_scored += row->tokens[i].weight != 0;
-    if (recipe->n_scored == 0 || row->count > RUN_MAX_ROW_TOKENS)
-        BUG("a row has %zu tokens, and %d with weight", row->count, recipe->n_scored);
+        n_scored += row->tokens[i].weight != 0;
+    if (n_scored == 0 || row->count > RUN_MAX_ROW_TOKENS)
+        BUG("a row has %zu tokens, and %d with weight", row->count, n_scored);
+    if (reserve(pass, (int)row->count, n_scored, err) < 0)
+        return -1;
+    struct row_graph graph = build_graph(pass);
+    if (!ggml_backend_sched_alloc_graph(pass->scheduler, graph.graph))
+        return fail_for_memory(pass, err);
+    set_token_inputs(pass->recipe.base, &graph, row);
+    set_loss_inputs(&pass->recipe, &graph, row);
 
-    ggml_backend_sched_reset(pass->scheduler);
-    ggml_reset(pass->graph_context);
-    struct row_graph graph = graph_build(pass->graph_context, recipe);
     engine_forget_complaints();
-    enum ggml_status status = GGML_STATUS_ALLOC_FAILED;
-    /* Reserving first turns a lack of memory into a result, where allocating alone would crash. */
-    if (ggml_backend_sched_reserve(pass->scheduler, graph.graph)) {
-        ggml_reset(pass->graph_context);
-        graph = graph_build(pass->graph_context, recipe);
-        if (ggml_backend_sched_alloc_graph(pass->scheduler, graph.graph)) {
-            set_token_inputs(recipe->base, &graph, row);
-            set_loss_inputs(recipe, &graph, row);
-            status = ggml_backend_sched_graph_compute(pass->scheduler, graph.graph);
-        }
-    }
+    enum ggml_status status = ggml_backend_sched_graph_compute(pass->scheduler, graph.graph);
     if (status == GGML_STATUS_ALLOC_FAILED)
-        return fail_as(err, ERR_OUT_OF_MEMORY, "cannot allocate the activations of %zu tokens",
-                       row->count);
+        return fail_for_memory(pass, err);
     if (status == GGML_STATUS_FAILED)
         return fail(err, "the engine failed on a row: %s", engine_complaints());
     if (status == GGML_STATUS_ABORTED)

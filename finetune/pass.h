@@ -10,6 +10,7 @@ typedef bool pass_stop_fn(void *context);
 struct pass_options {
     ggml_backend_t gpu; /* the one that the base is on, or NULL */
     int threads;
+    int row_tokens; /* memory for a row so long is set aside at once; 0 waits for the first row */
     bool checkpointing;
     pass_stop_fn *should_stop; /* may be NULL */
     void *context;

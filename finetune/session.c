@@ -100,6 +100,7 @@ int session_load(struct session *session, pass_stop_fn *should_stop, void *conte
     struct pass_options options = {
         .gpu = session->gpu,
         .threads = settings->threads ? settings->threads : allowed_cores(),
+        .row_tokens = settings->row_tokens,
         .checkpointing = settings->checkpointing,
         .should_stop = should_stop,
         .context = context,

@@ -4,15 +4,19 @@
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
 #include "lib/common/paths.h"
+#include "sources/git.h"
 #include "sources/scan.h"
+#include "sources/unpack.h"
 
 #include <fcntl.h>
 #include <getopt.h>
+#include <locale.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #define MAX_SETTINGS_BYTES (64 * MIB)
+#define MAX_UNPACKED_BYTES (4 * GIB)
 
 static const char usage[] =
     "usage: kennel-sources [--data DIR] scan NAME [--no-fetch]\n"
@@ -43,9 +47,45 @@ static int scan_tree(struct source_job *job, const char *root, struct err *err)
     return rc < 0 ? -1 : corpus_writer_commit(&job->writer, err);
 }
 
+static int fetch_into(struct source_job *job, const char *target, struct err *err)
+{
+    const char *location = job->settings.location;
+    if (job->settings.kind == SOURCE_GIT)
+        return git_clone(job->folder, &job->settings, target, &job->report, err);
+    char *upload = source_path(job->data_dir, job->name, SOURCE_UPLOAD);
+    struct unpack_limits limits = {MAX_UNPACKED_BYTES, LISTING_MAX_FILES};
+    int rc = unpack_archive(location ? location : upload, target, limits, &job->report, err);
+    free(upload);
+    return rc;
+}
+
+/* The last files stay until the new ones are all there. */
+static int fetch(struct source_job *job, const char *files, struct err *err)
+{
+    char *fresh = xasprintf("%s.partial", files);
+    bool failed = file_remove_tree(fresh, err) < 0 || fetch_into(job, fresh, err) < 0 ||
+                  file_remove_tree(files, err) < 0 || file_rename_durably(fresh, files, err) < 0;
+    struct err ignored;
+    file_remove_tree(fresh, &ignored);
+    free(fresh);
+    return failed ? -1 : 0;
+}
+
 static int refresh(struct source_job *job, struct err *err)
 {
-    return scan_tree(job, job->settings.location, err);
+    if (job->settings.kind == SOURCE_FOLDER)
+        return scan_tree(job, job->settings.location, err);
+    char *files = source_path(job->data_dir, job->name, SOURCE_FILES);
+    struct buf revision = {0};
+    int rc = job->no_fetch && is_folder(files) ? 0 : fetch(job, files, err);
+    if (rc == 0 && job->settings.kind == SOURCE_GIT)
+        rc = git_revision(files, &revision, err);
+    STR_COPY(job->writer.corpus.revision, buf_str(&revision));
+    if (rc == 0)
+        rc = scan_tree(job, files, err);
+    buf_release(&revision);
+    free(files);
+    return rc;
 }
 
 static int read_and_refresh(struct source_job *job, struct err *err)
@@ -84,6 +124,16 @@ static int run_scan(struct source_job *job, struct err *err)
     return rc;
 }
 
+static int print_key(const struct source_job *job, struct err *err)
+{
+    struct buf key = {0};
+    int rc = folder_create(job->folder, err) < 0 ? -1 : git_deploy_key(job->folder, &key, err);
+    if (rc == 0)
+        puts(buf_str(&key));
+    buf_release(&key);
+    return rc;
+}
+
 int main(int argc, char **argv)
 {
     static const struct option options[] = {{"data", required_argument, NULL, 'd'},
@@ -105,14 +155,15 @@ int main(int argc, char **argv)
     }
 
     job_start();
-    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error, like a full disk */
+    signal(SIGXFSZ, SIG_IGN);       /* so that a limit on file size is an error, like a full disk */
+    setlocale(LC_CTYPE, "C.UTF-8"); /* libarchive gives names in the locale's encoding */
     job_report_ready();
     char *data_dir = data_dir_resolve(job.data_dir);
     job.data_dir = data_dir;
     job.name = argv[optind + 1];
     job.folder = source_path(data_dir, job.name, NULL);
     struct err err;
-    int rc = run_scan(&job, &err);
+    int rc = str_eq(command, "key") ? print_key(&job, &err) : run_scan(&job, &err);
     if (rc < 0)
         log_error("%s", err.message);
     free(job.folder);

@@ -16,10 +16,11 @@
 #define SOURCE_DEPLOY_KEY "deploy_key" /* for SSH; mode 0600; the public half is deploy_key.pub */
 #define SOURCE_UPLOAD "upload"         /* the archive, for SOURCE_ARCHIVE with no location */
 /* Written by kennel-sources. */
-#define SOURCE_KNOWN_HOSTS "known_hosts" /* the first host key seen; remove it to accept another   \
-                                          */
-#define SOURCE_FILES "files"             /* what was cloned or unpacked */
-#define SOURCE_CORPUS "corpus"           /* see corpus.h */
+#define SOURCE_KNOWN_HOSTS                                                                         \
+    "known_hosts"              /* the first host key seen; remove it to accept another             \
+                                */
+#define SOURCE_FILES "files"   /* what was cloned or unpacked */
+#define SOURCE_CORPUS "corpus" /* see corpus.h */
 
 #define SOURCE_FORMAT 1
 #define SOURCE_MAX_OVERRIDES 10000
@@ -32,7 +33,8 @@ char *source_path(const char *data_dir, const char *name, const char *file) NEVE
  *    "branch"?, "username"? (goes with the token), "host_key"? ("ssh-ed25519 AAAA...": the only one
  *    accepted), "overrides"?: [{"pattern": "vendor/ours", "action": "include" | "exclude"}]}
  * and may hold other keys. A pattern is a path or a glob, and covers everything under a folder that
- * it matches. The last one that matches decides. */
+ * it matches. The last one that matches decides. A file that holds a secret is included only by its
+ * exact path. */
 enum source_kind { SOURCE_FOLDER, SOURCE_GIT, SOURCE_ARCHIVE, N_SOURCE_KINDS };
 
 struct source_override {
