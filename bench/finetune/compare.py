@@ -1,0 +1,93 @@
+"""Training speed and peak memory of Kennel beside PyTorch with PEFT.
+
+Both train every projection at the same rank, on the same rows and cores, with a loss on every token.
+Needs torch, transformers and peft. GGUF and CHECKPOINT are the same model.
+"""
+
+import argparse
+import array
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import IO
+
+from tokenizers import Tokenizer
+
+
+def train_with_peft(options: argparse.Namespace, precision: str) -> None:
+    """Reads rows and prints steps as main.c does."""
+    import torch
+    from peft import LoraConfig, get_peft_model
+    from transformers import AutoModelForCausalLM
+
+    torch.set_num_threads(options.threads)
+    base = AutoModelForCausalLM.from_pretrained(options.checkpoint, dtype=getattr(torch, precision))
+    lora = LoraConfig(r=options.rank, lora_alpha=options.rank, target_modules="all-linear")
+    model = get_peft_model(base, lora).train()
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimizer = torch.optim.AdamW(trained, lr=6e-4, betas=(0.9, 0.99), fused=True)
+    ids = torch.tensor(array.array("i", sys.stdin.buffer.read()), dtype=torch.long)
+    for row in ids.view(-1, options.row_tokens + 1):
+        began = time.perf_counter()
+        logits = model(row[None, :-1], use_cache=False).logits[0]
+        loss = torch.nn.functional.cross_entropy(logits.float(), row[1:])
+        del logits
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(trained, 1)
+        optimizer.step()
+        optimizer.zero_grad()
+        print(time.perf_counter() - began, loss.item())
+
+
+def measure(name: str, command: list[str], rows: IO[bytes], row_tokens: int) -> None:
+    """Prints a contender's line of the table. The first step warms up, and is not counted."""
+    rows.seek(0)
+    child = subprocess.Popen(command, stdin=rows, stdout=subprocess.PIPE, text=True)
+    steps = [[float(word) for word in line.split()] for line in child.stdout or []]
+    _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        sys.exit(f"{name} failed")
+    speeds = [row_tokens / seconds for seconds, _ in steps[1:]]
+    each = " · ".join(f"{speed:.0f}" for speed in speeds)
+    losses = f"{steps[0][1]:.3f}, {steps[-1][1]:.3f}"
+    memory = usage.ru_maxrss / 1024
+    print(f"| {name} | {statistics.median(speeds):.0f} | {each} | {memory:.0f} | {losses} |", flush=True)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("program", "gguf", "checkpoint"):
+        parser.add_argument(name)
+    parser.add_argument("--rank", type=int, default=16)
+    parser.add_argument("--row-tokens", type=int, default=512)
+    parser.add_argument("--steps", type=int, default=6)
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--precisions", nargs="*", default=["float32", "bfloat16"])
+    parser.add_argument("--be-peer", help=argparse.SUPPRESS)
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_options()
+    if options.be_peer:
+        train_with_peft(options, options.be_peer)
+        return
+    tokenizer = Tokenizer.from_file(f"{options.checkpoint}/tokenizer.json")
+    ids = tokenizer.encode(Path(argparse.__file__).read_text(encoding="utf-8")).ids
+    print("| Trainer | Tokens a second | Each step | Peak memory, MiB | First and last loss |")
+    print("|---|---|---|---|---|")
+    with tempfile.TemporaryFile(buffering=0) as rows:
+        rows.write(array.array("i", ids[: options.steps * (options.row_tokens + 1)]).tobytes())
+        figures = map(str, (options.rank, options.row_tokens, options.threads))
+        measure("Kennel", [options.program, options.gguf, *figures], rows, options.row_tokens)
+        for precision in options.precisions:
+            peer = [sys.executable, *sys.argv, "--be-peer", precision]
+            measure(f"PyTorch with PEFT, {precision}", peer, rows, options.row_tokens)
+
+
+if __name__ == "__main__":
+    main()

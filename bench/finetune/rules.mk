@@ -1,0 +1,9 @@
+# Kennel's side of bench/finetune/compare.py.
+$(BUILD)/bench/finetune: LIBS = $(ENGINE_LIBS)
+$(BUILD)/bench/finetune: $(call objects_of,bench/finetune/main.c) \
+		$(call archives_of,finetune lib/corpus lib/engine lib/kernels lib/common)
+	$(link)
+
+.PHONY: bench-finetune
+bench-finetune: $(BUILD)/bench/finetune
+	$(or $(TORCH_PYTHON),python3) bench/finetune/compare.py $< '$(GGUF)' '$(CHECKPOINT)' $(ARGS)

@@ -1,0 +1,124 @@
+// kennel-finetune by itself, on tiny models.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import path from 'node:path';
+import { test } from 'node:test';
+
+import { folderSource, pythonModule, readCorpus, writeTree } from '../../support/corpus.js';
+import { bin, readJson, run, sanitized, tempDir, testEnv, tinyModel, until } from '../../support/server.js';
+
+const data = tempDir();
+const modules = (count) => Object.fromEntries(Array.from({ length: count }, (_, i) => [`m${i}.py`, pythonModule(i + 1, 20)]));
+const addSource = (name, files) => folderSource(files, { data, name }).scan();
+const addModel = (name, ...flags) => run(bin('kennel-models'), ['--data', data, 'pull', tinyModel(name, ...flags), '--name', name]);
+
+const seven = await addSource('seven', modules(7));
+await addModel('fim', '--arch', 'qwen2', '--fim', '--type', 'q8_0', '--layers', '2');
+
+class Run {
+  constructor(name, settings) {
+    this.args = ['--data', data, 'train', name];
+    this.file = (file) => path.join(data, 'adapters', name, file);
+    this.status = () => readJson(path.join(data, 'run/finetune', `${name}.json`));
+    const all = { model: 'fim', sources: ['seven'], steps: 40, row_tokens: 128, rank: 4, threads: 1, ...settings };
+    writeTree({ 'settings.json': JSON.stringify(all) }, this.file(''));
+  }
+
+  async train() {
+    const { code, stderr } = await run(bin('kennel-finetune'), this.args);
+    return { code, stderr, status: this.status() };
+  }
+
+  history() {
+    return fs.readFileSync(this.file('history.jsonl'), 'utf8').trim().split('\n').map(JSON.parse);
+  }
+
+  /** Trains until the status says that `step` is done, and then sends the signal. */
+  async interrupt(step, signal) {
+    const child = spawn(bin('kennel-finetune'), this.args, { env: testEnv(), stdio: 'ignore' });
+    const exited = once(child, 'exit');
+    await until(`step ${step}`, () => this.status()?.pid === child.pid && this.status().step >= step);
+    child.kill(signal);
+    return (await exited)[0];
+  }
+}
+
+const mean = (steps) => steps.reduce((sum, { loss }) => sum + loss, 0) / steps.length;
+
+test('Finetune: control: a run that was stopped, and then killed, ends as an unbroken one', async () => {
+  const settings = { steps: 200, learning_rate: 0.01 };
+  const [whole, broken] = [new Run('whole', settings), new Run('broken', settings)];
+  assert.equal((await whole.train()).code, 0);
+  assert.ok(mean(whole.history().slice(-10)) < 0.8 * mean(whole.history().slice(0, 5)));
+
+  assert.equal(await broken.interrupt(10, 'SIGTERM'), 0);
+  const stopped = broken.status();
+  assert.equal(stopped.phase, 'stopped');
+  assert.ok(stopped.eta_ms > 0 && !fs.existsSync(broken.file('adapter.gguf')));
+  await broken.interrupt(stopped.step + 3, 'SIGKILL');
+  const { stderr, status } = await broken.train();
+  assert.ok(Number(stderr.match(/from step (\d+)/)[1]) >= stopped.step);
+  assert.deepEqual([status.phase, status.step, status.progress], ['done', 200, 1]);
+  assert.deepEqual(broken.history().map(({ loss }) => loss), whole.history().map(({ loss }) => loss));
+  assert.ok(fs.readFileSync(broken.file('adapter.gguf')).equals(fs.readFileSync(whole.file('adapter.gguf'))));
+});
+
+test('a damaged checkpoint is refused', async () => {
+  const damaged = new Run('damaged', { steps: 1_000_000 });
+  await damaged.interrupt(1, 'SIGTERM');
+  const bytes = fs.readFileSync(damaged.file('checkpoint'));
+  bytes[bytes.length >> 1] ^= 1;
+  fs.writeFileSync(damaged.file('checkpoint'), bytes);
+  const { code, status } = await damaged.train();
+  assert.deepEqual([code, status.cause, status.remedy], [78, "the run's checkpoint is damaged", 'start a new run']);
+});
+
+test('Finetune: data: training uses the files that the scan counted, and refuses too few', async () => {
+  const { status } = await new Run('counted', { steps: 1 }).train();
+  const { train_files, held_out_files } = seven.status.summary;
+  assert.deepEqual([status.train_files, status.held_out_files, train_files + held_out_files], [train_files, held_out_files, 7]);
+  for (const count of [0, 1]) {
+    await addSource(`few${count}`, modules(count));
+    const refused = await new Run(`few${count}`, { sources: [`few${count}`], gpu: 'absent' }).train();
+    assert.equal(refused.code, 78);
+    assert.match(refused.status.cause, new RegExp(`too little data: ${count} files`));
+  }
+});
+
+test('held-out files have no effect on the adapter', async () => {
+  const changed = Object.values(seven.files).map((file) => [file.path, file.held_out ? pythonModule(99, 30) : file.text]);
+  await addSource('changed', Object.fromEntries(changed));
+  const runs = ['seven', 'changed'].map((source) => new Run(`on-${source}`, { sources: [source], steps: 20 }));
+  for (const each of runs) await each.train();
+  assert.ok(fs.readFileSync(runs[0].file('adapter.gguf')).equals(fs.readFileSync(runs[1].file('adapter.gguf'))));
+});
+
+test('a file that two sources have is used once', async () => {
+  await addSource('with-copies', { 'copy.py': `${pythonModule(1, 20)}# copied\n`, 'own.py': pythonModule(50) });
+  const both = new Run('both', { sources: ['with-copies', 'seven'], steps: 1 });
+  await both.train();
+  assert.deepEqual(Object.keys(readCorpus(both.file('corpus'))), [...Object.keys(modules(7)), 'own.py']);
+});
+
+test('a model without markers trains on plain text, for the time that it is given', async () => {
+  await addModel('plain', '--arch', 'llama', '--type', 'f16', '--layers', '2');
+  const timed = new Run('timed', { model: 'plain', steps: 0, minutes: 0.005, checkpointing: true });
+  assert.equal((await timed.train()).status.phase, 'done');
+  const times = timed.history().map((step) => step.elapsed_ms);
+  assert.equal(times.findIndex((ms) => ms >= 300), times.length - 1);
+});
+
+test('another architecture is refused', async () => {
+  await addModel('bert', '--arch', 'bert');
+  assert.match((await new Run('bert', { model: 'bert' }).train()).status.remedy, /llama, qwen2 or qwen3/);
+});
+
+test('Finetune: OOM: a lack of memory is reported as such', { skip: sanitized && 'ASan cannot run under RLIMIT_AS' }, async () => {
+  await addModel('deep', '--fim', '--layers', '24');
+  const large = new Run('large', { model: 'deep', row_tokens: 4096 });
+  const { code, stderr } = await run('prlimit', [`--as=${1500 * 2 ** 20}`, bin('kennel-finetune'), ...large.args]);
+  assert.deepEqual([code, large.status().phase], [78, 'out of memory']);
+  assert.match(stderr, /^out of memory: .*4096 tokens; the run needs about .* GiB/m);
+});
