@@ -4,6 +4,7 @@ import { h, render } from '../lib/dom.js';
 import { bytes } from '../lib/format.js';
 import { live, withStatus } from '../lib/live.js';
 import { button, confirmFirst, dialog, toast } from '../parts/actions.js';
+import { upload } from '../parts/upload.js';
 import { badge, field, notice, row, section, select, table } from '../parts/widgets.js';
 
 export const REPEAT_WARNING = 'An adapter can repeat its sources to anyone who may use it.';
@@ -26,13 +27,15 @@ async function rollBack(model) {
 }
 
 function importDialog() {
-  const [name, path] = [h('input', { required: true }), h('input', { required: true, spellcheck: 'false' })];
+  const name = h('input', { required: true, pattern: '[\\w.\\-]+' });
+  const [file, progress] = [h('input', { type: 'file', required: true, accept: '.gguf' }), h('div')];
   const model = select((live.status?.models ?? []).map((each) => [each.name, each.name]));
-  const body = () => ({ name: name.value.trim(), model: model.value, path: path.value.trim() });
+  const submit = () => upload(`/adapters/${name.value}/file`, { model: model.value }, file.files?.[0], progress);
   return dialog(
-    { title: 'Import an adapter', verb: 'Import', submit: () => api('POST', '/adapters', body()) },
-    field('A GGUF file on the server', path),
+    { title: 'Import an adapter', verb: 'Import', submit },
+    field('A LoRA, as a GGUF file', file),
     h('div', { class: 'columns' }, field('Name', name), field('Its base', model)),
+    progress,
   );
 }
 

@@ -4,27 +4,13 @@ import { h, render } from '../lib/dom.js';
 import { ago, bytes, count, duration, sentence } from '../lib/format.js';
 import { withStatus } from '../lib/live.js';
 import { button, confirmFirst, copyButton, dialog } from '../parts/actions.js';
+import { upload } from '../parts/upload.js';
 import { badge, codeBlock, field, notice, progressBar, prose, row, section, select, table } from '../parts/widgets.js';
 import { scanDialog } from './finetune-scan.js';
 
-/** Under the body limit of most proxies. */
-const PIECE_BYTES = 2 ** 20 - 1024;
 const HOUR_MS = 3_600_000;
 /** @type {Partial<Record<Source['state'], import('../parts/widgets.js').Tone>>} */
 const TONES = { ready: 'good', failed: 'bad', 'awaiting upload': 'warn' };
-
-/**
- * @param {string} name
- * @param {File} file
- * @param {HTMLElement} region shows its progress
- */
-async function upload(name, file, region) {
-  for (let offset = 0; offset < file.size; offset += PIECE_BYTES) {
-    render(region, progressBar('Upload', offset / file.size));
-    const piece = file.slice(offset, offset + PIECE_BYTES);
-    await api('PUT', `/sources/${name}/upload?offset=${offset}&total=${file.size}`, piece);
-  }
-}
 
 /**
  * @param {File} file
@@ -33,7 +19,7 @@ async function upload(name, file, region) {
 async function addArchive(file, region) {
   const name = file.name.split('.')[0].replace(/[^\w-]+/g, '-').replace(/^[-_]+/, '').slice(0, 60) || 'archive';
   await api('POST', '/sources', { name });
-  await upload(name, file, region).catch(async (error) => {
+  await upload(`/sources/${name}/upload`, {}, file, region).catch(async (error) => {
     await api('DELETE', `/sources/${name}`);
     throw error;
   });
@@ -79,8 +65,7 @@ function sourceDialog(source) {
   function submit() {
     const file = archive.files?.[0];
     const settings = { ...git.read(), refresh_every_ms: Number(schedule.value) };
-    if (file?.size === 0) throw new Error('that archive is empty');
-    if (file) return source ? upload(source.name, file, progress) : addArchive(file, progress);
+    if (file) return source ? upload(`/sources/${source.name}/upload`, {}, file, progress) : addArchive(file, progress);
     if (source) return api('PATCH', `/sources/${source.name}`, settings);
     return api('POST', '/sources', { location: location.value.trim(), ...settings });
   }

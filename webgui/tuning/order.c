@@ -24,7 +24,8 @@ static int add_source(struct run_proposal *proposal, const struct source *source
                        source_is_busy(source) ? "is still being scanned" : "has no files yet");
     if (settings->n_sources == RUN_MAX_SOURCES)
         return fail_invalid(err, "a run takes up to %d sources; name fewer", RUN_MAX_SOURCES);
-    STR_COPY(settings->sources[settings->n_sources++], source->name);
+    STR_COPY(settings->sources[settings->n_sources], source->name);
+    settings->n_sources++;
     proposal->order.train_files += json_int(source->summary, "train_files", 0);
     proposal->order.held_out_files += json_int(source->summary, "held_out_files", 0);
     proposal->train_bytes += json_int(source->summary, "train_bytes", 0);

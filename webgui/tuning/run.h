@@ -47,7 +47,8 @@ const struct run *run_needing_source(const char *source);
 /* For the trainer. The file also keeps an import from taking the name. */
 int run_publish_settings(const char *name, const struct run_settings *settings, struct err *err);
 struct run *run_new(const char *name, const struct run_order *order);
-void run_forget(void *run);
+/* Frees the run that `context` is. */
+void run_forget(void *context);
 void run_save(const struct run *run, struct receipt receipt);
 bool run_has_file(const struct run *run, const char *file);
 /* Whether one of its processes may be alive, or the adapters are being changed for it. */

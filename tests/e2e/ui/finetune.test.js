@@ -45,5 +45,11 @@ test('a source is added and overridden, a run is judged, and its adapter is roll
   await page.getByRole('dialog').getByText('can repeat its sources').waitFor();
   await submit(page, 'Activate');
   assert.equal((await server.status()).runs[0].active, true);
+
+  await press(page, 'Import');
+  await page.getByLabel('A LoRA').setInputFiles((await server.status()).runs[0].adapter_path);
+  await page.getByLabel('Name', { exact: true }).fill('twin');
+  await submit(page, 'Import');
+  await see('tiny:twin');
   assert.deepEqual(page.errors, []);
 });
