@@ -13,10 +13,11 @@ after(() => hub.close());
 const env = { HF_ENDPOINT: `http://127.0.0.1:${hub.address().port}` };
 const kennel = (...args) => run(bin('kennel'), [...args, '--data', tempDir()], { env });
 
-test('a server serves its local model, and says why it gets none from the hub', async (t) => {
+test('a server serves its local model, and says why it fetches no other, and no source', async (t) => {
   const server = await Server.ready({ env, args: ['--offline'], models: [tinyModel()] });
   t.after(() => server.stop());
   assert.match((await server.cli('model', 'add', 'owner/name', '--wait')).stderr, REFUSAL);
+  assert.match((await server.cli('source', 'add', `${env.HF_ENDPOINT}/team/code.git`, '--wait')).stderr, REFUSAL);
   assert.equal((await server.post('/v1/completions', { model: 'tiny', prompt: 'a', max_tokens: 1 })).status, 200);
   assert.equal(connections, 0);
 });
