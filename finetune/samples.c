@@ -46,6 +46,7 @@ struct draft {
     const struct corpus_file *file;
     struct span text;
     size_t top, bottom; /* every prefix starts at `top`, and every hole before `bottom` */
+    double shrink;      /* below 1 after trunks that came out too long */
     bool names_file;
     struct row *row;
     size_t trunk_len;
@@ -73,17 +74,16 @@ static const struct corpus_file *draw_file(struct draft *draft)
 
 static size_t row_bytes(const struct draft *draft, double share)
 {
-    return (size_t)(share * draft->samples->row_tokens * BYTES_PER_TOKEN);
+    return (size_t)(share * draft->shrink * draft->samples->row_tokens * BYTES_PER_TOKEN);
 }
 
-/* `shrink` is below 1 after rows that came out too long. */
-static void draw_stretch(struct draft *draft, double shrink)
+static void draw_stretch(struct draft *draft)
 {
     draft->file = draw_file(draft);
     draft->text =
         (struct span){corpus_text(draft->samples->corpus, draft->file), draft->file->text_bytes};
     bool fills = vocabulary_family(draft->samples->vocabulary);
-    size_t len = row_bytes(draft, shrink * (fills ? 0.4 + 0.3 * uniform(draft) : 0.9));
+    size_t len = row_bytes(draft, fills ? 0.4 + 0.3 * uniform(draft) : 0.9);
     len = MIN(len, draft->text.len);
     size_t top = (size_t)(uniform(draft) * (double)(draft->text.len - len));
     draft->top = top - span_last_line(span_head(draft->text, top)).len;
@@ -197,8 +197,9 @@ int samples_draw(const struct samples *samples, uint64_t seed, uint64_t index, s
     struct draft draft = {samples, .dice = corpus_dice(&seed) ^ corpus_dice(&index), .row = row};
     row->count = 0;
     for (int tries = 0; tries < MAX_TRIES && row->count == 0; tries++) {
-        draw_stretch(&draft, MAX(pow(0.85, tries), 0.1));
-        add_hole(&draft, 0.8);
+        draft.shrink = MAX(pow(0.85, tries), 0.1);
+        draw_stretch(&draft);
+        add_hole(&draft, draft.shrink > 0.3 ? 0.8 : 0);
     }
     if (row->count == 0)
         return fail_invalid(err,

@@ -94,6 +94,11 @@ int git_deploy_key(const char *folder, struct buf *out, struct err *err)
                  ? -1
                  : fail_invalid(err, "the deploy key is not a private key without a passphrase; "
                                      "give another, or give none and Kennel makes one");
+    /* ssh would offer the public half of an earlier key, were that left beside this one. */
+    char *public_path = xasprintf("%s.pub", path);
+    if (rc == 0)
+        rc = file_publish(public_path, buf_str(out), out->len, PUBLISH_VOLATILE, err);
+    free(public_path);
     free(path);
     return rc;
 }

@@ -117,7 +117,7 @@ static int run_scan(struct source_job *job, struct err *err)
         struct corpus_counts counts = corpus_count(&job->writer.corpus);
         log_info("scanned %zu files: %d to train on, and %d held out", job->writer.corpus.n_files,
                  (int)counts.train_files, (int)counts.held_out_files);
-        scan_report_done(&job->report, corpus_summary(&job->writer.corpus));
+        scan_report_done(&job->report, &job->writer.corpus);
     }
     corpus_writer_release(&job->writer);
     close(lock);

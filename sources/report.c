@@ -49,10 +49,11 @@ void scan_report_progress(struct scan_report *report, const char *phase, double 
     publish(report, new_status(phase, progress, detail));
 }
 
-void scan_report_done(struct scan_report *report, struct json *summary)
+void scan_report_done(struct scan_report *report, const struct corpus *corpus)
 {
     struct json *status = new_status("done", 1, "");
-    json_set(status, "summary", summary);
+    json_set(status, "summary", corpus_summary(corpus));
+    json_set_str(status, "revision", *corpus->revision ? corpus->revision : NULL);
     publish(report, status);
     free(report->path);
 }

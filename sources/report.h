@@ -1,7 +1,7 @@
 /* Tells how a scan is going, in DATA/run/sources/NAME.json and to the watchdog. */
 #pragma once
 
-#include "lib/common/json.h"
+#include "lib/corpus/corpus.h"
 
 struct scan_report {
     char *path;
@@ -13,7 +13,7 @@ struct scan_report scan_report_new(const char *data_dir, const char *name);
 /* Cheap enough for any loop. `phase` is a literal. A NULL report does nothing. */
 void scan_report_progress(struct scan_report *report, const char *phase, double progress,
                           const char *detail);
-/* Each publishes the last status and releases the report. The first takes `summary`. */
-void scan_report_done(struct scan_report *report, struct json *summary);
+/* Each publishes the last status and releases the report. */
+void scan_report_done(struct scan_report *report, const struct corpus *corpus);
 /* What follows the last "; " of the message is the remedy. */
 void scan_report_failure(struct scan_report *report, const struct err *failure);

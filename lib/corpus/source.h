@@ -59,7 +59,8 @@ bool source_is_git_url(const char *location);
 /* DATA/run/sources/NAME.json, published at most 5 times a second, is
  *   {"phase": "fetching" | "scanning" | "done" | "failed", "progress": 0..1, "detail", "pid",
  *    "time_ms"}
- * with "summary" (corpus_summary) once done, and "code", "cause" and "remedy" once failed. */
+ * with "summary" (corpus_summary) and "revision" once done, and "code", "cause" and "remedy" once
+ * failed. */
 
 /* Writes one corpus of the named sources' accepted files. A file that is a near duplicate of one in
  * another source is left out, so that none crosses the split. */

@@ -110,6 +110,12 @@ test('a model without markers trains on plain text, for the time that it is give
   assert.equal(times.findIndex((ms) => ms >= 300), times.length - 1);
 });
 
+test('rows of little more than one line still train', async () => {
+  const longLines = (text) => text.replace(/.+/g, (line) => `${line}  # ${line}`);
+  await addSource('wide', Object.fromEntries(Object.entries(modules(3)).map(([name, text]) => [name, longLines(text)])));
+  assert.equal((await new Run('wide', { sources: ['wide'], steps: 20 }).train()).status.phase, 'done');
+});
+
 test('another architecture is refused', async () => {
   await addModel('bert', '--arch', 'bert');
   assert.match((await new Run('bert', { model: 'bert' }).train()).status.remedy, /llama, qwen2 or qwen3/);

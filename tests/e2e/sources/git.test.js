@@ -1,0 +1,147 @@
+// Real git against an HTTPS server and an sshd of the test's own, both on loopback.
+import assert from 'node:assert/strict';
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import https from 'node:https';
+import net from 'node:net';
+import os from 'node:os';
+import path from 'node:path';
+import { describe, test } from 'node:test';
+
+import { pythonModule, Source, writeTree } from '../../support/corpus.js';
+import { selfSigned } from '../../support/raw-http.js';
+import { bin, run, tempDir } from '../../support/server.js';
+
+const token = 'made-up token$"for tests';
+const repository = writeTree({ 'a.py': pythonModule(1) });
+const git = (...args) => execFileSync('git', ['-C', repository, '-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args]);
+git('init', '-q', '-b', 'main');
+git('add', '.');
+git('commit', '-qm', 'first');
+git('checkout', '-qb', 'next');
+writeTree({ 'b.py': pythonModule(2) }, repository);
+git('add', '.');
+git('commit', '-qm', 'second');
+git('checkout', '-q', 'main');
+
+async function listen(t, server) {
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => server.close().closeAllConnections?.());
+  return server.address().port;
+}
+
+/** Git's smart protocol, for whoever has the token. */
+async function httpsServer(t) {
+  const { key, cert } = selfSigned();
+  const server = https.createServer({ key: fs.readFileSync(key), cert: fs.readFileSync(cert) }, (req, res) => {
+    if (req.headers.authorization !== `Basic ${btoa(`oauth2:${token}`)}`) {
+      res.writeHead(401, { 'www-authenticate': 'Basic realm="git"' }).end();
+      return;
+    }
+    const lists = req.method === 'GET';
+    res.writeHead(200, { 'content-type': `application/x-git-upload-pack-${lists ? 'advertisement' : 'result'}` });
+    if (lists) res.write('001e# service=git-upload-pack\n0000');
+    const child = spawn('git', ['upload-pack', '--stateless-rpc', ...(lists ? ['--advertise-refs'] : []), repository]);
+    req.pipe(child.stdin).on('error', () => {});
+    child.stdout.pipe(res);
+  });
+  return { location: `https://127.0.0.1:${await listen(t, server)}/code.git`, env: { GIT_SSL_CAINFO: cert } };
+}
+
+function newKey() {
+  const file = path.join(tempDir(), 'key');
+  execFileSync('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', file]);
+  return { file, public: fs.readFileSync(`${file}.pub`, 'utf8').trim() };
+}
+
+/** Each connection gets an sshd of its own, with whatever `hostKey` then is. */
+async function sshServer(t) {
+  if (process.getuid() === 0) fs.mkdirSync('/run/sshd', { recursive: true });
+  const ssh = { hostKey: newKey(), authorized: path.join(tempDir(), 'authorized_keys') };
+  const server = net.createServer((socket) => {
+    const options = [`AuthorizedKeysFile=${ssh.authorized}`, 'StrictModes=no', 'UsePAM=no', 'LogLevel=QUIET'];
+    const child = spawn('/usr/sbin/sshd', ['-i', '-f', '/dev/null', '-h', ssh.hostKey.file, ...options.flatMap((o) => ['-o', o])]);
+    socket.on('error', () => {}).pipe(child.stdin).on('error', () => {});
+    child.stdout.pipe(socket);
+  });
+  ssh.location = `ssh://${os.userInfo().username}@127.0.0.1:${await listen(t, server)}${repository}`;
+  return ssh;
+}
+
+function assertFails({ code, status }, cause) {
+  assert.equal(code, 78);
+  assert.match(status.cause, cause);
+  assert.notEqual(status.remedy, '');
+}
+
+describe('Git auth', { concurrency: true }, () => {
+  test('a token clones over HTTPS, and shows nowhere', async (t) => {
+    const { location, env } = await httpsServer(t);
+    const source = new Source({ kind: 'git', location });
+    assertFails(await source.scan({ env }), /wants credentials/);
+    assertFails(await source.write({ token: 'wrong' }).scan({ env }), /refused the token/);
+    source.write({ token: `${token}\r\n` });
+    assertFails(await source.scan(), /certificate is not trusted/);
+
+    const realGit = execFileSync('sh', ['-c', 'command -v git'], { encoding: 'utf8' }).trim();
+    const tracing = writeTree({ git: `#!/bin/sh\nGIT_TRACE="$0.trace" exec ${realGit} "$@"\n` });
+    fs.chmodSync(path.join(tracing, 'git'), 0o755);
+    const cloned = await source.scan({ env: { ...env, PATH: `${tracing}:${process.env.PATH}` } });
+    assert.deepEqual(Object.keys(cloned.files), ['a.py']);
+    const commands = fs.readFileSync(path.join(tracing, 'git.trace'), 'utf8');
+    assert.match(commands, /KENNEL_GIT_TOKEN/);
+    const config = fs.readFileSync(path.join(source.folder, 'files/.git/config'));
+    assert.doesNotMatch(`${commands}${config}${JSON.stringify(cloned)}`, /made-up/);
+
+    assert.deepEqual(Object.keys((await source.scan({ env, branch: 'next' })).files), ['a.py', 'b.py']);
+    const missing = await source.scan({ env, branch: 'none' });
+    assertFails(missing, /no such branch/);
+    assert.deepEqual(Object.keys(missing.files), ['a.py', 'b.py']);
+    assert.equal((await source.scan({ flags: ['--no-fetch'] })).code, 0);
+  });
+
+  test('a deploy key clones over SSH, and a wrong key or a changed host does not', async (t) => {
+    const ssh = await sshServer(t);
+    const source = new Source({ kind: 'git', location: ssh.location });
+    const { stdout: ours } = await run(bin('kennel-sources'), ['--data', source.data, 'key', source.name]);
+    const theirs = newKey();
+    fs.writeFileSync(ssh.authorized, theirs.public);
+    const refused = await source.scan();
+    assertFails(refused, /refused the deploy key/);
+    assert.ok(refused.status.remedy.endsWith(ours.trim()) && ours.startsWith('ssh-ed25519 '));
+
+    source.write({ deploy_key: fs.readFileSync(theirs.file, 'utf8').trim().replaceAll('\n', '\r\n') });
+    const cloned = await source.scan();
+    assert.deepEqual(Object.keys(cloned.files ?? {}), ['a.py'], cloned.stderr);
+
+    const oldHost = ssh.hostKey;
+    ssh.hostKey = newKey();
+    assertFails(await source.scan(), /host key is not the one/);
+    assertFails(await source.scan({ host_key: oldHost.public }), /host key is not the one/);
+    assert.equal((await source.scan({ host_key: `git.example.com ${ssh.hostKey.public}` })).code, 0);
+  });
+
+  test('a server that never answers is given up on', async (t) => {
+    const port = await listen(t, net.createServer((socket) => socket.on('error', () => {}).resume()));
+    assertFails(await new Source({ kind: 'git', location: `https://127.0.0.1:${port}/a.git` }).scan(), /no answer for 8 s/);
+  });
+
+  test('URLs and branches that would run programs or leak are refused before git runs', async () => {
+    const env = { PATH: tempDir() };
+    const refusals = [
+      [{ location: 'ext::true' }, /must be an https/],
+      [{ location: `file://${repository}` }, /must be an https/],
+      [{ location: '--upload-pack=true' }, /must be an https/],
+      [{ location: 'ssh://-oProxyCommand=true/a' }, /no valid host/],
+      [{ location: 'https://me:made-up@127.0.0.1/a' }, /holds credentials/],
+      [{ location: 'https://127.0.0.1/a', branch: '--help' }, /not a valid name/],
+      [{ location: 'http://git.invalid/a' }, /in clear/],
+    ];
+    for (const [settings, cause] of refusals) {
+      const { status, stderr } = await new Source({ kind: 'git', ...settings }).write({ token }).scan({ env });
+      assert.match(status.cause, cause);
+      assert.doesNotMatch(stderr, /made-up/);
+    }
+  });
+});
