@@ -2,8 +2,8 @@
 #pragma once
 
 #include "lib/common/json.h"
+#include "lib/common/night.h"
 #include "watchdog/lifecycle.h"
-#include "watchdog/night.h"
 
 #define JOB_FILE_MAX_BYTES MIB
 

@@ -3,14 +3,16 @@
 #include <stdio.h>
 
 #include "eval/report.h"
+#include "lib/common/night.h"
 #include "lib/common/units.h"
 #include "lib/corpus/corpus.h"
 #include "lib/training/memory.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/member.h"
-#include "webgui/tuning/night.h"
 #include "webgui/tuning/room.h"
 #include "webgui/tuning/source.h"
+
+#define NIGHT "22:00-06:00"
 
 static int add_source(struct run_proposal *proposal, const struct source *source, struct err *err)
 {
@@ -94,10 +96,11 @@ static int read_wishes(const struct json *body, struct run_order *order, struct 
     if (json_read_bool(body, "activate", &order->activate, err) < 0 ||
         json_read_int(body, "eval_lines", 1, EVAL_MAX_LINES, &order->eval_lines, err) < 0 ||
         json_read_bool(body, "at_night", &at_night, err) < 0 ||
-        json_read_str(body, "window", &window, err) < 0 ||
-        (window && night_parse(window, &night, err) < 0))
+        json_read_str(body, "window", &window, err) < 0)
         return -1;
-    STR_COPY(order->window, window ? window : at_night ? NIGHT_DEFAULT : "");
+    if (window && (strlen(window) >= sizeof order->window || !night_parse(window, &night)))
+        return fail_invalid(err, "the window must be two different times of day, as in " NIGHT);
+    STR_COPY(order->window, window ? window : at_night ? NIGHT : "");
     return 0;
 }
 

@@ -13,7 +13,7 @@ enum run_course { COURSE_WANTED, COURSE_STOPPED, COURSE_DONE, COURSE_FAILED, N_C
 /* What is settled before a run begins. Holds no pointer, so it copies by assignment. */
 struct run_order {
     struct run_settings settings;
-    char window[16]; /* the hours in which it may work, or "" for all */
+    char window[32]; /* the hours in which it may work, or "" for all */
     bool activate;   /* if its verdict is "better" */
     int eval_lines;  /* 0 lets kennel-eval choose */
     int64_t planned_bytes, train_files, held_out_files;

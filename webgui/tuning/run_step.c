@@ -5,11 +5,11 @@
 #include "eval/report.h"
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
+#include "lib/common/night.h"
 #include "webgui/adapters/adapters.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/records/events.h"
-#include "webgui/tuning/night.h"
 #include "webgui/tuning/room.h"
 #include "webgui/tuning/run.h"
 #include "webgui/tuning/source.h"
@@ -133,14 +133,15 @@ static void advance(struct run *run)
 static bool is_in_its_hours(const struct run *run)
 {
     struct night night;
-    struct err err;
+    if (!night_parse(run->order.window, &night))
+        return true;
     struct tm local;
     time_t now = wall_ms() / 1000;
-    if (!run->order.window[0] || night_parse(run->order.window, &night, &err) < 0)
-        return true;
     localtime_r(&now, &local);
-    tuning_step_within(INT64_C(1000) * MAX(1, 60 - local.tm_sec));
-    return night_covers(night, 60 * local.tm_hour + local.tm_min);
+    int time_s = 3600 * local.tm_hour + 60 * local.tm_min + local.tm_sec;
+    /* At least once a minute, since the clock may be set. */
+    tuning_step_within(INT64_C(1000) * MIN(night_seconds_to_edge(night, time_s), 60));
+    return night_holds(night, time_s);
 }
 
 static const struct source *source_being_scanned(const struct run *run)

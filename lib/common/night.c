@@ -1,4 +1,4 @@
-#include "watchdog/night.h"
+#include "lib/common/night.h"
 
 #include <ctype.h>
 #include <stdlib.h>
