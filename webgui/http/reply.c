@@ -124,9 +124,13 @@ void http_stream_begin(struct http_call *call, const char *type)
 {
     http_add_header(call, "X-Accel-Buffering", "no");
     http_add_header(call, "Cache-Control", "no-store, no-transform");
-    send_response(call, 200, type,
-                  MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES,
-                                                    read_stream, call, NULL));
+    /* libmicrohttpd 0.9.75 would end a chunked reply to HEAD with a last chunk. */
+    struct MHD_Response *response =
+        str_eq(call->method, "HEAD")
+            ? MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT)
+            : MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream,
+                                                call, NULL);
+    send_response(call, 200, type, response);
 }
 
 void http_stream_write(struct http_call *call, const void *bytes, size_t len)
