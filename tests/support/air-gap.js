@@ -19,7 +19,7 @@ function attempts() {
 
 const server = await Server.ready({ models: [tinyModel()], defaults: true });
 const replies = {
-  page: await server.call('/'),
+  page: await server.call('/admin/'),
   catalogue: await server.admin('GET', '/catalogue'),
   completion: await server.post('/v1/completions', { prompt: 'def', max_tokens: 2 }),
   chat: await server.post('/v1/chat/completions', { messages: [{ role: 'user', content: 'Hi' }], max_tokens: 2 }),

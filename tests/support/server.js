@@ -26,7 +26,7 @@ export const tempDir = () => fs.mkdtempSync(path.join(scratch, 'd'));
 /** The environment of a program under test: none of the user's settings, and a hub that is not there. */
 export function testEnv(extra = {}) {
   const inherited = Object.entries(process.env).filter(([name]) => !/^(KENNEL_|HF_|NODE_TEST)|_proxy$/i.test(name));
-  return { ...Object.fromEntries(inherited), HF_ENDPOINT: 'http://hub.invalid', ...extra };
+  return { ...Object.fromEntries(inherited), HF_ENDPOINT: 'http://hub.invalid', KENNEL_DRAIN_TIMEOUT: '1s', ...extra };
 }
 
 /** Polls until `probe` gives something truthy, and returns it. The time-out only keeps a test from hanging. */

@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import { MockHub, sha256 } from '../../support/hub-mock.js';
-import { root, run, Server, tinyModel } from '../../support/server.js';
+import { build, root, run, Server, tinyModel } from '../../support/server.js';
 
 const REPO = 'acme/tiny-GGUF';
 const gguf = tinyModel('tiny-Q8_0');
@@ -67,11 +67,8 @@ const isolated = ['-Urn', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
 const skip = spawnSync('unshare', [...isolated, 'true']).status !== 0 && 'no user namespaces to cut the network off in';
 
 test('Air gap: on a loopback-only network everything works, with no outbound attempt', { skip }, async () => {
-  const { code, stdout, stderr } = await run('unshare', [
-    ...isolated,
-    process.execPath,
-    path.join(root, 'tests/support/air-gap.js'),
-  ]);
+  const command = [...isolated, process.execPath, path.join(root, 'tests/support/air-gap.js')];
+  const { code, stdout, stderr } = await run('unshare', command, { env: { KENNEL_BUILD: build } });
   assert.equal(code, 0, stderr);
   const report = JSON.parse(stdout);
   assert.deepEqual(report.statuses, { page: 200, catalogue: 200, completion: 200, chat: 200 });
