@@ -11,6 +11,12 @@ export function pythonModule(seed, functions = 8) {
   return Array.from({ length: functions }, (_, i) => one(i)).join('\n');
 }
 
+export const modules = (count) =>
+  Object.fromEntries(Array.from({ length: count }, (_, i) => [`m${i}.py`, pythonModule(i + 1, 20)]));
+
+export const mapValues = (object, change) =>
+  Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
+
 /** Writes `{ path: contents }` under a folder, and gives the folder. */
 export function writeTree(files, folder = tempDir()) {
   for (const [name, contents] of Object.entries(files)) {
@@ -42,7 +48,8 @@ export class Source {
   /** Gives the exit code, the log, the last status and the files of the corpus, if there is one. */
   async scan({ env, flags = [], ...changes } = {}) {
     this.write({ 'source.json': JSON.stringify(Object.assign(this.settings, changes)) });
-    const { code, stderr } = await run(bin('kennel-sources'), ['--data', this.data, 'scan', this.name, ...flags], { env });
+    const args = ['--data', this.data, 'scan', this.name, ...flags];
+    const { code, stderr } = await run(bin('kennel-sources'), args, { env });
     const corpus = path.join(this.folder, 'corpus');
     const status = readJson(path.join(this.data, 'run/sources', `${this.name}.json`));
     return { code, stderr, status, files: fs.existsSync(corpus) ? readCorpus(corpus) : undefined };

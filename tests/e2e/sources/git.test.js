@@ -15,7 +15,8 @@ import { bin, run, tempDir } from '../../support/server.js';
 
 const token = 'made-up token$"for tests';
 const repository = writeTree({ 'a.py': pythonModule(1) });
-const git = (...args) => execFileSync('git', ['-C', repository, '-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args]);
+const author = ['-c', 'user.name=t', '-c', 'user.email=t@example.com'];
+const git = (...args) => execFileSync('git', ['-C', repository, ...author, ...args]);
 git('init', '-q', '-b', 'main');
 git('add', '.');
 git('commit', '-qm', 'first');
@@ -61,7 +62,8 @@ async function sshServer(t) {
   const ssh = { hostKey: newKey(), authorized: path.join(tempDir(), 'authorized_keys') };
   const server = net.createServer((socket) => {
     const options = [`AuthorizedKeysFile=${ssh.authorized}`, 'StrictModes=no', 'UsePAM=no', 'LogLevel=QUIET'];
-    const child = spawn('/usr/sbin/sshd', ['-i', '-f', '/dev/null', '-h', ssh.hostKey.file, ...options.flatMap((o) => ['-o', o])]);
+    const flags = options.flatMap((option) => ['-o', option]);
+    const child = spawn('/usr/sbin/sshd', ['-i', '-f', '/dev/null', '-h', ssh.hostKey.file, ...flags]);
     socket.on('error', () => {}).pipe(child.stdin).on('error', () => {});
     child.stdout.pipe(socket);
   });

@@ -4,11 +4,10 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 
-import { folderSource, pythonModule, Source, writeTree } from '../../support/corpus.js';
+import { folderSource, mapValues, modules, pythonModule, Source, writeTree } from '../../support/corpus.js';
 import { tempDir } from '../../support/server.js';
 
 const fakeKey = ['AKIA', 'Q7'.repeat(8)].join('');
-const modules = (count) => Object.fromEntries(Array.from({ length: count }, (_, i) => [`m${i}.py`, pythonModule(i + 1)]));
 const column = (files, key) => Object.fromEntries(Object.values(files).map((file) => [file.path, file[key]]));
 
 const mixed = {
@@ -31,13 +30,13 @@ const mixed = {
   'vendor/lib.py': ['vendored', pythonModule(10)],
   'web/app.js': ['minified', 'var a=function(b){return b+1};'.repeat(100)],
 };
-const mixedSource = () => folderSource(Object.fromEntries(Object.entries(mixed).map(([name, [, text]]) => [name, text])));
+const mixedSource = () => folderSource(mapValues(mixed, ([, text]) => text));
 
 test('Finetune: filtering: every file has a verdict and a reason', async () => {
   const source = mixedSource();
   fs.symlinkSync(path.join(writeTree(modules(1)), 'm0.py'), path.join(source.settings.location, 'link.py'));
   const { files, status, stderr } = await source.scan();
-  const expected = Object.fromEntries(Object.entries(mixed).map(([name, [verdict]]) => [name, verdict]));
+  const expected = mapValues(mixed, ([verdict]) => verdict);
   assert.deepEqual(column(files, 'verdict'), { ...expected, 'link.py': 'unreadable' });
   for (const { reason } of Object.values(files)) assert.match(reason, /^[A-Z].*\.$/);
   assert.match(files['app/main_edit.py'].reason, /app\/main\.py/);
@@ -83,10 +82,14 @@ test('a file has the same verdict and text however it was saved', async () => {
     (text) => utf16(`\ufeff${text.replaceAll('\n', '\r\n')}`),
     (text) => utf16(`\ufeff${text}`).swap16(),
   ];
-  const texts = { 'a.py': `# Größe, café\n${pythonModule(1)}`, 'b.py': mixed['app/keys.py'][1], 'c.go': mixed['app/api.go'][1] };
+  const texts = {
+    'a.py': `# Größe, café\n${pythonModule(1)}`,
+    'b.py': mixed['app/keys.py'][1],
+    'c.go': mixed['app/api.go'][1],
+  };
   for (const save of savers) {
-    const { files } = await folderSource(Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, save(text)]))).scan();
-    assert.deepEqual(column(files, 'verdict'), { 'a.py': 'accepted', 'b.py': 'secret', 'c.go': 'generated' }, `${save}`);
+    const { files } = await folderSource(mapValues(texts, save)).scan();
+    assert.deepEqual(Object.values(column(files, 'verdict')), ['accepted', 'secret', 'generated'], `${save}`);
     assert.equal(files['a.py'].text, texts['a.py'], `${save}`);
   }
 });

@@ -6,13 +6,13 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 
-import { folderSource, pythonModule, readCorpus, writeTree } from '../../support/corpus.js';
+import { folderSource, mapValues, modules, pythonModule, readCorpus, writeTree } from '../../support/corpus.js';
 import { bin, readJson, run, sanitized, tempDir, testEnv, tinyModel, until } from '../../support/server.js';
 
 const data = tempDir();
-const modules = (count) => Object.fromEntries(Array.from({ length: count }, (_, i) => [`m${i}.py`, pythonModule(i + 1, 20)]));
 const addSource = (name, files) => folderSource(files, { data, name }).scan();
-const addModel = (name, ...flags) => run(bin('kennel-models'), ['--data', data, 'pull', tinyModel(name, ...flags), '--name', name]);
+const addModel = (name, ...flags) =>
+  run(bin('kennel-models'), ['--data', data, 'pull', tinyModel(name, ...flags), '--name', name]);
 
 const seven = await addSource('seven', modules(7));
 await addModel('fim', '--arch', 'qwen2', '--fim', '--type', 'q8_0', '--layers', '2');
@@ -72,13 +72,14 @@ test('a damaged checkpoint is refused', async () => {
   bytes[bytes.length >> 1] ^= 1;
   fs.writeFileSync(damaged.file('checkpoint'), bytes);
   const { code, status } = await damaged.train();
-  assert.deepEqual([code, status.cause, status.remedy], [78, "the run's checkpoint is damaged", 'start a new run']);
+  assert.deepEqual([code, status.cause, status.remedy], [78, 'the run\'s checkpoint is damaged', 'start a new run']);
 });
 
 test('Finetune: data: training uses the files that the scan counted, and refuses too few', async () => {
   const { status } = await new Run('counted', { steps: 1 }).train();
   const { train_files, held_out_files } = seven.status.summary;
-  assert.deepEqual([status.train_files, status.held_out_files, train_files + held_out_files], [train_files, held_out_files, 7]);
+  assert.deepEqual([status.train_files, status.held_out_files], [train_files, held_out_files]);
+  assert.equal(train_files + held_out_files, 7);
   for (const count of [0, 1]) {
     await addSource(`few${count}`, modules(count));
     const refused = await new Run(`few${count}`, { sources: [`few${count}`], gpu: 'absent' }).train();
@@ -88,8 +89,8 @@ test('Finetune: data: training uses the files that the scan counted, and refuses
 });
 
 test('held-out files have no effect on the adapter', async () => {
-  const changed = Object.values(seven.files).map((file) => [file.path, file.held_out ? pythonModule(99, 30) : file.text]);
-  await addSource('changed', Object.fromEntries(changed));
+  const changed = mapValues(seven.files, (file) => (file.held_out ? pythonModule(99, 30) : file.text));
+  await addSource('changed', changed);
   const runs = ['seven', 'changed'].map((source) => new Run(`on-${source}`, { sources: [source], steps: 20 }));
   for (const each of runs) await each.train();
   assert.ok(fs.readFileSync(runs[0].file('adapter.gguf')).equals(fs.readFileSync(runs[1].file('adapter.gguf'))));
@@ -112,7 +113,7 @@ test('a model without markers trains on plain text, for the time that it is give
 
 test('rows of little more than one line still train', async () => {
   const longLines = (text) => text.replace(/.+/g, (line) => `${line}  # ${line}`);
-  await addSource('wide', Object.fromEntries(Object.entries(modules(3)).map(([name, text]) => [name, longLines(text)])));
+  await addSource('wide', mapValues(modules(3), longLines));
   assert.equal((await new Run('wide', { sources: ['wide'], steps: 20 }).train()).status.phase, 'done');
 });
 
@@ -121,7 +122,9 @@ test('another architecture is refused', async () => {
   assert.match((await new Run('bert', { model: 'bert' }).train()).status.remedy, /llama, qwen2 or qwen3/);
 });
 
-test('Finetune: OOM: a lack of memory is reported as such', { skip: sanitized && 'ASan cannot run under RLIMIT_AS' }, async () => {
+const skip = sanitized && 'ASan cannot run under RLIMIT_AS';
+
+test('Finetune: OOM: a lack of memory is reported as such', { skip }, async () => {
   await addModel('deep', '--fim', '--layers', '24');
   const large = new Run('large', { model: 'deep', row_tokens: 4096 });
   const { code, stderr } = await run('prlimit', [`--as=${1500 * 2 ** 20}`, bin('kennel-finetune'), ...large.args]);
