@@ -81,13 +81,13 @@ test('status and --wait give the phase and percentage, then the cause and remedy
 });
 
 test('a key is issued with its limits, listed without its secret, and revoked', async () => {
-  const name = 'Zoë / laptop';
+  const name = 'Café / laptop';
   const key = (await ok('key', 'add', name, '--expires', '30d', '--rate', '60', '--concurrent', '2')).trim();
   assert.equal((await server.call('/v1/models', { key })).status, 200);
   const [listed] = JSON.parse(await ok('key', 'list', '--json'));
   assert.equal(Math.round((listed.expires_ms - listed.created_ms) / 864e5), 30);
   const table = await ok('key', 'list');
-  assert.match(table, /Zoë \/ laptop +active .* 60 +2\n/);
+  assert.match(table, /Café \/ laptop +active .* 60 +2\n/);
   assert.ok(!table.includes(key));
   await ok('key', 'revoke', name);
   assert.equal((await server.call('/v1/models', { key })).status, 401);

@@ -204,9 +204,9 @@ test('what is wrong, or cannot be honoured, is refused by name', async () => {
 
 // Last, since a server that has issued a key is no longer keyless.
 test('a key that is revoked between two prompts runs no more of them', async () => {
-  const { key } = (await stage.server.admin('POST', '/keys', { name: 'ada' })).body;
+  const { key } = (await stage.server.admin('POST', '/keys', { name: 'laptop' })).body;
   const revoking = async (task, send) => {
-    await stage.server.admin('DELETE', '/keys/ada');
+    await stage.server.admin('DELETE', '/keys/laptop');
     says('a')(task, send);
   };
   const { status, task } = await stage.ask('/v1/completions', { prompt: ['first', 'second'] }, revoking, { key });

@@ -11,7 +11,7 @@ import { BASE, beforeCursor, CODER, says, Stage } from './stage.js';
 let stage, key;
 before(async () => {
   stage = await Stage.start();
-  key = (await stage.server.admin('POST', '/keys', { name: 'ada' })).body.key;
+  key = (await stage.server.admin('POST', '/keys', { name: 'laptop' })).body.key;
   stage.key = key;
 });
 after(() => stage?.stop());
@@ -94,7 +94,7 @@ test('tabby-agent reports a suggestion as shown and accepted', async (context) =
     const counted = await stage.usageOf('go');
     return counted?.accepted && counted;
   });
-  assert.deepEqual([row.user, row.shown, row.accepted], ['ada', 1, 1]);
+  assert.deepEqual([row.user, row.shown, row.accepted], ['laptop', 1, 1]);
 });
 
 test('tabby-agent learns that its token is wrong', async (context) => {
@@ -117,7 +117,7 @@ test('snippets go the most useful last, and a remote gives only its name', async
   const { task, body } = await stage.ask('/v1/completions', {
     language: 'rust', temperature: 0.8, debug_options: { return_snippets: true },
     segments: {
-      prefix: 'fn main() {\r\n', filepath: 'src/main.rs', git_url: 'https://ada:secret@git.example/team/tool.git',
+      prefix: 'fn main() {\r\n', filepath: 'src/main.rs', git_url: 'https://user:secret@git.example/team/tool.git',
       declarations: files('best', 'good'),
       relevant_snippets_from_changed_files: files('changed'),
       relevant_snippets_from_recently_opened_files: files('opened'),

@@ -60,7 +60,7 @@ test('more files than slots stay cached in host memory, up to its size', async (
 test('one user\'s cache never serves another', async (t) => {
   const server = await serve(t, model, { host_cache_bytes: 1 << 20 });
   const keyOf = async (name) => ({ key: (await server.admin('POST', '/keys', { name })).body.key });
-  const [ann, bob] = [await keyOf('ann'), await keyOf('bob')];
+  const [desk, laptop] = [await keyOf('desk'), await keyOf('laptop')];
   const cached = async (user) => (await complete(server, filler(11, 200), {}, user)).cached_tokens;
-  assert.deepEqual([await cached(ann), await cached(bob), await cached(ann)], [0, 0, 199]);
+  assert.deepEqual([await cached(desk), await cached(laptop), await cached(desk)], [0, 0, 199]);
 });

@@ -26,7 +26,7 @@ before(async () => {
   const data = folderWith({ 'future/a b/é.bin': large, 'future/empty': '', 'models/old/weights': 'w' });
   const server = await Server.start({ data });
   assert.equal((await server.cli('model', 'add', tinyModel(), '--wait')).code, 0);
-  key = (await server.cli('key', 'add', 'ana')).stdout.trim();
+  key = (await server.cli('key', 'add', 'laptop')).stdout.trim();
   adminToken = server.token('admin');
   let saved;
   server.cli('backup', backup).then((result) => {

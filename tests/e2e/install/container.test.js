@@ -9,7 +9,7 @@ import { container, skip } from './confine.js';
 test('Docker: privileges. An earlier volume is served by an unprivileged, read-only PID 1', { skip }, async (t) => {
   const earlier = await Server.start();
   const { data } = earlier;
-  const key = (await earlier.cli('key', 'add', 'ana')).stdout.trim();
+  const key = (await earlier.cli('key', 'add', 'laptop')).stdout.trim();
   await earlier.stop();
 
   const env = { container: 'oci', KENNEL_DATA: data };

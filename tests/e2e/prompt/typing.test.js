@@ -11,7 +11,7 @@ const keys = {};
 before(async () => {
   worker = await scriptedWorker();
   server = await Server.ready({ models: [model], jobs: worker.jobs });
-  for (const name of ['ann', 'bob']) keys[name] = (await server.admin('POST', '/keys', { name })).body.key;
+  for (const name of ['desk', 'laptop']) keys[name] = (await server.admin('POST', '/keys', { name })).body.key;
 });
 after(() => server.stop());
 
@@ -19,7 +19,7 @@ const lines = (name, from, to) => Array.from({ length: to - from }, (_, i) => `$
 const marked = (prefix, suffix) => `<|fim_prefix|>${prefix}<|fim_suffix|>${suffix}<|fim_middle|>`;
 const lastFill = () => worker.requests.at(-1).task.fill;
 
-async function complete(body, { key = keys.ann, on = server, ...options } = {}) {
+async function complete(body, { key = keys.desk, on = server, ...options } = {}) {
   const reply = await on.post('/v1/completions', { temperature: 0, ...body }, { key, ...options });
   assert.equal(reply.status, 200, reply.text);
   const frames = body.stream ? sseEvents(reply.text) : [reply.body];
@@ -33,7 +33,7 @@ async function countTasks(act) {
   return worker.requests.length - count;
 }
 
-const post = (route, body) => server.post(route, body, { key: keys.ann });
+const post = (route, body) => server.post(route, body, { key: keys.desk });
 const shapes = {
   suffix: (above, typed, suffix) => complete({ prompt: above + typed, suffix }),
   raw: (above, typed, suffix) => complete({ prompt: marked(above + typed, suffix) }),
@@ -69,16 +69,16 @@ test('a retry at a temperature, and a request that failed, reach the model again
 
   const body = { prompt: 'failing = ', suffix: '\n' };
   worker.script = ({ fail }) => fail('invalid_request', 'no good');
-  assert.equal((await server.post('/v1/completions', { ...body, temperature: 0 }, { key: keys.ann })).status, 400);
+  assert.equal((await server.post('/v1/completions', { ...body, temperature: 0 }, { key: keys.desk })).status, 400);
   worker.script = ({ say }) => say('fine');
   assert.equal(await complete(body), 'fine');
 });
 
 test('one user is given neither the text nor the suggestions of another', async () => {
-  worker.script = ({ say }) => say('for ann');
+  worker.script = ({ say }) => say('first');
   await complete({ prompt: `password = 1\n${lines('shared', 0, 20)}`, suffix: '\n' });
-  worker.script = ({ say }) => say('for bob');
-  assert.equal(await complete({ prompt: `${lines('shared', 0, 20)}f`, suffix: '\n' }, { key: keys.bob }), 'for bob');
+  worker.script = ({ say }) => say('second');
+  assert.equal(await complete({ prompt: `${lines('shared', 0, 20)}f`, suffix: '\n' }, { key: keys.laptop }), 'second');
   assert.equal(lastFill().prefix, lines('shared', 0, 20));
 });
 
@@ -103,7 +103,7 @@ test('the sections that Continue leaks into a prompt become snippets', async () 
 async function follow(prompt) {
   const leave = new AbortController();
   const body = { prompt, suffix: '\n', temperature: 0, stream: true };
-  const reply = await server.fetch('/v1/completions', { body, key: keys.ann, signal: leave.signal });
+  const reply = await server.fetch('/v1/completions', { body, key: keys.desk, signal: leave.signal });
   const reader = reply.body.getReader();
   let text = '';
   const readTo = async (part) => {

@@ -107,7 +107,7 @@ test('a bad source is refused with its cause, and leaves nothing', async () => {
     [{ name: 'TWICE' }, 409, /already/],
     [{ name: 'a', token: 'x' }, 400, /only a git source/],
     [{ name: 'a', overrides: [{ pattern: 'x', action: 'drop' }] }, 400, /include/],
-    [{ location: `${server.url.replace('//', '//ana:hunter2@')}/x.git` }, 400, /^(?!.*hunter2).*credentials/],
+    [{ location: `${server.url.replace('//', '//user:hunter2@')}/x.git` }, 400, /^(?!.*hunter2).*credentials/],
   ]) {
     const reply = await server.admin('POST', '/sources', body);
     assert.equal(reply.status, status, reply.text);

@@ -43,7 +43,7 @@ static void add_job(struct simulated_job *job)
 {
     int context = worker.scheduler.cache.limits.context, n_prompt = between(1, context - 1);
     int n_wanted = between(1, one_in(4) ? context - n_prompt : MIN(context - n_prompt, 8));
-    simulated_job_init(job, one_in(3) ? "ann" : "bob",
+    simulated_job_init(job, one_in(3) ? "one" : "two",
                        one_in(3) ? PRIORITY_CHAT : PRIORITY_COMPLETION, between(1, 4), n_prompt,
                        n_wanted);
     if (one_in(3))

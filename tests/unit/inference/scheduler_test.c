@@ -43,54 +43,54 @@ static const struct step *take_step(void)
 TEST(a_prefix_is_reused_by_its_user_alone)
 {
     start(4, 1000, 0);
-    assert_int_equal(complete("ann", 1, 100), 0);
-    assert_int_equal(complete("ann", 1, 110), 100);
-    assert_int_equal(complete("ann", 1, 110), 109);
-    assert_int_equal(complete("bob", 1, 110), 0);
+    assert_int_equal(complete("one", 1, 100), 0);
+    assert_int_equal(complete("one", 1, 110), 100);
+    assert_int_equal(complete("one", 1, 110), 109);
+    assert_int_equal(complete("two", 1, 110), 0);
 }
 
 TEST(a_short_common_start_does_not_cost_the_longer_text_its_cache)
 {
     start(4, 1000, 0);
-    complete("ann", 1, 300);
-    assert_int_equal(complete("ann", 1, 20), 19);
-    assert_int_equal(complete("ann", 1, 300), 299);
+    complete("one", 1, 300);
+    assert_int_equal(complete("one", 1, 20), 19);
+    assert_int_equal(complete("one", 1, 300), 299);
 }
 
 TEST(files_beyond_the_slots_come_back_from_host_memory)
 {
     start(2, 300, MIB);
     for (int file = 1; file <= 6; file++)
-        complete("ann", file, 100);
+        complete("one", file, 100);
     for (int file = 1; file <= 6; file++)
-        assert_int_equal(complete("ann", file, 100), 99);
+        assert_int_equal(complete("one", file, 100), 99);
 }
 
 TEST(host_memory_drops_the_least_recently_used)
 {
     start(1, 300, 2000);
     for (int file = 1; file <= 5; file++)
-        complete("ann", file, 100);
-    assert_int_equal(complete("ann", 4, 100), 99);
-    assert_int_equal(complete("ann", 1, 100), 0);
+        complete("one", file, 100);
+    assert_int_equal(complete("one", 4, 100), 99);
+    assert_int_equal(complete("one", 1, 100), 0);
 }
 
 TEST(a_cancelled_prefill_is_kept)
 {
     start(2, 1000, 0);
-    add(0, "ann", PRIORITY_COMPLETION, 1, 500, 5);
+    add(0, "one", PRIORITY_COMPLETION, 1, 500, 5);
     take_step();
     take_step();
     scheduler_remove(&worker.scheduler, &jobs[0].sequence);
-    assert_int_equal(complete("ann", 1, 501), 2 * 128);
+    assert_int_equal(complete("one", 1, 501), 2 * 128);
 }
 
 TEST(choices_share_the_cells_of_their_prompt)
 {
     start(4, 400, 0);
-    complete("ann", 1, 300);
+    complete("one", 1, 300);
     for (int i = 0; i < 4; i++)
-        add(i, "ann", PRIORITY_COMPLETION, 1, 300, 5);
+        add(i, "one", PRIORITY_COMPLETION, 1, 300, 5);
     assert_int_equal(simulated_finish(&worker, &jobs[3]), 5);
 }
 
@@ -98,7 +98,7 @@ TEST(replies_that_outgrow_the_cache_finish_in_turn)
 {
     start(4, 300, 0);
     for (int i = 0; i < 4; i++)
-        add(i, "ann", PRIORITY_COMPLETION, i, 20, 270);
+        add(i, "one", PRIORITY_COMPLETION, i, 20, 270);
     simulated_finish(&worker, &jobs[0]);
     assert_false(jobs[3].done);
     simulated_finish(&worker, &jobs[3]);
@@ -109,19 +109,19 @@ TEST(chats_leave_a_slot_for_a_completion)
 {
     start(3, 1000, 0);
     for (int i = 0; i < 3; i++)
-        add(i, "ann", PRIORITY_CHAT, i, 10, 100);
+        add(i, "one", PRIORITY_CHAT, i, 10, 100);
     assert_int_equal(take_step()->n_parts, 2);
-    assert_int_equal(simulated_finish(&worker, add(3, "bob", PRIORITY_COMPLETION, 9, 10, 4)), 4);
+    assert_int_equal(simulated_finish(&worker, add(3, "two", PRIORITY_COMPLETION, 9, 10, 4)), 4);
     assert_int_equal(jobs[0].sequence.text.n_tokens, 10 + 5);
 }
 
 TEST(a_chat_that_fills_the_cache_gives_up_only_what_a_completion_needs)
 {
     start(2, 500, 0);
-    add(0, "ann", PRIORITY_CHAT, 1, 480, 15);
+    add(0, "one", PRIORITY_CHAT, 1, 480, 15);
     for (int i = 0; i < 5; i++)
         take_step();
-    assert_int_equal(simulated_finish(&worker, add(1, "bob", PRIORITY_COMPLETION, 2, 60, 3)), 3);
+    assert_int_equal(simulated_finish(&worker, add(1, "two", PRIORITY_COMPLETION, 2, 60, 3)), 3);
     int n_before = worker.n_computed;
     simulated_finish(&worker, &jobs[0]);
     assert_in_range(worker.n_computed - n_before, 15, 62);
@@ -130,10 +130,10 @@ TEST(a_chat_that_fills_the_cache_gives_up_only_what_a_completion_needs)
 TEST(a_completion_holds_up_a_chats_prefill)
 {
     start(3, 1000, 0);
-    add(0, "ann", PRIORITY_CHAT, 1, 800, 1);
+    add(0, "one", PRIORITY_CHAT, 1, 800, 1);
     assert_true(scheduler_plan(&worker.scheduler)->may_abandon);
     scheduler_abandon_step(&worker.scheduler);
-    simulated_finish(&worker, add(1, "bob", PRIORITY_COMPLETION, 2, 10, 8));
+    simulated_finish(&worker, add(1, "two", PRIORITY_COMPLETION, 2, 10, 8));
     assert_int_equal(worker.n_computed, 10 + 7);
     assert_int_equal(take_step()->n_tokens, 128 / 4);
 }
@@ -141,7 +141,7 @@ TEST(a_completion_holds_up_a_chats_prefill)
 TEST(a_chat_finishes_though_completions_never_pause)
 {
     start(3, 1000, 0);
-    add(0, "ann", PRIORITY_CHAT, 1, 200, 3);
+    add(0, "one", PRIORITY_CHAT, 1, 200, 3);
     for (int round = 0; !jobs[0].done; round++) {
         assert_in_range(round, 0, 40);
         const struct step *step = scheduler_plan(&worker.scheduler);
@@ -149,16 +149,16 @@ TEST(a_chat_finishes_though_completions_never_pause)
             scheduler_abandon_step(&worker.scheduler);
         else
             simulated_compute(&worker, step);
-        simulated_finish(&worker, add(1, "bob", PRIORITY_COMPLETION, 2, 10, 8));
+        simulated_finish(&worker, add(1, "two", PRIORITY_COMPLETION, 2, 10, 8));
     }
 }
 
 TEST(a_keystroke_goes_before_another_users_new_file)
 {
     start(3, 1000, 0);
-    complete("bob", 2, 100);
-    add(0, "ann", PRIORITY_COMPLETION, 1, 700, 1);
-    add(1, "bob", PRIORITY_COMPLETION, 2, 103, 1);
+    complete("two", 2, 100);
+    add(0, "one", PRIORITY_COMPLETION, 1, 700, 1);
+    add(1, "two", PRIORITY_COMPLETION, 2, 103, 1);
     assert_in_range(take_step()->n_tokens, 4, 3 + 32);
     assert_true(jobs[1].done);
     assert_int_equal(take_step()->n_tokens, 64);
@@ -168,12 +168,12 @@ TEST(host_memory_gives_up_what_an_adapter_takes)
 {
     start(1, 1000, MIB);
     for (int file = 1; file <= 3; file++)
-        complete("ann", file, 200);
+        complete("one", file, 200);
     struct shelf *shelf = &worker.scheduler.cache.shelf;
     assert_int_equal(shelf->saved.count, 2);
     shelf_set_limit(shelf, shelf->bytes - 1);
     assert_int_equal(shelf->saved.count, 1);
-    assert_int_equal(complete("ann", 2, 200), 199);
+    assert_int_equal(complete("one", 2, 200), 199);
     assert_true(shelf->bytes <= shelf->max_bytes);
 }
 
@@ -182,7 +182,7 @@ TEST(adapters_never_share_a_step_and_take_turns)
     start(4, 1000, 0);
     const char *adapters[] = {NULL, "one", "two", "one"};
     for (int i = 0; i < 4; i++)
-        add(i, "ann", PRIORITY_COMPLETION, i, 20, 100)->sequence.adapter = adapters[i];
+        add(i, "one", PRIORITY_COMPLETION, i, 20, 100)->sequence.adapter = adapters[i];
     int n_changes = 0;
     const char *last = NULL;
     for (int i = 0; i < 60; i++) {
@@ -203,13 +203,13 @@ TEST(a_completion_does_not_wait_for_another_adapters_turn)
     start(4, 1000, 0);
     add(0, "evaluation", PRIORITY_EMBEDDING, 1, 20, 100)->sequence.adapter = "one";
     take_step();
-    assert_int_equal(simulated_finish(&worker, add(1, "bob", PRIORITY_COMPLETION, 2, 10, 8)), 8);
+    assert_int_equal(simulated_finish(&worker, add(1, "two", PRIORITY_COMPLETION, 2, 10, 8)), 8);
 }
 
 TEST(a_right_draft_saves_steps)
 {
     start(2, 100, 0);
-    struct simulated_job *job = add(0, "ann", PRIORITY_COMPLETION, 1, 10, 6);
+    struct simulated_job *job = add(0, "one", PRIORITY_COMPLETION, 1, 10, 6);
     for (int i = 0; i < 5; i++)
         job->sequence.draft[i] = job->tokens[10 + i] = simulated_next_token(job->tokens, 10 + i);
     job->sequence.n_draft = 5;

@@ -37,7 +37,7 @@ static void ask_as(const char *user, const char *before, const char *after)
 
 static void ask(const char *before, const char *after)
 {
-    ask_as("ann", before, after);
+    ask_as("one", before, after);
 }
 
 static void expect(const char *prefix, const char *typed, const char *suffix)
@@ -139,14 +139,14 @@ TEST(several_nameless_files_each_keep_their_anchor)
 
 TEST(one_users_text_never_shows_in_anothers_prompt)
 {
-    ask_as("ann", lines('a', 0, 20, "x"), lines('z', 0, 20, "secret"));
-    ask_as("bob", lines('a', 1, 21, "x"), lines('z', 0, 20, ""));
+    ask_as("one", lines('a', 0, 20, "x"), lines('z', 0, 20, "secret"));
+    ask_as("two", lines('a', 1, 21, "x"), lines('z', 0, 20, ""));
     expect(lines('a', 1, 21, ""), "x", lines('z', 0, 20, ""));
 }
 
 TEST(a_user_who_fills_their_share_costs_the_others_nothing)
 {
-    ask_as("bob", lines('b', 0, 20, "x"), "");
+    ask_as("two", lines('b', 0, 20, "x"), "");
     for (int i = 0; i < 2 * MEMORY_MAX_OWNER_NOTES; i++) {
         char *suffix = xasprintf("%d%*s", i, i % 2 ? 100000 : 1, "");
         ask("x", suffix);
@@ -154,7 +154,7 @@ TEST(a_user_who_fills_their_share_costs_the_others_nothing)
         assert_true(anchors.notes.count <= MEMORY_MAX_OWNER_NOTES + 1);
         assert_true(anchors.n_bytes <= MEMORY_MAX_OWNER_BYTES + 4096);
     }
-    ask_as("bob", lines('b', 1, 21, "x"), "");
+    ask_as("two", lines('b', 1, 21, "x"), "");
     assert_string_equal(sent.fill.prefix, lines('b', 0, 20, ""));
 }
 

@@ -17,7 +17,7 @@ static int forget_all(__attribute__((unused)) void **state)
 static struct task at(const char *text, double temperature)
 {
     struct task task = toy_fill(text);
-    task.user = xstrdup("ann");
+    task.user = xstrdup("one");
     task.sampling.temperature = temperature;
     return task;
 }
@@ -74,7 +74,7 @@ TEST(other_settings_need_the_model)
         if (change == 5)
             task_add_snippet(&task, "a.c", "int a;");
         if (change == 6)
-            str_assign(&task.user, "bob");
+            str_assign(&task.user, "two");
         assert_string_equal(recall(task), "(the model)");
     }
 
