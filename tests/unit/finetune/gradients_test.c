@@ -298,6 +298,15 @@ TEST(the_loss_is_libllamas_with_the_adapter_loaded)
     check_against_libllama("llama", "q8_0", 0.01);
 }
 
+/* Lavapipe itself never frees a few small blocks.
+ * NOLINTBEGIN(*-reserved-identifier,cert-dcl*): the name is LeakSanitizer's */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libvulkan_lvp";
+}
+/* NOLINTEND(*-reserved-identifier,cert-dcl*) */
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
