@@ -9,6 +9,7 @@ import { markdownTable } from './report.js';
 import { THREADS } from './servers.js';
 import { measureThroughput } from './throughput.js';
 import { measureCrowd, measureTechniques, measureTyping } from './typing.js';
+import { measureWatchdog } from './watchdog.js';
 
 const [folder, ...wanted] = process.argv.slice(2);
 const model = path.resolve(process.env.MODEL || path.join(folder, 'smol-fim-q8_0.gguf'));
@@ -30,6 +31,7 @@ async function measureShape(type) {
 /** @type {Record<string, () => Promise<import('./report.js').Row[]>>} */
 const sections = {
   overhead: () => measureOverhead(model),
+  watchdog: measureWatchdog,
   throughput: () => measureThroughput(model, { short: 3, long: 1 }),
   typing: async () => [...await measureTyping(inputs(), 'infill'), ...await measureTyping(inputs(), 'raw')],
   crowd: () => measureCrowd(inputs()),

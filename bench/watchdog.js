@@ -1,15 +1,13 @@
 // How soon the watchdog acts: from a job file saved, and from a first crash, to the job's own first instruction.
-// Usage: node bench/watchdog.js [SAMPLES]. Prints JSON with every sample.
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import net from 'node:net';
-import os from 'node:os';
 import { once } from 'node:events';
 
 import { until } from '../tests/support/server.js';
 import { script, Watchdog } from '../tests/support/watchdog.js';
 
-const samples = Number(process.argv[2] ?? 21);
+const SAMPLES = 9;
 
 /**
  * Milliseconds from just before `act` until a job has written its pid to the FIFO, and that pid.
@@ -22,21 +20,13 @@ async function timeStart(fifo, act) {
   const began = performance.now();
   act();
   const [pid] = await heard;
-  return { ms: Number((performance.now() - began).toFixed(2)), pid: Number(pid) };
-}
-
-/**
- * @param {number[]} times
- * @returns {{ median_ms: number, samples_ms: number[] }}
- */
-function summary(times) {
-  return { median_ms: [...times].sort((a, b) => a - b)[times.length >> 1], samples_ms: times };
+  return { ms: performance.now() - began, pid: Number(pid) };
 }
 
 /**
  * Every other job file is a running process.
  * @param {number} jobFiles
- * @returns {Promise<object>}
+ * @returns {Promise<import('./report.js').Row[]>}
  */
 async function measure(jobFiles) {
   const watchdog = new Watchdog();
@@ -49,7 +39,7 @@ async function measure(jobFiles) {
 
   const probe = script('echo $$ >"$1/started"; exec sleep 3600');
   const [saves, crashes] = [[], []];
-  for (let i = 0; i < samples; i++) {
+  for (let i = 0; i < SAMPLES; i++) {
     const first = await timeStart(fifo, () => watchdog.writeJob('probe', probe));
     await watchdog.until('probe', (status) => status.pid === first.pid);
     const second = await timeStart(fifo, () => process.kill(first.pid, 'SIGKILL'));
@@ -61,8 +51,10 @@ async function measure(jobFiles) {
   }
   fifo.destroy();
   await watchdog.stop();
-  return { job_files: jobFiles, save_to_start: summary(saves), crash_to_respawn: summary(crashes) };
+  return [
+    { measure: `job file saved to job started, among ${jobFiles}: ms`, runs: { Kennel: saves } },
+    { measure: `first crash to respawn, among ${jobFiles}: ms`, runs: { Kennel: crashes } },
+  ];
 }
 
-const runs = [await measure(1), await measure(500)];
-console.log(JSON.stringify({ cpu: os.cpus()[0].model, load: os.loadavg()[0], runs }));
+export const measureWatchdog = async () => [...await measure(1), ...await measure(500)];
