@@ -1,7 +1,7 @@
 # Kennel's side of bench/finetune/compare.py.
 $(BUILD)/bench/finetune: LIBS = $(ENGINE_LIBS)
 $(BUILD)/bench/finetune: $(call objects_of,bench/finetune/main.c) \
-		$(call archives_of,finetune lib/corpus lib/engine lib/kernels lib/common)
+		$(call archives_of,finetune lib/adapter lib/corpus lib/engine lib/kernels lib/common)
 	$(link)
 
 .PHONY: bench-finetune
