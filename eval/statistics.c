@@ -114,6 +114,11 @@ struct judgement eval_judge(const struct comparison *comparison)
     if (comparison->differences[MEASURE_SIMILARITY].high < 0)
         return (struct judgement){"no change", "The loss is lower, but the suggestions are clearly "
                                                "further from the true lines."};
+    /* "Better" activates the adapter unasked, so it needs more than harm that is not yet proven. */
+    if (comparison->differences[MEASURE_EXACT_MATCH].mean < 0 &&
+        comparison->differences[MEASURE_SIMILARITY].mean < 0)
+        return (struct judgement){"no change", "The loss is lower, but exact match and edit "
+                                               "similarity both fell."};
     return (struct judgement){"better", "The loss on held-out lines is clearly lower, and the "
                                         "suggestions are not clearly worse."};
 }

@@ -51,6 +51,16 @@ TEST(a_lower_loss_does_not_excuse_worse_suggestions)
     assert_string_equal(word(count), "worse");
 }
 
+TEST(suggestions_that_fall_on_both_measures_are_not_better_even_within_the_intervals)
+{
+    size_t count = lay_out(20, 10);
+    shift(0, count, MEASURE_LOSS, -2);
+    shift(1, 2, MEASURE_EXACT_MATCH, -1);
+    assert_string_equal(word(count), "better");
+    shift(1, 2, MEASURE_SIMILARITY, -0.5);
+    assert_string_equal(word(count), "no change");
+}
+
 TEST(a_gain_in_one_file_is_no_evidence_but_the_same_gain_in_all_is)
 {
     size_t count = lay_out(10, 40);
@@ -135,6 +145,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_word_follows_the_loss),
         cmocka_unit_test(a_lower_loss_does_not_excuse_worse_suggestions),
+        cmocka_unit_test(
+            suggestions_that_fall_on_both_measures_are_not_better_even_within_the_intervals),
         cmocka_unit_test(a_gain_in_one_file_is_no_evidence_but_the_same_gain_in_all_is),
         cmocka_unit_test(loss_is_weighted_by_tokens_and_the_rest_by_lines),
         cmocka_unit_test(few_files_are_resampled_by_passage_and_one_passage_decides_nothing),
