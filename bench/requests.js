@@ -35,16 +35,17 @@ export async function timed(url, body) {
  * @param {import('./servers.js').Contender} contender
  * @param {string} prompt
  * @param {number} maxTokens
+ * @param {object} [more] further fields, for llama.cpp's dialect
  * @returns {Promise<{ ms: number, promptTokens: number, tokens: number, decodeMs: number }>}
  */
-export async function generate({ dialect, url, model }, prompt, maxTokens) {
+export async function generate({ dialect, url, model }, prompt, maxTokens, more) {
   const sampling = { temperature: 1, top_k: 40, repeat_penalty: 1, seed: 1 };
   if (dialect === 'ollama') {
     const options = { ...sampling, num_predict: maxTokens };
     const { reply, ms } = await timed(`${url}/api/generate`, { model, prompt, raw: true, stream: false, options });
     return { ms, promptTokens: reply.prompt_eval_count, tokens: reply.eval_count, decodeMs: reply.eval_duration / 1e6 };
   }
-  const body = { model, prompt, ...sampling, n_predict: maxTokens, ignore_eos: true };
+  const body = { model, prompt, ...sampling, n_predict: maxTokens, ignore_eos: true, ...more };
   const { reply: { timings }, ms } = await timed(`${url}/completion`, body);
   return { ms, promptTokens: timings.prompt_n, tokens: timings.predicted_n, decodeMs: timings.predicted_ms };
 }

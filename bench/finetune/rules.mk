@@ -1,5 +1,5 @@
 # Kennel's side of bench/finetune/compare.py.
-$(BUILD)/bench/finetune: LIBS = $(ENGINE_LIBS)
+$(BUILD)/bench/finetune: LIBS = -lsodium $(ENGINE_LIBS)
 $(BUILD)/bench/finetune: $(call objects_of,bench/finetune/main.c) \
 		$(call archives_of,finetune lib/adapter lib/corpus lib/engine lib/kernels lib/common)
 	$(link)
