@@ -33,7 +33,7 @@ void err_set(struct err *err, enum err_code code, const char *format, ...)
     char *message = xvasprintf(format, args);
     va_end(args);
     err->code = code;
-    err->retry_after_s = 0;
+    err->retry_after_s = err->tokens = err->max_tokens = 0;
     STR_COPY(err->message, message);
     free(message);
 }
@@ -57,9 +57,9 @@ void err_prefix(struct err *err, const char *format, ...)
     va_start(args, format);
     char *prefix = xvasprintf(format, args);
     va_end(args);
-    int retry_after_s = err->retry_after_s;
-    err_set(err, err->code, "%s: %s", prefix, err->message);
-    err->retry_after_s = retry_after_s;
+    char *message = xasprintf("%s: %s", prefix, err->message);
+    STR_COPY(err->message, message);
+    free(message);
     free(prefix);
 }
 

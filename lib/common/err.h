@@ -34,6 +34,7 @@ struct err {
     enum err_code code;
     int retry_after_s; /* when trying again may help, or 0 */
     char message[1024];
+    int tokens, max_tokens; /* ERR_CONTEXT_LENGTH: the prompt's, and the most that fit; or 0 */
 };
 
 void err_set(struct err *err, enum err_code code, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -7,10 +7,18 @@
  */
 #define ALWAYS_COUNTED_BYTES (1024 * 1024)
 #define MAX_BYTES_PER_TOKEN 32
+#define USUAL_BYTES_PER_TOKEN 4
 
 static const char *subject(const struct task *task)
 {
     return task->kind == TASK_CHAT ? "conversation" : "prompt";
+}
+
+static int overflow(struct err *err, size_t tokens, int context)
+{
+    err->tokens = (int)MIN(tokens, INT32_MAX);
+    err->max_tokens = context - 1;
+    return -1;
 }
 
 static int check_bytes(const struct task *task, int context, struct err *err)
@@ -20,10 +28,11 @@ static int check_bytes(const struct task *task, int context, struct err *err)
         len += span_of(task->messages[i].content).len;
     if (len <= ALWAYS_COUNTED_BYTES || len <= (size_t)context * MAX_BYTES_PER_TOKEN)
         return 0;
-    return fail_as(err, ERR_CONTEXT_LENGTH,
-                   "the %s has %zu bytes, far more than the model's context of %d tokens holds; "
-                   "shorten it to at most %d tokens",
-                   subject(task), len, context, context - 1);
+    err_set(err, ERR_CONTEXT_LENGTH,
+            "the %s has %zu bytes, far more than the model's context of %d tokens holds; "
+            "shorten it to at most %d tokens",
+            subject(task), len, context, context - 1);
+    return overflow(err, len / USUAL_BYTES_PER_TOKEN, context);
 }
 
 static int add_token_ids(const struct vocabulary *vocabulary, const struct task_input *input,
@@ -81,12 +90,13 @@ static int set_max_tokens(const struct task *task, int context, struct prompt *p
                           struct err *err)
 {
     size_t taken = prompt->tokens.count + span_of(prompt->healed).len;
-    if (taken >= (size_t)context)
-        return fail_as(err, ERR_CONTEXT_LENGTH,
-                       "the %s has %zu tokens, but the model's context is %d tokens, the reply "
-                       "included; shorten it to at most %d tokens, or assign the model a larger "
-                       "context",
-                       subject(task), prompt->tokens.count, context, context - 1);
+    if (taken >= (size_t)context) {
+        err_set(err, ERR_CONTEXT_LENGTH,
+                "the %s has %zu tokens, but the model's context is %d tokens, the reply included; "
+                "shorten it to at most %d tokens, or assign the model a larger context",
+                subject(task), prompt->tokens.count, context, context - 1);
+        return overflow(err, taken, context);
+    }
     int left = context - (int)taken;
     prompt->max_tokens = task->max_tokens < 0 ? left : MIN(task->max_tokens, left);
     return 0;

@@ -4,25 +4,34 @@
 #include "lib/worker/task.h"
 
 static const char *const type_names[N_RESULT_TYPES] = {
-    [RESULT_ACCEPTED] = "accepted", [RESULT_TEXT] = "text",     [RESULT_FINISH] = "finish",
-    [RESULT_VECTOR] = "vector",     [RESULT_TOKENS] = "tokens", [RESULT_DONE] = "done",
-    [RESULT_ERROR] = "error",
+    [RESULT_ACCEPTED] = "accepted", [RESULT_TEXT] = "text",           [RESULT_FINISH] = "finish",
+    [RESULT_VECTOR] = "vector",     [RESULT_TOKENS] = "tokens",       [RESULT_DONE] = "done",
+    [RESULT_ERROR] = "error",       [RESULT_REASONING] = "reasoning", [RESULT_CALL] = "call",
 };
 
 static const char *const reason_names[N_FINISH_REASONS] = {
-    [FINISH_END] = "end",     [FINISH_STOP] = "stop",     [FINISH_LENGTH] = "length",
-    [FINISH_SCOPE] = "scope", [FINISH_SUFFIX] = "suffix", [FINISH_LOOP] = "loop",
+    [FINISH_END] = "end",          [FINISH_STOP] = "stop",     [FINISH_LENGTH] = "length",
+    [FINISH_SCOPE] = "scope",      [FINISH_SUFFIX] = "suffix", [FINISH_LOOP] = "loop",
+    [FINISH_CALLS] = "tool_calls",
 };
 
 static const struct field usage_fields[] = {
     FIELD(struct task_usage, prompt_tokens, FIELD_INT),
     FIELD(struct task_usage, cached_tokens, FIELD_INT),
     FIELD(struct task_usage, completion_tokens, FIELD_INT),
+    FIELD(struct task_usage, reasoning_tokens, FIELD_INT),
     FIELD(struct task_usage, drafted_tokens, FIELD_INT),
     FIELD(struct task_usage, accepted_draft_tokens, FIELD_INT),
     FIELD(struct task_usage, truncated, FIELD_BOOL),
     FIELD(struct task_usage, prefill_ms, FIELD_DOUBLE),
     FIELD(struct task_usage, decode_ms, FIELD_DOUBLE),
+    {0},
+};
+
+static const struct field error_fields[] = {
+    FIELD(struct err, retry_after_s, FIELD_INT),
+    FIELD(struct err, tokens, FIELD_INT),
+    FIELD(struct err, max_tokens, FIELD_INT),
     {0},
 };
 
@@ -34,6 +43,15 @@ const char *finish_reason_name(enum finish_reason reason)
 bool result_is_last(const struct result *result)
 {
     return result->type == RESULT_DONE || result->type == RESULT_ERROR;
+}
+
+static void write_call(const struct result *result, struct json *object)
+{
+    json_set_int(object, "call", result->call);
+    if (result->name)
+        json_set_str(object, "name", result->name);
+    if (result->call_id)
+        json_set_str(object, "call_id", result->call_id);
 }
 
 struct json *result_to_json(const struct result *result)
@@ -59,7 +77,10 @@ struct json *result_to_json(const struct result *result)
     if (result->type == RESULT_ERROR) {
         json_set_str(object, "code", err_code_name(result->error->code));
         json_set_str(object, "message", result->error->message);
+        fields_to_json(error_fields, result->error, object);
     }
+    if (result->type == RESULT_CALL)
+        write_call(result, object);
     return object;
 }
 
@@ -77,12 +98,16 @@ int result_from_json(const struct json *json, result_fn *receive, void *context,
     int reason = str_index(reason_names, N_FINISH_REASONS, json_str(json, "reason", "end"));
     if (type < 0 || reason < 0)
         return fail_invalid(err, "a result has an unknown type or finish reason");
+    bool has_text = type == RESULT_TEXT || type == RESULT_REASONING || type == RESULT_CALL;
     struct result result = {
         .type = (enum result_type)type,
         .reason = (enum finish_reason)reason,
-        .text = json_str(json, "text", type == RESULT_TEXT ? "" : NULL),
+        .text = json_str(json, "text", has_text ? "" : NULL),
+        .name = json_str(json, "name", NULL),
+        .call_id = json_str(json, "call_id", NULL),
     };
     if (json_read_int(json, "index", 0, TASK_MAX_INPUTS - 1, &result.index, err) < 0 ||
+        json_read_int(json, "call", 0, TASK_MAX_CALLS - 1, &result.call, err) < 0 ||
         json_read_typed(json, "logprobs", JSON_ARRAY, &result.logprobs, err) < 0 ||
         json_read_typed(json, "tokens", JSON_ARRAY, &result.tokens, err) < 0 ||
         fields_from_json(usage_fields, &result.usage, json_get(json, "usage"), err) < 0)
@@ -92,6 +117,8 @@ int result_from_json(const struct json *json, result_fn *receive, void *context,
     if (type == RESULT_ERROR) {
         err_set(&error, err_code_from_name(json_str(json, "code", "")), "%s",
                 json_str(json, "message", "the worker gave no reason"));
+        if (fields_from_json(error_fields, &error, json, err) < 0)
+            return -1;
         result.error = &error;
     }
     float *vector = read_vector(json_get(json, "vector"), &result.n_dimensions);

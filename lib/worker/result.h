@@ -4,7 +4,8 @@
  *   embed:               ACCEPTED, VECTOR for each input, DONE
  *   tokenize, template:  ACCEPTED, TOKENS, DONE
  *
- * ERROR can come at any point. Nothing follows DONE or ERROR. */
+ * A chat's choice may also have REASONING before its TEXT, and CALL among it. Calls come one after
+ * another, never interleaved. ERROR can come at any point. Nothing follows DONE or ERROR. */
 #pragma once
 
 #include "lib/common/json.h"
@@ -17,6 +18,8 @@ enum result_type {
     RESULT_TOKENS,
     RESULT_DONE,
     RESULT_ERROR,
+    RESULT_REASONING, /* `text` is more of the reasoning */
+    RESULT_CALL,      /* a piece of a tool call; `text` is more of its arguments, and may be "" */
     N_RESULT_TYPES
 };
 
@@ -27,6 +30,7 @@ enum finish_reason {
     FINISH_SCOPE,  /* the end of the line or block at the cursor */
     FINISH_SUFFIX, /* the text began to repeat what follows the cursor */
     FINISH_LOOP,   /* the text began to repeat itself */
+    FINISH_CALLS,  /* the model ended its turn after one or more whole tool calls */
     N_FINISH_REASONS
 };
 
@@ -34,6 +38,7 @@ struct task_usage {
     int prompt_tokens;
     int cached_tokens; /* of the prompt's, those that were not computed again */
     int completion_tokens;
+    int reasoning_tokens; /* of the completion's */
     int drafted_tokens, accepted_draft_tokens;
     bool truncated;  /* some of the prompt was left out to fit */
     double queue_ms; /* from the request's arrival to its acceptance; the web process sets it */
@@ -54,7 +59,12 @@ struct result {
     size_t n_dimensions;
     const struct json *tokens; /* TOKENS: [{"id", "piece"}] */
     struct task_usage usage;   /* ACCEPTED and DONE */
-    const struct err *error;   /* ERROR */
+    const struct err *error;   /* ERROR, with its retry_after_s, tokens and max_tokens */
+    /* CALL. A call's pieces join into a JSON object, unless the reply is cut short (FINISH_LENGTH
+     * or FINISH_STOP). */
+    int call;            /* counts from 0 within the choice, and is below TASK_MAX_CALLS */
+    const char *name;    /* in a call's first piece, and NULL in the others */
+    const char *call_id; /* beside `name` if another engine gave one; else the dialect draws one */
 };
 
 typedef void result_fn(void *context, const struct result *result);

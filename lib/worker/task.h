@@ -11,6 +11,11 @@
 #define TASK_MAX_SNIPPETS 256
 #define TASK_MAX_LOGPROBS 20
 #define TASK_MAX_BIASES 1024
+#define TASK_MAX_TOOLS 1024
+#define TASK_MAX_TOOL_NAME_BYTES 256
+#define TASK_MAX_TOOL_BYTES (4 * 1024 * 1024) /* all descriptions and schemas together */
+#define TASK_MAX_SCHEMA_BYTES (1024 * 1024)   /* the response's schema */
+#define TASK_MAX_CALLS 256                    /* in one message, and in one choice of a reply */
 
 enum task_kind {
     TASK_FILL,     /* `fill`: text at a cursor. File text never becomes a control token. */
@@ -18,7 +23,7 @@ enum task_kind {
     TASK_CHAT,     /* `messages`, in the model's chat format */
     TASK_EMBED,    /* one vector of unit length for each input */
     TASK_TOKENIZE, /* inputs[0]: text gives tokens, and tokens give text */
-    TASK_TEMPLATE, /* the text of the prompt that `messages` make */
+    TASK_TEMPLATE, /* the text of a chat's prompt; DONE's usage has its prompt_tokens */
     N_TASK_KINDS
 };
 
@@ -57,10 +62,44 @@ struct fill {
     int soft_limit_ms; /* this long after the first token, stop at a line's end; 0 is off */
 };
 
+struct tool_call {
+    char *id; /* the client's; may be NULL */
+    char *name;
+    char *arguments; /* JSON text, an object unless the client sent something else */
+};
+
 struct chat_message {
     char *role; /* "system", "user", "assistant" or "tool" */
     char *content;
+    char *reasoning;         /* assistant: may be NULL */
+    struct tool_call *calls; /* assistant */
+    size_t n_calls;
+    char *tool_call_id; /* tool: the call that this answers; may be NULL */
 };
+
+struct tool {
+    char *name;
+    char *description; /* may be NULL */
+    char *parameters;  /* a JSON Schema as JSON text, its keys in the client's order; may be NULL */
+};
+
+enum tool_choice {
+    TOOL_CHOICE_AUTO,
+    TOOL_CHOICE_NONE, /* the prompt lists the tools, and the reply is never read as a call */
+    TOOL_CHOICE_REQUIRED,
+    TOOL_CHOICE_NAMED, /* exactly one call, of `chosen_tool` */
+    N_TOOL_CHOICES
+};
+
+enum response_format {
+    RESPONSE_TEXT,
+    RESPONSE_JSON,   /* any JSON object */
+    RESPONSE_SCHEMA, /* JSON that `response_schema` accepts */
+    N_RESPONSE_FORMATS
+};
+
+/* Whether a model that can reason does so before it answers. Others ignore this. */
+enum reasoning_mode { REASONING_DEFAULT, REASONING_ON, REASONING_OFF, N_REASONING_MODES };
 
 /* Text, or token ids where `text` is NULL. */
 struct task_input {
@@ -84,6 +123,16 @@ struct task {
     size_t n_messages;
     struct task_input *inputs;
     size_t n_inputs;
+
+    /* TASK_CHAT and TASK_TEMPLATE. Zero is the default of each. */
+    struct tool *tools;
+    size_t n_tools;
+    enum tool_choice tool_choice;
+    char *chosen_tool;
+    bool single_call; /* no parallel calls: the reply ends after its first */
+    enum response_format response_format;
+    char *response_schema; /* JSON text */
+    enum reasoning_mode reasoning;
 
     struct sampling sampling;
     char **stops;
@@ -110,10 +159,22 @@ void task_release(struct task *task);
 /* Each copies its strings. */
 void task_add_stop(struct task *task, const char *stop);
 void task_add_text(struct task *task, const char *text);
-void task_add_message(struct task *task, const char *role, const char *content);
+/* The result lasts until the next message is added. Its other strings are set by str_assign(). */
+struct chat_message *task_add_message(struct task *task, const char *role, const char *content);
+void chat_message_add_call(struct chat_message *message, const char *id, const char *name,
+                           const char *arguments);
+/* `description` and `parameters` may be NULL. */
+void task_add_tool(struct task *task, const char *name, const char *description,
+                   const struct json *parameters);
+/* Sets RESPONSE_SCHEMA too. */
+void task_set_response_schema(struct task *task, const struct json *schema);
 void task_add_snippet(struct task *task, const char *path, const char *text);
 
-/* Refuses a task that is past a limit above, or lacks what its kind needs. */
+/* The first tool of that name, or NULL. */
+const struct tool *task_find_tool(const struct task *task, const char *name);
+
+/* Refuses a task that is past a limit above, lacks what its kind needs, or chooses a tool that it
+ * does not offer. */
 int task_check(const struct task *task, struct err *err);
 /* Whether the answer must depend on nothing but the task: `exact`, log-probabilities or echo. */
 bool task_is_exact(const struct task *task);

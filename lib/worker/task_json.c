@@ -7,6 +7,37 @@ static const char *const kind_names[N_TASK_KINDS] = {
     [TASK_EMBED] = "embed", [TASK_TOKENIZE] = "tokenize", [TASK_TEMPLATE] = "template",
 };
 
+static const char *const choice_names[N_TOOL_CHOICES] = {"auto", "none", "required", "named"};
+static const char *const format_names[N_RESPONSE_FORMATS] = {"text", "json", "schema"};
+static const char *const reasoning_names[N_REASONING_MODES] = {"default", "on", "off"};
+
+static const struct field chat_fields[] = {
+    FIELD(struct task, chosen_tool, FIELD_STRING),
+    FIELD(struct task, single_call, FIELD_BOOL),
+    FIELD(struct task, response_schema, FIELD_STRING),
+    {0},
+};
+
+static const struct field message_fields[] = {
+    FIELD(struct chat_message, reasoning, FIELD_STRING),
+    FIELD(struct chat_message, tool_call_id, FIELD_STRING),
+    {0},
+};
+
+static const struct field call_fields[] = {
+    FIELD(struct tool_call, id, FIELD_STRING),
+    FIELD(struct tool_call, name, FIELD_STRING),
+    FIELD(struct tool_call, arguments, FIELD_STRING),
+    {0},
+};
+
+static const struct field tool_fields[] = {
+    FIELD(struct tool, name, FIELD_STRING),
+    FIELD(struct tool, description, FIELD_STRING),
+    FIELD(struct tool, parameters, FIELD_STRING),
+    {0},
+};
+
 static const struct field task_fields[] = {
     FIELD(struct task, user, FIELD_STRING),        FIELD(struct task, n_choices, FIELD_INT),
     FIELD(struct task, max_tokens, FIELD_INT),     FIELD(struct task, n_logprobs, FIELD_INT),
@@ -70,6 +101,27 @@ static struct json *input_to_json(const struct task_input *input)
     return tokens;
 }
 
+static void write_message(const struct chat_message *message, struct json *object)
+{
+    json_set_str(object, "role", message->role);
+    json_set_str(object, "content", message->content);
+    fields_to_json(message_fields, message, object);
+    struct json *calls = message->n_calls ? json_set_array(object, "calls") : NULL;
+    for (size_t i = 0; i < message->n_calls; i++)
+        fields_to_json(call_fields, &message->calls[i], json_push_object(calls));
+}
+
+static void write_chat_options(const struct task *task, struct json *object)
+{
+    fields_to_json(chat_fields, task, object);
+    json_set_str(object, "tool_choice", choice_names[task->tool_choice]);
+    json_set_str(object, "response_format", format_names[task->response_format]);
+    json_set_str(object, "reasoning", reasoning_names[task->reasoning]);
+    struct json *tools = json_set_array(object, "tools");
+    for (size_t i = 0; i < task->n_tools; i++)
+        fields_to_json(tool_fields, &task->tools[i], json_push_object(tools));
+}
+
 struct json *task_to_json(const struct task *task)
 {
     struct json *object = json_new_object();
@@ -78,6 +130,8 @@ struct json *task_to_json(const struct task *task)
     write_sampling(&task->sampling, json_set_object(object, "sampling"));
     if (task->kind == TASK_FILL)
         write_fill(&task->fill, json_set_object(object, "fill"));
+    if (task->kind == TASK_CHAT || task->kind == TASK_TEMPLATE)
+        write_chat_options(task, object);
 
     struct json *stops = json_set_array(object, "stops"),
                 *inputs = json_set_array(object, "inputs");
@@ -86,11 +140,8 @@ struct json *task_to_json(const struct task *task)
         json_push(stops, json_new_str(task->stops[i]));
     for (size_t i = 0; i < task->n_inputs; i++)
         json_push(inputs, input_to_json(&task->inputs[i]));
-    for (size_t i = 0; i < task->n_messages; i++) {
-        struct json *message = json_push_object(messages);
-        json_set_str(message, "role", task->messages[i].role);
-        json_set_str(message, "content", task->messages[i].content);
-    }
+    for (size_t i = 0; i < task->n_messages; i++)
+        write_message(&task->messages[i], json_push_object(messages));
     return object;
 }
 
@@ -101,12 +152,43 @@ static int32_t token_from_json(const struct json *value)
     return id < 0 || id > INT32_MAX ? -1 : (int32_t)id;
 }
 
+static void read_message(const struct json *object, struct task *task)
+{
+    struct chat_message *message =
+        task_add_message(task, json_str(object, "role", ""), json_str(object, "content", ""));
+    message->reasoning = xstrdup(json_str(object, "reasoning", NULL));
+    message->tool_call_id = xstrdup(json_str(object, "tool_call_id", NULL));
+    JSON_EACH (call, json_get(object, "calls"))
+        chat_message_add_call(message, json_str(call, "id", NULL), json_str(call, "name", NULL),
+                              json_str(call, "arguments", NULL));
+}
+
+static int read_chat_options(const struct json *object, struct task *task, struct err *err)
+{
+    JSON_EACH (tool, json_get(object, "tools"))
+        *ARRAY_PUSH(task->tools, task->n_tools) = (struct tool){
+            xstrdup(json_str(tool, "name", "")), xstrdup(json_str(tool, "description", NULL)),
+            xstrdup(json_str(tool, "parameters", NULL))};
+    int choice = str_index(choice_names, N_TOOL_CHOICES, json_str(object, "tool_choice", "auto"));
+    int format =
+        str_index(format_names, N_RESPONSE_FORMATS, json_str(object, "response_format", "text"));
+    int reasoning =
+        str_index(reasoning_names, N_REASONING_MODES, json_str(object, "reasoning", "default"));
+    if (choice < 0 || format < 0 || reasoning < 0)
+        return fail_invalid(err, "the task has a tool choice, response format or reasoning mode "
+                                 "that this worker does not know");
+    task->tool_choice = (enum tool_choice)choice;
+    task->response_format = (enum response_format)format;
+    task->reasoning = (enum reasoning_mode)reasoning;
+    return fields_from_json(chat_fields, task, object, err);
+}
+
 static void read_lists(const struct json *object, struct task *task)
 {
     JSON_EACH (stop, json_get(object, "stops"))
         task_add_stop(task, json_as_str(stop, ""));
     JSON_EACH (message, json_get(object, "messages"))
-        task_add_message(task, json_str(message, "role", ""), json_str(message, "content", ""));
+        read_message(message, task);
     JSON_EACH (snippet, json_get(json_get(object, "fill"), "snippets"))
         task_add_snippet(task, json_str(snippet, "path", NULL), json_str(snippet, "text", ""));
     JSON_EACH (bias, json_get(json_get(object, "sampling"), "biases"))
@@ -131,7 +213,7 @@ int task_from_json(const struct json *json, struct task *task, struct err *err)
     if (fields_from_json(task_fields, task, json, err) < 0 ||
         fields_from_json(fill_fields, &task->fill, json_get(json, "fill"), err) < 0 ||
         fields_from_json(sampling_fields, &task->sampling, json_get(json, "sampling"), err) < 0 ||
-        task_check(task, err) < 0) {
+        read_chat_options(json, task, err) < 0 || task_check(task, err) < 0) {
         task_release(task);
         return -1;
     }
