@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "lib/card/split.h"
 #include "lib/common/file.h"
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
@@ -14,7 +15,6 @@
 #include "models/digest.h"
 #include "models/disk.h"
 #include "models/gguf/inspect.h"
-#include "models/gguf/split.h"
 #include "models/hub/fetch.h"
 
 /* A user's larger file is known by its size and time alone: hashing it would delay serving. */

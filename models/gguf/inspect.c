@@ -3,12 +3,12 @@
 #include <ctype.h>
 #include <llama.h>
 
+#include "lib/card/split.h"
 #include "lib/common/file.h"
 #include "lib/engine/dry_run.h"
 #include "lib/prompt/fim_family.h"
 #include "models/disk.h"
 #include "models/gguf/metadata.h"
-#include "models/gguf/split.h"
 #include "models/gguf/tokenizer_json.h"
 
 struct weights {

@@ -2,12 +2,12 @@
 
 #include <stdio.h>
 
+#include "lib/card/split.h"
 #include "lib/common/file.h"
 #include "models/convert/checkpoint.h"
 #include "models/convert/convert.h"
 #include "models/convert/safetensors.h"
 #include "models/disk.h"
-#include "models/gguf/split.h"
 #include "models/hub/choose.h"
 #include "models/hub/download.h"
 

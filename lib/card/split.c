@@ -1,4 +1,4 @@
-#include "models/gguf/split.h"
+#include "lib/card/split.h"
 
 #include <ctype.h>
 #include <strings.h>
