@@ -5,11 +5,11 @@
 
 #include <cjson/cJSON.h>
 #include <ctype.h>
-#include <inttypes.h>
 #include <math.h>
 
 #define RAW(value) ((cJSON *)(value))
 #define OURS(value) ((struct json *)(value))
+#define LARGEST_NUMBER 1e308
 
 __attribute__((constructor)) static void abort_when_out_of_memory(void)
 {
@@ -41,12 +41,13 @@ static long escaped_unit(const char *text)
 }
 
 /* cJSON cuts a string at \u0000, and refuses the half surrogate pair that an editor leaves when it
- * slices text by UTF-16 units. Returns the escape's length. */
+ * slices text by UTF-16 units. Returns the escape's length, or 0 for a \u without four digits,
+ * which cJSON would read as \u0000. */
 static size_t repair_escape(char *escape)
 {
     long unit = escaped_unit(escape);
     if (unit < 0)
-        return 2;
+        return escape[1] == 'u' ? 0 : 2;
     if ((unit & 0xFC00) == 0xD800 && (escaped_unit(escape + 6) & 0xFC00) == 0xDC00)
         return 12;
     if (unit == 0 || (unit & 0xF800) == 0xD800)
@@ -55,27 +56,64 @@ static size_t repair_escape(char *escape)
     return 6;
 }
 
-static int repair_and_check_depth(char *text, size_t len, struct err *err)
+static int repair_and_measure(char *text, size_t len, size_t max_values, struct err *err)
 {
     bool in_string = false;
-    int depth = 0;
+    int64_t depth = 0;
+    size_t n_values = 1; /* an empty list or object counts twice */
     for (size_t at = 0; at < len; at++) {
         char c = text[at];
-        if (c == '"')
+        if (c == '"') {
             in_string = !in_string;
-        else if (c == '\\' && in_string)
-            at += repair_escape(text + at) - 1;
-        else if (!in_string)
+        } else if (c == '\\' && in_string) {
+            size_t escape_len = repair_escape(text + at);
+            if (escape_len == 0)
+                return fail_at(err, text, at, "\\u needs four hexadecimal digits");
+            at += escape_len - 1;
+        } else if (!in_string) {
             depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+            n_values += c == '[' || c == '{' || c == ',';
+        }
         if (depth > JSON_MAX_DEPTH)
             return fail_at(err, text, at, "JSON nested deeper than the limit of 128 levels");
     }
     if (in_string || depth > 0)
         return fail_at(err, text, len, "the JSON ends early: a quote or bracket is not closed");
+    if (n_values > max_values)
+        return fail_as(err, ERR_TOO_LARGE,
+                       "it has %zu JSON values, and the limit is %zu; send fewer", n_values,
+                       max_values);
     return 0;
 }
 
+/* cJSON prints 15 digits wherever they read back nearly the same, which changes a seed or an id of
+ * 16. Such a number carries its own digits, as a raw value. */
+static cJSON *keep_digits(cJSON *number)
+{
+    double value = CLAMP(number->valuedouble, -LARGEST_NUMBER, LARGEST_NUMBER);
+    number->valuedouble = value;
+    if (fabs(value) >= 1e15 && fabs(value) < 0x1p64) {
+        number->type = cJSON_Raw;
+        number->valuestring = xasprintf("%.17g", value);
+    }
+    return number;
+}
+
+static void keep_all_digits(cJSON *value)
+{
+    for (; value; value = value->next)
+        if (cJSON_IsNumber(value))
+            keep_digits(value);
+        else
+            keep_all_digits(value->child);
+}
+
 struct json *json_parse(const char *text, size_t len, struct err *err)
+{
+    return json_parse_at_most(text, len, SIZE_MAX, err);
+}
+
+struct json *json_parse_at_most(const char *text, size_t len, size_t max_values, struct err *err)
 {
     if (len >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0)
         text += 3, len -= 3;
@@ -86,13 +124,14 @@ struct json *json_parse(const char *text, size_t len, struct err *err)
     }
     char *copy = xstrndup(text, len);
     cJSON *value = NULL;
-    if (repair_and_check_depth(copy, len, err) == 0) {
+    if (repair_and_measure(copy, len, max_values, err) == 0) {
         const char *end = copy;
         value = cJSON_ParseWithLengthOpts(copy, len + 1, &end, true);
         if (!value)
             fail_at(err, copy, MIN((size_t)(end - copy), len), "not valid JSON");
     }
     free(copy);
+    keep_all_digits(value);
     return OURS(value);
 }
 
@@ -145,16 +184,34 @@ struct json *json_copy(const struct json *value)
     return OURS(cJSON_Duplicate(RAW(value), true));
 }
 
+static bool items_equal(const cJSON *a, const cJSON *b)
+{
+    const cJSON *x = a->child, *y = b->child;
+    bool in_step = true;
+    for (; x && y; x = x->next, y = y->next) {
+        in_step = in_step && (cJSON_IsArray(a) || str_eq(x->string, y->string));
+        const cJSON *twin = in_step ? y : cJSON_GetObjectItemCaseSensitive(b, x->string);
+        if (!json_equal(OURS(x), OURS(twin)) ||
+            (!in_step && !cJSON_GetObjectItemCaseSensitive(a, y->string)))
+            return false;
+    }
+    return !x && !y;
+}
+
+/* cJSON_Compare() visits each member of an object twice, so its time doubles with every level. */
 bool json_equal(const struct json *a, const struct json *b)
 {
-    return a == b || cJSON_Compare(RAW(a), RAW(b), true);
+    if (!a || !b || RAW(a)->type != RAW(b)->type)
+        return a == b;
+    return RAW(a)->valuedouble == RAW(b)->valuedouble &&
+           str_eq(RAW(a)->valuestring, RAW(b)->valuestring) && items_equal(RAW(a), RAW(b));
 }
 
 enum json_type json_type(const struct json *value)
 {
     if (cJSON_IsString(RAW(value)))
         return JSON_STRING;
-    if (cJSON_IsNumber(RAW(value)))
+    if (cJSON_IsNumber(RAW(value)) || (cJSON_IsRaw(RAW(value)) && RAW(value)->valuedouble != 0))
         return JSON_NUMBER;
     if (cJSON_IsObject(RAW(value)))
         return JSON_OBJECT;
@@ -238,77 +295,6 @@ bool json_bool(const struct json *object, const char *key, bool fallback)
     return json_as_bool(json_get(object, key), fallback);
 }
 
-int json_read_typed(const struct json *object, const char *key, enum json_type type,
-                    const struct json **out, struct err *err)
-{
-    static const char *const names[] = {
-        [JSON_NULL] = "null",       [JSON_BOOL] = "true or false", [JSON_NUMBER] = "a number",
-        [JSON_STRING] = "a string", [JSON_ARRAY] = "a list",       [JSON_OBJECT] = "an object",
-    };
-    const struct json *member = json_get(object, key);
-    if (member && json_type(member) != type)
-        return fail_invalid(err, "\"%s\" must be %s, not %s", key, names[type],
-                            names[json_type(member)]);
-    if (member)
-        *out = member;
-    return 0;
-}
-
-int json_read_str(const struct json *object, const char *key, const char **out, struct err *err)
-{
-    const struct json *member = NULL;
-    int rc = json_read_typed(object, key, JSON_STRING, &member, err);
-    if (member)
-        *out = json_as_str(member, NULL);
-    return rc;
-}
-
-int json_read_bool(const struct json *object, const char *key, bool *out, struct err *err)
-{
-    const struct json *member = NULL;
-    int rc = json_read_typed(object, key, JSON_BOOL, &member, err);
-    if (member)
-        *out = json_as_bool(member, false);
-    return rc;
-}
-
-int json_read_int64(const struct json *object, const char *key, int64_t min, int64_t max,
-                    int64_t *out, struct err *err)
-{
-    const struct json *member = json_get(object, key);
-    if (!member)
-        return 0;
-    int64_t number = json_as_int(member, INT64_MIN);
-    if (number == INT64_MIN || number < min || number > max)
-        return fail_invalid(err, "\"%s\" must be a whole number from %" PRId64 " to %" PRId64, key,
-                            min, max);
-    *out = number;
-    return 0;
-}
-
-int json_read_int(const struct json *object, const char *key, int min, int max, int *out,
-                  struct err *err)
-{
-    int64_t number = INT64_MIN;
-    int rc = json_read_int64(object, key, min, max, &number, err);
-    if (number != INT64_MIN)
-        *out = (int)number;
-    return rc;
-}
-
-int json_read_number(const struct json *object, const char *key, double min, double max,
-                     double *out, struct err *err)
-{
-    const struct json *member = json_get(object, key);
-    if (!member)
-        return 0;
-    double number = json_as_number(member, NAN);
-    if (!(number >= min && number <= max))
-        return fail_invalid(err, "\"%s\" must be a number from %g to %g", key, min, max);
-    *out = number;
-    return 0;
-}
-
 struct json *json_new_object(void)
 {
     return OURS(cJSON_CreateObject());
@@ -346,7 +332,7 @@ struct json *json_new_int(int64_t number)
 struct json *json_new_number(double number)
 {
     /* cJSON converts every number to an int too, which is undefined for NaN. */
-    return isfinite(number) ? OURS(cJSON_CreateNumber(number)) : json_new_null();
+    return isfinite(number) ? OURS(keep_digits(cJSON_CreateNumber(number))) : json_new_null();
 }
 
 struct json *json_new_bool(bool truth)
@@ -414,5 +400,14 @@ struct json *json_push_object(struct json *array)
 
 void json_remove(struct json *object, const char *key)
 {
-    cJSON_DeleteItemFromObjectCaseSensitive(RAW(object), key);
+    /* Parsed text may give a key more than once, and cJSON would remove only the first. */
+    cJSON *member = json_type(object) == JSON_OBJECT ? RAW(object)->child : NULL, *removed = NULL;
+    for (cJSON *next; member; member = next) {
+        next = member->next;
+        if (str_eq(member->string, key)) {
+            cJSON_DetachItemViaPointer(RAW(object), member)->next = removed;
+            removed = member;
+        }
+    }
+    cJSON_Delete(removed); /* last, since `key` may be a part of it */
 }

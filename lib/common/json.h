@@ -1,7 +1,9 @@
 /* JSON values, over cJSON, which no other file calls.
  *
- * Keys are case-sensitive and every string is valid UTF-8 without NULs. Every reader accepts NULL,
- * or a value of the wrong type, as its object, and takes a JSON null for an absent key. */
+ * Keys are case-sensitive and every string is valid UTF-8 without NULs. Every number is finite,
+ * and whole ones up to JSON_INT_MAX are printed exactly. Of a key that is given twice, the first
+ * counts. Every reader accepts NULL, or a value of the wrong type, as its object, and takes a JSON
+ * null for an absent key. */
 #pragma once
 
 #include "lib/common/buf.h"
@@ -18,6 +20,9 @@ enum json_type { JSON_NULL, JSON_BOOL, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSO
 /* Text and files. A BOM is skipped; \u0000 and half a surrogate pair become U+FFFD. A failure is
  * ERR_INVALID_REQUEST, gives line and column, and quotes none of the text. */
 struct json *json_parse(const char *text, size_t len, struct err *err);
+/* The same for text from a client: a value takes 80 bytes of memory, and may be 2 of text. More
+ * than `max_values` is ERR_TOO_LARGE. */
+struct json *json_parse_at_most(const char *text, size_t len, size_t max_values, struct err *err);
 /* Fails as file_read() or json_parse() does, naming the file. */
 struct json *json_parse_file(const char *path, size_t max_bytes, struct err *err);
 /* Appends the value on one line, with no spaces. */

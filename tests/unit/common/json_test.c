@@ -21,6 +21,7 @@ TEST(escapes_that_cjson_mishandles_are_replaced)
 {
     assert_parses_to("\"a\\u0000b\"", "a" REPLACEMENT "b");
     assert_parses_to("\"\\ud83d\"", REPLACEMENT);
+    assert_null(parse("\"a\\uZZZZb\""));
     assert_parses_to("\"\\ude42x\"", REPLACEMENT "x");
     assert_parses_to("\"\\ud83d\\ude42\"", "🙂");
     assert_parses_to("\"\\\\u0000\"", "\\u0000");
@@ -81,6 +82,50 @@ TEST(printing_is_compact_and_valid)
     json_free(object);
 }
 
+static void assert_prints(struct json *value, const char *expected)
+{
+    struct buf text = {0};
+    json_print(&text, value);
+    assert_string_equal(buf_str(&text), expected);
+    buf_release(&text);
+    json_free(value);
+}
+
+TEST(numbers_are_finite_and_whole_ones_exact)
+{
+    assert_prints(parse("[9007199254740991,-1e999]"), "[9007199254740991,-1e+308]");
+    struct json *seed = json_new_int(-JSON_INT_MAX);
+    assert_true(json_as_int(seed, 0) == -JSON_INT_MAX);
+    assert_prints(seed, "-9007199254740991");
+}
+
+TEST(a_repeated_key_is_removed_whole)
+{
+    struct json *object = parse("{\"a\":1,\"b\":2,\"a\":3}");
+    assert_int_equal(json_int(object, "a", 0), 1);
+    json_set_int(object, "a", 4);
+    assert_prints(object, "{\"b\":2,\"a\":4}");
+}
+
+static bool texts_equal(const char *first, const char *second)
+{
+    struct json *a = parse(first), *b = parse(second);
+    bool equal = json_equal(a, b);
+    json_free(a);
+    json_free(b);
+    return equal;
+}
+
+TEST(equality_ignores_only_the_order_of_members)
+{
+    assert_true(texts_equal("{\"a\":[1,true],\"b\":null}", "{\"b\":null,\"a\":[1.0,true]}"));
+    assert_false(texts_equal("{\"a\":1,\"a\":1}", "{\"a\":1,\"b\":1}"));
+    assert_false(texts_equal("[1,2]", "[2,1]"));
+    assert_false(texts_equal("[true]", "[false]"));
+    assert_false(texts_equal("[1]", "[1,1]"));
+    assert_false(texts_equal("9007199254740991", "9007199254740990"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -89,6 +134,9 @@ int main(void)
         cmocka_unit_test(depth_is_limited),
         cmocka_unit_test(checked_readers_name_the_key_and_the_range),
         cmocka_unit_test(printing_is_compact_and_valid),
+        cmocka_unit_test(numbers_are_finite_and_whole_ones_exact),
+        cmocka_unit_test(a_repeated_key_is_removed_whole),
+        cmocka_unit_test(equality_ignores_only_the_order_of_members),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
