@@ -20,13 +20,13 @@ endef
 $(foreach source,$(UNIT_SOURCES),$(eval $(call test_program,$(call unit_program,$(source)),$(source))))
 $(foreach tool,$(TEST_TOOLS),$(eval $(call test_program,$(tool),tests/tools/$(notdir $(tool)).c)))
 
+# ONLY=word runs the tests whose path holds that word.
+only = $(foreach path,$(1),$(if $(findstring $(ONLY),$(path))$(if $(ONLY),,all),$(path)))
+
 # A folder under tests/ that builds something else has a rules.mk, which adds to TEST_TOOLS.
 include $(sort $(wildcard tests/*/rules.mk))
 
 test-programs: $(UNIT_TESTS) $(TEST_TOOLS)
-
-# ONLY=word runs the tests whose path holds that word.
-only = $(foreach path,$(1),$(if $(findstring $(ONLY),$(path))$(if $(ONLY),,all),$(path)))
 
 test-unit: $(call only,$(UNIT_TESTS)) $(TEST_TOOLS)
 	@failed=; for test in $(call only,$(UNIT_TESTS)); do \
