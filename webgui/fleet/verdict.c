@@ -84,6 +84,16 @@ static struct verdict plain(enum verdict_kind kind, enum err_code code, const ch
     return verdict;
 }
 
+/* Our kernels look at the CPU first, so this is the engine, and another start would end alike. */
+static struct verdict unsupported_cpu(const char *subject)
+{
+    struct verdict verdict = plain(VERDICT_FAILED, ERR_MODEL_FAILED, subject,
+                                   "needs an instruction that this CPU does not have");
+    STR_COPY(verdict.remedy, "in a virtual machine, choose the CPU type \"host\"; otherwise build "
+                             "llama.cpp on this machine, and Kennel with LLAMA_PREFIX");
+    return verdict;
+}
+
 /* A signal that another process sent says nothing of memory, whatever was logged before it. */
 static bool was_sent(int signal)
 {
@@ -105,6 +115,8 @@ struct verdict verdict_of_exit(const struct json *exit, const struct model_statu
     if (signal == SIGKILL && json_int(exit, "oom_kills", 0) > 0)
         return plain(VERDICT_OUT_OF_MEMORY, ERR_OUT_OF_MEMORY, subject,
                      "was killed by the kernel for lack of memory");
+    if (signal == SIGILL)
+        return unsupported_cpu(subject);
 
     bool said_failed = last && last->phase == PHASE_FAILED && last->code != ERR_OUT_OF_MEMORY;
     bool said_oom =
