@@ -1,11 +1,14 @@
 /* kennel-finetune: trains an adapter. */
 #include "finetune/train.h"
+#include "lib/common/file.h"
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
 #include "lib/common/paths.h"
 
+#include <fcntl.h>
 #include <getopt.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const char usage[] =
     "usage: kennel-finetune [--data DIR] train RUN\n"
@@ -18,6 +21,17 @@ static volatile sig_atomic_t stop_asked;
 static void ask_to_stop(int signal_number)
 {
     stop_asked = signal_number;
+}
+
+/* The kernel kills the largest process, which may be a model that serves. A run can resume. */
+static void volunteer_for_the_oom_killer(void)
+{
+    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (fd < 0 || write_all(fd, "1000", 4) < 0)
+        log_warning(
+            "cannot set oom_score_adj, so a lack of memory may end a model before this run");
+    if (fd >= 0)
+        close(fd);
 }
 
 int main(int argc, char **argv)
@@ -34,6 +48,7 @@ int main(int argc, char **argv)
     }
 
     job_start();
+    volunteer_for_the_oom_killer();
     struct sigaction on_stop = {.sa_handler = ask_to_stop, .sa_flags = SA_RESTART};
     sigaction(SIGTERM, &on_stop, NULL);
     sigaction(SIGINT, &on_stop, NULL);

@@ -114,12 +114,12 @@ static bool judge_failure(const struct chore *chore, const struct json *status,
         verdict.kind = VERDICT_FAILED;
         STR_COPY(verdict.cause, json_str(status, "error", "its job did not start"));
     }
-    bool crashed = verdict.kind != VERDICT_FAILED && verdict.kind != VERDICT_OUT_OF_MEMORY;
-    STR_COPY(trouble->code, err_code_name(verdict.kind == VERDICT_OUT_OF_MEMORY ? ERR_OUT_OF_MEMORY
-                                                                                : ERR_INTERNAL));
+    bool lacked_memory = verdict.kind == VERDICT_OUT_OF_MEMORY;
+    STR_COPY(trouble->code, err_code_name(lacked_memory ? ERR_OUT_OF_MEMORY : ERR_INTERNAL));
     STR_COPY(trouble->cause, verdict.cause);
-    snprintf(trouble->remedy, sizeof trouble->remedy, "see `kennel logs %s`", chore->job.name);
-    return crashed;
+    snprintf(trouble->remedy, sizeof trouble->remedy, "%ssee `kennel logs %s`",
+             lacked_memory ? "free some memory and try again; for more, " : "", chore->job.name);
+    return verdict.kind != VERDICT_FAILED && !lacked_memory;
 }
 
 static enum chore_news take_end(struct chore *chore, struct trouble *trouble)

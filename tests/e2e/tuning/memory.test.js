@@ -1,10 +1,12 @@
 // A run's memory, beside that of the models.
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import { bin, sanitized, Server, tinyModel } from '../../support/server.js';
+import { bin, sanitized, Server, tinyModel, until } from '../../support/server.js';
 import { codeBase, reach, startRun, succeed } from '../../support/tuning.js';
+import { noCgroup, withMemoryLimit } from '../fleet/cgroup.js';
 
 const MIB = 2 ** 20;
 const model = tinyModel('tiny', '--fim');
@@ -58,4 +60,34 @@ test('Finetune: OOM: running out fails clearly, serving goes on, and the run res
   assert.equal((await complete(server)).status, 200);
   fs.rmSync(path.join(server.data, 'jobs.d/finetune.cfg'));
   assert.match(await succeed(server, 'finetune', 'resume', '--wait'), /Verdict: /);
+});
+
+test('Finetune: OOM: mid-run, the kernel takes the trainer and not the model', { skip: noCgroup }, async () => {
+  await withMemoryLimit(600 * MIB, async (wrapper) => {
+    const server = await Server.ready({ models: [model], wrapper });
+    let hog;
+    try {
+      await succeed(server, 'source', 'add', codeBase('shop', 12), '--wait');
+      await startRun(server, { name: 'long', steps: 1_000_000 });
+      await reach(server, 'runs', 'long', (run) => run.step > 40);
+      const { models: [{ pid }], jobs } = await server.status();
+      const trainer = jobs.find((job) => job.name === 'kennel-finetune-long').pid;
+      // Far larger than the trainer, so the kernel would choose it if the trainer did not volunteer.
+      const grow = `for (const held = []; /\\) [RSD]/.test(fs.readFileSync('/proc/${trainer}/stat')); )
+        held.push(Buffer.alloc(${MIB}, 1));`;
+      hog = spawn(wrapper[0], [...wrapper.slice(1), process.execPath, '-e', grow], { stdio: 'ignore' });
+      const { error } = await reach(server, 'runs', 'long', 'failed');
+      assert.equal(error.code, 'out_of_memory', error.cause);
+      assert.match(error.remedy, /free some memory/);
+      assert.equal((await complete(server)).status, 200);
+      assert.equal((await server.status()).models[0].pid, pid);
+
+      await until('the memory to return', () => hog.exitCode !== null || hog.signalCode);
+      await succeed(server, 'finetune', 'resume');
+      await reach(server, 'runs', 'long', 'training');
+    } finally {
+      hog?.kill('SIGKILL');
+      await server.stop();
+    }
+  });
 });
