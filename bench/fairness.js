@@ -1,24 +1,9 @@
 // How long a short completion takes on an idle server, and while a long chat is being read.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { noRuns, percentile } from './report.js';
-import { freshWords, generate, readChat } from './requests.js';
+import { freshWords, generate, readChat, sampleCompletions } from './requests.js';
 import { withContenders } from './servers.js';
 
-const [CHAT_TOKENS, CHATS, IDLE_SAMPLES, PAUSE_MS] = [4000, 2, 20, 150];
-
-/**
- * Completions of 8 tokens from a new prompt of 24, one after another with a pause between.
- * @param {import('./servers.js').Contender} contender
- * @param {(count: number) => boolean} wantsMore
- * @returns {Promise<number[]>} milliseconds
- */
-async function sample(contender, wantsMore) {
-  const times = [];
-  for (await sleep(PAUSE_MS); wantsMore(times.length); await sleep(PAUSE_MS)) {
-    times.push((await generate(contender, freshWords(24), 8)).ms);
-  }
-  return times;
-}
+const [CHAT_TOKENS, CHATS, IDLE_SAMPLES] = [4000, 2, 20];
 
 /**
  * @param {string} model a GGUF with a chat template
@@ -29,13 +14,14 @@ export function measureFairness(model) {
     const [idle, busy, counts, chats] = Array.from({ length: 4 }, () => noRuns(contenders));
     for (const contender of contenders) {
       await generate(contender, freshWords(24), 8);
-      idle[contender.label].push(percentile(await sample(contender, (count) => count < IDLE_SAMPLES), 0.95));
+      const unhindered = await sampleCompletions(contender, (count) => count < IDLE_SAMPLES);
+      idle[contender.label].push(percentile(unhindered, 0.95));
       for (let round = 0; round < CHATS; round++) {
         let reading = true;
         const chat = readChat(contender, freshWords(CHAT_TOKENS)).finally(() => {
           reading = false;
         });
-        const times = await sample(contender, (count) => reading || count === 0);
+        const times = await sampleCompletions(contender, (count) => reading || count === 0);
         busy[contender.label].push(percentile(times, 0.95));
         counts[contender.label].push(times.length);
         chats[contender.label].push((await chat).ms / 1000);

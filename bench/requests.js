@@ -1,7 +1,9 @@
 // Timed requests in each contender's own dialect, and the text that they carry.
 import http from 'node:http';
 import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 
+const PAUSE_MS = 150;
 const agent = new http.Agent({ keepAlive: true });
 const WORDS = 'the of and to in is that for it with as was on be by at this have from or one had not but'.split(' ');
 
@@ -57,4 +59,18 @@ export async function generate({ dialect, url, model }, prompt, maxTokens, more)
  */
 export function readChat({ url, model }, content) {
   return timed(`${url}/v1/chat/completions`, { model, messages: [{ role: 'user', content }], max_tokens: 1 });
+}
+
+/**
+ * Completions of 8 tokens from a new prompt of 24, one after another with a pause between.
+ * @param {import('./servers.js').Contender} contender
+ * @param {(count: number) => boolean} wantsMore
+ * @returns {Promise<number[]>} milliseconds
+ */
+export async function sampleCompletions(contender, wantsMore) {
+  const times = [];
+  for (await sleep(PAUSE_MS); wantsMore(times.length); await sleep(PAUSE_MS)) {
+    times.push((await generate(contender, freshWords(24), 8)).ms);
+  }
+  return times;
 }

@@ -8,6 +8,7 @@ import { measureOverhead } from './overhead.js';
 import { markdownTable } from './report.js';
 import { THREADS } from './servers.js';
 import { measureThroughput } from './throughput.js';
+import { measureTuning } from './tuning.js';
 import { measureCrowd, measureTechniques, measureTyping } from './typing.js';
 import { measureWatchdog } from './watchdog.js';
 
@@ -37,6 +38,7 @@ const sections = {
   crowd: () => measureCrowd(inputs()),
   fairness: () => measureFairness(model),
   techniques: () => measureTechniques(inputs(), Number(process.env.EPISODES || 6)),
+  tuning: () => measureTuning(inputs()),
   q8_0: () => measureShape('q8_0'),
   q4_k_m: () => measureShape('q4_k_m'),
 };
