@@ -71,6 +71,11 @@ export function cpuTicks(pid) {
   return Number(fields[11]) + Number(fields[12]);
 }
 
+/** How often the thread that computes has gone to sleep. */
+export function naps(pid) {
+  return Number(fs.readFileSync(`/proc/${pid}/status`, 'utf8').match(/^voluntary_ctxt_switches:\s*(\d+)/m)[1]);
+}
+
 /** How many requests are "waiting" or "running", by the web process's metrics. */
 export async function countRequests(server, state) {
   const { text } = await server.call('/metrics', { key: server.token('metrics') });

@@ -16,7 +16,7 @@
 static const char usage[] =
     "usage: tiny_model [OPTION]... OUT.gguf\n"
     "  --arch llama|qwen2|qwen3|bert   (llama)\n"
-    "  --type f32|f16|q8_0             of the matrices (q8_0)\n"
+    "  --type f32|f16|q8_0|q4_k        of the matrices (q8_0); q4_k needs a width of 256\n"
     "  --fim                           add Qwen's six markers for filling in the middle\n"
     "  --seed N (1)  --layers N (2)  --width N (64, a multiple of 64)  --context N (8192)\n"
     "  --experts N                     a mixture of N experts, for llama (0)\n"
@@ -117,9 +117,10 @@ static void add_figures(const struct model *model)
     gguf_set_val_str(file, "general.architecture", model->arch);
     gguf_set_val_str(file, "general.name", "tiny");
     gguf_set_val_u32(file, "general.file_type",
-                     model->type == GGML_TYPE_F32   ? LLAMA_FTYPE_ALL_F32
-                     : model->type == GGML_TYPE_F16 ? LLAMA_FTYPE_MOSTLY_F16
-                                                    : LLAMA_FTYPE_MOSTLY_Q8_0);
+                     model->type == GGML_TYPE_F32    ? LLAMA_FTYPE_ALL_F32
+                     : model->type == GGML_TYPE_F16  ? LLAMA_FTYPE_MOSTLY_F16
+                     : model->type == GGML_TYPE_Q4_K ? LLAMA_FTYPE_MOSTLY_Q4_K_S
+                                                     : LLAMA_FTYPE_MOSTLY_Q8_0);
     gguf_set_val_u32(file, key(model, "context_length"), model->context);
     gguf_set_val_u32(file, key(model, "embedding_length"), model->width);
     gguf_set_val_u32(file, key(model, "feed_forward_length"), 2 * model->width);
@@ -281,8 +282,9 @@ static size_t choice(const char *const *names, size_t count)
 static void read_option(struct model *model, int option)
 {
     static const char *const archs[] = {"llama", "qwen2", "qwen3", "bert"};
-    static const char *const type_names[] = {"f32", "f16", "q8_0"};
-    static const enum ggml_type types[] = {GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_Q8_0};
+    static const char *const type_names[] = {"f32", "f16", "q8_0", "q4_k"};
+    static const enum ggml_type types[] = {GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_Q8_0,
+                                           GGML_TYPE_Q4_K};
     switch (option) {
     case 'a':
         model->arch = archs[choice(archs, ARRAY_LEN(archs))];

@@ -6,6 +6,7 @@ import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { MockHub } from '../../support/hub-mock.js';
 import { build, run, sanitized, tinyModel } from '../../support/server.js';
+import { codeBase, reach, startRun, succeed } from '../../support/tuning.js';
 import { assertOk, chat, complete, during } from './helpers.js';
 
 const isolate = ['--map-root-user', '--net', 'sh', '-c', 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"', 'sh'];
@@ -23,6 +24,9 @@ async function serveOffline() {
     await assertOk(chat(server));
     await assertOk(server.admin('GET', '/catalogue'));
     await assertOk(server.call('/admin/'));
+    await succeed(server, 'source', 'add', codeBase('shop', 12), '--wait');
+    await startRun(server, { name: 'offline', steps: 2, eval_lines: 2 });
+    await reach(server, 'runs', 'offline', 'done');
   });
   assert.deepEqual(hub.requests, []);
   assert.deepEqual([counter('Ip', 'OutNoRoutes'), counter('Udp', 'OutDatagrams')], [0, 0]);
@@ -32,7 +36,7 @@ if (process.argv.includes('--inside')) {
   await serveOffline();
 } else {
   const skip = spawnSync('unshare', [...isolate, 'true']).status !== 0 && 'cannot create a network namespace here';
-  test('Air gap: one local GGUF serves with no outbound attempt', { skip }, async () => {
+  test('Air gap: one local GGUF serves and is fine-tuned with no outbound attempt', { skip }, async () => {
     const env = { KENNEL_BUILD: build, KENNEL_SANITIZE: sanitized ? '1' : '' };
     const again = [process.execPath, fileURLToPath(import.meta.url), '--inside'];
     const { code, stderr } = await run('unshare', [...isolate, ...again], { env });

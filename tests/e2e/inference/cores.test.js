@@ -1,14 +1,8 @@
 // Two workers on the same cores.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import { test } from 'node:test';
-import { chat, cpuTicks, workerJobs, workerPid } from '../../support/inference.js';
+import { chat, cpuTicks, naps, workerJobs, workerPid } from '../../support/inference.js';
 import { Server, tinyModel, until } from '../../support/server.js';
-
-/** How often the thread that computes has gone to sleep. */
-function naps(pid) {
-  return Number(fs.readFileSync(`/proc/${pid}/status`, 'utf8').match(/^voluntary_ctxt_switches:\s*(\d+)/m)[1]);
-}
 
 test('a chat gives way to another worker\'s completion, keeps a minimum share, and outlives that worker', async (t) => {
   const models = ['typist', 'talker'].map((name) => tinyModel(name, '--context', '65536'));

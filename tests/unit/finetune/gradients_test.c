@@ -43,8 +43,8 @@ static char *make_model(const char *architecture, const char *type)
 {
     char *path = xasprintf("%s/%s-%s.gguf", folder, architecture, type);
     char *tool = xasprintf("%s/tests/tiny_model", getenv("KENNEL_BUILD"));
-    const char *argv[] = {tool,       "--arch", architecture, "--type", type,
-                          "--layers", "2",      path,         NULL};
+    const char *width = str_eq(type, "q4_k") ? "--width=256" : "--width=64"; /* a whole block */
+    const char *argv[] = {tool, "--arch", architecture, "--type", type, width, path, NULL};
     pid_t pid;
     int status = 0;
     if (!file_exists(path)) {
@@ -296,6 +296,7 @@ TEST(the_loss_is_libllamas_with_the_adapter_loaded)
     for (size_t a = 0; a < ARRAY_LEN(architectures); a++)
         check_against_libllama(architectures[a], "f32", 0.001);
     check_against_libllama("llama", "q8_0", 0.01);
+    check_against_libllama("qwen2", "q4_k", 0.02);
 }
 
 /* Lavapipe itself never frees a few small blocks.
