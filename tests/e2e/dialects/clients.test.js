@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { Ollama } from 'ollama';
 import OpenAI from 'openai';
-import { ollamaCli } from '../../support/ollama-cli.js';
+import { condaPrograms } from '../../support/conda.js';
 import { run, Server, tempDir, tinyModel } from '../../support/server.js';
 
 let server;
@@ -126,7 +126,7 @@ describe('ollama', () => {
 });
 
 test('the Ollama CLI', async (context) => {
-  const { program, skip } = await ollamaCli();
+  const { programs: [program] = [], skip } = await condaPrograms('ollama-0.24.0', ['ollama=0.24.0=cpu*'], ['ollama']);
   if (skip) return context.skip(skip);
   const cli = (...args) => run('sh', ['-c', 'exec "$@" </dev/null', 'sh', program, ...args], {
     env: { OLLAMA_HOST: server.url, OLLAMA_NO_CLOUD: '1', HOME: tempDir() },
