@@ -2,9 +2,9 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
-import net from 'node:net';
 import os from 'node:os';
 import path from 'node:path';
+import { freePort } from '../tests/support/ports.js';
 import { Server, tempDir, until } from '../tests/support/server.js';
 
 /**
@@ -24,15 +24,6 @@ import { Server, tempDir, until } from '../tests/support/server.js';
  */
 
 export const THREADS = os.availableParallelism?.() ?? os.cpus().length;
-
-/** @returns {Promise<number>} */
-async function freePort() {
-  const probe = net.createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = /** @type {net.AddressInfo} */ (probe.address());
-  await once(probe.close(), 'close');
-  return port;
-}
 
 /**
  * @param {string[]} command

@@ -13,7 +13,7 @@ const [STEPS, ESTIMATE_AT, STOP_AT, SAMPLES] = [40, 10, 20, 30];
  * @returns {Promise<(step: number) => Promise<{ eta_ms: number, loss: number }>>}
  */
 async function start(server, name) {
-  await succeed(server, 'finetune', 'start', '--name', name, '--steps', `${STEPS}`, '--eval-lines', '2', '--no-activate');
+  await succeed(server, 'finetune', 'start', `--name=${name}`, `--steps=${STEPS}`, '--eval-lines=2', '--no-activate');
   return (step) => reach(server, 'runs', name, (/** @type {{ step: number }} */ run) => run.step >= step);
 }
 
