@@ -135,8 +135,11 @@ bool diagnose_status(const struct hub *hub, const char *url, const struct hub_re
                 remedy_for_refusal(hub, reply));
         return false;
     }
-    err_set(err, ERR_NETWORK, "%s answered HTTP %ld for %s%s%s; retry later, " OFFLINE_REMEDY,
-            route.origin.host, reply->status, request->repository, separator, reply->error_message);
+    /* Without a token, everybody behind one address shares a rate limit. */
+    bool token_helps = reply->status == 429 && !hub->token;
+    err_set(err, ERR_NETWORK, "%s answered HTTP %ld for %s%s%s; retry later, %s" OFFLINE_REMEDY,
+            route.origin.host, reply->status, request->repository, separator, reply->error_message,
+            token_helps ? "set HF_TOKEN for a rate limit of your own, " : "");
     return reply->status == 408 || reply->status == 429 ||
            (reply->status >= 500 && reply->status != 501);
 }

@@ -1,5 +1,6 @@
 #include "models/hub/request.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #include "lib/common/clock.h"
@@ -9,7 +10,7 @@
 #define MAX_REDIRECTS 10
 #define FIRST_WAIT_MS 250
 #define LONGEST_WAIT_MS 15000
-#define LONGEST_RETRY_AFTER_S 60
+#define LONGEST_RETRY_AFTER_S 300 /* the window of the hub's rate limits */
 
 struct exchange {
     struct hub_request *request;
@@ -23,6 +24,25 @@ static bool is_success(long status)
     return status == 200 || status == 206;
 }
 
+/* Retry-After holds seconds or a date. */
+static long seconds_to_wait(const char *value)
+{
+    if (isdigit((unsigned char)*value))
+        return strtol(value, NULL, 10);
+    return MAX(curl_getdate(value, NULL) - wall_ms() / 1000, 0);
+}
+
+/* The hub itself sends no Retry-After, but `RateLimit: "api";r=0;t=55`. */
+static long seconds_to_reset(const char *value)
+{
+    for (const char *at = value; (at = strchr(at, ';'));) {
+        at += strspn(at, "; ");
+        if (str_starts_with(at, "t="))
+            return strtol(at + strlen("t="), NULL, 10);
+    }
+    return 0;
+}
+
 static void keep_header(struct hub_reply *reply, const char *name, const char *value)
 {
     if (strcasecmp(name, "etag") == 0)
@@ -32,7 +52,9 @@ static void keep_header(struct hub_reply *reply, const char *name, const char *v
     else if (strcasecmp(name, "content-range") == 0 && str_starts_with(value, "bytes "))
         reply->range_start = strtoll(value + strlen("bytes "), NULL, 10);
     else if (strcasecmp(name, "retry-after") == 0)
-        reply->retry_after_s = strtol(value, NULL, 10);
+        reply->retry_after_s = seconds_to_wait(value);
+    else if (strcasecmp(name, "ratelimit") == 0 && reply->status == 429 && !reply->retry_after_s)
+        reply->retry_after_s = seconds_to_reset(value);
     else if (strcasecmp(name, "x-error-code") == 0)
         STR_COPY(reply->error_code, value);
     else if (strcasecmp(name, "x-error-message") == 0)
@@ -186,7 +208,8 @@ bool hub_wait_to_retry(const struct hub_request *request, int n_failures, int ma
     int cause_len = (int)strcspn(err->message, ";");
     progress_warn(request->progress, "%.*s; trying again in %s", cause_len, err->message,
                   format_duration(wait_ms).text);
-    progress_interrupt(request->progress, "trying again: %.*s", cause_len, err->message);
+    progress_interrupt(request->progress, "trying again in %s: %.*s", format_duration(wait_ms).text,
+                       cause_len, err->message);
     sleep_ms(wait_ms);
     return true;
 }

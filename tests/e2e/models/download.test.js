@@ -88,6 +88,21 @@ describe('Download: resume', { concurrency: 4 }, () => {
     assert.ok(failure.cause.includes(`cannot download from ${new URL(hub.url).host}`), failure.cause);
   });
 
+  test('a rate limit is waited out for as long as the hub says, and its remedy is a token', async (t) => {
+    const hub = await hubWith(t);
+    const headers = [() => ({ ratelimit: '"api";r=0;t=1' }), () => ({ 'retry-after': inSeconds(3) })];
+    const inSeconds = (seconds) => new Date(Date.now() + seconds * 1000).toUTCString();
+    const times = [];
+    hub.intercept = (_, response) => {
+      times.push(Date.now());
+      return headers.length && response.writeHead(429, headers.shift()()).end();
+    };
+    assertHolds(await pulled(REPO, { hub }), model);
+    assert.ok(times[1] - times[0] >= 1000 && times[2] - times[1] >= 2000, `asked at ${times}`);
+    hub.intercept = (_, response) => response.writeHead(429).end();
+    assert.match((await refused(REPO, { hub })).remedy, /HF_TOKEN/);
+  });
+
   test('bytes with the wrong hash are deleted', async (t) => {
     const pull = new Pull(REPO, { hub: await hubWith(t, { listed: { sha256: sha256('something else') } }) });
     assert.match((await pull.fails()).cause, /tiny-Q8_0.gguf of acme\/tiny-GGUF arrived without the hash/);
