@@ -1,6 +1,8 @@
 /* NVIDIA's GPUs, through the driver's management library. */
 #include "devices/probe.h"
 
+#include "devices/cpu.h"
+
 #include <dlfcn.h>
 #include <nvml.h>
 #include <stdio.h>
@@ -45,7 +47,7 @@ static const char *remedy(nvmlReturn_t result)
     case NVML_ERROR_DRIVER_NOT_LOADED:
         return "load the driver (modprobe nvidia), or give the container GPUs (--gpus all)";
     case NVML_ERROR_NO_PERMISSION:
-        return "let this user open /dev/nvidia*";
+        return "let this user open /dev/nvidia*, and give Kennel whole GPUs, not MIG instances";
     case NVML_ERROR_GPU_IS_LOST:
         return "check its power and cooling, and reboot";
     default:
@@ -91,25 +93,34 @@ static void read_extras(nvmlDevice_t device, struct gpu_device *gpu)
     read_processes(device, gpu);
 }
 
+/* A GPU with unified memory, such as the GB10, has none of its own to report. */
+static nvmlReturn_t read_memory(nvmlDevice_t device, struct gpu_device *gpu)
+{
+    nvmlMemory_t memory = {0};
+    nvmlReturn_t result = nvml.nvmlDeviceGetMemoryInfo(device, &memory);
+    gpu->integrated = result == NVML_ERROR_NOT_SUPPORTED;
+    struct cpu_device host = {0};
+    if (gpu->integrated)
+        cpu_probe("", &host);
+    gpu->total_bytes = gpu->integrated ? host.total_bytes : (int64_t)memory.total;
+    gpu->free_bytes = gpu->integrated ? host.free_bytes : (int64_t)memory.free;
+    return gpu->integrated ? NVML_SUCCESS : result;
+}
+
 static nvmlReturn_t read_gpu(unsigned index, struct gpu_device *gpu)
 {
     *gpu = (struct gpu_device){
         .index = (int)index, .nvidia = true, .utilization_percent = -1, .temperature_c = -1};
     nvmlDevice_t device;
-    nvmlMemory_t memory;
     char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
     nvmlReturn_t result = nvml.nvmlDeviceGetHandleByIndex(index, &device);
     if (result == NVML_SUCCESS)
         result = nvml.nvmlDeviceGetUUID(device, uuid, sizeof(uuid));
-    if (result == NVML_SUCCESS)
-        result = nvml.nvmlDeviceGetMemoryInfo(device, &memory);
     if (result != NVML_SUCCESS)
         return result;
     STR_COPY(gpu->id, uuid);
-    gpu->total_bytes = (int64_t)memory.total;
-    gpu->free_bytes = (int64_t)memory.free;
     read_extras(device, gpu);
-    return NVML_SUCCESS;
+    return read_memory(device, gpu);
 }
 
 /* NVML lists every GPU, but an operator who sets CUDA_VISIBLE_DEVICES means Kennel to keep to
@@ -147,13 +158,18 @@ void probe_nvidia(struct device_report *report)
         return;
     }
     nvml.nvmlSystemGetDriverVersion(report->driver_version, sizeof(report->driver_version));
-    for (unsigned i = 0; i < count && report->n_gpus < MAX_GPUS; i++) {
+    for (unsigned i = 0, n_others = 0; i < count && report->n_gpus < MAX_GPUS; i++) {
         struct gpu_device *gpu = &report->gpus[report->n_gpus];
-        char what[48];
-        snprintf(what, sizeof(what), "GPU %u does not answer", i);
-        if ((result = read_gpu(i, gpu)) != NVML_SUCCESS)
+        result = read_gpu(i, gpu);
+        /* The count includes GPUs that a cgroup keeps for others, as under Slurm. */
+        bool is_others = result == NVML_ERROR_NO_PERMISSION && !gpu->id[0];
+        n_others += is_others;
+        if (result == NVML_SUCCESS) {
+            report->n_gpus += is_visible(gpu);
+        } else if (!is_others || n_others == count) {
+            char what[48];
+            snprintf(what, sizeof(what), "GPU %u does not answer", i);
             complain(report, what, result);
-        else if (is_visible(gpu))
-            report->n_gpus++;
+        }
     }
 }

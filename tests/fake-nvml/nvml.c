@@ -41,6 +41,8 @@ nvmlReturn_t nvmlDeviceGetCount(unsigned *deviceCount)
 nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned index, nvmlDevice_t *device)
 {
     *device = (nvmlDevice_t)fake_gpu(index);
+    if (json_bool(GPU(*device), "forbidden", false))
+        return NVML_ERROR_NO_PERMISSION;
     return json_bool(GPU(*device), "lost", false) ? NVML_ERROR_GPU_IS_LOST : NVML_SUCCESS;
 }
 
@@ -66,6 +68,10 @@ nvmlReturn_t nvmlDeviceGetPciInfo(nvmlDevice_t device, nvmlPciInfo_t *pci)
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 {
+    if (json_bool(GPU(device), "unified", false))
+        return NVML_ERROR_NOT_SUPPORTED;
+    if (json_bool(GPU(device), "mig", false))
+        return NVML_ERROR_NO_PERMISSION;
     *memory = (nvmlMemory_t){.total = json_int(GPU(device), "total_mib", 0) * MIB};
     JSON_EACH (process, json_get(GPU(device), "processes"))
         memory->used += json_int(process, "used_mib", 0) * MIB;

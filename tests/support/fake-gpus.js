@@ -3,7 +3,10 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { tempDir, tool } from './server.js';
 
-/** A card called GPU-NAME. `more` may hold name, utilization, temperature, lost and processes: [{ pid, used_mib }]. */
+/**
+ * A card called GPU-NAME. `more` may hold name, utilization, temperature, processes: [{ pid, used_mib }], and the
+ * switches lost, forbidden, unified and mig.
+ */
 export const fakeGpu = (name, totalMib, more = {}) => ({ uuid: `GPU-${name}`, total_mib: totalMib, ...more });
 
 /**

@@ -46,6 +46,20 @@ test('a lost GPU is named, and the others keep their indices', async () => {
   assert.match(error, /GPU 0 does not answer: GPU is lost; .*reboot/);
 });
 
+test('a GPU that a cgroup keeps for others is no fault, unless none is left', async () => {
+  const theirs = fakeGpu('a', 8000, { forbidden: true });
+  const shared = await report(fakeGpus([theirs, fakeGpu('b', 8000)]).env);
+  assert.deepEqual([shared.ids, shared.gpu_error], [['GPU-b'], '']);
+  assert.match((await report(fakeGpus([theirs]).env)).gpu_error, /let this user open/);
+});
+
+test('a GPU with unified memory has the host\'s, and one that is cut by MIG says so', async () => {
+  const { env } = fakeGpus([fakeGpu('a', 0, { unified: true }), fakeGpu('b', 8000, { mig: true })]);
+  const { cpu, gpus: [unified], ids, gpu_error: error } = await report(env);
+  assert.deepEqual([ids, unified.integrated, unified.total_bytes], [['GPU-a'], true, cpu.total_bytes]);
+  assert.match(error, /GPU 1 does not answer.*MIG/);
+});
+
 for (const [fault, reason, timeout] of [
   ['crash', /NVIDIA driver crashed/],
   ['hang', /NVIDIA driver did not answer within 500 ms/, '500ms'],
