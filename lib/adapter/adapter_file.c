@@ -254,6 +254,10 @@ static int check_values(const struct gguf_index *adapter, const struct index_ten
     if (start + bytes > (double)adapter->file_bytes)
         return fail_file(err, "the file is cut short at %" PRId64 " bytes, before the end of %s",
                          adapter->file_bytes, tensor->name);
+    uint64_t end = tensor->offset + (uint64_t)bytes, alignment = (uint64_t)adapter->alignment;
+    if (tensor->next_offset && tensor->next_offset != (end + alignment - 1) / alignment * alignment)
+        return fail_file(err, "its header misplaces what follows %s; copy the file again",
+                         tensor->name);
     if (!read_range(adapter, (int64_t)start, (int64_t)bytes, is_finite, &type))
         return fail_file(err, "its tensor %s is damaged: not all of it is finite numbers",
                          tensor->name);

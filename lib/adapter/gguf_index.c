@@ -99,17 +99,32 @@ static int compare_names(const void *a, const void *b)
     return strcmp(a, b);
 }
 
+static void take_tensors(struct reader *reader, struct gguf_index *index, uint64_t count)
+{
+    for (size_t i = 0; i < count && !reader->broken; i++) {
+        struct index_tensor tensor = take_tensor(reader);
+        reader->broken |= (i == 0) != (tensor.offset == 0);
+        if (i > 0)
+            index->tensors[i - 1].next_offset = tensor.offset;
+        *ARRAY_PUSH(index->tensors, index->n_tensors) = tensor;
+    }
+    if (index->n_tensors > 0)
+        qsort(index->tensors, index->n_tensors, sizeof *index->tensors, compare_names);
+    for (size_t i = 1; i < index->n_tensors; i++)
+        reader->broken |= str_eq(index->tensors[i - 1].name, index->tensors[i].name);
+}
+
 static bool take_header(struct reader *reader, struct gguf_index *index)
 {
     uint64_t version = take_number(reader, 4), n_tensors = take_number(reader, 8);
     uint64_t n_keys = take_number(reader, 8);
     reader->broken |= version < 2 || version > 3 || n_tensors > MAX_TENSORS || n_keys > MAX_KEYS;
-    while (index->n_keys < n_keys && !reader->broken)
-        take_key(reader, ARRAY_PUSH(index->keys, index->n_keys));
-    while (index->n_tensors < n_tensors && !reader->broken)
-        *ARRAY_PUSH(index->tensors, index->n_tensors) = take_tensor(reader);
-    if (index->n_tensors > 0)
-        qsort(index->tensors, index->n_tensors, sizeof *index->tensors, compare_names);
+    while (index->n_keys < n_keys && !reader->broken) {
+        struct index_key *key = ARRAY_PUSH(index->keys, index->n_keys);
+        take_key(reader, key);
+        reader->broken |= gguf_index_key(index, key->name) != key;
+    }
+    take_tensors(reader, index, n_tensors);
 
     const struct index_key *key = gguf_index_key(index, "general.alignment");
     int64_t alignment = key ? key->u32 : DEFAULT_ALIGNMENT;
@@ -117,6 +132,7 @@ static bool take_header(struct reader *reader, struct gguf_index *index)
         (alignment & (alignment - 1)))
         return false;
     int64_t header_bytes = index->file_bytes - (int64_t)reader->n_left;
+    index->alignment = alignment;
     index->data_start = (header_bytes + alignment - 1) / alignment * alignment;
     return true;
 }

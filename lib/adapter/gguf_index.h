@@ -24,12 +24,13 @@ struct index_tensor {
     int64_t shape[INDEX_MAX_DIMENSIONS]; /* 1 past its last dimension */
     uint32_t type;                       /* ggml's number for it */
     uint64_t offset;                     /* from `data_start` */
+    uint64_t next_offset;                /* of the tensor listed after it; 0 for the last */
 };
 
 /* {0} is empty. */
 struct gguf_index {
     FILE *file;
-    int64_t file_bytes, data_start;
+    int64_t file_bytes, data_start, alignment;
     struct index_key *keys;
     size_t n_keys;
     struct index_tensor *tensors; /* by name */

@@ -97,7 +97,8 @@ FUZZ_JSON_TARGET(input)
     if (task.kind == TASK_FILL)
         take_apart_leaked_sections(&task);
     if (task.kind == TASK_FILL || task.kind == TASK_RAW || task.kind == TASK_CHAT) {
-        check_prompt(vocabulary_of(family), &task, CLAMP(json_int(input, "context", 256), 16, 4096));
+        check_prompt(vocabulary_of(family), &task,
+                     CLAMP(json_int(input, "context", 256), 16, 4096));
         check_filter(&task, json_str(input, "output", ""));
     }
     task_release(&task);

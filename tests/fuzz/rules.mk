@@ -23,7 +23,7 @@ $(FUZZ)/obj/%.o: %.c $(ENGINE)/stamp
 	$(call say,CLANG,$<)$(FUZZ_CC) $(KENNEL_CPPFLAGS) $(FUZZ_FLAGS) -w -MMD -MP -c -o $@ $<
 
 # The kernels parse nothing and take minutes to instrument, so they are linked as they are.
-$(FUZZ_PROGRAMS): $(call archives_of,lib/kernels)
+$(FUZZ_PROGRAMS): $(call archives_of,lib/kernels lib/common)
 	$(call say,LINK,$@)$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) \
 		-Wl,--as-needed,--wrap=cJSON_GetObjectItemCaseSensitive \
 		$(filter-out -fopenmp,$(TEST_LIBS)) -lcjson -lm
@@ -32,7 +32,7 @@ $(FUZZ_PROGRAMS): $(call archives_of,lib/kernels)
 fuzz_folders = $(filter-out lib/kernels,$(ARCHIVES:$(BUILD)/obj/%.a=%))
 fuzz_candidates = $(call objects_of,$(filter-out %/main.c,$(call sources_in,$(fuzz_folders))) \
 	$(wildcard $(BUILD)/generated/*.c))
-$(FUZZ)/%.mk: $(BUILD)/obj/tests/fuzz/%.o $(FUZZ_SUPPORT) $$(ARCHIVES)
+$(FUZZ)/%.mk: $(BUILD)/obj/tests/fuzz/%.o $(FUZZ_SUPPORT) $$(ARCHIVES) scripts/reached-objects
 	@mkdir -p $(@D)
 	@scripts/reached-objects '$< $(FUZZ_SUPPORT)' $(fuzz_candidates) | \
 		sed 's|^$(BUILD)/|$(FUZZ)/$*: $(FUZZ)/|' >$@

@@ -45,9 +45,9 @@ static void plan(const struct json *config, const struct safetensors *files)
         require_explained(&err);
     for (size_t i = 0; planned && i < layout.count; i++) {
         const struct planned_tensor *tensor = &layout.tensors[i];
-        REQUIRE(tensor->values || (tensor->source->type != STORED_OTHER &&
-                                   count_values(tensor->source) ==
-                                       tensor->n_rows * tensor->n_columns));
+        REQUIRE(tensor->values ||
+                (tensor->source->type != STORED_OTHER &&
+                 count_values(tensor->source) == tensor->n_rows * tensor->n_columns));
         REQUIRE(!tensor->interleaved_rows || tensor->n_rows % tensor->interleaved_rows == 0);
     }
     layout_release(&layout);

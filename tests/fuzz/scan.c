@@ -12,7 +12,8 @@ static void check_holes(const struct buf *text)
     uint64_t dice = text->len;
     struct hole hole;
     for (enum hole_kind kind = HOLE_LINE; kind <= HOLE_BLOCK; kind++) {
-        if (!corpus_draw_hole(buf_str(text), text->len, text->len / 3, text->len, kind, &dice, &hole))
+        if (!corpus_draw_hole(buf_str(text), text->len, text->len / 3, text->len, kind, &dice,
+                              &hole))
             continue;
         REQUIRE(hole.start < hole.end && hole.end < text->len && text->data[hole.end] == '\n');
         REQUIRE(!utf8_is_continuation(text->data[hole.start]));

@@ -47,7 +47,8 @@ static void check_address(const char *text)
         REQUIRE(memcmp(&address, &again, sizeof address) == 0);
     }
     if (address_range_parse(text, &range))
-        REQUIRE(range.n_bits >= 0 && range.n_bits <= 128 && address_range_holds(&range, &range.base));
+        REQUIRE(range.n_bits >= 0 && range.n_bits <= 128 &&
+                address_range_holds(&range, &range.base));
 }
 
 static void check_names(const char *text)

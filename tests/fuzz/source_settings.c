@@ -1,4 +1,5 @@
-/* A source's settings. Nothing that is accepted can be read by git as an option or a second line. */
+/* A source's settings. Nothing that is accepted can be read by git as an option or a second line.
+ */
 #include "lib/corpus/source.h"
 #include "sources/listing.h"
 #include "tests/fuzz/support/fuzz.h"

@@ -43,7 +43,8 @@ static void check_vocabulary(const struct gguf_context *gguf, int n_vocab)
     token_table_from_gguf(&tokens, gguf);
     REQUIRE(tokens.count == (size_t)n_vocab);
     for (int id = 0; id < N_WORDS; id++)
-        REQUIRE(token_table_find(&tokens, tokens.spellings[id], strlen(tokens.spellings[id])) == id);
+        REQUIRE(token_table_find(&tokens, tokens.spellings[id], strlen(tokens.spellings[id])) ==
+                id);
     REQUIRE(metadata_int(gguf, "tokenizer.ggml.bos_token_id", 0) < n_vocab);
     REQUIRE(metadata_int(gguf, "tokenizer.ggml.eos_token_id", 0) < n_vocab);
 
