@@ -18,6 +18,7 @@ static void add_usage(struct task_usage *sum, const struct task_usage *usage)
     sum->prompt_tokens += usage->prompt_tokens;
     sum->cached_tokens += usage->cached_tokens;
     sum->completion_tokens += usage->completion_tokens;
+    sum->reasoning_tokens += usage->reasoning_tokens;
     sum->drafted_tokens += usage->drafted_tokens;
     sum->accepted_draft_tokens += usage->accepted_draft_tokens;
     sum->truncated |= usage->truncated;
@@ -26,8 +27,13 @@ static void add_usage(struct task_usage *sum, const struct task_usage *usage)
     sum->decode_ms += usage->decode_ms;
 }
 
-static void add_to_choice(struct choice *choice, const struct result *result)
+static void add_to_choice(const struct answer *answer, struct choice *choice,
+                          const struct result *result)
 {
+    bool is_reasoning = result->type == RESULT_REASONING;
+    if (result->type == RESULT_TEXT || result->type == RESULT_CALL ||
+        (is_reasoning && !answer->hides_reasoning))
+        parts_add(&choice->parts, result, answer->call_prefix ? answer->call_prefix : "call_");
     if (result->type == RESULT_FINISH) {
         choice->reason = result->reason;
         str_assign(&choice->stop, result->reason == FINISH_STOP ? result->text : NULL);
@@ -36,7 +42,8 @@ static void add_to_choice(struct choice *choice, const struct result *result)
         choice->vector = xmemdup(result->vector, result->n_dimensions * sizeof(float));
         choice->n_dimensions = result->n_dimensions;
     } else {
-        buf_add_str(&choice->text, result->text ? result->text : "");
+        if (result->text && !is_reasoning && result->type != RESULT_CALL)
+            buf_add_str(&choice->text, result->text);
         JSON_EACH (token, choice->logprobs ? result->logprobs : NULL)
             json_push(choice->logprobs, json_copy(token));
     }
@@ -44,6 +51,8 @@ static void add_to_choice(struct choice *choice, const struct result *result)
 
 struct choice *answer_add(struct answer *answer, size_t first, const struct result *result)
 {
+    if (result->type == RESULT_ACCEPTED)
+        answer->accepted = result->usage;
     if (result->type == RESULT_DONE)
         add_usage(&answer->usage, &result->usage);
     if (result->type == RESULT_TOKENS && result->tokens) {
@@ -54,7 +63,7 @@ struct choice *answer_add(struct answer *answer, size_t first, const struct resu
         first + result->index >= answer->n_choices)
         return NULL;
     struct choice *choice = &answer->choices[first + result->index];
-    add_to_choice(choice, result);
+    add_to_choice(answer, choice, result);
     return choice;
 }
 
@@ -63,6 +72,8 @@ void answer_release(struct answer *answer)
     for (size_t i = 0; i < answer->n_choices; i++) {
         struct choice *choice = &answer->choices[i];
         buf_release(&choice->text);
+        buf_release(&choice->printed_vector);
+        parts_release(&choice->parts);
         json_free(choice->logprobs);
         free(choice->stop);
         free(choice->vector);
@@ -70,6 +81,11 @@ void answer_release(struct answer *answer)
     free(answer->choices);
     json_free(answer->tokens);
     *answer = (struct answer){0};
+}
+
+const struct part *answer_part(const struct answer *answer, size_t index)
+{
+    return &answer->choices->parts.items[index];
 }
 
 size_t choice_token_characters(const struct json *token)
@@ -84,12 +100,19 @@ void choice_mark_sent(struct choice *choice)
 {
     choice->begun = true;
     buf_truncate(&choice->text, 0);
+    parts_mark_sent(&choice->parts);
     if (!choice->logprobs)
         return;
     JSON_EACH (token, choice->logprobs)
         choice->offset += choice_token_characters(token);
     json_free(choice->logprobs);
     choice->logprobs = json_new_array();
+}
+
+bool choice_ended_in_calls(const struct choice *choice)
+{
+    return choice->parts.n_calls &&
+           (choice->reason == FINISH_CALLS || choice->reason == FINISH_END);
 }
 
 const char *choice_plain_reason(const struct choice *choice)
@@ -134,4 +157,19 @@ struct json *answer_vector_list(const struct answer *answer, size_t index)
         json_push(list, json_new_number(round(vector[i] * 1e9) / 1e9));
     free(vector);
     return list;
+}
+
+void choice_print_vector(struct choice *choice, struct json *value)
+{
+    buf_truncate(&choice->printed_vector, 0);
+    json_print(&choice->printed_vector, value);
+    json_free(value);
+    free(choice->vector);
+    choice->vector = NULL;
+    choice->n_dimensions = 0;
+}
+
+struct json *choice_printed_vector(const struct choice *choice)
+{
+    return json_new_printed(choice->printed_vector.len ? choice->printed_vector.data : "[]");
 }

@@ -9,6 +9,11 @@ extern const struct route tabby_routes[];
 extern const struct route llama_routes[];
 extern const struct route ollama_routes[];
 extern const struct route refact_routes[];
+extern const struct route responses_routes[];
+extern const struct route anthropic_routes[];
 
 /* All of the above, then NULL. */
 extern const struct route *const dialect_tables[];
+
+/* The agents' protocols, whose readers and writers need no socket (exchange.h). */
+extern const struct translation responses_translation, anthropic_translation;

@@ -19,6 +19,7 @@ struct exchange {
     struct run *run;     /* NULL between tasks */
 
     bool stream, headers_sent;
+    int64_t n_frames;
     struct timer silence;
 };
 
@@ -38,19 +39,10 @@ static bool is_lines(const struct exchange *exchange)
     return exchange->translation->framing == FRAMING_LINES;
 }
 
-static void send_headers(struct exchange *exchange)
-{
-    if (!exchange->headers_sent)
-        http_stream_begin(exchange->call,
-                          is_lines(exchange) ? "application/x-ndjson" : "text/event-stream");
-    exchange->headers_sent = true;
-}
-
 static void keep_alive(void *context);
 
 static void send_text(struct exchange *exchange, const char *text)
 {
-    send_headers(exchange);
     http_stream_write(exchange->call, text, strlen(text));
     timer_start(&exchange->silence, EXCHANGE_SILENCE_MS, keep_alive, exchange);
 }
@@ -58,7 +50,12 @@ static void send_text(struct exchange *exchange, const char *text)
 /* Takes the frame. */
 static void send_frame(struct exchange *exchange, struct json *frame)
 {
+    const struct event_protocol *events = exchange->translation->events;
     struct buf text = {0};
+    if (events && events->numbered)
+        json_set_int(frame, "sequence_number", exchange->n_frames++);
+    if (events)
+        buf_printf(&text, "event: %s\n", json_str(frame, "type", ""));
     buf_add_str(&text, is_lines(exchange) ? "" : "data: ");
     json_print(&text, frame);
     buf_add_str(&text, is_lines(exchange) ? "\n" : "\n\n");
@@ -67,14 +64,43 @@ static void send_frame(struct exchange *exchange, struct json *frame)
     json_free(frame);
 }
 
+/* Takes the list. */
+static void send_frames(struct exchange *exchange, struct json *frames)
+{
+    JSON_EACH (frame, frames)
+        send_frame(exchange, json_copy(frame));
+    json_free(frames);
+}
+
+/* Comes before any frame, and may be repeated. */
+static void begin_stream(struct exchange *exchange)
+{
+    if (exchange->headers_sent)
+        return;
+    exchange->headers_sent = true;
+    http_stream_begin(exchange->call,
+                      is_lines(exchange) ? "application/x-ndjson" : "text/event-stream");
+    struct json *frames = json_new_array();
+    if (exchange->translation->events)
+        exchange->translation->events->began(&exchange->answer, frames);
+    send_frames(exchange, frames);
+}
+
 /* Zed fails on a blank line among JSON lines, and Continue stops reading at ": ping". */
 static void keep_alive(void *context)
 {
     struct exchange *exchange = context;
-    if (is_lines(exchange))
-        send_frame(exchange, exchange->translation->piece(&exchange->answer, &(struct choice){0}));
-    else
+    const struct translation *translation = exchange->translation;
+    begin_stream(exchange);
+    if (translation->events) {
+        struct json *frames = json_new_array();
+        events_add(frames, translation->events->keep_alive);
+        send_frames(exchange, frames);
+    } else if (is_lines(exchange)) {
+        send_frame(exchange, translation->piece(&exchange->answer, &(struct choice){0}));
+    } else {
         send_text(exchange, ": keep-alive\n\n");
+    }
 }
 
 static void end_stream(struct exchange *exchange)
@@ -84,12 +110,31 @@ static void end_stream(struct exchange *exchange)
     http_stream_end(exchange->call);
 }
 
+/* It is too late for a Retry-After header, so the message says it, in words that Codex parses. */
+static void fail_stream(struct exchange *exchange, const struct err *err)
+{
+    const struct translation *translation = exchange->translation;
+    struct err told = *err;
+    if (err->retry_after_s > 0)
+        snprintf(told.message, sizeof(told.message), "%.980s (try again in %ds)", err->message,
+                 err->retry_after_s);
+    begin_stream(exchange);
+    struct json *frames = json_new_array();
+    if (translation->events)
+        translation->events->failed(&exchange->answer, &told, frames);
+    else
+        json_push(frames, translation->error_shape(&told));
+    send_frames(exchange, frames);
+    end_stream(exchange);
+}
+
 static void fail_exchange(struct exchange *exchange, const struct err *err)
 {
     const struct translation *translation = exchange->translation;
-    if (exchange->headers_sent) {
-        send_frame(exchange, translation->error_shape(err));
-        end_stream(exchange);
+    bool streams_overflow =
+        exchange->stream && translation->events && translation->events->streams_overflow;
+    if (exchange->headers_sent || (streams_overflow && err->code == ERR_CONTEXT_LENGTH)) {
+        fail_stream(exchange, err);
     } else if (err->code == ERR_OVERLOADED && translation->overloaded && !exchange->stream) {
         http_reply_json(exchange->call, 200, translation->overloaded(&exchange->answer, err));
     } else {
@@ -105,13 +150,16 @@ static void send_ending(struct exchange *exchange)
 {
     const struct translation *translation = exchange->translation;
     struct json *frames = json_new_array();
-    if (translation->ending)
+    begin_stream(exchange);
+    if (translation->events) {
+        events_advance(translation->events, &exchange->answer, true, frames);
+        translation->events->ended(&exchange->answer, frames);
+    } else if (translation->ending) {
         translation->ending(&exchange->answer, frames);
-    else
+    } else {
         json_push(frames, translation->whole(&exchange->answer));
-    JSON_EACH (frame, frames)
-        send_frame(exchange, json_copy(frame));
-    json_free(frames);
+    }
+    send_frames(exchange, frames);
     end_stream(exchange);
 }
 
@@ -158,10 +206,20 @@ static void start_next_task(struct exchange *exchange)
 
 static void send_piece(struct exchange *exchange, struct choice *choice)
 {
+    const struct translation *translation = exchange->translation;
     /* A frame with no text and no finish reason trips an assertion in Refact. */
-    if (!choice->text.len && !json_first(choice->logprobs))
+    if (!parts_have_news(&choice->parts) && !json_first(choice->logprobs))
         return;
-    send_frame(exchange, exchange->translation->piece(&exchange->answer, choice));
+    begin_stream(exchange);
+    if (translation->events) {
+        struct json *frames = json_new_array();
+        events_advance(translation->events, &exchange->answer, false, frames);
+        send_frames(exchange, frames);
+    } else {
+        struct json *frame = translation->piece(&exchange->answer, choice);
+        if (frame)
+            send_frame(exchange, frame);
+    }
     choice_mark_sent(choice);
 }
 
@@ -179,18 +237,23 @@ static void receive(void *context, const struct result *result)
     else if (result->type == RESULT_DONE)
         finish_exchange(exchange);
     else if (exchange->stream && result->type == RESULT_ACCEPTED)
-        send_headers(exchange);
+        begin_stream(exchange);
     else if (exchange->stream && choice)
         send_piece(exchange, choice);
+    else if (choice && result->type == RESULT_VECTOR && exchange->translation->vector)
+        choice_print_vector(choice,
+                            exchange->translation->vector(&exchange->answer, choice->index));
 }
 
 static void label_answer(struct exchange *exchange)
 {
     struct answer *answer = &exchange->answer;
-    const char *prefix = exchange->translation->id_prefix;
+    const struct translation *translation = exchange->translation;
+    const char *prefix = translation->id_prefix ? translation->id_prefix : "req";
     char digits[25];
     random_hex(digits, sizeof(digits));
-    snprintf(answer->id, sizeof(answer->id), "%s-%s", prefix ? prefix : "req", digits);
+    snprintf(answer->id, sizeof(answer->id), "%s%s%s", prefix,
+             str_ends_with(prefix, "_") ? "" : "-", digits);
     const struct adapter *adapter = exchange->order.adapter;
     STR_COPY(answer->model, adapters_served_name(exchange->order.model->name, adapter).text);
     if (adapter)
@@ -198,6 +261,10 @@ static void label_answer(struct exchange *exchange)
     answer->context = exchange->order.model->context;
     answer->created_ms = wall_ms();
     http_add_header(exchange->call, "X-Request-Id", answer->id);
+    if (translation->id_header)
+        http_add_header(exchange->call, translation->id_header, answer->id);
+    answer->call_prefix = translation->call_prefix;
+    answer->hides_reasoning = exchange->order.hides_reasoning;
 }
 
 void exchange_serve(struct http_call *call, const struct translation *translation)
@@ -218,7 +285,8 @@ void exchange_serve(struct http_call *call, const struct translation *translatio
         adapters_apply(exchange->order.adapter, &exchange->order.tasks[i]);
     exchange->stream = exchange->order.tasks[0].stream;
     if (exchange->stream)
-        timer_start(&exchange->silence, EXCHANGE_SILENCE_MS, keep_alive, exchange);
+        timer_start(&exchange->silence, MAX(translation->headers_wait_ms, EXCHANGE_SILENCE_MS),
+                    keep_alive, exchange);
     http_on_close(call, exchange_free, exchange);
     start_task(exchange, exchange->order.model);
 }

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <math.h>
 
+#include "webgui/dialects/chat.h"
 #include "webgui/dialects/dialects.h"
 #include "webgui/dialects/exchange.h"
 #include "webgui/dialects/models.h"
@@ -16,8 +17,9 @@ static int read_generation(const struct json *body, struct order *order, struct 
     if (order_read_sampling(body, task, err) < 0 || order_read_switches(body, task, err) < 0 ||
         json_read_int(body, "n_probs", 0, TASK_MAX_LOGPROBS, &n_probs, err) < 0 ||
         json_read_typed(body, "response_fields", JSON_ARRAY, &fields, err) < 0 ||
-        order_refuse(body, "grammar", "Kennel cannot hold a reply to a grammar", err) < 0 ||
-        order_refuse(body, "json_schema", "Kennel cannot hold a reply to JSON", err) < 0 ||
+        order_refuse(body, "grammar", "Kennel takes only a \"json_schema\"", err) < 0 ||
+        chat_read_schema(body, "json_schema", task, err) < 0 ||
+        order_check_format(task, "json_schema", err) < 0 ||
         order_refuse(body, "image_data", "Kennel reads text only", err) < 0)
         return -1;
     if (json_count(fields) > 256)
@@ -234,7 +236,7 @@ static struct json *content_reply(const struct answer *answer)
 
 static int read_template(const struct json *body, struct order *order, struct err *err)
 {
-    if (order_read_messages(body, order_add(order, TASK_TEMPLATE), err) < 0)
+    if (chat_read(body, order_add(order, TASK_TEMPLATE), err) < 0)
         return -1;
     return order_choose(order, body, ROLE_CHAT, err);
 }

@@ -3,6 +3,7 @@
 #include "lib/common/clock.h"
 #include "lib/common/units.h"
 #include "lib/prompt/fim_family.h"
+#include "webgui/dialects/chat.h"
 #include "webgui/dialects/dialects.h"
 #include "webgui/dialects/exchange.h"
 #include "webgui/dialects/models.h"
@@ -49,7 +50,10 @@ static int read_generation(const struct json *body, struct task *task, struct er
         json_read_int(body, "top_logprobs", 0, TASK_MAX_LOGPROBS, &n_top, err) < 0)
         return -1;
     task->n_logprobs = logprobs ? n_top : -1;
-    return order_refuse(body, "format", "Kennel cannot hold a reply to JSON", err);
+    if (chat_read_schema(body, "format", task, err) < 0 ||
+        (task->kind == TASK_CHAT && chat_read_effort(body, "think", task, err) < 0))
+        return -1;
+    return order_check_format(task, "format", err);
 }
 
 static bool holds_marker(const char *prompt, const char *marker)
@@ -126,7 +130,7 @@ static int read_generate(const struct json *body, struct order *order, struct er
 static int read_chat(const struct json *body, struct order *order, struct err *err)
 {
     struct task *task = order_add(order, TASK_CHAT);
-    if (order_read_messages(body, task, err) < 0 || read_generation(body, task, err) < 0)
+    if (chat_read(body, task, err) < 0 || read_generation(body, task, err) < 0)
         return -1;
     return order_choose(order, body, ROLE_CHAT, err);
 }
@@ -140,8 +144,10 @@ static struct json *line(const char *model, const struct choice *choice, bool is
         struct json *message = json_set_object(reply, "message");
         json_set_str(message, "role", "assistant");
         json_set_str(message, "content", buf_str(&choice->text));
+        parts_set_reasoning(&choice->parts, message, "thinking");
     } else {
         json_set_str(reply, "response", buf_str(&choice->text));
+        parts_set_reasoning(&choice->parts, reply, "thinking");
     }
     if (json_first(choice->logprobs))
         json_set(reply, "logprobs", choice_token_list(choice));
@@ -173,6 +179,7 @@ static struct json *last_line(const struct answer *answer, bool is_chat)
     struct json *reply = line(answer->model, answer->choices, is_chat);
     mark_done(reply, choice_plain_reason(answer->choices));
     add_prompt_figures(reply, answer);
+    json_set_int(reply, "prompt_eval_cached_count", answer->usage.cached_tokens);
     set_duration(reply, "prompt_eval_duration", answer->usage.prefill_ms);
     json_set_int(reply, "eval_count", answer->usage.completion_tokens);
     set_duration(reply, "eval_duration", answer->usage.decode_ms);
@@ -189,14 +196,46 @@ static struct json *generate_whole(const struct answer *answer)
     return last_line(answer, false);
 }
 
+/* Arguments are an object here, so calls wait for the end. */
 static struct json *chat_piece(const struct answer *answer, const struct choice *choice)
 {
-    return line(answer->model, choice, true);
+    const struct parts *parts = &choice->parts;
+    bool within_call = parts->count && parts->items[parts->count - 1].kind == PART_CALL;
+    return within_call && !json_first(choice->logprobs) ? NULL : line(answer->model, choice, true);
+}
+
+/* A call that was cut short is left out. */
+static struct json *with_calls(struct json *reply, const struct parts *parts)
+{
+    struct json *calls = NULL;
+    for (size_t i = 0; i < parts->count; i++) {
+        const struct part *part = &parts->items[i];
+        struct json *arguments = part->kind == PART_CALL ? part_arguments(part) : NULL;
+        if (!arguments)
+            continue;
+        calls = calls ? calls : json_set_array(json_edit(reply, "message"), "tool_calls");
+        struct json *call = json_push_object(calls);
+        json_set_str(call, "id", part->id);
+        struct json *function = json_set_object(call, "function");
+        json_set_int(function, "index", part->call);
+        json_set_str(function, "name", part->name);
+        json_set(function, "arguments", arguments);
+    }
+    return reply;
 }
 
 static struct json *chat_whole(const struct answer *answer)
 {
-    return last_line(answer, true);
+    return with_calls(last_line(answer, true), &answer->choices->parts);
+}
+
+/* Some clients read no message from the last line. */
+static void chat_ending(const struct answer *answer, struct json *frames)
+{
+    const struct parts *parts = &answer->choices->parts;
+    if (parts->n_calls)
+        json_push(frames, with_calls(line(answer->model, &(struct choice){0}, true), parts));
+    json_push(frames, last_line(answer, true));
 }
 
 /* A request with nothing to answer asks for the model to be loaded, or with a `keep_alive` of 0,
@@ -244,6 +283,7 @@ static void post_chat(struct http_call *call)
                                             .whole = chat_whole,
                                             .framing = FRAMING_LINES,
                                             .piece = chat_piece,
+                                            .ending = chat_ending,
                                             .error_shape = error_body};
     const struct json *body = exchange_body(call);
     if (body && is_blank(json_get(body, "messages")))
@@ -266,14 +306,15 @@ static struct json *embed_reply(const struct answer *answer)
     json_set_str(reply, "model", answer->model);
     struct json *vectors = json_set_array(reply, "embeddings");
     for (size_t i = 0; i < answer->n_choices; i++)
-        json_push(vectors, answer_vector_list(answer, i));
+        json_push(vectors, choice_printed_vector(&answer->choices[i]));
     add_prompt_figures(reply, answer);
     return reply;
 }
 
 static void post_embed(struct http_call *call)
 {
-    static const struct translation embed = {.read = read_embed, .whole = embed_reply};
+    static const struct translation embed = {
+        .read = read_embed, .vector = answer_vector_list, .whole = embed_reply};
     exchange_serve(call, &embed);
 }
 

@@ -1,4 +1,5 @@
 /* OpenAI's API, with the fill-in-the-middle routes that Mistral and DeepSeek add to it. */
+#include "webgui/dialects/chat.h"
 #include "webgui/dialects/dialects.h"
 #include "webgui/dialects/exchange.h"
 #include "webgui/dialects/models.h"
@@ -21,11 +22,10 @@ static int read_generation(const struct json *body, struct task *task, struct er
         json_read_typed(body, "stream_options", JSON_OBJECT, &options, err) < 0 ||
         json_read_bool(options, "include_usage", &include_usage, err) < 0)
         return -1;
-    const struct json *format = json_get(body, "response_format");
-    if (format && !str_eq(json_str(format, "type", NULL), "text"))
-        return fail_invalid(err, "\"response_format\" can only be {\"type\": \"text\"}: Kennel "
-                                 "cannot hold a reply to JSON, so ask for it in the prompt");
-    return 0;
+    if (chat_read_format(body, "response_format", task, err) < 0 ||
+        chat_read_schema(body, "json_schema", task, err) < 0)
+        return -1;
+    return order_check_format(task, "response_format", err);
 }
 
 static int read_completion_fields(const struct json *body, struct task *task, struct err *err)
@@ -89,13 +89,13 @@ static int read_fim(const struct json *body, struct order *order, struct err *er
     return read_prompts(body, "", order, err);
 }
 
-/* Plugins offer tools with every chat, and a reply in plain text is a valid answer to that. */
-static int refuse_forced_tool(const struct json *body, const char *key, struct err *err)
+/* The older "functions" are not read, and a reply in plain text is a valid answer to them. */
+static int refuse_forced_function(const struct json *body, struct err *err)
 {
-    const char *choice = json_str(body, key, NULL);
+    const char *choice = json_str(body, "function_call", NULL);
     if (str_eq(choice, "auto") || str_eq(choice, "none"))
         return 0;
-    return order_refuse(body, key, "Kennel makes no tool calls", err);
+    return order_refuse(body, "function_call", "\"tools\" and \"tool_choice\" replace it", err);
 }
 
 static int read_chat(const struct json *body, struct order *order, struct err *err)
@@ -103,11 +103,10 @@ static int read_chat(const struct json *body, struct order *order, struct err *e
     struct task *task = order_add(order, TASK_CHAT);
     bool logprobs = false;
     int n_top = 0;
-    if (order_read_messages(body, task, err) < 0 || read_generation(body, task, err) < 0 ||
+    if (chat_read(body, task, err) < 0 || read_generation(body, task, err) < 0 ||
         json_read_bool(body, "logprobs", &logprobs, err) < 0 ||
         json_read_int(body, "top_logprobs", 0, TASK_MAX_LOGPROBS, &n_top, err) < 0 ||
-        refuse_forced_tool(body, "tool_choice", err) < 0 ||
-        refuse_forced_tool(body, "function_call", err) < 0 ||
+        refuse_forced_function(body, err) < 0 ||
         order_refuse(body, "audio", "Kennel writes text only", err) < 0)
         return -1;
     if (n_top && !logprobs)
@@ -142,7 +141,8 @@ static const struct translation completion = {
 
 static const struct translation chat = {.id_prefix = "chatcmpl", .read = read_chat, CHAT_REPLIES};
 static const struct translation fim = {.id_prefix = "cmpl", .read = read_fim, CHAT_REPLIES};
-static const struct translation embeddings = {.read = read_embeddings, .whole = openai_embeddings};
+static const struct translation embeddings = {
+    .read = read_embeddings, .vector = openai_vector, .whole = openai_embeddings};
 
 /* Tabby has this path too, and Refact posts a chat here for a model with no FIM markers. */
 static void post_completions(struct http_call *call)

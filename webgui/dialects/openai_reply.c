@@ -71,20 +71,63 @@ static struct json *logprobs_of(const struct choice *choice, enum form form)
     return logprobs;
 }
 
+/* Refact opens a new call at each name, so only a call's first piece has one. */
+static void add_call(struct json *calls, const struct part *part, enum form form)
+{
+    struct json *call = json_push_object(calls);
+    if (form == FORM_DELTA)
+        json_set_int(call, "index", part->call);
+    if (!part->announced) {
+        json_set_str(call, "id", part->id);
+        json_set_str(call, "type", "function");
+    }
+    struct json *function = json_set_object(call, "function");
+    if (!part->announced)
+        json_set_str(function, "name", part->name);
+    json_set_str(function, "arguments", part_news(part));
+}
+
+/* An empty list of calls would hide the content in Refact. */
+static void add_calls(struct json *message, const struct parts *parts, enum form form)
+{
+    struct json *calls = NULL;
+    for (size_t i = parts->n_settled; i < parts->count; i++) {
+        const struct part *part = &parts->items[i];
+        if (part->kind != PART_CALL || (part->announced && !*part_news(part)))
+            continue;
+        calls = calls ? calls : json_set_array(message, "tool_calls");
+        add_call(calls, part, form);
+    }
+}
+
+static void add_message(struct json *entry, const struct choice *choice, enum form form)
+{
+    struct json *message = json_set_object(entry, form == FORM_DELTA ? "delta" : "message");
+    if (!choice->begun)
+        json_set_str(message, "role", "assistant");
+    json_set_str(message, "content", buf_str(&choice->text));
+    parts_set_reasoning(&choice->parts, message, "reasoning_content");
+    add_calls(message, &choice->parts, form);
+    if (!choice->text.len && (json_get(message, "tool_calls") ||
+                              (form == FORM_DELTA && json_get(message, "reasoning_content"))))
+        json_set_str(message, "content", NULL);
+}
+
+static const char *finish_reason(const struct choice *choice)
+{
+    return choice_ended_in_calls(choice) ? "tool_calls" : choice_plain_reason(choice);
+}
+
 static void add_choice(struct json *reply, const struct choice *choice, enum form form, bool ended)
 {
     struct json *entry = json_push_object(json_edit(reply, "choices"));
     json_set_int(entry, "index", choice->index);
-    if (form == FORM_TEXT) {
+    if (form == FORM_TEXT)
         json_set_str(entry, "text", buf_str(&choice->text));
-    } else {
-        struct json *message = json_set_object(entry, form == FORM_DELTA ? "delta" : "message");
-        if (!choice->begun)
-            json_set_str(message, "role", "assistant");
-        json_set_str(message, "content", buf_str(&choice->text));
-    }
+    else
+        add_message(entry, choice, form);
     json_set(entry, "logprobs", logprobs_of(choice, form));
-    json_set_str(entry, "finish_reason", ended ? choice_plain_reason(choice) : NULL);
+    json_set_str(entry, "finish_reason", ended ? finish_reason(choice) : NULL);
     if (ended)
         json_set_str(entry, "finish_detail", finish_reason_name(choice->reason));
 }
@@ -97,6 +140,9 @@ static void add_usage(struct json *reply, const struct task_usage *usage)
     json_set_int(counts, "total_tokens", (int64_t)usage->prompt_tokens + usage->completion_tokens);
     json_set_int(json_set_object(counts, "prompt_tokens_details"), "cached_tokens",
                  usage->cached_tokens);
+    if (usage->reasoning_tokens)
+        json_set_int(json_set_object(counts, "completion_tokens_details"), "reasoning_tokens",
+                     usage->reasoning_tokens);
 }
 
 static void set_ms(struct json *object, const char *key, double ms)
@@ -196,9 +242,14 @@ static struct json *vector_base64(const struct answer *answer, size_t index)
     return encoded;
 }
 
-struct json *openai_embeddings(const struct answer *answer)
+struct json *openai_vector(const struct answer *answer, size_t index)
 {
     bool base64 = str_eq(json_str(answer->request, "encoding_format", NULL), "base64");
+    return base64 ? vector_base64(answer, index) : answer_vector_list(answer, index);
+}
+
+struct json *openai_embeddings(const struct answer *answer)
+{
     struct json *reply = json_new_object();
     json_set_str(reply, "object", "list");
     json_set_str(reply, "model", answer->model);
@@ -207,8 +258,7 @@ struct json *openai_embeddings(const struct answer *answer)
         struct json *entry = json_push_object(data);
         json_set_str(entry, "object", "embedding");
         json_set_int(entry, "index", (int64_t)i);
-        json_set(entry, "embedding",
-                 base64 ? vector_base64(answer, i) : answer_vector_list(answer, i));
+        json_set(entry, "embedding", choice_printed_vector(&answer->choices[i]));
     }
     struct json *usage = json_set_object(reply, "usage");
     json_set_int(usage, "prompt_tokens", answer->usage.prompt_tokens);

@@ -11,6 +11,7 @@ struct json *openai_chat_whole(const struct answer *answer);
 struct json *openai_chat_piece(const struct answer *answer, const struct choice *choice);
 void openai_chat_ending(const struct answer *answer, struct json *frames);
 
+struct json *openai_vector(const struct answer *answer, size_t index);
 struct json *openai_embeddings(const struct answer *answer);
 
 /* OpenAI's error, with the message again in `detail`, where Refact looks for it. */

@@ -41,25 +41,26 @@ void order_release(struct order *order)
     *order = (struct order){0};
 }
 
-static int add_stop(const struct json *stop, struct task *task, struct err *err)
+static int add_stop(const struct json *stop, const char *key, struct task *task, struct err *err)
 {
     const char *text = json_as_str(stop, NULL);
     if (!text)
-        return fail_invalid(err, "\"stop\" must be a string or a list of strings");
+        return fail_invalid(err, "\"%s\" must be a string or a list of strings", key);
     if (task->n_stops == TASK_MAX_STOPS || strlen(text) > TASK_MAX_STOP_BYTES)
-        return fail_invalid(err, "\"stop\" may have at most %d strings of at most %d bytes",
+        return fail_invalid(err, "\"%s\" may have at most %d strings of at most %d bytes", key,
                             TASK_MAX_STOPS, TASK_MAX_STOP_BYTES);
     if (*text)
         task_add_stop(task, text);
     return 0;
 }
 
-static int read_stops(const struct json *stops, struct task *task, struct err *err)
+int order_read_stops(const struct json *fields, const char *key, struct task *task, struct err *err)
 {
+    const struct json *stops = json_get(fields, key);
     if (json_type(stops) != JSON_ARRAY)
-        return stops ? add_stop(stops, task, err) : 0;
+        return stops ? add_stop(stops, key, task, err) : 0;
     JSON_EACH (stop, stops) {
-        if (add_stop(stop, task, err) < 0)
+        if (add_stop(stop, key, task, err) < 0)
             return -1;
     }
     return 0;
@@ -136,7 +137,7 @@ int order_read_sampling(const struct json *fields, struct task *task, struct err
         read_seed(fields, "random_seed", &sampling->seed, err) < 0 ||
         read_seed(fields, "seed", &sampling->seed, err) < 0 ||
         read_biases(json_get(fields, "logit_bias"), sampling, err) < 0 ||
-        read_stops(json_get(fields, "stop"), task, err) < 0 ||
+        order_read_stops(fields, "stop", task, err) < 0 ||
         json_read_bool(fields, "ignore_eos", &task->ignore_eos, err) < 0)
         return -1;
     /* Each of these is some client's way to say "off". */
@@ -151,70 +152,6 @@ int order_read_switches(const struct json *body, struct task *task, struct err *
     if (json_read_bool(body, "stream", &task->stream, err) < 0)
         return -1;
     return json_read_bool(body, "exact", &task->exact, err);
-}
-
-static const char *role_of(const struct json *message)
-{
-    static const char *const said[] = {"system",    "developer", "user",
-                                       "assistant", "tool",      "function"};
-    static const char *const meant[] = {"system", "system", "user", "assistant", "tool", "tool"};
-    int at = str_index(said, ARRAY_LEN(said), json_str(message, "role", ""));
-    return at < 0 ? NULL : meant[at];
-}
-
-static void add_paragraph(struct buf *content, const char *text)
-{
-    if (content->len)
-        buf_add_char(content, '\n');
-    buf_add_str(content, text);
-}
-
-static int read_content(const struct json *message, struct buf *out, struct err *err)
-{
-    const struct json *content = json_get(message, "content");
-    if (content && json_type(content) != JSON_STRING && json_type(content) != JSON_ARRAY)
-        return fail_invalid(err, "\"content\" must be a string or a list of text parts");
-    buf_add_str(out, json_as_str(content, ""));
-    JSON_EACH (part, content) {
-        const char *text = json_str(part, "text", json_str(part, "refusal", NULL));
-        if (!text)
-            return fail_invalid(err, "\"content\" has a part that is not text; Kennel reads no "
-                                     "images, audio or files, so send the text alone");
-        add_paragraph(out, text);
-    }
-    /* Calls that another model made earlier in this chat explain the tool results after them. */
-    JSON_EACH (call, json_get(message, "tool_calls")) {
-        add_paragraph(out, "");
-        json_print(out, json_get(call, "function"));
-    }
-    return order_refuse(message, "images", "Kennel reads text only", err);
-}
-
-static int read_message(const struct json *message, struct task *task, struct err *err)
-{
-    const char *role = role_of(message);
-    if (!role)
-        return fail_invalid(err, "\"role\" must be system, developer, user, assistant or tool");
-    struct buf content = {0};
-    int rc = read_content(message, &content, err);
-    if (rc == 0)
-        task_add_message(task, role, buf_str(&content));
-    buf_release(&content);
-    return rc;
-}
-
-int order_read_messages(const struct json *body, struct task *task, struct err *err)
-{
-    const struct json *messages = json_get(body, "messages");
-    size_t count = json_type(messages) == JSON_ARRAY ? json_count(messages) : 0;
-    if (count == 0 || count > TASK_MAX_MESSAGES)
-        return fail_invalid(err, "\"messages\" must be a list of 1 to %d messages",
-                            TASK_MAX_MESSAGES);
-    JSON_EACH (message, messages) {
-        if (read_message(message, task, err) < 0)
-            return fail_within(err, "messages[%zu]", task->n_messages);
-    }
-    return 0;
 }
 
 static bool add_input(const struct json *value, struct task *task)
@@ -262,6 +199,13 @@ int order_read_embedding(const struct json *body, struct order *order, struct er
     int dimensions = 0;
     return json_read_int(body, "dimensions", 1, card ? card->shape.n_embedding : INT_MAX,
                          &dimensions, err);
+}
+
+int order_check_format(const struct task *task, const char *key, struct err *err)
+{
+    if (task->kind == TASK_FILL && task->response_format != RESPONSE_TEXT)
+        return fail_invalid(err, "\"%s\" cannot be combined with a suffix", key);
+    return 0;
 }
 
 int order_refuse(const struct json *body, const char *key, const char *why, struct err *err)

@@ -15,6 +15,7 @@ struct order {
     const struct adapter *adapter; /* NULL for none */
     struct task *tasks; /* they run one after another, and the first says whether to stream */
     size_t n_tasks;
+    bool hides_reasoning; /* the reply leaves out what the model reasons all the same */
 };
 
 /* Each gives the new task, whose address lasts until the next one is added. */
@@ -30,13 +31,16 @@ void order_release(struct order *order);
 int order_read_sampling(const struct json *fields, struct task *task, struct err *err);
 /* "stream" and "exact". */
 int order_read_switches(const struct json *body, struct task *task, struct err *err);
-/* "messages", whose contents are strings or lists of text parts. */
-int order_read_messages(const struct json *body, struct task *task, struct err *err);
+/* A string, or a list of them. */
+int order_read_stops(const struct json *fields, const char *key, struct task *task,
+                     struct err *err);
 /* A string, a list of token ids, or a list of either. The key is required. */
 int order_read_inputs(const struct json *body, const char *key, struct task *task, struct err *err);
 /* "input" and "dimensions", for the embedding model. */
 int order_read_embedding(const struct json *body, struct order *order, struct err *err);
 
+/* Refuses a format for a fill, whose text is code. `key` is the field that asked for it. */
+int order_check_format(const struct task *task, const char *key, struct err *err);
 /* Refuses a field that asks for what Kennel cannot do, where ignoring it would give a wrong answer.
  * An empty string, list or object asks for nothing, and nor does false. */
 int order_refuse(const struct json *body, const char *key, const char *why, struct err *err);

@@ -112,8 +112,8 @@ test('a chat takes developer roles, parts, tool history and offered tools', asyn
     ],
     tools: [{ type: 'function', function: { name: 'cat' } }], tool_choice: 'auto', response_format: { type: 'text' },
   }, says('Hi'));
-  assert.deepEqual(task.messages.map(Object.values), [
-    ['system', 'be brief'], ['user', 'one\ntwo'], ['assistant', '{"name":"cat","arguments":"{}"}'], ['tool', 'meow'],
+  assert.deepEqual(task.messages.map(({ role, content }) => [role, content]), [
+    ['system', 'be brief'], ['user', 'one\ntwo'], ['assistant', ''], ['tool', 'meow'],
   ]);
   assert.deepEqual([body.object, body.choices[0].message], ['chat.completion', { role: 'assistant', content: 'Hi' }]);
 });
@@ -192,7 +192,7 @@ test('what is wrong, or cannot be honoured, is refused by name', async () => {
   await stage.assertRefused('/v1/chat/completions', { messages: hello }, [
     { messages: [] }, { messages: 'hi' }, { messages: [{ role: 'king' }] }, { messages: image },
     { messages: [{ role: 'user', content: 1 }] }, { top_logprobs: 2 }, { tool_choice: 'required' },
-    { tool_choice: { type: 'function', function: { name: 'cat' } } }, { response_format: { type: 'json_object' } },
+    { tool_choice: { type: 'function', function: { name: 'cat' } } }, { response_format: { type: 'xml' } },
   ]);
   await stage.assertRefused('/v1/embeddings', { input: 'a' }, [
     { input: [] }, { input: Array(2049).fill('a') }, { encoding_format: 'int8' }, { dimensions: 0 },

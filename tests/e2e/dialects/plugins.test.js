@@ -64,7 +64,7 @@ describe('llama.vim and llama.vscode', () => {
       { input_prefix: null }, { input_suffix: 1 }, { input_extra: {} }, { input_extra: [{ filename: 'a' }] },
       { n_indent: -1 }, { response_fields: 'content' }, { grammar: 'root ::= "a"' },
     ]);
-    await stage.assertRefused('/completion', { prompt: 'p' }, [{ prompt: ['a', 'b'] }, { json_schema: { a: 1 } }]);
+    await stage.assertRefused('/completion', { prompt: 'p' }, [{ prompt: ['a', 'b'] }, { json_schema: 7 }]);
     await stage.assertRefused('/detokenize', {}, [{ tokens: 'a' }, { tokens: [1, 'a'] }]);
   });
 });
@@ -180,7 +180,7 @@ describe('Ollama\'s generate', () => {
 
   test('refuses by name, in Ollama\'s shape', async () => {
     await stage.assertRefused('/api/generate', { prompt: 'p' }, [
-      { format: 'json' }, { format: { type: 'object' } }, { images: ['AA=='] }, { template: '{{ .Prompt }}' },
+      { format: 'xml' }, { format: 'json', suffix: 'b' }, { images: ['AA=='] }, { template: '{{ .Prompt }}' },
       { context: [1] }, { raw: true, system: 's' }, { options: [] }, { prompt: 1 },
     ]);
     const { status, body } = await stage.server.post('/api/chat', { model: 'none', messages: [{ role: 'user' }] });
