@@ -11,7 +11,7 @@ async function report(env) {
   assert.equal(code, 0, stderr);
   const { devices: [cpu, ...gpus], ...rest } = JSON.parse(stdout);
   assert.ok(cpu.cores >= 1 && cpu.free_bytes > 0 && cpu.free_bytes <= cpu.total_bytes);
-  return { ...rest, gpus, ids: gpus.filter((gpu) => gpu.nvidia).map((gpu) => gpu.id) };
+  return { ...rest, cpu, gpus, ids: gpus.filter((gpu) => gpu.nvidia).map((gpu) => gpu.id) };
 }
 
 test('the engine loads, and a software Vulkan device is not offered unasked', async () => {
