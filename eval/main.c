@@ -1,5 +1,4 @@
 /* kennel-eval: scores two models on held-out files, as a client of the server. See report.h. */
-#include "eval/report.h"
 #include "eval/sitting.h"
 #include "lib/adapter/adapter_file.h"
 #include "lib/common/clock.h"
@@ -10,6 +9,7 @@
 #include "lib/common/units.h"
 #include "lib/corpus/source.h"
 #include "lib/training/run.h"
+#include "lib/training/verdict_file.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* A finished sitting as JSON. */
-#include "eval/report.h"
 #include "eval/sitting.h"
 #include "lib/common/clock.h"
+#include "lib/training/verdict_file.h"
 
 #define MAX_EXAMPLES 12
 #define EXAMPLE_LINES_ABOVE 3

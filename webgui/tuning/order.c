@@ -2,11 +2,11 @@
 
 #include <stdio.h>
 
-#include "eval/report.h"
 #include "lib/common/night.h"
 #include "lib/common/units.h"
 #include "lib/corpus/corpus.h"
 #include "lib/training/memory.h"
+#include "lib/training/verdict_file.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/member.h"
 #include "webgui/tuning/room.h"

@@ -1,7 +1,7 @@
 #include "webgui/tuning/run_details.h"
 
-#include "eval/report.h"
 #include "lib/common/file.h"
+#include "lib/training/verdict_file.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/deferred.h"
 

@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "eval/report.h"
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
 #include "lib/common/night.h"
+#include "lib/training/verdict_file.h"
 #include "webgui/adapters/adapters.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/hardware.h"
