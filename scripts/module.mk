@@ -12,6 +12,7 @@ lint: lint-c lint-js lint-shell lint-python
 
 lint-c: $(ENGINE)/stamp
 	@echo $(C_FILES) | xargs -r clang-format --dry-run --Werror
+	@echo $(C_FILES) | xargs -r scripts/check-layers
 	@echo $(filter %.c,$(C_FILES)) | xargs -r -n 4 -P $(shell nproc) \
 		sh -c 'clang-tidy --quiet "$$@" -- $$0 2>&1 | { ! grep -v "warnings\? generated\.$$"; }' \
 		"$(subst KENNEL_VERSION='"$(VERSION)"',KENNEL_VERSION=__VERSION__,$(KENNEL_CPPFLAGS)) -fopenmp"
