@@ -1,0 +1,107 @@
+// What earlier versions stored opens whole, and what a later one stored is refused untouched.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import path from 'node:path';
+import { test } from 'node:test';
+import { MockHub } from '../../support/hub-mock.js';
+import { bin, run, Server, tempDir, until } from '../../support/server.js';
+import { fixtureNames, hashesUnder, logIn, sql, unpackFixture } from '../../support/stored-data.js';
+import { reach, succeed } from '../../support/tuning.js';
+
+const args = ['--threads', '1'];
+
+/** Later versions may add members and rows, and reword messages. */
+function assertHolds(found, stored, place) {
+  if (Array.isArray(stored)) {
+    assert.equal(found?.length, stored.length, place);
+    stored.forEach((item, index) => assertHolds(found[index], item, `${place}[${index}]`));
+  } else if (stored && typeof stored === 'object') {
+    for (const key of Object.keys(stored).filter((each) => !['message', 'detail', 'last_used_ms'].includes(each)))
+      assertHolds(found?.[key], stored[key], `${place}.${key}`);
+  } else {
+    assert.equal(found, stored, place);
+  }
+}
+
+async function assertViews(server, views) {
+  for (const [route, stored] of Object.entries(views)) {
+    const { text } = await server.admin('GET', route);
+    assertHolds(JSON.parse(text.replaceAll(server.data, '%DATA%')), stored, route);
+  }
+}
+
+async function assertAccess(server, { key, revokedKey, session, answeredBy }) {
+  const complete = (secret) => server.post('/v1/completions', { prompt: 'def ', max_tokens: 1 }, { key: secret });
+  assert.equal((await complete(key)).body.model, answeredBy);
+  assert.deepEqual([(await complete(revokedKey)).status, (await complete()).status], [401, 401]);
+  assert.equal(server.token('admin'), 'test-only-admin-token');
+  assert.equal(server.token('hub'), 'test-only-hub-token');
+  const cookie = `${(await logIn(server))[0]}=${session}`;
+  assert.equal((await server.call('/admin/api/session', { headers: { cookie } })).body.role, 'admin');
+}
+
+async function assertWhole(server, facts) {
+  await assertViews(server, facts.views);
+  await assertAccess(server, facts);
+  const model = (await server.status()).models.find(({ name }) => name === 'tiny');
+  assert.deepEqual([model.context, model.pinned], [2048, true]);
+  await until('the operator\'s job', () => fs.existsSync(path.join(server.data, 'run/reported')));
+}
+
+for (const name of fixtureNames) {
+  test(`the data directory of ${name} opens whole with no network, and its work goes on`, async (t) => {
+    const { data, facts } = unpackFixture(name);
+    const server = await Server.ready({ data, args: [...args, '--offline'] });
+    t.after(() => server.stop());
+    await assertWhole(server, facts);
+
+    const { step } = await reach(server, 'runs', 'stopped', 'stopped');
+    await succeed(server, 'finetune', 'resume', 'stopped', '--wait');
+    assert.match(server.output, new RegExp(`from step ${step}\\b`));
+    assert.equal((await server.admin('GET', '/runs/stopped')).body.history.length, 60);
+    const { summary } = await reach(server, 'sources', 'shop', 'ready');
+    await succeed(server, 'source', 'refresh', 'shop', '--wait');
+    assertHolds((await reach(server, 'sources', 'shop', 'ready')).summary, summary, 'the new scan');
+  });
+
+  test(`the backup of ${name} is restored whole, and its model is downloaded again`, async (t) => {
+    const { data: original, backup, facts } = unpackFixture(name);
+    const hub = (await MockHub.start()).add('acme/tiny-GGUF', path.join(original, 'models/tiny/tiny-Q8_0.gguf'));
+    const data = tempDir();
+    assert.equal((await run(bin('kennel'), ['restore', backup, '--data', data])).code, 0);
+    const server = await Server.ready({ data, args, env: { HF_ENDPOINT: hub.url } });
+    t.after(() => server.stop());
+    await assertWhole(server, facts);
+  });
+}
+
+/** Edits a fresh copy, and expects the command to fail with a word of the version, and to change no byte. */
+async function assertRefused(edit, program, ...words) {
+  const { data } = unpackFixture(fixtureNames.at(-1));
+  edit(data);
+  const before = hashesUnder(data);
+  const { code, stdout, stderr } = await run(bin(program), ['--data', data, ...words], { env: { KENNEL_OFFLINE: '1' } });
+  assert.ok(code > 0, stderr);
+  assert.match(stdout + stderr, /(newer|later) Kennel|upgrade Kennel/);
+  const sideFiles = /^(logs\/|run\/|watchdog\.lock$|kennel\.db-(wal|shm)$)/;
+  assert.deepEqual(hashesUnder(data, sideFiles), before);
+}
+
+const replacing = (file, from, to) => (data) => {
+  const text = fs.readFileSync(path.join(data, file), 'latin1');
+  assert.match(text, from);
+  fs.writeFileSync(path.join(data, file), text.replace(from, to), 'latin1');
+};
+const laterFormat = (file) => replacing(file, /("format":\s*)1/, '$19');
+const TRAIN = ['kennel-finetune', 'train', 'stopped'];
+
+for (const [kind, edit, ...command] of [
+  ['database', (data) => sql(`${data}/kennel.db`, 'PRAGMA user_version = 9999'), 'kennel', 'serve', '--port', '0'],
+  ['card', laterFormat('models/tiny/card.json'), 'kennel-models', 'pull', 'acme/tiny-GGUF', '--name', 'tiny'],
+  ['source', laterFormat('sources/shop/source.json'), 'kennel-sources', 'scan', 'shop'],
+  ['run', laterFormat('adapters/stopped/settings.json'), ...TRAIN],
+  ['corpus of a run', laterFormat('adapters/stopped/corpus'), ...TRAIN],
+  ['checkpoint', replacing('adapters/stopped/checkpoint', /^KENLCKP1/, 'KENLCKP9'), ...TRAIN],
+]) {
+  test(`a later version's ${kind} is refused untouched`, () => assertRefused(edit, ...command));
+}
