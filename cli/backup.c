@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "lib/common/data_swap.h"
 #include "lib/common/file.h"
+#include "lib/common/temporary.h"
 #include "lib/common/units.h"
 
 #include <dirent.h>
@@ -15,9 +16,8 @@
 struct backup {
     const char *data_dir;
     struct backup_file file;
-    char *work;            /* a folder beside the destination, which holds these two */
+    struct temporary work; /* a folder beside the destination, which holds these two */
     char *partial, *spare; /* the backup so far, and a database's copy */
-    struct stat work_info;
     char *buffer;
     int64_t n_files, n_bytes;
 };
@@ -72,6 +72,8 @@ static int add_file(struct backup *backup, struct backup_part part, const char *
 /* A database's side files are in its copy, and a start derives the rest again. */
 static bool is_redundant(const char *name, const struct stat *info)
 {
+    if (temporary_has_name(path_base_name(name)))
+        return true;
     return S_ISREG(info->st_mode) &&
            (str_ends_with(name, "-wal") || str_ends_with(name, "-shm") ||
             str_ends_with(name, "-journal") || str_starts_with(name, "kennel.db.v") ||
@@ -88,9 +90,7 @@ static int add_entry(struct backup *backup, const char *name, const char *path, 
     bool follow = is_top || (str_starts_with(name, "jobs.d/") && str_ends_with(name, ".cfg"));
     if ((follow ? stat(path, &info) : lstat(path, &info)) < 0)
         return errno == ENOENT ? 0 : fail_errno(err, "cannot read %s", path);
-    bool is_work =
-        info.st_dev == backup->work_info.st_dev && info.st_ino == backup->work_info.st_ino;
-    if (is_work || is_redundant(name, &info) || (is_top && !data_is_state(backup->data_dir, name)))
+    if (is_redundant(name, &info) || (is_top && !data_is_state(backup->data_dir, name)))
         return 0;
     struct backup_part part = {.path = name, .mode = (int)info.st_mode};
     if (S_ISREG(info.st_mode))
@@ -134,14 +134,18 @@ static int add_folder(struct backup *backup, const char *folder, struct err *err
 
 static int write_backup(struct backup *backup, const char *destination, struct err *err)
 {
-    backup->partial = xasprintf("%s/partial", backup->work);
-    backup->spare = xasprintf("%s/database", backup->work);
-    stat(backup->work, &backup->work_info);
+    backup->partial = xasprintf("%s/partial", backup->work.path);
+    backup->spare = xasprintf("%s/database", backup->work.path);
     if (file_publish(backup->partial, "", 0, PUBLISH_SECRET, err) < 0 ||
         backup_file_create(&backup->file, backup->partial, err) < 0 ||
         add_folder(backup, "", err) < 0 || backup_file_finish(&backup->file, err) < 0)
         return fail_within(err, "no backup was written to %s", destination);
-    return file_rename_durably(backup->partial, destination, err);
+    if (file_rename_durably(backup->partial, destination, err) == 0)
+        return 0;
+    /* It may be there without being safely on disk, and would be in the next attempt's way. */
+    if (!file_exists(backup->partial))
+        unlink(destination);
+    return fail_within(err, "no backup was written");
 }
 
 static int check_places(const char *data_dir, const char *destination, struct err *err)
@@ -163,8 +167,8 @@ static int back_up(const struct invocation *call, struct err *err)
     if (check_places(call->data_dir, destination, err) < 0)
         return -1;
     struct backup backup = {.data_dir = call->data_dir, .buffer = xmalloc(BACKUP_PART_BYTES)};
-    backup.work = xasprintf("%s.partial-XXXXXX", destination);
-    int rc = mkdtemp(backup.work)
+    temporaries_sweep_beside(destination);
+    int rc = temporary_folder(&backup.work, destination) == 0
                  ? write_backup(&backup, destination, err)
                  : fail_errno(err, "cannot write %s as user %d", destination, (int)geteuid());
     if (rc == 0)
@@ -172,11 +176,9 @@ static int back_up(const struct invocation *call, struct err *err)
                "Left out: models, which are downloaded again, and logs.\n",
                (long long)backup.n_files, format_size(backup.n_bytes).text, destination);
     backup_file_close(&backup.file);
-    if (backup.partial)
-        file_remove_tree(backup.work, &(struct err){0});
+    temporary_release(&backup.work);
     free(backup.spare);
     free(backup.partial);
-    free(backup.work);
     free(backup.buffer);
     return rc;
 }

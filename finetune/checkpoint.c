@@ -35,11 +35,20 @@ int checkpoint_write(const struct checkpoint *checkpoint, const char *path, stru
     return rc;
 }
 
+static bool is_of_a_later_format(const struct buf *bytes)
+{
+    size_t at = strlen(MAGIC) - 1;
+    return bytes->len > at && memcmp(bytes->data, MAGIC, at) == 0 && bytes->data[at] > MAGIC[at];
+}
+
 static int restore(const struct checkpoint *checkpoint, const struct buf *bytes, struct err *err)
 {
     struct header header;
     uint64_t hash = 0;
     size_t array_bytes = checkpoint->optimizer->count * sizeof(float);
+    if (is_of_a_later_format(bytes))
+        return fail_as(err, ERR_CONFLICT,
+                       "a newer Kennel wrote the run's checkpoint; resume it with that version");
     bool is_ours =
         bytes->len >= sizeof(header) + sizeof(hash) && str_starts_with(bytes->data, MAGIC);
     if (is_ours)

@@ -37,11 +37,21 @@ int disk_write(int fd, const char *path, const void *bytes, size_t len, struct e
     return -1;
 }
 
+int disk_disown(const char *path, struct err *err)
+{
+    if (!file_exists(path))
+        return 0;
+    char *card = xasprintf("%.*scard.json", (int)(path_base_name(path) - path), path);
+    int rc = file_remove_tree(card, err);
+    free(card);
+    return rc;
+}
+
 int disk_commit(int fd, const char *from, const char *to, struct err *err)
 {
     if (fsync(fd) < 0)
         return fail_errno(err, "cannot write %s", from);
-    return file_rename_durably(from, to, err);
+    return disk_disown(to, err) < 0 ? -1 : file_rename_durably(from, to, err);
 }
 
 int64_t disk_file_bytes(const char *path)

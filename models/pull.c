@@ -140,7 +140,8 @@ static int write_card(struct pull *pull, struct err *err)
     if (tokenizer->len) {
         snprintf(card->tokenizer_path, sizeof card->tokenizer_path, "%s/tokenizer.json",
                  pull->folder);
-        if (file_publish(card->tokenizer_path, tokenizer->data, tokenizer->len, PUBLISH_DURABLE,
+        if (disk_disown(card->tokenizer_path, err) < 0 ||
+            file_publish(card->tokenizer_path, tokenizer->data, tokenizer->len, PUBLISH_DURABLE,
                          err) < 0)
             return -1;
     } else {
@@ -193,6 +194,8 @@ static int keep_card(struct pull *pull, struct card *old, struct err *err)
     STR_COPY(old->source, pull->card.source);
     old->modified_ms = modified_ms;
     pull->card = *old;
+    if (pull->source.kind == SOURCE_HUB)
+        remove_in_folder(pull, CHECKPOINT_FOLDER); /* of a pull that was killed at its very end */
     return is_current ? 0 : card_write(pull->data_dir, old, err);
 }
 
@@ -200,6 +203,8 @@ static int pull_locked(struct pull *pull, struct err *err)
 {
     struct card old;
     bool had_card = card_read(pull->data_dir, pull->card.name, &old, err) == 0;
+    if (!had_card && err->code == ERR_CONFLICT)
+        return -1;
     if (!had_card || !is_intact(pull, &old))
         remove_in_folder(pull, "card.json");
     else if (is_made_from(&old, &pull->source))

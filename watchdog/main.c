@@ -1,5 +1,6 @@
 /* kennel-watchdog: makes the processes match the job files. */
 #include "lib/common/data_lock.h"
+#include "lib/common/data_reserve.h"
 #include "lib/common/data_swap.h"
 #include "lib/common/file.h"
 #include "lib/common/log.h"
@@ -54,6 +55,7 @@ static int take_data_dir(const char *data_dir, struct err *err)
     char *run = xasprintf("%s/run", data_dir);
     file_remove_tree(run, &ignored);
     free(run);
+    data_reserve_use(data_dir);
     return create_folders(data_dir, err);
 }
 

@@ -1,5 +1,6 @@
 /* A job's status file. docs/jobs.md describes its fields. */
 #include "lib/common/clock.h"
+#include "lib/common/data_reserve.h"
 #include "lib/common/file.h"
 #include "watchdog/job.h"
 #include "watchdog/journal.h"
@@ -67,6 +68,7 @@ void job_publish_status(struct job *job, const char *data_dir)
     job->status_stale = false;
     if (job->file || job->running_spec) {
         struct err err;
+        data_reserve_fill();
         struct json *status = describe(job);
         job->status_stale = publish(path, status, &err) < 0;
         if (job->status_stale && !failing)

@@ -1,4 +1,5 @@
 /* kennel-web: HTTP, access, the queue, placement and the admin API, on one thread. */
+#include "lib/common/data_reserve.h"
 #include "lib/common/file.h"
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
@@ -55,6 +56,7 @@ static void report_alive(void *timer)
 
 static int open_data(struct err *err)
 {
+    data_reserve_use(config.data_dir);
     char *run = data_path("run"), *database = data_path("kennel.db");
     int rc = folder_create(run, err) < 0 ? -1 : db_open(database, err);
     free(database);

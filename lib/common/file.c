@@ -1,5 +1,8 @@
 #include "lib/common/file.h"
 
+#include "lib/common/data_reserve.h"
+#include "lib/common/temporary.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -50,17 +53,43 @@ int write_all(int fd, const void *bytes, size_t len)
     return 0;
 }
 
-int file_rename_durably(const char *from, const char *to, struct err *err)
+static int sync_folder_of(const char *path, struct err *err)
 {
-    if (rename(from, to) < 0)
-        return fail_errno(err, "cannot write %s", to);
-    char *folder = path_folder(to);
+    char *folder = path_folder(path);
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int rc = fd < 0 || fsync(fd) < 0 ? fail_errno(err, "cannot sync %s", folder) : 0;
     if (fd >= 0)
         close(fd);
     free(folder);
     return rc;
+}
+
+int file_rename_durably(const char *from, const char *to, struct err *err)
+{
+    return rename(from, to) < 0 ? fail_errno(err, "cannot write %s", to) : sync_folder_of(to, err);
+}
+
+/* Where a file system cannot exchange two names, `to` is missing for a moment. */
+static int replace_in_two_steps(const char *from, const char *to, struct err *err)
+{
+    struct temporary old;
+    int rc = temporary_folder(&old, to) < 0 || (rename(to, old.path) < 0 && errno != ENOENT)
+                 ? fail_errno(err, "cannot replace %s", to)
+                 : file_rename_durably(from, to, err);
+    if (rc < 0 && !file_exists(to))
+        rename(old.path, to);
+    temporary_release(&old);
+    return rc;
+}
+
+int folder_replace(const char *from, const char *to, struct err *err)
+{
+    temporaries_sweep_beside(to);
+    if (!file_exists(to))
+        return file_rename_durably(from, to, err);
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_EXCHANGE) < 0)
+        return replace_in_two_steps(from, to, err);
+    return sync_folder_of(to, err) < 0 ? -1 : file_remove_tree(from, err);
 }
 
 static int fill_and_rename(int fd, const char *temporary, const char *path, const void *bytes,
@@ -75,18 +104,25 @@ static int fill_and_rename(int fd, const char *temporary, const char *path, cons
     return file_rename_durably(temporary, path, err);
 }
 
+static int try_to_publish(const char *path, const void *bytes, size_t len, int flags,
+                          struct err *err)
+{
+    struct temporary file;
+    int rc = temporary_file(&file, path) < 0
+                 ? fail_errno(err, "cannot write %s as user %d", path, (int)geteuid())
+                 : fill_and_rename(file.fd, file.path, path, bytes, len, flags, err);
+    temporary_release(&file);
+    return rc;
+}
+
 int file_publish(const char *path, const void *bytes, size_t len, int flags, struct err *err)
 {
-    const char *name = path_base_name(path);
-    char *temporary = xasprintf("%.*s.%.200s.XXXXXX", (int)(name - path), path, name);
-    int fd = mkostemp(temporary, O_CLOEXEC);
-    int rc = fd < 0 ? fail_errno(err, "cannot write %s as user %d", path, (int)geteuid())
-                    : fill_and_rename(fd, temporary, path, bytes, len, flags, err);
-    if (fd >= 0)
-        close(fd);
-    if (fd >= 0 && rc < 0)
-        unlink(temporary);
-    free(temporary);
+    bool is_volatile = flags & PUBLISH_VOLATILE;
+    if (!is_volatile)
+        temporaries_sweep_beside(path);
+    int rc = try_to_publish(path, bytes, len, flags, err);
+    if (rc < 0 && is_volatile && err->code == ERR_DISK_FULL && data_reserve_draw(len))
+        rc = try_to_publish(path, bytes, len, flags, err);
     return rc;
 }
 

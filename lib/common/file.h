@@ -14,7 +14,7 @@ enum publish_flags {
  * Never waits on a FIFO. */
 int file_read(const char *path, size_t max_bytes, struct buf *out, struct err *err);
 /* Replaces the file by rename, so that readers see the old one or the new one, whole. The
- * temporary file is hidden (".NAME.XXXXXX") and is removed on failure. */
+ * temporary file is hidden. What a killed writer left goes with the folder's next durable file. */
 int file_publish(const char *path, const void *bytes, size_t len, int flags, struct err *err);
 /* Renames a file that the caller has synced, then syncs its new folder. */
 int file_rename_durably(const char *from, const char *to, struct err *err);
@@ -25,6 +25,8 @@ bool file_exists(const char *path);
 bool is_folder(const char *path);
 /* Creates the folder and its missing parents. */
 int folder_create(const char *path, struct err *err);
+/* Puts the folder `from` in the place of `to`, whole, and then removes what was there. */
+int folder_replace(const char *from, const char *to, struct err *err);
 /* Removes a file, or a folder with all in it, following no link. A missing one is no failure. */
 int file_remove_tree(const char *path, struct err *err);
 

@@ -32,7 +32,8 @@ async function attempt(injector, { source, env, oldData, old, wanted }) {
   if (oldData) injector.copyData(oldData);
   const { code } = await injector.during(() => injector.run(...pull));
   assertWhole(folder, code === 0 || !old ? [wanted] : [old, wanted]);
-  if (code === 0 || old) assert.ok(fs.existsSync(path.join(folder, 'card.json')), 'there is no model');
+  if (code === 0) assert.ok(fs.existsSync(path.join(folder, 'card.json')), 'there is no model');
+  if (old) assert.ok([old, wanted].some((state) => Object.values(stateOf(folder)).includes(state['card.json'])));
   await injector.succeed(...pull);
   assert.deepEqual(stateOf(folder), wanted);
 }

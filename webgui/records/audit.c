@@ -7,9 +7,8 @@
 
 void audit_add(const struct caller *caller, const char *action, const char *subject)
 {
-    db_run("INSERT INTO audit (time_ms, actor, address, action, subject) VALUES (?, ?, ?, ?, ?)",
-           db_values("issss", wall_ms(), caller->name, caller->address, action, subject), NULL,
-           NULL);
+    db_add_record("INSERT INTO audit (time_ms, actor, address, action, subject) VALUES (?, ?, ?, ?, ?)",
+           db_values("issss", wall_ms(), caller->name, caller->address, action, subject));
 }
 
 static void get_audit(struct http_call *call)

@@ -83,7 +83,7 @@ void usage_flush(void)
     }
     n_tallies = 0;
     char *sql = upsert_sql();
-    db_run(sql, db_values("j", rows), NULL, NULL);
+    db_add_record(sql, db_values("j", rows));
     free(sql);
     json_free(rows);
 }

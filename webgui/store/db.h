@@ -11,6 +11,9 @@ typedef void db_done_fn(void *context, const struct json *rows, const struct err
 
 /* With no `done`, a failure is logged. `sql` is copied. */
 void db_run(const char *sql, struct json *parameters, db_done_fn *done, void *context);
+/* For a record that only adds to a table. While the disk is full it waits in memory, with up to
+ * 10,000 others, and is tried again. */
+void db_add_record(const char *sql, struct json *parameters);
 /* Waits for the rows, which the caller frees: for start-up only. */
 struct json *db_run_now(const char *sql, struct json *parameters, struct err *err);
 
