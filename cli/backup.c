@@ -40,6 +40,14 @@ static int add_contents(struct backup *backup, struct backup_part part, int fd, 
     }
 }
 
+/* What came from a team's repository is only bytes, whatever it is called or looks like. */
+static bool is_fetched(const char *name)
+{
+    const char *within =
+        str_starts_with(name, "sources/") ? strchr(name + strlen("sources/"), '/') : NULL;
+    return within && (str_starts_with(within, "/files/") || str_eq(within, "/upload"));
+}
+
 static bool is_database(int fd)
 {
     static const char magic[] = "SQLite format 3";
@@ -54,7 +62,7 @@ static int add_file(struct backup *backup, struct backup_part part, const char *
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT)
         return 0;
-    if (fd >= 0 && is_database(fd)) {
+    if (fd >= 0 && !is_fetched(part.path) && is_database(fd)) {
         close(fd);
         if (database_copy(path, backup->spare, err) < 0)
             return -1;
@@ -69,10 +77,14 @@ static int add_file(struct backup *backup, struct backup_part part, const char *
     return rc;
 }
 
-/* A database's side files are in its copy, and a start derives the rest again. */
+/* A database's side files are in its copy, and the rest is unfinished or derived again. */
 static bool is_redundant(const char *name, const struct stat *info)
 {
-    if (temporary_has_name(path_base_name(name)))
+    if (is_fetched(name))
+        return false;
+    if (temporary_has_name(path_base_name(name)) ||
+        (str_starts_with(name, "sources/") && strchr(name + strlen("sources/"), '/') &&
+         str_ends_with(name, ".partial")))
         return true;
     return S_ISREG(info->st_mode) &&
            (str_ends_with(name, "-wal") || str_ends_with(name, "-shm") ||

@@ -33,6 +33,10 @@ static int open_database(const char *path, int flags, sqlite3 **db, struct err *
     if (sqlite3_open_v2(path, db, flags, NULL) != SQLITE_OK)
         return fail_sqlite(*db, err);
     sqlite3_busy_timeout(*db, BUSY_TIMEOUT_MS);
+    /* A backup may come from anywhere, so what its schema says is not run with our rights. */
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     return 0;
 }
 
@@ -109,6 +113,8 @@ int backup_file_open(struct backup_file *file, const char *path, struct err *err
         return fail_errno(err, "cannot read it as user %d", (int)geteuid());
     err_set(err, ERR_INVALID_REQUEST, "it has no backup's header");
     if (open_database(path, SQLITE_OPEN_READONLY, &file->db, err) < 0 ||
+        sqlite3_db_config(file->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL) != SQLITE_OK ||
+        run_script(file->db, "PRAGMA cell_size_check = ON", err) < 0 ||
         ask_number(file->db, "PRAGMA application_id", err) != BACKUP_APPLICATION_ID)
         return fail_as_damaged(err);
     int64_t format = ask_number(file->db, "PRAGMA user_version", err);

@@ -1,9 +1,9 @@
 /* kennel restore: unpacks and checks the whole of a backup, and only then swaps it in. */
 #include "cli/backup_file.h"
 #include "cli/command.h"
+#include "cli/data_version.h"
 #include "lib/common/data_lock.h"
 #include "lib/common/data_swap.h"
-#include "lib/common/embedded.h"
 #include "lib/common/file.h"
 
 #include <dirent.h>
@@ -11,9 +11,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* The web process's migrations: their number is the newest database that it opens. */
-extern const struct embedded_file cli_known_migrations[];
 
 static int write_part(int folder, const struct backup_part *part, struct err *err)
 {
@@ -34,10 +31,8 @@ static int write_part(int folder, const struct backup_part *part, struct err *er
 static int check_database(const char *staging, struct err *err)
 {
     char *path = xasprintf("%s/kennel.db", staging);
-    int64_t version = database_version(path, err), latest = 0;
+    int64_t version = database_version(path, err), latest = data_version_latest();
     free(path);
-    while (cli_known_migrations[latest].name)
-        latest++;
     if (version > latest)
         return fail(err,
                     "a newer Kennel wrote its database (format %lld, and this one reads up to "

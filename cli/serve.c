@@ -1,8 +1,10 @@
 /* kennel serve: turns its flags into variables, which every job inherits, and becomes the watchdog.
  */
 #include "cli/command.h"
+#include "cli/data_version.h"
 #include "lib/common/buf.h"
 #include "lib/common/file.h"
+#include "lib/common/log.h"
 
 #define SETTING(flag, takes, sets, meaning)                                                        \
     {                                                                                              \
@@ -81,6 +83,8 @@ static int serve(const struct invocation *call, struct err *err)
 {
     if (check_values(call, err) < 0)
         return -1;
+    if (data_version_check(call->data_dir, err) < 0)
+        die(EXIT_NO_RETRY, "%s", err->message);
     for (const struct flag *flag = flags; flag->name; flag++)
         export_flag(call, flag);
     setenv("KENNEL_DATA", call->data_dir, 1);

@@ -18,6 +18,8 @@
 #define PLACING WORK "/placing"     /* the new state is moving in */
 #define OLD WORK "/old"
 #define SET_ASIDE "before-restore-"
+#define SQLITE_MAGIC "SQLite format 3"
+#define USER_VERSION_OFFSET 60
 #define APPLICATION_ID_OFFSET 68
 
 struct path {
@@ -31,15 +33,31 @@ static struct path within(const char *folder, const char *name)
     return path;
 }
 
-static bool is_backup(const char *path)
+/* A number from the header of an SQLite file, or 0 for any other file. */
+static uint32_t header_field(const char *path, size_t offset)
 {
-    uint32_t id = 0;
+    char header[100] = "";
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
-        return false;
-    bool has_id = pread(fd, &id, sizeof id, APPLICATION_ID_OFFSET) == sizeof id;
+        return 0;
+    bool is_database = pread(fd, header, sizeof header, 0) == sizeof header &&
+                       memcmp(header, SQLITE_MAGIC, sizeof SQLITE_MAGIC) == 0;
     close(fd);
-    return has_id && ntohl(id) == BACKUP_APPLICATION_ID;
+    uint32_t field;
+    memcpy(&field, header + offset, sizeof field);
+    return is_database ? ntohl(field) : 0;
+}
+
+static bool is_backup(const char *path)
+{
+    return header_field(path, APPLICATION_ID_OFFSET) == BACKUP_APPLICATION_ID;
+}
+
+int64_t data_database_version(const char *data_dir)
+{
+    if (is_folder(within(data_dir, CLEARING).text))
+        return 0;
+    return header_field(within(data_dir, "kennel.db").text, USER_VERSION_OFFSET);
 }
 
 bool data_is_state(const char *data_dir, const char *name)

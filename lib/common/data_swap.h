@@ -12,6 +12,9 @@
  * downloaded models, backups and what an earlier restore set aside are not. */
 bool data_is_state(const char *data_dir, const char *name);
 
+/* The user_version in kennel.db's header; 0 if there is none, or a swap is about to replace it. */
+int64_t data_database_version(const char *data_dir);
+
 /* An empty folder for the new state, which the caller frees. */
 char *data_swap_begin(const char *data_dir, struct err *err);
 /* Puts its entries, which the caller has synced, in place. The old go to before-restore-TIME. */

@@ -7,7 +7,7 @@ import { writeTree } from '../support/corpus.js';
 import { bin, run, Server, tempDir } from '../support/server.js';
 import { fixtureNames, hashesUnder, sql, unpackFixture } from '../support/stored-data.js';
 
-const NOT_STATE = /^(logs\/|run\/|models\/|before-restore-|watchdog\.lock$|kennel\.db-(wal|shm)$)/;
+const NOT_STATE = /^(logs\/|run\/|models\/|jobs\.d\/kennel-|before-restore-|watchdog\.lock$|kennel\.db-(wal|shm)$)/;
 const stateOf = (data) => hashesUnder(data, NOT_STATE);
 const newest = () => unpackFixture(fixtureNames.at(-1));
 

@@ -57,7 +57,7 @@ export class Injector {
     const result = await run(bin(program), ['--data', this.data, ...args], { env: { ...this.env, ...env } });
     assert.doesNotMatch(result.stderr, /Sanitizer|runtime error:|BUG at /);
     if (typeof result.code === 'string') assert.deepEqual([result.code, this.mode], ['SIGKILL', 'die'], result.stderr);
-    else if (result.code) assert.match(result.stderr, /\w/, `${program} failed without a word`);
+    else if (result.code) assert.match(result.stdout + result.stderr, /\w/, `${program} failed without a word`);
     return result;
   }
 

@@ -3,7 +3,6 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { writeTree } from '../support/corpus.js';
-import { pulled } from '../support/pull.js';
 import { Server, tinyModel, until } from '../support/server.js';
 import { fixtureNames, sql, unpackFixture } from '../support/stored-data.js';
 
@@ -108,18 +107,16 @@ export const migration = {
 
 /** A model is added, and its puller and worker are started. */
 export const assignment = {
-  async prepare() {
-    const source = tinyModel('tiny', '--layers', '1', '--context', '512');
-    return { source, sha256: (await pulled(source)).card.sha256 };
-  },
+  prepare: () => ({ source: tinyModel('tiny', '--layers', '1', '--context', '512') }),
 
   async attempt(injector, { source }) {
     let server = await injector.serve();
     await until('the device report', () => fs.existsSync(path.join(injector.data, 'run/devices.json')));
     const phase = async () => (await ask(server, 'GET', '/status')).body?.models[0]?.phase;
+    const serves = async () => ['serving', 'idle'].includes(await phase());
     const added = await injector.during(async () => {
       const reply = await ask(server, 'POST', '/models', { source });
-      await until('the fault, or the model', async () => injector.spoiled || await phase() === 'idle');
+      await until('the fault, or the model', async () => injector.spoiled || await serves());
       return reply;
     });
     server = await revived(injector, server);
@@ -127,7 +124,7 @@ export const assignment = {
     else assert.ok((await server.admin('POST', '/models', { source })).status < 300);
     await until('the model', async () => {
       if (await phase() === 'failed') await server.admin('POST', '/models/tiny/retry');
-      return await phase() === 'idle';
+      return await serves();
     }).catch((error) => assert.fail(`${error.message}\n${server.output}`));
     assert.equal((await server.post('/v1/completions', { prompt: 'a', max_tokens: 1 })).status, 200);
     await killed(server);

@@ -24,7 +24,7 @@ enum fate { PASSES, FAILS, DIES };
 
 static struct control {
     atomic_int mode, step, count;
-} *control;
+} * control;
 static const char *root;
 static char trace_path[PATH_MAX];
 
@@ -47,8 +47,8 @@ __attribute__((constructor)) static void attach(void)
 static void trace(int step, const char *call, const char *path)
 {
     char line[PATH_MAX + 128];
-    int len = snprintf(line, sizeof line, "%d\t%.60s\t%s\t%s\n", step, program_invocation_short_name,
-                       call, path);
+    int len = snprintf(line, sizeof line, "%d\t%.60s\t%s\t%s\n", step,
+                       program_invocation_short_name, call, path);
     long fd = syscall(SYS_openat, AT_FDCWD, trace_path, O_WRONLY | O_APPEND | O_CLOEXEC);
     syscall(SYS_write, fd, line, len);
     syscall(SYS_close, fd);

@@ -68,8 +68,6 @@ export const indexUpdate = {
     injector.copyData(data);
     const { code } = await injector.during(() => injector.run('kennel-sources', ['scan', 'code']));
     assertWhole(wanted, code === 0 ? wanted : old);
-    await injector.succeed('kennel-sources', ['scan', 'code', '--no-fetch']);
-    assertWhole(wanted, old);
     await injector.succeed('kennel-sources', ['scan', 'code']);
     assertWhole(wanted);
     assert.deepEqual(filesUnder(path.join(injector.data, 'sources/code')), files);

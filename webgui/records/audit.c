@@ -7,8 +7,9 @@
 
 void audit_add(const struct caller *caller, const char *action, const char *subject)
 {
-    db_add_record("INSERT INTO audit (time_ms, actor, address, action, subject) VALUES (?, ?, ?, ?, ?)",
-           db_values("issss", wall_ms(), caller->name, caller->address, action, subject));
+    db_add_record(
+        "INSERT INTO audit (time_ms, actor, address, action, subject) VALUES (?, ?, ?, ?, ?)",
+        db_values("issss", wall_ms(), caller->name, caller->address, action, subject));
 }
 
 static void get_audit(struct http_call *call)

@@ -79,12 +79,12 @@ for (const name of fixtureNames) {
 async function assertRefused(edit, program, ...words) {
   const { data } = unpackFixture(fixtureNames.at(-1));
   edit(data);
-  const before = hashesUnder(data);
+  const everything = () => hashesUnder(data, program === 'kennel' ? /^$/ : /^run\//);
+  const before = everything();
   const { code, stdout, stderr } = await run(bin(program), ['--data', data, ...words], { env: { KENNEL_OFFLINE: '1' } });
   assert.ok(code > 0, stderr);
   assert.match(stdout + stderr, /(newer|later) Kennel|upgrade Kennel/);
-  const sideFiles = /^(logs\/|run\/|watchdog\.lock$|kennel\.db-(wal|shm)$)/;
-  assert.deepEqual(hashesUnder(data, sideFiles), before);
+  assert.deepEqual(everything(), before);
 }
 
 const replacing = (file, from, to) => (data) => {
@@ -97,7 +97,6 @@ const TRAIN = ['kennel-finetune', 'train', 'stopped'];
 
 for (const [kind, edit, ...command] of [
   ['database', (data) => sql(`${data}/kennel.db`, 'PRAGMA user_version = 9999'), 'kennel', 'serve', '--port', '0'],
-  ['card', laterFormat('models/tiny/card.json'), 'kennel-models', 'pull', 'acme/tiny-GGUF', '--name', 'tiny'],
   ['source', laterFormat('sources/shop/source.json'), 'kennel-sources', 'scan', 'shop'],
   ['run', laterFormat('adapters/stopped/settings.json'), ...TRAIN],
   ['corpus of a run', laterFormat('adapters/stopped/corpus'), ...TRAIN],

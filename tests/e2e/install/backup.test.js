@@ -4,10 +4,12 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { before, test } from 'node:test';
 import { bin, run, Server, tempDir, tinyModel } from '../../support/server.js';
+import { sql } from '../../support/stored-data.js';
 
 const backup = path.join(tempDir(), 'Büro backup');
 const large = randomBytes(9 << 20);
 const USER_VERSION_AT = 60;
+const FETCHED = { 'sources/s/files/odd.db': `SQLite format 3\0${'?'.repeat(200)}`, 'sources/s/files/travel-journal': 'j' };
 let key, adminToken, refusedWhileRunning;
 
 const restore = (file, data) => run(bin('kennel'), ['restore', file, '--data', data]);
@@ -24,6 +26,7 @@ function folderWith(files, folder = tempDir()) {
 
 before(async () => {
   const data = folderWith({ 'future/a b/é.bin': large, 'future/empty': '', 'models/old/weights': 'w' });
+  folderWith(FETCHED, data);
   const server = await Server.start({ data });
   assert.equal((await server.cli('model', 'add', tinyModel(), '--wait')).code, 0);
   key = (await server.cli('key', 'add', 'laptop')).stdout.trim();
@@ -43,6 +46,7 @@ test('a backup taken during writes serves elsewhere, with its keys, models, secr
   assert.equal((await restore(backup, data)).code, 0);
   assert.ok(fs.readFileSync(path.join(data, 'future/a b/é.bin')).equals(large));
   assert.equal(fs.statSync(path.join(data, 'future/empty')).size, 0);
+  for (const [name, text] of Object.entries(FETCHED)) assert.equal(fs.readFileSync(path.join(data, name), 'utf8'), text);
   assert.deepEqual(fs.readdirSync(data).filter((name) => /^(models|logs|run|before|\.)/.test(name)), []);
   assert.deepEqual([backup, `${data}/admin.token`, `${data}/kennel.db`, data].map(mode), [0o600, 0o600, 0o600, 0o700]);
   const server = await Server.ready({ data });
@@ -60,6 +64,13 @@ test('a restore sets the old state aside, and keeps models and backups', async (
   assert.ok(['models/m/weights', 'saved', 'admin.token'].every((name) => fs.existsSync(path.join(data, name))));
 });
 
+function withEndlessView() {
+  const file = path.join(folderWith({ copy: fs.readFileSync(backup) }), 'copy');
+  sql(file, 'DROP TABLE about');
+  sql(file, 'CREATE VIEW about AS WITH n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT max(i) AS n_parts FROM n');
+  return fs.readFileSync(file);
+}
+
 test('a damaged, foreign or newer file changes nothing', async () => {
   const good = fs.readFileSync(backup);
   const changed = (at) => Buffer.from(good).fill(good[at] ^ 2, at, at + 1);
@@ -76,6 +87,7 @@ test('a damaged, foreign or newer file changes nothing', async () => {
     [changed(good.indexOf(large.subarray(8 << 20, (8 << 20) + 16))), /é.bin has the wrong checksum/],
     [changed(USER_VERSION_AT + 3), /newer Kennel wrote it \(format 3,/],
     [fs.readFileSync(path.join(newerData, 'saved')), /newer Kennel wrote its database \(format 9999,/],
+    [withEndlessView(), /damaged, cut short/],
     [database, /no backup of Kennel's/],
     ['', /no backup of Kennel's/],
   ]) {
