@@ -1,10 +1,11 @@
-/* kennel-sources: fetches a source of code, and scans it into a corpus. */
+/* kennel-sources: fetches a source of code, scans it into a corpus, and indexes that. */
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
 #include "lib/common/paths.h"
 #include "sources/git.h"
+#include "sources/indexer.h"
 #include "sources/scan.h"
 #include "sources/unpack.h"
 
@@ -20,6 +21,7 @@
 
 static const char usage[] =
     "usage: kennel-sources [--data DIR] scan NAME [--no-fetch]\n"
+    "       kennel-sources [--data DIR] index NAME\n"
     "       kennel-sources [--data DIR] key NAME\n"
     "\n"
     "NAME is a folder of DIR/sources. `kennel source` has the server run this program.\n";
@@ -104,22 +106,45 @@ static int read_and_refresh(struct source_job *job, struct err *err)
 
 static int run_scan(struct source_job *job, struct err *err)
 {
-    /* Scans of one source take turns. */
-    int lock = open(job->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (lock < 0)
-        return fail_errno(err, "cannot open %s", job->folder);
-    flock(lock, LOCK_EX);
-    job->report = scan_report_new(job->data_dir, job->name);
+    job->report = scan_report_new(job->data_dir, "sources", job->name);
     int rc = read_and_refresh(job, err);
+    const struct corpus *corpus = &job->writer.corpus;
     if (rc < 0) {
         scan_report_failure(&job->report, err);
     } else {
-        struct corpus_counts counts = corpus_count(&job->writer.corpus);
-        log_info("scanned %zu files: %d to train on, and %d held out", job->writer.corpus.n_files,
+        struct corpus_counts counts = corpus_count(corpus);
+        log_info("scanned %zu files: %d to train on, and %d held out", corpus->n_files,
                  (int)counts.train_files, (int)counts.held_out_files);
-        scan_report_done(&job->report, &job->writer.corpus);
+        scan_report_done(&job->report, corpus_summary(corpus), corpus->revision);
     }
     corpus_writer_release(&job->writer);
+    return rc;
+}
+
+static int run_index(struct source_job *job, struct err *err)
+{
+    struct index_state state;
+    job->report = scan_report_new(job->data_dir, "indexes", job->name);
+    if (indexer_update(job->folder, &job->report, &state, err) < 0) {
+        scan_report_failure(&job->report, err);
+        return -1;
+    }
+    log_info("the index has %d files and %d definitions", (int)state.files, (int)state.definitions);
+    scan_report_done(&job->report, index_state_to_json(&state), state.revision);
+    return 0;
+}
+
+/* The jobs of one source take turns. */
+static int run_in_turn(struct source_job *job, int (*run)(struct source_job *, struct err *),
+                       struct err *err)
+{
+    int lock = open(job->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0)
+        return fail_errno(err, "cannot open %s", job->folder);
+    job_report_waiting();
+    flock(lock, LOCK_EX);
+    job_report_progress();
+    int rc = run(job, err);
     close(lock);
     return rc;
 }
@@ -149,7 +174,7 @@ int main(int argc, char **argv)
             job.no_fetch = true;
     }
     const char *command = option == -1 && argc - optind == 2 ? argv[optind] : "";
-    if (!str_eq(command, "scan") && !str_eq(command, "key")) {
+    if (!str_eq(command, "scan") && !str_eq(command, "index") && !str_eq(command, "key")) {
         fputs(usage, option == 'h' ? stdout : stderr);
         return option == 'h' ? 0 : EXIT_NO_RETRY;
     }
@@ -163,7 +188,7 @@ int main(int argc, char **argv)
     job.name = argv[optind + 1];
     job.folder = source_path(data_dir, job.name, NULL);
     struct err err;
-    int rc = str_eq(command, "key") ? print_key(&job, &err) : run_scan(&job, &err);
+    int rc = str_eq(command, "key") ? print_key(&job, &err) : run_in_turn(&job, str_eq(command, "scan") ? run_scan : run_index, &err);
     if (rc < 0)
         log_error("%s", err.message);
     free(job.folder);

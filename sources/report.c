@@ -9,9 +9,9 @@
 
 #define PUBLISH_EVERY_MS 200
 
-struct scan_report scan_report_new(const char *data_dir, const char *name)
+struct scan_report scan_report_new(const char *data_dir, const char *folder, const char *name)
 {
-    return (struct scan_report){.path = xasprintf("%s/run/sources/%s.json", data_dir, name)};
+    return (struct scan_report){.path = xasprintf("%s/run/%s/%s.json", data_dir, folder, name)};
 }
 
 static struct json *new_status(const char *phase, double progress, const char *detail)
@@ -49,11 +49,11 @@ void scan_report_progress(struct scan_report *report, const char *phase, double 
     publish(report, new_status(phase, progress, detail));
 }
 
-void scan_report_done(struct scan_report *report, const struct corpus *corpus)
+void scan_report_done(struct scan_report *report, struct json *summary, const char *revision)
 {
     struct json *status = new_status("done", 1, "");
-    json_set(status, "summary", corpus_summary(corpus));
-    json_set_str(status, "revision", *corpus->revision ? corpus->revision : NULL);
+    json_set(status, "summary", summary);
+    json_set_str(status, "revision", *revision ? revision : NULL);
     publish(report, status);
     free(report->path);
 }

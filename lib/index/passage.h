@@ -27,6 +27,7 @@ struct passages {
     size_t count;
 };
 
+void passage_release(struct passage *passage);
 void passages_release(struct passages *passages);
 /* "match", "definition" or "similar". */
 const char *passage_reason_name(enum passage_reason reason);

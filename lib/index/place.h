@@ -1,0 +1,23 @@
+/* Which indexed file a cursor is in, and which of its lines are the ones being edited. */
+#pragma once
+
+#include "lib/index/window.h"
+
+/* {0} is nowhere. */
+struct place {
+    const struct indexed_file *file;
+    int n_components; /* how many of its path's the editor's path ends with */
+    /* The share of the window's telling lines that the file has in their order. 0 if too few. */
+    double agreement;
+    int first_line, last_line; /* the whole file if the text does not show which */
+    int cursor_line;           /* or 0 */
+    /* For a file that the index lacks, one of its folder, if that is known. Otherwise `file`. */
+    const struct indexed_file *near;
+};
+
+struct place place_by_path(struct index *index, const struct window *window, const char *path,
+                           const struct indexed_file *without);
+/* Looks for the window in the files of the best candidates, unless the path has found it. */
+void place_by_text(struct index *index, const struct window *window,
+                   const struct candidate *candidates, size_t count, struct place *place);
+bool place_covers(const struct place *place, const struct indexed_file *file, int line);
