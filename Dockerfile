@@ -24,10 +24,11 @@ RUN scripts/conda create --yes --quiet --prefix /stub --override-channels --chan
 
 FROM ${BASE} AS runtime
 COPY --from=build-cpu /system-libraries /tmp/
-# git and ssh fetch sources to fine-tune on, and curl is the health check's.
+# git and ssh fetch sources, ctags indexes them, and curl is the health check's.
 RUN apt-get update \
     && cut -s -d' ' -f2 /tmp/system-libraries >/tmp/packages \
     && xargs -a /tmp/packages apt-get install -y --no-install-recommends ca-certificates curl git openssh-client \
+        universal-ctags \
     && rm -rf /var/lib/apt/lists/* /tmp/* \
     && useradd --uid 1000 --home-dir /data kennel \
     && install -d -o kennel -g kennel -m 0700 /data

@@ -79,7 +79,9 @@ static void execute(struct index_draft *draft, const char *sql)
 static sqlite3_stmt *run(struct index_draft *draft, enum statement which, const char *types, ...)
 {
     sqlite3_stmt **statement = &draft->statements[which];
-    if (draft->has_failed || (!*statement && !check(draft, sqlite3_prepare_v2(draft->db, statement_texts[which], -1, statement, NULL))))
+    if (draft->has_failed ||
+        (!*statement &&
+         !check(draft, sqlite3_prepare_v2(draft->db, statement_texts[which], -1, statement, NULL))))
         return NULL;
     sqlite3_reset(*statement);
     va_list args;
@@ -136,8 +138,9 @@ struct index_draft *index_draft_open(const char *path, bool from_copy)
     execute(draft, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;"
                    "PRAGMA cache_size = -32768; BEGIN");
     if (draft->is_new)
-        execute(draft, INDEX_SCHEMA SET_FORMAT(INDEX_FORMAT)
-                "INSERT INTO words (words, rank) VALUES ('hashsize', 16777216)");
+        execute(draft,
+                INDEX_SCHEMA SET_FORMAT(
+                    INDEX_FORMAT) "INSERT INTO words (words, rank) VALUES ('hashsize', 16777216)");
     return draft;
 }
 

@@ -69,7 +69,9 @@ static int apply_batch(struct update *update, struct index_draft *draft, size_t 
     const struct change *changes = update->changes + first;
     struct tagged_file files[BATCH_FILES];
     int count = 0;
-    for (int64_t bytes = 0; count < BATCH_FILES && bytes < BATCH_BYTES && first + count < update->n_changes && changes[count].after; count++) {
+    for (int64_t bytes = 0; count < BATCH_FILES && bytes < BATCH_BYTES &&
+                            first + count < update->n_changes && changes[count].after;
+         count++) {
         const struct corpus_file *file = changes[count].after;
         files[count] = (struct tagged_file){file->path, file->language ? file->language : "",
                                             corpus_text(&update->corpus, file),

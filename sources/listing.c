@@ -89,6 +89,7 @@ static int find_ignored(struct walk *walk, struct err *err)
                           NULL};
     struct buf *paths = &walk->ignored_paths;
     struct err ignored;
+    file_remove_tree(scratch, &ignored); /* a git that was killed leaves its locks */
     int rc = run_git(init, paths, err) < 0 ? -1 : run_git(list, paths, err);
     file_remove_tree(scratch, &ignored);
     for (size_t at = 0; rc == 0 && at < paths->len; at += strlen(paths->data + at) + 1)

@@ -66,7 +66,7 @@ static int fetch(struct source_job *job, const char *files, struct err *err)
 {
     char *fresh = xasprintf("%s.partial", files);
     bool failed = file_remove_tree(fresh, err) < 0 || fetch_into(job, fresh, err) < 0 ||
-                  file_remove_tree(files, err) < 0 || file_rename_durably(fresh, files, err) < 0;
+                  folder_replace(fresh, files, err) < 0;
     struct err ignored;
     file_remove_tree(fresh, &ignored);
     free(fresh);
@@ -188,7 +188,9 @@ int main(int argc, char **argv)
     job.name = argv[optind + 1];
     job.folder = source_path(data_dir, job.name, NULL);
     struct err err;
-    int rc = str_eq(command, "key") ? print_key(&job, &err) : run_in_turn(&job, str_eq(command, "scan") ? run_scan : run_index, &err);
+    int rc = str_eq(command, "key")
+                 ? print_key(&job, &err)
+                 : run_in_turn(&job, str_eq(command, "scan") ? run_scan : run_index, &err);
     if (rc < 0)
         log_error("%s", err.message);
     free(job.folder);

@@ -110,8 +110,8 @@ static bool run_ctags(const struct tagger *tagger, char *const *copies, size_t f
                       struct tagged_file *files)
 {
     static const char *const options[] = {
-        "--quiet",         "--options=NONE", "--sort=no", "--excmd=number", "--fields=KsZe",
-        "--kinds-C++=+p", "-f",             "-"};
+        "--quiet",       "--options=NONE", "--sort=no", "--excmd=number",
+        "--fields=KsZe", "--kinds-C++=+p", "-f",        "-"};
     const char **argv = xcalloc(ARRAY_LEN(options) + to - from + 2, sizeof *argv);
     argv[0] = tagger->program;
     memcpy(argv + 1, options, sizeof options);
@@ -134,8 +134,9 @@ static int find_program(struct tagger *tagger, struct err *err)
 {
     static const char *const names[] = {"ctags-universal", "uctags", "ctags"};
     for (size_t i = 0; !tagger->program && i < ARRAY_LEN(names); i++) {
-        struct tool_call call = {(const char *[]){names[i], "--quiet", "--options=NONE", "--version", NULL},
-                                 .first_silence_ms = SILENCE_MS, .silence_ms = SILENCE_MS};
+        struct tool_call call = {
+            (const char *[]){names[i], "--quiet", "--options=NONE", "--version", NULL},
+            .first_silence_ms = SILENCE_MS, .silence_ms = SILENCE_MS};
         if (tool_run(&call, err) == 0 && strstr(buf_str(&call.output), "Universal Ctags"))
             tagger->program = names[i];
         tool_release(&call);

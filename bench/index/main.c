@@ -100,7 +100,8 @@ static void try_recall(struct trial *trial, struct spot spot)
         return;
     struct passages found = retrieve_without(trial, spot, hole.start);
     if (hole.end - hole.start >= MIN_QUOTED_BYTES)
-        note(&trial->quoted, quotes(&found, (struct span){spot.text + hole.start, hole.end - hole.start}));
+        note(&trial->quoted,
+             quotes(&found, (struct span){spot.text + hole.start, hole.end - hole.start}));
     for (size_t i = 0; i < needs.count; i++)
         note(&trial->definitions[AT_LINE], need_is_met(needs.items[i], &found));
     passages_release(&found);
@@ -179,7 +180,8 @@ static void add_share(struct json *json, const char *key, struct share share)
 
 static int compare_times(const void *a, const void *b)
 {
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
 }
 
 /* Releases them. */
@@ -196,7 +198,8 @@ static void add_times(struct json *json, const char *key, struct times times)
 
 static void print_figures(const struct trial *trial)
 {
-    static const char *const moments[] = {"defined_at_line", "defined_at_name", "defined_at_letters"};
+    static const char *const moments[] = {"defined_at_line", "defined_at_name",
+                                          "defined_at_letters"};
     static const char *const look_ups[] = {"retrieve", "recognise", "search"};
     struct json *json = json_new_object();
     for (size_t i = 0; i < N_MOMENTS; i++)

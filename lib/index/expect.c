@@ -50,7 +50,8 @@ static bool are_kin(const char *language, const char *other)
     bool are = !language || str_eq(language, other);
     for (size_t i = 0; !are && i < ARRAY_LEN(families); i++) {
         const char *a = strstr(families[i], language), *b = strstr(families[i], other);
-        are = a && b && a[-1] == ' ' && b[-1] == ' ' && a[strlen(language)] == ' ' && b[strlen(other)] == ' ';
+        are = a && b && a[-1] == ' ' && b[-1] == ' ' && a[strlen(language)] == ' ' &&
+              b[strlen(other)] == ' ';
     }
     return are;
 }
@@ -95,7 +96,8 @@ static double chance_of(const struct guess *guess, const struct likely_name *nam
 /* Takes the definition. Of those with one name, the likeliest stays. */
 static void offer(struct expectation *expectation, struct definition *definition, double chance)
 {
-    struct expected_definition *item = expectation->items, *end = item ? item + expectation->count : NULL;
+    struct expected_definition *item = expectation->items,
+                               *end = item ? item + expectation->count : NULL;
     while (item != end && strcmp(item->definition.name, definition->name) != 0)
         item++;
     if (chance <= 0 || (item != end && item->chance >= chance))
@@ -111,7 +113,8 @@ static void offer(struct expectation *expectation, struct definition *definition
 static void offer_name(struct guess *guess, const struct likely_name *name)
 {
     struct definitions found = {0};
-    tables_add_definitions(guess->scene->index, BY_NAME, name->text, guess->folder, MAX_NAMESAKES, &found);
+    tables_add_definitions(guess->scene->index, BY_NAME, name->text, guess->folder, MAX_NAMESAKES,
+                           &found);
     double n_namesakes = 0;
     for (size_t i = 0; i < found.count; i++)
         n_namesakes += found.items[i].file != guess->scene->without;
@@ -153,7 +156,8 @@ static void offer_likeliest_names(struct guess *guess)
     qsort(sorted, count, sizeof *sorted, compare_names);
     struct span begun = guess->scene->window.begun;
     for (size_t i = 0, n_begun = 0; i < count; i++) {
-        bool is_begun = begun.len > 0 && span_starts_with(sorted[i].text, begun) && n_begun++ < MAX_COMPLETIONS;
+        bool is_begun =
+            begun.len > 0 && span_starts_with(sorted[i].text, begun) && n_begun++ < MAX_COMPLETIONS;
         if (sorted[i].text.len > 1 && (i < MAX_NAMES_TRIED || is_begun))
             offer_name(guess, &sorted[i]);
     }
@@ -172,17 +176,21 @@ struct expectation expectation_of(const struct scene *scene)
 {
     const struct window *window = &scene->window;
     const struct indexed_file *near = scene->place.near;
-    const struct indexed_file *like = scene->place.file ? scene->place.file : scene->n_passages ? scene->passages[0].stored.file : NULL;
+    const struct indexed_file *like = scene->place.file   ? scene->place.file
+                                      : scene->n_passages ? scene->passages[0].stored.file
+                                                          : NULL;
     struct guess guess = {scene, likely_names_of(scene), owners_of(scene, window->qualifier),
                           near ? near->folder : 0, .language = like ? like->language : NULL};
     offer_likeliest_names(&guess);
     for (size_t i = 0; i < guess.owners.count; i++)
-        offer_all(&guess, BY_OWNER, span_of(guess.owners.names[i]), MAX_MEMBERS, MEMBER_CHANCE / (double)(i + 1));
+        offer_all(&guess, BY_OWNER, span_of(guess.owners.names[i]), MAX_MEMBERS,
+                  MEMBER_CHANCE / (double)(i + 1));
     if (window->begun.len >= MIN_BEGUN_BYTES)
         offer_all(&guess, BY_NAME_START, window->begun, MAX_COMPLETIONS, COMPLETION_CHANCE);
     likely_names_release(&guess.names);
     if (guess.expectation.count > 0)
-        qsort(guess.expectation.items, guess.expectation.count, sizeof *guess.expectation.items, compare_expected);
+        qsort(guess.expectation.items, guess.expectation.count, sizeof *guess.expectation.items,
+              compare_expected);
     return guess.expectation;
 }
 

@@ -21,7 +21,8 @@ void gathering_add(struct gathering *gathering, struct term term, double weight)
     if (known)
         known->weight = MAX(known->weight, weight) + REPEAT_SHARE * MIN(known->weight, weight);
     else if (term.text[0] && gathering->n_terms < gathering->max_terms)
-        *ARRAY_PUSH(gathering->terms, gathering->n_terms) = (struct sought_term){term, weight, 0, 0};
+        *ARRAY_PUSH(gathering->terms, gathering->n_terms) =
+            (struct sought_term){term, weight, 0, 0};
 }
 
 /* Scores by passage, with open addressing. No passage has the id 0. */
@@ -48,9 +49,9 @@ static size_t read_postings(struct index *index, const struct gathering *gatheri
     int64_t ranges[][2] = {{start, INT32_MAX}, {0, start}};
     for (size_t i = 0; i < ARRAY_LEN(ranges); i++) {
         for (int64_t from = ranges[i][0]; from < ranges[i][1] && count < most;) {
-            size_t end = count + tables_postings(index, term, 1, PASSAGE_ID(from, 0),
-                                                 PASSAGE_ID(ranges[i][1], 0), ids + count,
-                                                 most - count);
+            size_t end =
+                count + tables_postings(index, term, 1, PASSAGE_ID(from, 0),
+                                        PASSAGE_ID(ranges[i][1], 0), ids + count, most - count);
             bool was_cut = end == most;
             from = was_cut ? PASSAGE_FILE(ids[end - 1]) + 1 : ranges[i][1];
             for (size_t j = count; j < end; j++) {

@@ -12,7 +12,15 @@
 #define NAME_STARTS "name >= ?1 AND name < ?1 || x'ff'"
 
 /* For each key of definitions, one query within a folder and one outside it. */
-enum query { N_DEFINITION_QUERIES = 6, PASSAGE = N_DEFINITION_QUERIES, PASSAGE_AT, DEFINITION_AT, FILE_TEXT, POSTINGS, N_QUERIES };
+enum query {
+    N_DEFINITION_QUERIES = 6,
+    PASSAGE = N_DEFINITION_QUERIES,
+    PASSAGE_AT,
+    DEFINITION_AT,
+    FILE_TEXT,
+    POSTINGS,
+    N_QUERIES
+};
 
 static const char *const queries[N_QUERIES] = {
     [BY_NAME * 2] = DEFINITIONS_WHERE "name = ?1 AND folder = ?2",
@@ -41,10 +49,14 @@ struct index {
 
 #define STATE_FIELD(member) FIELD(struct index_state, member, FIELD_INT64)
 static const struct field state_fields[] = {
-    STATE_FIELD(files),      STATE_FIELD(lines),
-    STATE_FIELD(passages),   STATE_FIELD(definitions),
-    STATE_FIELD(bytes),      STATE_FIELD(changed_files),
-    STATE_FIELD(indexed_ms), STATE_FIELD(scanned_ms),
+    STATE_FIELD(files),
+    STATE_FIELD(lines),
+    STATE_FIELD(passages),
+    STATE_FIELD(definitions),
+    STATE_FIELD(bytes),
+    STATE_FIELD(changed_files),
+    STATE_FIELD(indexed_ms),
+    STATE_FIELD(scanned_ms),
     FIELD(struct index_state, revision, FIELD_CHARS),
     {0},
 };
@@ -87,7 +99,8 @@ static sqlite3_stmt *prepare(struct index *index, const char *sql)
 static void read_state(struct index *index)
 {
     struct err ignored;
-    sqlite3_stmt *statement = prepare(index, "SELECT json, user_version FROM state, pragma_user_version");
+    sqlite3_stmt *statement =
+        prepare(index, "SELECT json, user_version FROM state, pragma_user_version");
     bool is_ours = next_row(index, statement) && sqlite3_column_int(statement, 1) == INDEX_FORMAT;
     const char *text = is_ours ? text_at(statement, 0) : "";
     struct json *json = json_parse(text, strlen(text), &ignored);
@@ -100,12 +113,13 @@ static void read_state(struct index *index)
 
 static void read_files(struct index *index)
 {
-    sqlite3_stmt *statement = prepare(index, "SELECT id, path, language, hash FROM files ORDER BY id");
+    sqlite3_stmt *statement =
+        prepare(index, "SELECT id, path, language, hash FROM files ORDER BY id");
     while (next_row(index, statement)) {
         const char *path = text_at(statement, 1);
-        *ARRAY_PUSH(index->files, index->n_files) =
-            (struct indexed_file){sqlite3_column_int64(statement, 0), index_folder_key(path),
-                                  xstrdup(path), xstrdup(text_at(statement, 2)), (uint64_t)sqlite3_column_int64(statement, 3)};
+        *ARRAY_PUSH(index->files, index->n_files) = (struct indexed_file){
+            sqlite3_column_int64(statement, 0), index_folder_key(path), xstrdup(path),
+            xstrdup(text_at(statement, 2)), (uint64_t)sqlite3_column_int64(statement, 3)};
     }
     sqlite3_finalize(statement);
 }
@@ -241,9 +255,9 @@ bool tables_read_passage(struct index *index, int64_t id, struct stored_passage 
     sqlite3_bind_int64(statement, 1, id);
     bool found = file && next_row(index, statement);
     if (found)
-        *passage = (struct stored_passage){file, PASSAGE_LINE(id), sqlite3_column_int(statement, 0),
-                                           xstrdup(text_at(statement, 1)),
-                                           xstrdup(text_at(statement, 2))};
+        *passage =
+            (struct stored_passage){file, PASSAGE_LINE(id), sqlite3_column_int(statement, 0),
+                                    xstrdup(text_at(statement, 1)), xstrdup(text_at(statement, 2))};
     sqlite3_reset(statement);
     return found;
 }
@@ -288,7 +302,8 @@ static struct definition definition_of(const struct indexed_file *file, sqlite3_
 
 static void add_definition(const struct index *index, sqlite3_stmt *row, struct definitions *found)
 {
-    const struct indexed_file *file = tables_file(index, PASSAGE_FILE(sqlite3_column_int64(row, 0)));
+    const struct indexed_file *file =
+        tables_file(index, PASSAGE_FILE(sqlite3_column_int64(row, 0)));
     if (file)
         *ARRAY_PUSH(found->items, found->count) = definition_of(file, row);
 }
@@ -307,7 +322,8 @@ void tables_add_definitions(struct index *index, enum definition_key key, struct
     }
 }
 
-bool tables_definition_at(struct index *index, const struct indexed_file *file, int line, struct definition *definition)
+bool tables_definition_at(struct index *index, const struct indexed_file *file, int line,
+                          struct definition *definition)
 {
     sqlite3_stmt *statement = index->statements[DEFINITION_AT];
     sqlite3_bind_int64(statement, 1, PASSAGE_ID(file->id, 0));

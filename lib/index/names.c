@@ -37,7 +37,8 @@ static struct likely_name *note_use(struct likely_names *names, const struct win
     if (word->is_prose || (!*slot && names->count == MAX_NAMES))
         return NULL;
     if (!*slot) {
-        *ARRAY_PUSH(names->items, names->count) = (struct likely_name){word->text, .hash = word->hash};
+        *ARRAY_PUSH(names->items, names->count) =
+            (struct likely_name){word->text, .hash = word->hash};
         *slot = (uint32_t)names->count;
     }
     struct likely_name *name = &names->items[*slot - 1];

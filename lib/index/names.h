@@ -1,4 +1,5 @@
-/* The names in and around a cursor's scene, each with how much speaks for its being written next. */
+/* The names in and around a cursor's scene, each with how much speaks for its being written next.
+ */
 #pragma once
 
 #include "lib/index/scene.h"

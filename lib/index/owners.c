@@ -61,7 +61,8 @@ static bool opens_class(struct span line)
 {
     line = span_trim(line);
     return span_starts_with(line, span_of("class ")) || span_starts_with(line, span_of("impl")) ||
-           (words_is_name_byte(line.text[0]) && span_holds(line, " class ") && span_ends_with(line, span_of("{")));
+           (words_is_name_byte(line.text[0]) && span_holds(line, " class ") &&
+            span_ends_with(line, span_of("{")));
 }
 
 static void add_enclosing_class(const struct scene *scene, struct owners *owners)
@@ -77,8 +78,8 @@ static void add_enclosing_class(const struct scene *scene, struct owners *owners
     }
     /* It starts above what the editor sent, so the indexed copy is asked. */
     struct definition enclosing;
-    if (scene->place.cursor_line &&
-        tables_definition_at(scene->index, scene->place.file, scene->place.cursor_line, &enclosing)) {
+    if (scene->place.cursor_line && tables_definition_at(scene->index, scene->place.file,
+                                                         scene->place.cursor_line, &enclosing)) {
         if (enclosing.is_member)
             add_owner(owners, span_of(enclosing.owner));
         definition_release(&enclosing);
@@ -91,7 +92,8 @@ static bool add_declared_type(const struct scene *scene, const struct code *code
 {
     const struct word *words = code->words + line->first_word;
     for (size_t next = at + 1; next < MIN(at + 4, line->n_words); next++) {
-        bool follows = next == at + 1 ? !words[next].is_member : words[at].is_bound || words[next].is_member;
+        bool follows =
+            next == at + 1 ? !words[next].is_member : words[at].is_bound || words[next].is_member;
         if (!follows)
             break;
         if (add_if_type(scene, words[next].text, owners))
@@ -100,7 +102,8 @@ static bool add_declared_type(const struct scene *scene, const struct code *code
     return at > 0 && add_if_type(scene, words[at - 1].text, owners);
 }
 
-static void add_type_in_window(const struct scene *scene, struct span variable, struct owners *owners)
+static void add_type_in_window(const struct scene *scene, struct span variable,
+                               struct owners *owners)
 {
     const struct code *code = &scene->window.above;
     uint32_t hash = words_hash(variable);

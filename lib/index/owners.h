@@ -6,7 +6,8 @@
 #define MAX_OWNERS 6
 
 struct owners {
-    char names[MAX_OWNERS][MAX_NAME_BYTES + 1]; /* the likeliest first, and bases after their type */
+    char names[MAX_OWNERS]
+              [MAX_NAME_BYTES + 1]; /* the likeliest first, and bases after their type */
     size_t count;
 };
 

@@ -24,7 +24,8 @@ static char *plain_path(const char *path)
     size_t len = strlen(path);
     for (const char *at = path + len - MIN(len, MAX_PATH_BYTES); *at; at++) {
         char byte = *at;
-        if (is_uri && byte == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+        if (is_uri && byte == '%' && isxdigit((unsigned char)at[1]) &&
+            isxdigit((unsigned char)at[2])) {
             byte = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
             at += 2;
         }
@@ -65,7 +66,8 @@ static const struct code_line *nth_line(const struct window *window, bool below,
 }
 
 /* Each line that the file has votes for where that puts the cursor, and nearer lines for more. */
-static int vote(const struct code_line **telling, int n_telling, const uint32_t *hashes, int n_lines)
+static int vote(const struct code_line **telling, int n_telling, const uint32_t *hashes,
+                int n_lines)
 {
     double *votes = xcalloc((size_t)n_lines + 2, sizeof *votes);
     int best = 0;
@@ -87,7 +89,8 @@ static struct alignment align(const struct window *window, bool below, const uin
 {
     const struct code_line *telling[MAX_TELLING_LINES], *line;
     struct alignment result = {0};
-    for (size_t n = 0; result.n_telling < MAX_TELLING_LINES && (line = nth_line(window, below, n)); n++) {
+    for (size_t n = 0; result.n_telling < MAX_TELLING_LINES && (line = nth_line(window, below, n));
+         n++) {
         if (line->text.len - span_indent(line->text) >= MIN_TELLING_BYTES)
             telling[result.n_telling++] = line;
     }
@@ -139,8 +142,9 @@ static struct place place_in(struct index *index, const struct window *window,
     place.cursor_line = from;
     place.first_line = MIN(from, to) + (top->n_lines ? top->lines[0].number : 0) - MARGIN_LINES;
     /* With no suffix to go by, what follows in the file may be what is being written again. */
-    place.last_line = MAX(from, to) + MARGIN_LINES +
-                      (below.cursor_line ? bottom->lines[bottom->n_lines - 1].number : LINES_UNSEEN);
+    place.last_line =
+        MAX(from, to) + MARGIN_LINES +
+        (below.cursor_line ? bottom->lines[bottom->n_lines - 1].number : LINES_UNSEEN);
     return place;
 }
 

@@ -20,7 +20,8 @@ struct name_count {
     size_t n_tried, n_defined;
 };
 
-static void count_names(const struct scene *scene, const struct code *code, struct name_count *count)
+static void count_names(const struct scene *scene, const struct code *code,
+                        struct name_count *count)
 {
     for (size_t i = code->n_words; i-- > 0 && count->n_tried < MAX_NAMES_TRIED;) {
         const struct word *word = &code->words[i];
@@ -46,7 +47,9 @@ static double score_of_names(const struct scene *scene)
     count_names(scene, &scene->window.below, &count);
     double share = (double)count.n_defined / (double)MAX(count.n_tried, 1);
     double number = MIN((double)count.n_defined / NAMES_FOR_CERTAINTY, 1);
-    return share < LEAST_SHARE_DEFINED ? share : MAX(number * (1 + share) / 2, share * INDEX_CLAIM_ENOUGH * 1.5);
+    return share < LEAST_SHARE_DEFINED
+               ? share
+               : MAX(number * (1 + share) / 2, share * INDEX_CLAIM_ENOUGH * 1.5);
 }
 
 struct index_claim index_recognise(struct index *index, const struct index_cursor *cursor)

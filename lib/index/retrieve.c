@@ -18,7 +18,8 @@ struct purse {
 
 static int cost_of(struct span line)
 {
-    return passage_estimate_tokens(line.text, line.len) + 1 + (span_indent(line) > 0) + LINE_FRAME_TOKENS;
+    return passage_estimate_tokens(line.text, line.len) + 1 + (span_indent(line) > 0) +
+           LINE_FRAME_TOKENS;
 }
 
 static int cost_of_path(const struct indexed_file *file)
@@ -41,7 +42,8 @@ static bool overlaps(const struct passages *found, const struct indexed_file *fi
 {
     for (size_t i = 0; i < found->count; i++) {
         const struct passage *passage = &found->items[i];
-        if (number >= passage->first_line && number <= passage->last_line && str_eq(passage->path, file->path))
+        if (number >= passage->first_line && number <= passage->last_line &&
+            str_eq(passage->path, file->path))
             return true;
     }
     return false;
@@ -51,7 +53,8 @@ static bool is_free(const struct scene *scene, const struct passages *found,
                     const struct kindred_passage *passage, size_t line)
 {
     int number = passage->code.lines[line].number;
-    return scene_allows(scene, passage->stored.file, number) && !overlaps(found, passage->stored.file, number);
+    return scene_allows(scene, passage->stored.file, number) &&
+           !overlaps(found, passage->stored.file, number);
 }
 
 /* Returns what it cost, which is at most `most`. */
@@ -63,7 +66,8 @@ static int add_excerpt(const struct scene *scene, const struct parallel *paralle
     size_t first = parallel->line, last = first;
     if (!is_free(scene, found, passage, first) || is_shown(found, lines[first].text))
         return 0;
-    while (first > 0 && parallel->line - first < LINES_BEFORE + n_more && is_free(scene, found, passage, first - 1))
+    while (first > 0 && parallel->line - first < LINES_BEFORE + n_more &&
+           is_free(scene, found, passage, first - 1))
         first--;
     while (last + 1 < passage->code.n_lines && last - parallel->line < LINES_AFTER + n_more &&
            is_free(scene, found, passage, last + 1))
@@ -74,9 +78,14 @@ static int add_excerpt(const struct scene *scene, const struct parallel *paralle
     if (cost > most)
         return 0;
     const char *start = lines[first].text.text, *end = lines[last].text.text + lines[last].text.len;
-    *ARRAY_PUSH(found->items, found->count) = (struct passage){
-        xstrdup(passage->stored.file->path), xasprintf("%.*s\n", (int)(end - start), start),
-        lines[first].number, lines[last].number, PASSAGE_SIMILAR, xstrdup(""), parallel->score};
+    *ARRAY_PUSH(found->items, found->count) =
+        (struct passage){xstrdup(passage->stored.file->path),
+                         xasprintf("%.*s\n", (int)(end - start), start),
+                         lines[first].number,
+                         lines[last].number,
+                         PASSAGE_SIMILAR,
+                         xstrdup(""),
+                         parallel->score};
     return cost;
 }
 
@@ -84,7 +93,8 @@ static void add_excerpts(const struct scene *scene, struct purse *purse)
 {
     size_t n_more = MIN(purse->tokens / TOKENS_A_MORE_LINE, MAX_MORE_LINES);
     int left = (int)(purse->tokens * SIMILAR_SHARE);
-    for (size_t i = 0; i < scene->n_parallels && scene->parallels[i].score >= MIN_PARALLEL_SCORE; i++) {
+    for (size_t i = 0; i < scene->n_parallels && scene->parallels[i].score >= MIN_PARALLEL_SCORE;
+         i++) {
         int cost = add_excerpt(scene, &scene->parallels[i], n_more, left, purse->found);
         left -= cost;
         purse->tokens -= cost;
@@ -107,8 +117,10 @@ static bool needs_owner_line(const struct definition *definition, const struct d
 
 static char *owner_line(const struct definition *member)
 {
-    static const char *const forms[][3] = {{"python", "class ", ":"}, {"cython", "class ", ":"},
-                                           {"go", "type ", ""},       {"rust", "impl ", ""},
+    static const char *const forms[][3] = {{"python", "class ", ":"},
+                                           {"cython", "class ", ":"},
+                                           {"go", "type ", ""},
+                                           {"rust", "impl ", ""},
                                            {"c", "struct ", ""}};
     for (size_t i = 0; i < ARRAY_LEN(forms); i++) {
         if (str_eq(member->file->language, forms[i][0]))
@@ -173,8 +185,13 @@ static struct passage outline_passage(const struct definition **items, size_t co
         buf_printf(&names, "%s%s", previous ? " " : "", items[i]->name);
         free(owner);
     }
-    return (struct passage){xstrdup(items[0]->file->path), buf_detach(&text), items[0]->line,
-                            items[count - 1]->line, PASSAGE_DEFINITION, buf_detach(&names), score};
+    return (struct passage){xstrdup(items[0]->file->path),
+                            buf_detach(&text),
+                            items[0]->line,
+                            items[count - 1]->line,
+                            PASSAGE_DEFINITION,
+                            buf_detach(&names),
+                            score};
 }
 
 /* One passage for each file, in the order in which they were first chosen. */
@@ -183,7 +200,8 @@ static void add_outline(struct outline *outline, struct passages *found)
     const struct definition **of_file = xcalloc(outline->count + 1, sizeof *of_file);
     for (size_t first = 0; first < outline->count; first++) {
         size_t count = 0;
-        const struct indexed_file *file = outline->items[first] ? outline->items[first]->file : NULL;
+        const struct indexed_file *file =
+            outline->items[first] ? outline->items[first]->file : NULL;
         for (size_t i = first; file && i < outline->count; i++) {
             if (outline->items[i] && outline->items[i]->file == file) {
                 of_file[count++] = outline->items[i];
@@ -191,7 +209,8 @@ static void add_outline(struct outline *outline, struct passages *found)
             }
         }
         if (count > 0)
-            *ARRAY_PUSH(found->items, found->count) = outline_passage(of_file, count, 1.0 / (double)(first + 1));
+            *ARRAY_PUSH(found->items, found->count) =
+                outline_passage(of_file, count, 1.0 / (double)(first + 1));
     }
     free(of_file);
 }
@@ -200,7 +219,8 @@ static void add_definitions(const struct scene *scene, struct purse *purse)
 {
     struct expectation expectation = expectation_of(scene);
     struct outline outline = {0};
-    for (struct expected_definition *item; (item = next_bargain(&expectation, &outline, purse->tokens));) {
+    for (struct expected_definition *item;
+         (item = next_bargain(&expectation, &outline, purse->tokens));) {
         purse->tokens -= cost_in_outline(&outline, &item->definition);
         *ARRAY_PUSH(outline.items, outline.count) = &item->definition;
         item->chance = 0;

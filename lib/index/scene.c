@@ -35,7 +35,8 @@ struct scene *scene_new(struct index *index, const struct index_cursor *cursor)
                                           .near = scene->place.near,
                                           .without = scene->without};
     window_add_terms(&scene->window, &scene->gathering);
-    scene->n_candidates = gathering_run(index, &scene->gathering, scene->candidates, SCENE_PASSAGES);
+    scene->n_candidates =
+        gathering_run(index, &scene->gathering, scene->candidates, SCENE_PASSAGES);
     place_by_text(index, &scene->window, scene->candidates, scene->n_candidates, &scene->place);
     return scene;
 }
@@ -76,7 +77,8 @@ static struct probe probe_of(const struct scene *scene, const struct code *code,
     struct probe probe = {line, .n_words = line ? MIN(line->n_words, MAX_LINE_WORDS) : 0};
     for (size_t i = 0; i < probe.n_words; i++) {
         const struct word *word = &code->words[line->first_word + i];
-        const struct sought_term *term = gathering_find(&scene->gathering, term_of_name(word->text));
+        const struct sought_term *term =
+            gathering_find(&scene->gathering, term_of_name(word->text));
         probe.hashes[i] = word->hash;
         probe.rarities[i] = term ? term->rarity : USUAL_RARITY;
         probe.total += probe.rarities[i];
@@ -152,7 +154,8 @@ static double typed_score(const struct window *window, const struct probe *typed
     if (window->line.len == 0)
         return 0;
     struct span text = span_trim(line->text);
-    size_t n_shared = 0, tail_len = window->begun.len + window->qualifier.len + window->wants_member;
+    size_t n_shared = 0,
+           tail_len = window->begun.len + window->qualifier.len + window->wants_member;
     double score = shared_rarity(typed, code, line, &n_shared) / (typed->total + HALF_TELLING);
     if (span_starts_with(text, window->line))
         score += SAME_START_WORTH;
@@ -180,11 +183,11 @@ static void add_parallels(struct scene *scene, const struct probes *probes,
         const struct code_line *line = &code->lines[at];
         if (!scene_allows(scene, passage->stored.file, line->number))
             continue;
-        double score = side_score(probes->above, LINES_ABOVE, code, (ptrdiff_t)at, -1) +
-                       BELOW_WEIGHT * side_score(probes->below, LINES_BELOW, code, (ptrdiff_t)at, 1) +
-                       TYPED_WEIGHT * typed_score(&scene->window, &probes->typed, code, line) +
-                       FAMILIAR_WEIGHT * familiarity(probes, code, line) +
-                       LIKENESS_WEIGHT * passage->likeness;
+        double score =
+            side_score(probes->above, LINES_ABOVE, code, (ptrdiff_t)at, -1) +
+            BELOW_WEIGHT * side_score(probes->below, LINES_BELOW, code, (ptrdiff_t)at, 1) +
+            TYPED_WEIGHT * typed_score(&scene->window, &probes->typed, code, line) +
+            FAMILIAR_WEIGHT * familiarity(probes, code, line) + LIKENESS_WEIGHT * passage->likeness;
         *ARRAY_PUSH(scene->parallels, scene->n_parallels) = (struct parallel){passage, at, score};
     }
 }

@@ -31,10 +31,10 @@ struct search {
 static bool is_filler(struct term term)
 {
     static const char *const fillers[] = {
-        "a",   "an",    "and",  "are", "be",   "by",  "can",  "code", "do",  "does", "explain",
-        "for", "how",   "i",    "in",  "is",   "it",  "me",   "of",   "on",  "or",   "our",
-        "the", "there", "this", "to",  "that", "we",  "what", "when", "why", "with", "where",
-        "who", "which", "you",  "s",   "use",  "used"};
+        "a",       "an",   "and",   "are",   "be",    "by",  "can",  "code", "do",   "does",
+        "explain", "for",  "how",   "i",     "in",    "is",  "it",   "me",   "of",   "on",
+        "or",      "our",  "the",   "there", "this",  "to",  "that", "we",   "what", "when",
+        "why",     "with", "where", "who",   "which", "you", "s",    "use",  "used"};
     return str_index(fillers, ARRAY_LEN(fillers), term.text) >= 0;
 }
 
@@ -103,8 +103,8 @@ static void add_definers(struct search *search, const struct code *query)
                                    &found);
     }
     for (size_t i = 0; i < found.count; i++)
-        add_candidate(search, tables_passage_at(search->index, found.items[i].file,
-                                                found.items[i].line));
+        add_candidate(search,
+                      tables_passage_at(search->index, found.items[i].file, found.items[i].line));
     definitions_release(&found);
 }
 
@@ -168,10 +168,14 @@ static void rank(const struct search *search, size_t limit, struct passages *fou
         struct stored_passage stored;
         if (!tables_read_passage(search->index, search->candidates[i].id, &stored))
             continue;
-        *ARRAY_PUSH(found->items, found->count) = (struct passage){
-            xstrdup(stored.file->path), stored.text,  stored.first_line,
-            stored.last_line,           PASSAGE_MATCH, stored.names,
-            score_of(&search->gathering, &stored)};
+        *ARRAY_PUSH(found->items, found->count) =
+            (struct passage){xstrdup(stored.file->path),
+                             stored.text,
+                             stored.first_line,
+                             stored.last_line,
+                             PASSAGE_MATCH,
+                             stored.names,
+                             score_of(&search->gathering, &stored)};
     }
     if (found->count > 0)
         qsort(found->items, found->count, sizeof *found->items, compare_passages);
@@ -183,8 +187,8 @@ int index_search(struct index *index, const char *text, size_t limit, struct pas
                  struct err *err)
 {
     *found = (struct passages){0};
-    struct search search = {index, .gathering = {.max_terms = MAX_TERMS,
-                                                 .passages_a_term = PASSAGES_A_TERM}};
+    struct search search = {
+        index, .gathering = {.max_terms = MAX_TERMS, .passages_a_term = PASSAGES_A_TERM}};
     struct code query = code_read((struct span){text, strnlen(text, MAX_QUERY_BYTES)}, 1);
     add_terms(&search.gathering, &query);
 

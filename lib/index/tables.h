@@ -56,6 +56,7 @@ enum definition_key { BY_NAME, BY_NAME_START, BY_OWNER };
 void tables_add_definitions(struct index *index, enum definition_key key, struct span text,
                             int64_t folder, size_t most, struct definitions *found);
 /* The last one that starts at or above the line. */
-bool tables_definition_at(struct index *index, const struct indexed_file *file, int line, struct definition *definition);
+bool tables_definition_at(struct index *index, const struct indexed_file *file, int line,
+                          struct definition *definition);
 void definition_release(struct definition *definition);
 void definitions_release(struct definitions *definitions);

@@ -101,7 +101,8 @@ void window_add_terms(const struct window *window, struct gathering *gathering)
 {
     add_line_terms(gathering, &window->typed, window->typed.lines, TYPED_WEIGHT);
     for (size_t n = 0; n < TERM_LINES_ABOVE; n++) {
-        add_line_terms(gathering, &window->above, window_above(window, n), pow(FADE_ABOVE, (double)n));
+        add_line_terms(gathering, &window->above, window_above(window, n),
+                       pow(FADE_ABOVE, (double)n));
         if (n < TERM_LINES_BELOW)
             add_line_terms(gathering, &window->below, window_below(window, n),
                            BELOW_WEIGHT * pow(FADE_BELOW, (double)n));

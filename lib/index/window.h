@@ -6,7 +6,8 @@
 
 /* It points into the cursor's text. */
 struct window {
-    /* The whole lines nearest the cursor. Their numbers count from the cursor's line, which is 0. */
+    /* The whole lines nearest the cursor. Their numbers count from the cursor's line, which is 0.
+     */
     struct code above, below;
     struct code typed;     /* the cursor's line up to `begun`: one line, or none */
     struct span line;      /* the cursor's line up to the cursor, without its indentation */
