@@ -135,6 +135,9 @@ static void connect_to(struct index *index)
     int flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
     index->failure = sqlite3_open_v2(uri.data, &index->db, flags, NULL);
     buf_release(&uri);
+    /* One transaction for its whole life saves every statement from opening its own. */
+    if (index->failure == SQLITE_OK)
+        index->failure = sqlite3_exec(index->db, "PRAGMA cache_size = -8192; BEGIN", NULL, NULL, NULL);
 }
 
 struct index *index_open(const char *path, struct err *err)

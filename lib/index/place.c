@@ -5,7 +5,8 @@
 
 #define MAX_PATH_BYTES 4096
 #define MAX_FILES_BY_PATH 8
-#define MAX_FILES_BY_TEXT 3
+#define MAX_FILES_BY_TEXT 6
+#define NEAREST_LINES 12
 #define MAX_TELLING_LINES 24 /* on each side */
 #define MIN_TELLING_BYTES 10
 #define MARGIN_LINES 3
@@ -65,6 +66,11 @@ static const struct code_line *nth_line(const struct window *window, bool below,
     return below ? window_below(window, n) : window_above(window, n);
 }
 
+static bool is_telling(const struct code_line *line)
+{
+    return line->text.len - span_indent(line->text) >= MIN_TELLING_BYTES;
+}
+
 /* Each line that the file has votes for where that puts the cursor, and nearer lines for more. */
 static int vote(const struct code_line **telling, int n_telling, const uint32_t *hashes,
                 int n_lines)
@@ -91,7 +97,7 @@ static struct alignment align(const struct window *window, bool below, const uin
     struct alignment result = {0};
     for (size_t n = 0; result.n_telling < MAX_TELLING_LINES && (line = nth_line(window, below, n));
          n++) {
-        if (line->text.len - span_indent(line->text) >= MIN_TELLING_BYTES)
+        if (is_telling(line))
             telling[result.n_telling++] = line;
     }
     result.cursor_line = vote(telling, result.n_telling, hashes, n_lines);
@@ -211,15 +217,41 @@ struct place place_by_path(struct index *index, const struct window *window, con
     return best;
 }
 
+/* Whether the passage has one of the lines nearest the cursor: a cheap test, before its whole file
+ * is read. */
+static bool shares_a_line(struct index *index, const struct window *window, int64_t id)
+{
+    struct stored_passage passage = {0};
+    bool shares = false;
+    tables_read_passage(index, id, &passage);
+    for (struct span rest = span_of(passage.text); rest.len > 0 && !shares;) {
+        uint32_t hash = words_hash(span_next_line(&rest));
+        for (size_t n = 0; n < NEAREST_LINES && !shares; n++) {
+            const struct code_line *line = nth_line(window, n % 2, n / 2);
+            shares = line && line->hash == hash && is_telling(line);
+        }
+    }
+    stored_passage_release(&passage);
+    return shares;
+}
+
 void place_by_text(struct index *index, const struct window *window,
                    const struct candidate *candidates, size_t count, struct place *place)
 {
-    for (size_t i = 0; i < MIN(count, MAX_FILES_BY_TEXT) && place->agreement == 0; i++) {
+    const struct indexed_file *tried[MAX_FILES_BY_TEXT];
+    size_t n_tried = 0;
+    if (place->agreement > 0)
+        return;
+    for (size_t i = 0; i < count && n_tried < MAX_FILES_BY_TEXT && place->agreement < 1; i++) {
         const struct indexed_file *file = tables_file(index, PASSAGE_FILE(candidates[i].id));
-        if (!file || (i > 0 && file->id == PASSAGE_FILE(candidates[i - 1].id)))
+        bool is_new = file != NULL;
+        for (size_t j = 0; j < n_tried; j++)
+            is_new &= tried[j] != file;
+        if (!is_new || !shares_a_line(index, window, candidates[i].id))
             continue;
+        tried[n_tried++] = file;
         struct place found = place_in(index, window, file, 0);
-        if (found.agreement > 0)
+        if (found.agreement > place->agreement)
             *place = found;
     }
 }
