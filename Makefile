@@ -8,11 +8,14 @@
 #   make bench      measure Kennel beside its peers
 #
 #   SANITIZE=1      build with ASan and UBSan, into build-sanitize/
+#   SANITIZE=thread build with ThreadSanitizer, into build-thread/ (make races)
+#   COVERAGE=1      build for gcov, into build-coverage/ (make coverage)
 #   WERROR=1        treat warnings as errors
 #   LLAMA_PREFIX=   use your own build of libllama
 
 VERSION := 0.1.0
-BUILD ?= build$(if $(SANITIZE),-sanitize)
+FLAVOUR := $(if $(filter thread,$(SANITIZE)),thread,$(if $(SANITIZE),sanitize,$(if $(COVERAGE),coverage)))
+BUILD ?= build$(FLAVOUR:%=-%)
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
@@ -38,6 +41,6 @@ test:
 	@$(MAKE) test-unit test-e2e
 
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-sanitize build-thread build-coverage
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

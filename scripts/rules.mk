@@ -1,14 +1,16 @@
 # How things are built. A module.mk calls `library`, `program` and `embed`.
 
-CFLAGS ?= -O2 -g
+CFLAGS ?= $(if $(filter thread,$(FLAVOUR)),-O1 -g1,-O2 -g)
 ENGINE := $(BUILD)/engine
-SANITIZERS := $(if $(SANITIZE),-fsanitize=address$(shell echo ,)undefined \
-	-fno-sanitize-recover=all -fno-omit-frame-pointer)
+INSTRUMENTS_sanitize := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+INSTRUMENTS_thread := -fsanitize=thread
+INSTRUMENTS_coverage := --coverage
+INSTRUMENTS := $(INSTRUMENTS_$(FLAVOUR))
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat-security -Wvla \
 	-Wno-format-truncation $(if $(WERROR),-Werror)
 KENNEL_CPPFLAGS := -std=c11 -D_GNU_SOURCE -DKENNEL_VERSION='"$(VERSION)"' -I. -isystem $(ENGINE)/include
-KENNEL_CFLAGS = $(WARNINGS) -pthread -fPIC -fstack-protector-strong $(SANITIZERS) $(CFLAGS)
-KENNEL_LDFLAGS = -pthread -Wl,--as-needed,-z,relro,-z,now $(SANITIZERS) $(LDFLAGS)
+KENNEL_CFLAGS = $(WARNINGS) -pthread -fPIC -fstack-protector-strong $(INSTRUMENTS) $(CFLAGS)
+KENNEL_LDFLAGS = -pthread -Wl,--as-needed,-z,relro,-z,now $(INSTRUMENTS) $(LDFLAGS)
 
 # Only the engine's own libraries are on this path, so nothing else comes from its prefix.
 ENGINE_LIBS := -L$(ENGINE)/lib -lllama -lggml -lggml-cpu -lggml-base \

@@ -28,10 +28,12 @@ static bool runs_to_an_end(const struct rules *rules)
     return rules->policy == POLICY_SINGLE_SHOT || rules->policy == POLICY_WHEN_FILE_APPEARS;
 }
 
+/* A suspended job may have said that it waits, but would not notice its next work. */
 static int64_t stall_at(const struct lifecycle *life)
 {
-    bool ticking = life->rules.stall_timeout_ms && life->progress_ms != NEVER;
-    return ticking ? life->progress_ms + life->rules.stall_timeout_ms : NEVER;
+    int64_t since_ms = MIN(life->progress_ms, life->suspended_ms);
+    bool ticking = life->rules.stall_timeout_ms && since_ms != NEVER;
+    return ticking ? since_ms + life->rules.stall_timeout_ms : NEVER;
 }
 
 static int64_t period_ends_at(const struct lifecycle *life)
@@ -102,6 +104,7 @@ static void spawn(struct step *step)
     life->has_run = true;
     life->has_reported = false;
     life->started_ms = life->progress_ms = step->now_ms;
+    life->suspended_ms = NEVER;
     step->action = DO_SPAWN;
 }
 
@@ -123,6 +126,11 @@ static void report(struct step *step)
         mark_running(step);
     else
         life->state = LIFE_STARTING;
+}
+
+static void doze(struct step *step)
+{
+    step->life->suspended_ms = step->event == ON_SUSPEND ? step->now_ms : NEVER;
 }
 
 /* Notes what is to follow the stop. A later wish replaces an earlier one, but a mere yield or
@@ -233,6 +241,8 @@ static void (*const table[N_LIFE_EVENTS][N_LIFE_STATES])(struct step *) = {
     [ON_READY]     = {ignore, ignore, report,  report, ignore,  ignore, ignore, ignore},
     [ON_PROGRESS]  = {ignore, ignore, report,  report, ignore,  ignore, ignore, ignore},
     [ON_IDLE]      = {ignore, ignore, report,  report, ignore,  ignore, ignore, ignore},
+    [ON_SUSPEND]   = {ignore, ignore, doze,    doze,   ignore,  ignore, ignore, ignore},
+    [ON_CONTINUE]  = {ignore, ignore, doze,    doze,   ignore,  ignore, ignore, ignore},
     [ON_DEADLINE]  = {ignore, queue,  check,   check,  force,   queue,  ignore, ignore},
     [ON_YIELD]     = {ignore, ignore, stop,    stop,   ignore,  ignore, ignore, ignore},
     [ON_INTERRUPT] = {ignore, cancel, stop,    stop,   amend,   ignore, ignore, ignore},

@@ -50,6 +50,8 @@ enum life_event {
     ON_READY,     /* the three reports */
     ON_PROGRESS,  /* ... */
     ON_IDLE,      /* ... */
+    ON_SUSPEND,   /* a signal has stopped its process */
+    ON_CONTINUE,  /* ... or let it go on */
     ON_DEADLINE,  /* lifecycle_deadline() has passed */
     ON_YIELD,     /* stop, and come back */
     ON_INTERRUPT, /* end this run; the policy decides about the next */
@@ -75,6 +77,7 @@ struct lifecycle {
     int crashes, restarts;
     int64_t started_ms, running_since_ms;
     int64_t progress_ms; /* NEVER while the stall clock is stopped */
+    int64_t suspended_ms; /* NEVER unless a signal has stopped it */
     int64_t alarm_ms;    /* when to kill, to retry or to start the next period */
 };
 

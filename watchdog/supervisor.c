@@ -55,9 +55,12 @@ static void reap(const struct list *jobs)
 {
     struct process *bereaved = NULL;
     int status;
-    for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
         struct process *owner = owner_of(jobs, child);
-        if (owner) {
+        if (WIFSTOPPED(status) || WIFCONTINUED(status)) {
+            if (owner && owner->pid == child)
+                owner->on_report(owner, WIFSTOPPED(status) ? ON_SUSPEND : ON_CONTINUE);
+        } else if (owner) {
             process_lose(owner, child, status);
             bereaved = owner;
         }

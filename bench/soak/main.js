@@ -52,7 +52,7 @@ function report(stage, load, trends) {
 
 const [minutes = 30, seed = 1] = process.argv.slice(2).map(Number);
 const actMs = minutes * 60_000 / N_ACTS;
-const stage = new Stage();
+const stage = new Stage(1);
 const [load, chaos, footprints] = [new Load(stage), new Chaos(stage, new Dice(seed)), new Footprints()];
 await stage.open();
 await load.learnAnswers();

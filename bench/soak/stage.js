@@ -28,6 +28,11 @@ export class Stage {
   /** @type {Set<string>} */
   #everSeen = new Set();
 
+  /** @param {number} threads for each model */
+  constructor(threads) {
+    this.args = ['--threads', `${threads}`, '--offline'];
+  }
+
   /** @param {string} what */
   count(what) {
     this.counts[what] = (this.counts[what] ?? 0) + 1;
@@ -41,7 +46,7 @@ export class Stage {
 
   async #start() {
     const jobs = Object.fromEntries(Object.keys(STALL_TIMEOUTS).map((name) => [name, jobFile(name)]));
-    this.server = await Server.start({ data: this.data, args: ['--threads', '1', '--offline'], jobs });
+    this.server = await Server.start({ data: this.data, args: this.args, jobs });
   }
 
   async open() {

@@ -40,6 +40,18 @@ describe('the watchdog', { concurrency: true }, () => {
     assert.deepEqual([watchdog.status('idle').state, watchdog.status('idle').restarts], ['running', 0]);
   });
 
+  test('a job that is suspended while it waits is replaced, unless it goes on in time', async (t) => {
+    const idle = script('echo ready >&3; echo waiting >&3; exec sleep 600', { stall_timeout: 3 });
+    const watchdog = Watchdog.start(t, { paused: idle, frozen: idle });
+    const [paused, frozen] = [await watchdog.until('paused', 'running'), await watchdog.until('frozen', 'running')];
+    process.kill(paused.pid, 'SIGSTOP');
+    await watchdog.caughtUp();
+    process.kill(paused.pid, 'SIGCONT');
+    process.kill(frozen.pid, 'SIGSTOP');
+    assert.equal((await watchdog.until('frozen', (status) => status.last_exit)).last_exit.stalled, true);
+    assert.equal(watchdog.status('paused').last_exit, null);
+  });
+
   test('Status: false timeout does not blame a job for a pause of the watchdog', async (t) => {
     const ticking = script('while :; do echo progress >&3; echo >>"$1/ticks"; sleep 0.2; done', { stall_timeout: 3 });
     const watchdog = Watchdog.start(t, { ticking });

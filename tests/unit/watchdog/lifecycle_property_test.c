@@ -13,7 +13,7 @@ struct world {
     struct lifecycle life;
     int64_t now_ms;
     bool alive, killed, halted;
-    int64_t terminated_ms, spawned_ms;
+    int64_t terminated_ms, spawned_ms, suspended_ms;
     int64_t progress_ms; /* NEVER while the job says that it waits */
     int unasked_spawns;  /* since the clock last moved or anybody asked for one */
     int n_spawns;
@@ -50,7 +50,8 @@ static struct world world_new(uint64_t seed)
 static int64_t stalls_at(const struct world *world)
 {
     int64_t timeout_ms = world->life.rules.stall_timeout_ms;
-    return timeout_ms && world->progress_ms != NEVER ? world->progress_ms + timeout_ms : NEVER;
+    int64_t since_ms = MIN(world->progress_ms, world->suspended_ms);
+    return timeout_ms && since_ms != NEVER ? since_ms + timeout_ms : NEVER;
 }
 
 /* SIGKILL is due at this time: neither sooner nor later. */
@@ -69,7 +70,7 @@ static void see_spawn(struct world *world)
     PROMISE(world, ++world->unasked_spawns <= 2);
     world->alive = true;
     world->killed = false;
-    world->terminated_ms = NEVER;
+    world->terminated_ms = world->suspended_ms = NEVER;
     world->spawned_ms = world->progress_ms = world->now_ms;
     world->n_spawns++;
 }
@@ -96,6 +97,8 @@ static void see_event(struct world *world, enum life_event event)
         world->unasked_spawns = 0;
     if (event == ON_READY || event == ON_PROGRESS || event == ON_IDLE)
         world->progress_ms = event == ON_IDLE ? NEVER : world->now_ms;
+    if (event == ON_SUSPEND || event == ON_CONTINUE)
+        world->suspended_ms = event == ON_SUSPEND ? world->now_ms : NEVER;
     if (event >= ON_SUCCESS)
         world->alive = false;
 }
