@@ -291,6 +291,7 @@ static void report_done(struct trainer *trainer)
     if (last)
         run_status_from_json(last, &trainer->status, &ignored);
     json_free(last);
+    remove(trainer->checkpoint_path); /* that process may have died just short of this */
     trainer->status.progress = 1;
     publish(trainer, RUN_DONE);
 }

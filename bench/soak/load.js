@@ -22,7 +22,7 @@ const chat = (content) => ({ messages: [{ role: 'user', content }], max_tokens: 
 export const KINDS = {
   exact: { route: '/v1/completions', body: exact, isExact: true },
   'exact stream': { route: '/v1/completions', body: (n) => ({ ...exact(n), stream: true }), isExact: true },
-  completion: { route: '/v1/completions', body: (n) => ({ prompt: code(n), suffix: '\n    return x\n', max_tokens: 16 }) },
+  completion: { route: '/v1/completions', body: (n) => ({ prompt: code(n), suffix: '\nf()\n', max_tokens: 16 }) },
   chat: { route: '/v1/chat/completions', body: (n) => chat(code(n)) },
   'chat stream': { route: '/v1/chat/completions', body: (n) => ({ ...chat(code(n)), stream: true }) },
   embedding: { route: '/v1/embeddings', body: (n) => ({ model: 'embedder', input: [code(n), 'and another'] }) },
@@ -112,7 +112,7 @@ export class Load {
     const isRight = answer.outcome === 'answered' ? answer.text === known : known.startsWith(answer.text);
     const outcome = KINDS[name].isExact && !isRight ? 'wrong' : answer.outcome;
     if (outcome === 'wrong' || outcome === 'hung')
-      this.stage.violate(`${name} ${n} ${outcome}: ${JSON.stringify({ known, text: answer.text })} ${answer.raw.slice(-600)}`);
+      this.stage.violate(`${name} ${n} ${outcome}: ${JSON.stringify({ known, ...answer }).slice(0, 2000)}`);
     this.outcomes[name][outcome] = (this.outcomes[name][outcome] ?? 0) + 1;
     this.longestMs = Math.max(this.longestMs, performance.now() - began);
     return outcome;

@@ -41,7 +41,8 @@ async function checkRecovery(stage, load) {
  */
 function report(stage, load, trends) {
   printTable(['Fault', 'Times'], Object.entries(stage.counts).sort());
-  const rows = Object.entries(load.outcomes).map(([name, counts]) => [name, ...OUTCOMES.map((key) => counts[key] ?? 0)]);
+  const rows = Object.entries(load.outcomes)
+    .map(([name, counts]) => [name, ...OUTCOMES.map((key) => counts[key] ?? 0)]);
   const totals = OUTCOMES.map((_, column) => rows.reduce((sum, row) => sum + Number(row[column + 1]), 0));
   printTable(['Request', ...OUTCOMES], [...rows, ['all', ...totals]]);
   printTable(['Process', 'Minutes lived', 'KiB', 'Descriptors'], trends.map(({ role, minutes, early, late }) =>
@@ -59,7 +60,8 @@ await load.learnAnswers();
 
 const beganMs = performance.now();
 const sampler = setInterval(() => footprints.sample(stage.processes()), SAMPLE_EVERY_MS);
-const clients = Array.from({ length: N_CLIENTS }, (_, n) => load.beClient(new Dice(seed + n + 1), beganMs + N_ACTS * actMs));
+const endMs = beganMs + N_ACTS * actMs;
+const clients = Array.from({ length: N_CLIENTS }, (_, n) => load.beClient(new Dice(seed + n + 1), endMs));
 for (let act = 0; act < N_ACTS; act++) await chaos.play(act, beganMs + (act + 1) * actMs);
 await Promise.all(clients);
 clearInterval(sampler);

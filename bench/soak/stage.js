@@ -10,6 +10,7 @@ import { allProcesses, familyOf, roleOf } from './processes.js';
 
 /** Seconds. Shorter than the shipped ones, so that more freezes fit in a run. */
 const STALL_TIMEOUTS = { web: 12, infer: 5, devices: 5, sources: 5 };
+const TAX = 'def quarterly_levy(amount):\n    return amount * RATE_OF_THE_QUARTER\n';
 const LEFT_OVER_AFTER_MS = 5000;
 
 /** @param {keyof STALL_TIMEOUTS} name */
@@ -18,7 +19,7 @@ export const jobFile = (name) =>
 
 export class Stage {
   data = tempDir();
-  code = codeBase('shop', 30, { 'shop/tax.py': 'def quarterly_levy(amount):\n    return amount * RATE_OF_THE_QUARTER\n' });
+  code = codeBase('shop', 30, { 'shop/tax.py': TAX });
   /** @type {Server | undefined} absent between two lives */
   server;
   /** @type {string[]} broken promises */

@@ -9,7 +9,7 @@ const folderOf = (file) => path.dirname(file).split('/').slice(0, /^(lib|webgui)
 
 /** For each file, whether each of its lines ran. A header's lines are in several objects. */
 function readLines() {
-  const sources = execFileSync('git', ['ls-files', '--cached', '--others', '--exclude-standard', '*.c'], { encoding: 'utf8' });
+  const sources = `${execFileSync('git', ['ls-files', '--cached', '--others', '--exclude-standard', '*.c'])}`;
   const notes = sources.split('\n').filter(isProduct).map((file) => `${build}/obj/${file.slice(0, -2)}.gcno`);
   const options = { encoding: 'utf8', maxBuffer: 1 << 30, stdio: ['ignore', 'pipe', 'ignore'] };
   const reports = execFileSync('gcov', ['--json-format', '--stdout', ...notes.filter(fs.existsSync)], options);

@@ -22,7 +22,8 @@ export const backup = {
   async prepare() {
     const { data, backup: file } = newest();
     const wanted = stateOf(await restored(file));
-    return { data, before: stateOf(data), files: Object.keys(wanted), keys: sql(`${data}/kennel.db`, 'SELECT * FROM keys') };
+    const keys = sql(`${data}/kennel.db`, 'SELECT * FROM keys');
+    return { data, before: stateOf(data), files: Object.keys(wanted), keys };
   },
 
   async attempt(injector, { data, before, files, keys }) {

@@ -39,7 +39,8 @@ async function killJob(name) {
   const { pid } = (await server.status()).jobs.find((job) => job.name === name);
   fill();
   process.kill(pid, 'SIGKILL');
-  await server.untilStatus(`${name} to return`, ({ jobs }) => jobs.some((job) => job.name === name && job.ready && job.pid !== pid));
+  const isSuccessor = (job) => job.name === name && job.ready && job.pid !== pid;
+  await server.untilStatus(`${name} to return`, ({ jobs }) => jobs.some(isSuccessor));
   await assertServes(`after ${name} was killed`);
 }
 

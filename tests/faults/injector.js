@@ -40,7 +40,8 @@ export class Injector {
   /** Each as `{ step, program, call, file }`. */
   get steps() {
     const lines = fs.readFileSync(`${this.#control}.trace`, 'utf8').split('\n').filter(Boolean);
-    return lines.map((line) => line.split('\t')).map(([step, program, call, file]) => ({ step: +step, program, call, file }));
+    return lines.map((line) => line.split('\t'))
+      .map(([step, program, call, file]) => ({ step: +step, program, call, file }));
   }
 
   /** The step that was spoiled, if the programs came that far. */

@@ -8,8 +8,9 @@ import { pulled } from '../support/pull.js';
 import { readJson, tinyModel } from '../support/server.js';
 import { hashesUnder } from '../support/stored-data.js';
 
-/** A card holds a time, so its model's hash stands for it. */
-const stateOf = (folder) => ({ ...hashesUnder(folder), 'card.json': readJson(path.join(folder, 'card.json'))?.sha256 });
+/** A card holds a time, so its model's hash stands for it. A download's note of a few bytes may stay behind. */
+const stateOf = (folder) =>
+  ({ ...hashesUnder(folder, /\.resume$/), 'card.json': readJson(path.join(folder, 'card.json'))?.sha256 });
 
 /** The card says that a model is there, so all that it names must be that model's. */
 function assertWhole(folder, states) {

@@ -79,12 +79,14 @@ const schemaOf = (file) => sql(file, `SELECT user_version, (SELECT group_concat(
 export const migration = {
   async prepare() {
     const { data } = unpackFixture(fixtureNames[0]);
-    for (const name of ['models', 'sources', 'adapters', 'jobs.d']) fs.rmSync(path.join(data, name), { recursive: true });
+    for (const name of ['models', 'sources', 'adapters', 'jobs.d'])
+      fs.rmSync(path.join(data, name), { recursive: true });
     for (const table of ['assignments', 'sources', 'runs']) sql(database(data), `DELETE FROM ${table}`);
     writeTree({ 'jobs.d/devices.cfg': JSON.stringify(OFF) }, data);
     const fresh = await Server.start({ jobs: { devices: OFF } });
     await fresh.stop();
-    return { data, rows: rowsOf(database(data)), old: schemaOf(database(data)), wanted: schemaOf(database(fresh.data)) };
+    const [old, wanted] = [data, fresh.data].map(database).map(schemaOf);
+    return { data, rows: rowsOf(database(data)), old, wanted };
   },
 
   async attempt(injector, { data, rows, old, wanted }) {

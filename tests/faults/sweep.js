@@ -5,10 +5,10 @@ import { backup, restore } from './backups.js';
 import { Injector } from './injector.js';
 import { conversion, download, replacement } from './models.js';
 import { assignment, keyChange, migration } from './server.js';
-import { checkpoint, indexUpdate } from './tuning.js';
+import { checkpoint, indexUpdate, scan } from './tuning.js';
 
 export const OPERATIONS = {
-  download, replacement, conversion, checkpoint, indexUpdate, backup, restore, keyChange, migration, assignment,
+  download, replacement, conversion, checkpoint, scan, indexUpdate, backup, restore, keyChange, migration, assignment,
 };
 
 export class Sweep {
@@ -28,7 +28,7 @@ export class Sweep {
       if (!fault) throw error;
       const { program, call, file } = injector.spoiled ?? {};
       const replay = `make faults ONLY=${this.name} FAULT=${fault.mode}:${fault.step}`;
-      throw new Error(`${program}: ${call} ${file}; replay it with \`${replay}\`\n${error.message}`, { cause: error });
+      throw new Error(`${program}: ${call} ${file}; replay it with \`${replay}\`\n${error.stack}`, { cause: error });
     }
     return injector;
   }

@@ -81,7 +81,8 @@ async function assertRefused(edit, program, ...words) {
   edit(data);
   const everything = () => hashesUnder(data, program === 'kennel' ? /^$/ : /^run\//);
   const before = everything();
-  const { code, stdout, stderr } = await run(bin(program), ['--data', data, ...words], { env: { KENNEL_OFFLINE: '1' } });
+  const env = { KENNEL_OFFLINE: '1' };
+  const { code, stdout, stderr } = await run(bin(program), ['--data', data, ...words], { env });
   assert.ok(code > 0, stderr);
   assert.match(stdout + stderr, /(newer|later) Kennel|upgrade Kennel/);
   assert.deepEqual(everything(), before);

@@ -9,7 +9,10 @@ import { sql } from '../../support/stored-data.js';
 const backup = path.join(tempDir(), 'Büro backup');
 const large = randomBytes(9 << 20);
 const USER_VERSION_AT = 60;
-const FETCHED = { 'sources/s/files/odd.db': `SQLite format 3\0${'?'.repeat(200)}`, 'sources/s/files/travel-journal': 'j' };
+const FETCHED = {
+  'sources/s/files/odd.db': `SQLite format 3\0${'?'.repeat(200)}`,
+  'sources/s/files/travel-journal': 'j',
+};
 let key, adminToken, refusedWhileRunning;
 
 const restore = (file, data) => run(bin('kennel'), ['restore', file, '--data', data]);
@@ -46,7 +49,8 @@ test('a backup taken during writes serves elsewhere, with its keys, models, secr
   assert.equal((await restore(backup, data)).code, 0);
   assert.ok(fs.readFileSync(path.join(data, 'future/a b/é.bin')).equals(large));
   assert.equal(fs.statSync(path.join(data, 'future/empty')).size, 0);
-  for (const [name, text] of Object.entries(FETCHED)) assert.equal(fs.readFileSync(path.join(data, name), 'utf8'), text);
+  for (const [name, text] of Object.entries(FETCHED))
+    assert.equal(fs.readFileSync(path.join(data, name), 'utf8'), text);
   assert.deepEqual(fs.readdirSync(data).filter((name) => /^(models|logs|run|before|\.)/.test(name)), []);
   assert.deepEqual([backup, `${data}/admin.token`, `${data}/kennel.db`, data].map(mode), [0o600, 0o600, 0o600, 0o700]);
   const server = await Server.ready({ data });
