@@ -10,6 +10,8 @@
 #include "lib/common/err.h"
 
 #define JSON_MAX_DEPTH 128
+/* The memory that a value takes, besides its text. */
+#define JSON_VALUE_BYTES 80
 /* The largest integer that a JSON number holds exactly. */
 #define JSON_INT_MAX INT64_C(9007199254740991)
 
@@ -20,7 +22,7 @@ enum json_type { JSON_NULL, JSON_BOOL, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSO
 /* Text and files. A BOM is skipped; \u0000 and half a surrogate pair become U+FFFD. A failure is
  * ERR_INVALID_REQUEST, gives line and column, and quotes none of the text. */
 struct json *json_parse(const char *text, size_t len, struct err *err);
-/* The same for text from a client: a value takes 80 bytes of memory, and may be 2 of text. More
+/* The same for text from a client: a value takes JSON_VALUE_BYTES, and may be 2 of text. More
  * than `max_values` is ERR_TOO_LARGE. */
 struct json *json_parse_at_most(const char *text, size_t len, size_t max_values, struct err *err);
 /* Fails as file_read() or json_parse() does, naming the file. */

@@ -15,6 +15,7 @@ struct config {
     const char *host;                 /* KENNEL_HOST, 127.0.0.1 */
     int port;                         /* KENNEL_PORT, 8008; 0 takes a free one */
     int64_t memory_bytes;             /* KENNEL_MEMORY; 0 where unset */
+    int64_t client_timeout_ms;        /* KENNEL_CLIENT_TIMEOUT, 75 s: see http/visit.h */
     struct word_list models;          /* KENNEL_MODEL */
     bool no_default_model;            /* KENNEL_NO_DEFAULT_MODEL */
     bool require_keys;                /* KENNEL_REQUIRE_KEYS */

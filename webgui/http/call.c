@@ -6,7 +6,9 @@
 #include "webgui/access/access.h"
 #include "webgui/access/origin.h"
 #include "webgui/access/proxy.h"
+#include "webgui/http/burden.h"
 #include "webgui/http/drain.h"
+#include "webgui/http/head.h"
 #include "webgui/http/router.h"
 #include "webgui/records/audit.h"
 
@@ -17,6 +19,12 @@
 /* A refused body is still read, since closing on a client that is writing hides the reply from it.
  * Past this size a quick refusal matters more. */
 #define DISCARDED_BODY_BYTES (2 * HTTP_MAX_BODY_BYTES)
+
+bool call_is_editors(const struct http_call *call)
+{
+    return call->route->access == ACCESS_EDITOR ||
+           str_starts_with(call->route->path, "/admin/api/playground/");
+}
 
 void call_suspend(struct http_call *call)
 {
@@ -36,6 +44,14 @@ void call_resume(struct http_call *call)
     loop_unwatch(&call->hang_up);
     MHD_resume_connection(call->connection);
     call->origin->wake(call->origin);
+}
+
+void call_end(struct http_call *call)
+{
+    call->ended = true;
+    /* A refusal may be ready while the body, with its deadline, is still to come. */
+    if (call->has_arrived)
+        visit_await_reader(call->connection);
 }
 
 void call_audit(const struct http_call *call)
@@ -82,7 +98,16 @@ static void refuse(struct http_call *call, const struct err *err)
 {
     call->handled = true;
     buf_release(&call->body);
+    burden_release(call);
     http_fail(call, err);
+}
+
+static int admit(struct http_call *call, struct err *err)
+{
+    if (access_check(call, &call->caller, err) < 0 ||
+        check_body_size(call, declared_body_bytes(call), err) < 0 || burden_admit(call, err) < 0)
+        return -1;
+    return drain_admit(call, err);
 }
 
 static struct http_call *call_begin(struct http_origin *origin, struct MHD_Connection *connection,
@@ -97,11 +122,17 @@ static struct http_call *call_begin(struct http_origin *origin, struct MHD_Conne
     proxy_find_client(call);
 
     struct err err;
+    int status = head_check(connection, &err);
+    if (status) {
+        call->handled = call->skips_body = true;
+        http_reply_json(call, status, http_error_body(&err));
+        return call;
+    }
+    call->skips_body =
+        http_header(call, "Expect") || declared_body_bytes(call) > DISCARDED_BODY_BYTES;
     int routed = router_match(call, url, &err);
     call->handled = origin_serve_cors(call);
-    if (!call->handled &&
-        (routed < 0 || access_check(call, &call->caller, &err) < 0 ||
-         check_body_size(call, declared_body_bytes(call), &err) < 0 || drain_admit(call, &err) < 0))
+    if (!call->handled && (routed < 0 || admit(call, &err) < 0))
         refuse(call, &err);
     return call;
 }
@@ -110,9 +141,11 @@ static enum MHD_Result take_body(struct http_call *call, const char *bytes, size
 {
     struct err err;
     call->n_body_bytes += (int64_t)len;
+    visit_count_body(call->connection, len);
     if (call->handled)
         return call->n_body_bytes <= DISCARDED_BODY_BYTES ? MHD_YES : MHD_NO;
-    if (check_body_size(call, call->n_body_bytes, &err) < 0)
+    burden_add(call, (int64_t)len);
+    if (check_body_size(call, call->n_body_bytes, &err) < 0 || burden_check(call, &err) < 0)
         refuse(call, &err);
     else
         buf_add(&call->body, bytes, len);
@@ -140,17 +173,20 @@ enum MHD_Result call_advance(void *origin, struct MHD_Connection *connection, co
 {
     (void)version;
     struct http_call *call = *state;
+    if (visit_is_dropped(connection))
+        return MHD_NO;
     if (!call) {
         call = *state = call_begin(origin, connection, url, method);
-        bool skip_body =
-            http_header(call, "Expect") || declared_body_bytes(call) > DISCARDED_BODY_BYTES;
-        return call->handled && skip_body ? answer_or_wait(call) : MHD_YES;
+        return call->handled && call->skips_body ? answer_or_wait(call) : MHD_YES;
     }
     if (*upload_len > 0) {
         size_t len = *upload_len;
         *upload_len = 0;
         return take_body(call, upload, len);
     }
+    if (!call->has_arrived)
+        (call->ended ? visit_await_reader : visit_serve)(connection);
+    call->has_arrived = true;
     if (!call->handled) {
         call->handled = true;
         call->route->handle(call);
@@ -163,13 +199,15 @@ enum MHD_Result call_advance(void *origin, struct MHD_Connection *connection, co
 void call_complete(void *unused, struct MHD_Connection *connection, void **state,
                    enum MHD_RequestTerminationCode code)
 {
-    (void)unused, (void)connection, (void)code;
+    (void)unused, (void)code;
+    visit_await_request(connection);
     struct http_call *call = *state;
     if (!call)
         return;
     *state = NULL;
     call_abandon(call);
     drain_release(call);
+    burden_release(call);
     timer_stop(&call->overflow);
     if (call->response)
         MHD_destroy_response(call->response);

@@ -2,15 +2,7 @@
 #pragma once
 
 #include "webgui/http/http.h"
-
-#include <microhttpd.h>
-
-/* What the listener knows of a connection's origin. */
-struct http_origin {
-    bool is_tls;
-    bool is_local_port;                       /* the loopback port of the CLI and the workers */
-    void (*wake)(struct http_origin *origin); /* has libmicrohttpd run soon */
-};
+#include "webgui/http/visit.h"
 
 struct http_call {
     struct MHD_Connection *connection;
@@ -31,16 +23,23 @@ struct http_call {
     struct buf unsent;             /* of a stream, from `n_sent` on */
     size_t n_sent;
 
-    bool handled;   /* the handler has been called, or the call refused */
-    bool ended;     /* the handler has let go */
-    bool abandoned; /* the connection is to be dropped */
+    bool skips_body;  /* if it is refused at its headers; the connection then closes */
+    bool has_arrived; /* all of the request */
+    bool handled;     /* the handler has been called, or the call refused */
+    bool ended;       /* the handler has let go */
+    bool abandoned;   /* the connection is to be dropped */
     bool suspended;
     bool delays_stop; /* see drain.h */
+    bool is_burden;   /* see burden.h */
+    int64_t burden_bytes;
     struct watch hang_up;
     struct timer overflow;
     loop_fn *closed;
     void *closed_context;
 };
+
+/* Whether its route is one for editors, or the playground's copy of one. */
+bool call_is_editors(const struct http_call *call);
 
 /* A copy that lasts as long as the call. */
 const char *call_keep(const struct http_call *call, const char *text, size_t len);
@@ -52,6 +51,8 @@ void call_suspend(struct http_call *call);
 void call_resume(struct http_call *call);
 /* Gives the connection up, and tells a handler that still holds the call. */
 void call_abandon(void *context);
+/* The handler has no more to say. */
+void call_end(struct http_call *call);
 /* Records a successful change in the audit log, if the route asks for that. */
 void call_audit(const struct http_call *call);
 

@@ -60,8 +60,7 @@ void drain_begin(void)
 
 int drain_admit(struct http_call *call, struct err *err)
 {
-    bool is_editors = call->route->access == ACCESS_EDITOR ||
-                      str_starts_with(call->route->path, "/admin/api/playground/");
+    bool is_editors = call_is_editors(call);
     if (draining && (is_editors || str_eq(call->route->path, "/ready")))
         return fail_as_stopping(err);
     call->delays_stop = is_editors;

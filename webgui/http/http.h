@@ -12,6 +12,7 @@
 #include "webgui/http/route.h"
 
 #define HTTP_MAX_BODY_BYTES (32 * MIB)
+#define HTTP_MAX_JSON_VALUES 2000000
 
 /* The request. Strings last as long as the call, and are NULL where absent. */
 const char *http_method(const struct http_call *call);

@@ -1,6 +1,7 @@
 /* Reading a call's request. */
 #include "lib/common/units.h"
 #include "webgui/access/access.h"
+#include "webgui/http/burden.h"
 #include "webgui/http/call.h"
 
 #include <strings.h>
@@ -81,19 +82,37 @@ struct buf http_take_body(struct http_call *call)
     return body;
 }
 
+static int64_t count_values(const struct json *value)
+{
+    int64_t count = 1;
+    JSON_EACH (item, value)
+        count += count_values(item);
+    return count;
+}
+
+static int check_body(struct http_call *call, const struct json *body, struct err *err)
+{
+    if (!body)
+        return fail_within(err, "the request's body");
+    if (json_type(body) != JSON_OBJECT)
+        return fail_invalid(err, "the request's body: it must be a JSON object");
+    burden_add(call, count_values(body) * JSON_VALUE_BYTES);
+    return burden_check(call, err);
+}
+
 const struct json *http_json(struct http_call *call, struct err *err)
 {
     if (call->parsed_body)
         return call->parsed_body;
-    struct json *body =
-        call->body.len ? json_parse(call->body.data, call->body.len, err) : json_new_object();
-    if (json_type(body) == JSON_OBJECT) {
-        buf_release(&call->body);
-        return call->parsed_body = body;
+    /* A worker's upload may hold whole batches of vectors. */
+    size_t max_values = call->route->access == ACCESS_WORKER ? SIZE_MAX : HTTP_MAX_JSON_VALUES;
+    struct json *body = call->body.len
+                            ? json_parse_at_most(call->body.data, call->body.len, max_values, err)
+                            : json_new_object();
+    if (check_body(call, body, err) < 0) {
+        json_free(body);
+        return NULL;
     }
-    if (body)
-        err_set(err, ERR_INVALID_REQUEST, "it must be a JSON object");
-    err_prefix(err, "the request's body");
-    json_free(body);
-    return NULL;
+    buf_release(&call->body);
+    return call->parsed_body = body;
 }

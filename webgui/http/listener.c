@@ -1,6 +1,7 @@
 #include "webgui/http/listener.h"
 
 #include "webgui/access/address.h"
+#include "webgui/core/config.h"
 #include "webgui/core/loop.h"
 
 #include <errno.h>
@@ -13,7 +14,6 @@
 
 #define TLS_HANDSHAKE_BYTE 0x16
 #define FIRST_BYTE_TIMEOUT_MS 30000
-#define MAX_SILENT_CONNECTIONS 2048
 #define ACCEPT_PAUSE_MS 100
 
 struct listener {
@@ -21,6 +21,7 @@ struct listener {
     struct watch watch;
     struct timer pause;
     struct list silent; /* the oldest first */
+    size_t max_silent;
     struct sockaddr_storage address;
     connection_fn *accept;
     void *context;
@@ -83,13 +84,14 @@ static void accept_connection(void *context)
     }
     if (fd < 0)
         return;
-    if (listener->silent.count >= MAX_SILENT_CONNECTIONS)
+    if (listener->silent.count >= listener->max_silent)
         silent_drop(LIST_ITEM(listener->silent.first, struct silent, link));
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     struct silent *silent = xmemdup(&accepted, sizeof accepted);
     list_append(&listener->silent, &silent->link);
     loop_watch(&silent->watch, fd, EPOLLIN, peek_first_byte, silent);
-    timer_start(&silent->deadline, FIRST_BYTE_TIMEOUT_MS, silent_drop, silent);
+    timer_start(&silent->deadline, MIN(FIRST_BYTE_TIMEOUT_MS, config.client_timeout_ms),
+                silent_drop, silent);
 }
 
 static void start_accepting(void *context)
@@ -132,14 +134,15 @@ static int listen_on(const char *host, int port, struct err *err)
     return fd;
 }
 
-struct listener *listener_open(const char *host, int port, connection_fn *accept, void *context,
-                               struct err *err)
+struct listener *listener_open(const char *host, int port, size_t max_silent, connection_fn *accept,
+                               void *context, struct err *err)
 {
     int fd = listen_on(host, port, err);
     if (fd < 0)
         return NULL;
     struct listener *listener = xmalloc(sizeof *listener);
-    *listener = (struct listener){.fd = fd, .accept = accept, .context = context};
+    *listener =
+        (struct listener){.fd = fd, .max_silent = max_silent, .accept = accept, .context = context};
     getsockname(fd, (struct sockaddr *)&listener->address, &(socklen_t){sizeof listener->address});
     start_accepting(listener);
     return listener;

@@ -1,4 +1,5 @@
 /* Answering a call, whole or as a stream. */
+#include "webgui/http/burden.h"
 #include "webgui/http/call.h"
 
 #include <fcntl.h>
@@ -8,6 +9,7 @@
 
 #define STREAM_BLOCK_BYTES (8 * KIB)
 #define STREAM_BACKLOG_BYTES (16 * MIB)
+#define CROWDED_BACKLOG_BYTES MIB /* while the calls together hold their limit */
 
 void http_add_header(struct http_call *call, const char *name, const char *value)
 {
@@ -51,7 +53,7 @@ static void send_whole(struct http_call *call, int status, const char *type,
 {
     if (call->ended)
         BUG("%s was answered twice", call->path);
-    call->ended = true;
+    call_end(call);
     send_response(call, status, type, response);
 }
 
@@ -67,6 +69,7 @@ void http_reply_json(struct http_call *call, int status, struct json *body)
     json_print(&text, body);
     json_free(body);
     size_t len = text.len;
+    burden_add(call, (int64_t)len);
     send_whole(call, status, "application/json",
                MHD_create_response_from_buffer_with_free_callback(len, buf_detach(&text), free));
 }
@@ -102,7 +105,8 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
 {
     (void)position;
     struct http_call *call = context;
-    if (call->abandoned)
+    /* A stream that has lost a part must not end as if it were whole. */
+    if (call->abandoned || timer_running(&call->overflow))
         return MHD_CONTENT_READER_END_WITH_ERROR;
     size_t len = MIN(room, call->unsent.len - call->n_sent);
     if (len == 0 && call->ended)
@@ -113,6 +117,7 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
     }
     memcpy(out, call->unsent.data + call->n_sent, len);
     call->n_sent += len;
+    burden_add(call, -(int64_t)len);
     if (call->n_sent > call->unsent.len / 2) {
         buf_consume(&call->unsent, call->n_sent);
         call->n_sent = 0;
@@ -133,20 +138,35 @@ void http_stream_begin(struct http_call *call, const char *type)
     send_response(call, 200, type, response);
 }
 
+static void drop_reader(void *context)
+{
+    struct http_call *call = context;
+    visit_drop(call->connection);
+    call_abandon(call);
+}
+
+static bool is_too_far_behind(const struct http_call *call)
+{
+    size_t n_unsent = call->unsent.len - call->n_sent;
+    return n_unsent > STREAM_BACKLOG_BYTES ||
+           (n_unsent > CROWDED_BACKLOG_BYTES && burden_check(call, &(struct err){0}) < 0);
+}
+
 void http_stream_write(struct http_call *call, const void *bytes, size_t len)
 {
     if (timer_running(&call->overflow))
         return;
-    if (call->unsent.len - call->n_sent > STREAM_BACKLOG_BYTES) {
-        timer_start(&call->overflow, 0, call_abandon, call);
+    if (is_too_far_behind(call)) {
+        timer_start(&call->overflow, 0, drop_reader, call);
         return;
     }
     buf_add(&call->unsent, bytes, len);
+    burden_add(call, (int64_t)len);
     call_resume(call);
 }
 
 void http_stream_end(struct http_call *call)
 {
-    call->ended = true;
+    call_end(call);
     call_resume(call);
 }

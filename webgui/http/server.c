@@ -3,6 +3,7 @@
 #include "lib/common/file.h"
 #include "webgui/core/config.h"
 #include "webgui/http/call.h"
+#include "webgui/http/head.h"
 #include "webgui/http/listener.h"
 #include "webgui/http/turn_away.h"
 
@@ -12,21 +13,21 @@
 
 #define LOCAL_MAX_CONNECTIONS 1024
 #define OTHER_DESCRIPTORS 128
-#define IDLE_CONNECTION_S 75
-/* What a connection may use for its headers and its read buffer. */
-#define CONNECTION_BYTES (64 * KIB)
+#define MAX_SILENT_CONNECTIONS 2048
+/* Connections that have been dropped, and that libmicrohttpd has yet to close. */
+#define MAX_CLOSING_CONNECTIONS 16
 #define PEM_MAX_BYTES MIB
 
 struct port {
     struct http_origin origin;
     struct listener *listener;
     struct MHD_Daemon *daemon;
-    unsigned max_connections;
     struct watch watch;
     struct timer next_run;
 };
 
 static struct port public_port, local_port;
+static size_t max_silent_connections;
 static struct buf certificate, private_key;
 static char *url, *public_url;
 
@@ -46,6 +47,11 @@ static void wake_port(struct http_origin *origin)
     timer_start(&port->next_run, 0, run_daemon, port);
 }
 
+static unsigned max_descriptors(const struct port *port)
+{
+    return (unsigned)port->origin.max_connections + MAX_CLOSING_CONNECTIONS;
+}
+
 static void add_connection(void *context, int fd, const struct sockaddr *peer, socklen_t peer_len,
                            bool speaks_tls)
 {
@@ -54,8 +60,8 @@ static void add_connection(void *context, int fd, const struct sockaddr *peer, s
         MHD_get_daemon_info(port->daemon, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections;
     if (speaks_tls != port->origin.is_tls) {
         turn_away_wrong_scheme(fd, peer, speaks_tls, listener_port(port->listener));
-    } else if (n_open >= port->max_connections) {
-        turn_away_crowd(fd, port->max_connections);
+    } else if (n_open >= max_descriptors(port) || !visit_make_room(&port->origin)) {
+        turn_away_crowd(fd, port->origin.max_connections);
     } else {
         MHD_add_connection(port->daemon, fd, peer, peer_len);
         wake_port(&port->origin);
@@ -75,19 +81,21 @@ static struct MHD_Daemon *start_daemon(struct port *port)
         {MHD_OPTION_HTTPS_MEM_CERT, 0, certificate.data},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, private_key.data},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
-        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)watch_tls_connection, NULL},
-        {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)note_tls_request, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
     bool tls = port->origin.is_tls;
     unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET;
+    /* A little later than visit.h's deadline, which can tell the client why. */
+    unsigned silence_s = (unsigned)(config.client_timeout_ms / 1000) + 2;
     // clang-format off
     return MHD_start_daemon(flags | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL, call_advance, &port->origin,
         MHD_OPTION_NOTIFY_COMPLETED, call_complete, NULL,
+        MHD_OPTION_NOTIFY_CONNECTION, visit_open_or_close, &port->origin,
+        MHD_OPTION_URI_LOG_CALLBACK, visit_begin_request, NULL,
         MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
-        MHD_OPTION_CONNECTION_LIMIT, port->max_connections,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_CONNECTION_S,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+        MHD_OPTION_CONNECTION_LIMIT, max_descriptors(port),
+        MHD_OPTION_CONNECTION_TIMEOUT, silence_s,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEAD_BLOCK_BYTES,
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
         MHD_OPTION_ARRAY, tls ? tls_options : &tls_options[ARRAY_LEN(tls_options) - 1],
         MHD_OPTION_END);
@@ -108,7 +116,7 @@ static int open_port(struct port *port, const char *host, int number, struct err
         return fail_errno(err, "cannot start libmicrohttpd");
     int epoll_fd = MHD_get_daemon_info(port->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     loop_watch(&port->watch, epoll_fd, EPOLLIN, run_daemon, port);
-    port->listener = listener_open(host, number, add_connection, port, err);
+    port->listener = listener_open(host, number, max_silent_connections, add_connection, port, err);
     return port->listener ? 0 : -1;
 }
 
@@ -119,8 +127,11 @@ static void share_out_descriptors(void)
     limit.rlim_cur = MIN(limit.rlim_max, 65536);
     setrlimit(RLIMIT_NOFILE, &limit);
     unsigned usable = (unsigned)MAX(limit.rlim_cur, 2 * OTHER_DESCRIPTORS) - OTHER_DESCRIPTORS;
-    local_port.max_connections = MIN(usable / 8, LOCAL_MAX_CONNECTIONS);
-    public_port.max_connections = MIN(usable - local_port.max_connections, SERVER_MAX_CONNECTIONS);
+    max_silent_connections = MIN(usable / 8, MAX_SILENT_CONNECTIONS);
+    local_port.origin.max_connections = MIN(usable / 8, LOCAL_MAX_CONNECTIONS);
+    size_t taken =
+        max_descriptors(&local_port) + 2 * max_silent_connections + MAX_CLOSING_CONNECTIONS;
+    public_port.origin.max_connections = MIN(usable - taken, SERVER_MAX_CONNECTIONS);
 }
 
 static void name_urls(void)
