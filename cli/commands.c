@@ -20,6 +20,7 @@ extern const struct command source_refresh_command;
 extern const struct command source_remove_command;
 extern const struct command source_list_command;
 extern const struct command source_files_command;
+extern const struct command source_search_command;
 extern const struct command finetune_start_command;
 extern const struct command finetune_stop_command;
 extern const struct command finetune_resume_command;
@@ -58,6 +59,7 @@ const struct command *const cli_commands[] = {
     &source_remove_command,
     &source_list_command,
     &source_files_command,
+    &source_search_command,
     &finetune_start_command,
     &finetune_stop_command,
     &finetune_resume_command,

@@ -110,6 +110,8 @@ static int print_plan(const char *data_dir, const struct json *body, struct err 
     if (!json_str(plan, "refusal", NULL))
         printf("It needs %s on %s%s%s.\n", format_size(json_int(plan, "planned_bytes", 0)).text,
                json_str(plan, "device", ""), note ? "; " : "", note ? note : "");
+    if (json_str(plan, "warning", NULL))
+        printf("Warning: %s.\n", json_str(plan, "warning", ""));
     fflush(stdout);
     json_free(plan);
     return 0;

@@ -13,7 +13,7 @@
 #define MAX_SECRET_BYTES (16 * KIB)
 #define WAIT_FLAG                                                                                  \
     {                                                                                              \
-        .name = "--wait", .help = "show its progress until it is scanned"                          \
+        .name = "--wait", .help = "show its progress until it is indexed"                          \
     }
 
 /* `source set` takes all but the first. */
@@ -29,6 +29,9 @@ static const struct flag add_flags[] = {
      .help = "fetch and scan it this often; 0 is never"},
     {.name = "--include", .value = "PATTERN", .help = "accept these files, whatever their verdict"},
     {.name = "--exclude", .value = "PATTERN", .help = "leave these files out"},
+    {.name = "--only-key", .value = "NAME", .help = "limit it to this key; may be repeated"},
+    {.name = "--only-admins", .help = "let no key draw on it"},
+    {.name = "--all-keys", .help = "let everyone draw on it, as by default"},
     WAIT_FLAG,
     {0},
 };
@@ -72,6 +75,22 @@ static void put_overrides(struct json *body, const struct invocation *call)
     }
 }
 
+/* A key's name may hold a comma, so each has its own flag. */
+static int put_limit(struct json *body, const struct invocation *call, struct err *err)
+{
+    bool named = flag_value(call, "--only-key"), none = flag_value(call, "--only-admins");
+    bool all = flag_value(call, "--all-keys");
+    if (named + none + all > 1)
+        return fail_invalid(err, "give only one of --only-key, --only-admins and --all-keys");
+    if (all)
+        json_set_bool(body, "limited", false);
+    struct json *keys = named || none ? json_set_array(body, "keys") : NULL;
+    for (size_t i = 0; keys && i < call->n_flags; i++)
+        if (str_eq(call->flags[i].flag->name, "--only-key"))
+            json_push(keys, json_new_str(call->flags[i].value));
+    return 0;
+}
+
 static int put_settings(struct json *body, const struct invocation *call, struct err *err)
 {
     static const struct number_flag numbers[] = {{"--refresh-every", "refresh_every_ms", true},
@@ -80,7 +99,8 @@ static int put_settings(struct json *body, const struct invocation *call, struct
     cli_put_text(body, "username", call, "--username");
     cli_put_text(body, "host_key", call, "--host-key");
     put_overrides(body, call);
-    if (put_secret(body, "token", flag_value(call, "--token-file"), err) < 0 ||
+    if (put_limit(body, call, err) < 0 ||
+        put_secret(body, "token", flag_value(call, "--token-file"), err) < 0 ||
         put_secret(body, "deploy_key", flag_value(call, "--deploy-key"), err) < 0)
         return -1;
     return cli_put_numbers(body, call, numbers, err);
@@ -92,8 +112,9 @@ static int await_scan(const char *data_dir, const char *name, struct err *err)
     if (!source)
         return -1;
     cli_print_scan(source);
+    int rc = cli_print_index(source, err);
     json_free(source);
-    return 0;
+    return rc;
 }
 
 /* Sends the request, says what was done to which source, and honours --wait. */
@@ -106,6 +127,8 @@ static int change(const struct invocation *call, struct admin_request request, c
         return -1;
     const char *name = json_str(reply, "name", "");
     printf("%s the source %s.\n", done, name);
+    if (json_str(reply, "warning", NULL))
+        printf("Warning: %s.\n", json_str(reply, "warning", ""));
     int rc = flag_value(call, "--wait") ? await_scan(call->data_dir, name, err) : 0;
     json_free(reply);
     return rc;
@@ -218,7 +241,7 @@ static int list_files(const struct invocation *call, struct err *err)
 const struct command source_add_command = {
     .name = "source add",
     ONE_OPERAND("PATH_OR_URL"),
-    .summary = "Scan a folder, an archive or a git URL, to fine-tune on",
+    .summary = "Add a folder, an archive or a git URL, to draw on and train on",
     .flags = add_flags,
     .run = add_source,
 };
@@ -226,7 +249,7 @@ const struct command source_add_command = {
 const struct command source_set_command = {
     .name = "source set",
     ONE_OPERAND("NAME"),
-    .summary = "Change a source's settings, or override its verdicts",
+    .summary = "Change a source's settings or keys, or override its verdicts",
     .flags = add_flags + 1,
     .run = set_source,
 };
@@ -234,7 +257,7 @@ const struct command source_set_command = {
 const struct command source_refresh_command = {
     .name = "source refresh",
     ONE_OPERAND("NAME"),
-    .summary = "Fetch and scan a source again",
+    .summary = "Fetch, scan and index a source again",
     .flags = (const struct flag[]){WAIT_FLAG, {0}},
     .run = refresh_source,
 };

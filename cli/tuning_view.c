@@ -24,21 +24,35 @@ static char *error_of(const struct json *item)
     return xasprintf("%s%s%s", json_str(error, "cause", ""), *remedy ? "; " : "", remedy);
 }
 
+static void add_access_cell(struct table *table, const struct json *source)
+{
+    size_t n_keys = json_count(json_get(source, "keys"));
+    if (n_keys > 0)
+        table_cell(table, "%zu key%s", n_keys, n_keys == 1 ? "" : "s");
+    else
+        table_cell(table, "%s", json_bool(source, "limited", false) ? "admins" : "all");
+}
+
 static void add_source(struct table *table, const struct json *source)
 {
     const struct json *summary = json_get(source, "summary");
     int64_t every_ms = json_int(source, "refresh_every_ms", 0);
-    char *error = error_of(source);
+    char *error = error_of(source), *index_error = error_of(json_get(source, "index"));
     table_row(table);
     table_cell(table, "%s", json_str(source, "name", ""));
     table_cell(table, "%s", json_str(source, "state", ""));
     table_cell(table, "%" PRId64, json_int(summary, "train_files", 0));
     table_cell(table, "%" PRId64, json_int(summary, "held_out_files", 0));
     table_cell(table, "%s", every_ms ? format_duration(every_ms).text : "");
+    table_cell(table, "%s", json_str(json_get(source, "index"), "state", ""));
+    add_access_cell(table, source);
     table_cell(table, "%s", json_str(source, "location", "uploaded"));
     table_remark(table, *error ? error : NULL);
     if (*error)
         table_remark(table, json_str(source, "public_key", NULL));
+    table_remark(table, index_error);
+    table_remark(table, json_str(source, "warning", NULL));
+    free(index_error);
     free(error);
 }
 
@@ -49,7 +63,7 @@ void cli_print_sources(const struct json *sources)
         return;
     }
     struct table table = {0};
-    table_heading(&table, "SOURCE\tSTATE\tTRAIN\tHELD OUT\tREFRESH\tLOCATION");
+    table_heading(&table, "SOURCE\tSTATE\tTRAIN\tHELD OUT\tREFRESH\tINDEX\tOPEN TO\tLOCATION");
     JSON_EACH (source, sources)
         add_source(&table, source);
     table_print(&table);
@@ -72,6 +86,22 @@ void cli_print_scan(const struct json *source)
     printf("%s has %" PRId64 " files to train on, and %" PRId64 " held out.\n",
            json_str(source, "name", ""), json_int(summary, "train_files", 0),
            json_int(summary, "held_out_files", 0));
+}
+
+int cli_print_index(const struct json *source, struct err *err)
+{
+    const struct json *index = json_get(source, "index"), *summary = json_get(index, "summary");
+    if (is_in_state(index, "failed")) {
+        char *error = error_of(index);
+        err_set(err, ERR_INTERNAL, "the index of %s: %s", json_str(source, "name", ""), error);
+        free(error);
+        return -1;
+    }
+    if (is_in_state(index, "ready"))
+        printf("Its index has %" PRId64 " files and %" PRId64 " definitions, in %s.\n",
+               json_int(summary, "files", 0), json_int(summary, "definitions", 0),
+               format_size(json_int(summary, "bytes", 0)).text);
+    return 0;
 }
 
 static void add_change_cell(struct table *table, const struct json *run, const char *key,
@@ -160,8 +190,11 @@ static int look(struct meter *meter, const struct json *items, const char *name,
     JSON_EACH (item, items) {
         if (!str_eq(json_str(item, "name", ""), name))
             continue;
-        if (str_index(at_rest, ARRAY_LEN(at_rest), json_str(item, "state", "")) < 0) {
-            show_progress(meter, item);
+        const struct json *index = json_get(item, "index");
+        bool is_indexing = is_in_state(index, "queued") || is_in_state(index, "indexing");
+        if (is_indexing ||
+            str_index(at_rest, ARRAY_LEN(at_rest), json_str(item, "state", "")) < 0) {
+            show_progress(meter, is_indexing ? index : item);
             return 1;
         }
         *settled = json_copy(item);

@@ -14,6 +14,7 @@
 #include "webgui/http/server.h"
 #include "webgui/records/events.h"
 #include "webgui/records/usage.h"
+#include "webgui/retrieval/retrieval.h"
 #include "webgui/store/db.h"
 #include "webgui/tuning/tuning.h"
 #include "webgui/typing/typing.h"
@@ -109,8 +110,8 @@ int main(int argc, char **argv)
     struct err err;
     if (config_load(argv[2], &err) < 0 || drain_configure(&err) < 0 || open_data(&err) < 0 ||
         events_load(&err) < 0 || access_start(&err) < 0 || typing_start(&err) < 0 ||
-        adapters_start(&err) < 0 || server_start(&err) < 0 || fleet_start(&err) < 0 ||
-        tuning_start(&err) < 0)
+        retrieval_start(&err) < 0 || adapters_start(&err) < 0 || server_start(&err) < 0 ||
+        fleet_start(&err) < 0 || tuning_start(&err) < 0)
         die(EXIT_NO_RETRY, "%s", err.message);
     print_welcome();
     job_report_ready();

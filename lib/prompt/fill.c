@@ -35,6 +35,11 @@ static struct shares shares_of(size_t context, const struct fill *fill)
     };
 }
 
+size_t fill_snippet_tokens(size_t context)
+{
+    return shares_of(MAX(context, FILL_MIN_CONTEXT), &(struct fill){.n_snippets = 1}).repository;
+}
+
 /* How many bytes at the end of `text` may be the start of a longer token. */
 static size_t dangling_len(const struct vocabulary *vocabulary, struct span text, size_t max_len)
 {

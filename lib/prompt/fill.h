@@ -5,6 +5,9 @@
 
 #define FILL_MIN_CONTEXT 32
 
+/* The most tokens that a fill's snippets may have in that context. */
+size_t fill_snippet_tokens(size_t context);
+
 /* Sets the prompt's tokens, `healed` and `truncated`. They leave room in `context`, which is at
  * least FILL_MIN_CONTEXT, to write the healed text and more. */
 void fill_prompt_build(const struct vocabulary *vocabulary, const struct task *task, size_t context,

@@ -12,6 +12,7 @@ struct exchange {
     const struct translation *translation;
     struct order order;
     struct answer answer;
+    struct retrieval retrieval;
     int64_t started_us;
 
     size_t n_started;    /* of the order's tasks */
@@ -31,6 +32,7 @@ static void exchange_free(void *context)
     timer_stop(&exchange->silence);
     order_release(&exchange->order);
     answer_release(&exchange->answer);
+    retrieval_release(&exchange->retrieval);
     free(exchange);
 }
 
@@ -159,7 +161,11 @@ static void send_ending(struct exchange *exchange)
     } else {
         json_push(frames, translation->whole(&exchange->answer));
     }
-    send_frames(exchange, frames);
+    JSON_EACH (frame, frames)
+        send_frame(exchange, json_next(frame)
+                                 ? json_copy(frame)
+                                 : retrieval_report(&exchange->retrieval, json_copy(frame)));
+    json_free(frames);
     end_stream(exchange);
 }
 
@@ -169,7 +175,9 @@ static void finish_exchange(struct exchange *exchange)
     if (exchange->stream)
         send_ending(exchange);
     else
-        http_reply_json(exchange->call, 200, exchange->translation->whole(&exchange->answer));
+        http_reply_json(exchange->call, 200,
+                        retrieval_report(&exchange->retrieval,
+                                         exchange->translation->whole(&exchange->answer)));
     exchange_free(exchange);
 }
 
@@ -184,7 +192,7 @@ static void start_task(struct exchange *exchange, const struct model *model)
                        task->n_logprobs >= 0);
     struct err err;
     exchange->run = request_start(http_caller(exchange->call), model, answer->id, task,
-                                  (struct sink){receive, exchange}, &err);
+                                  &exchange->retrieval, (struct sink){receive, exchange}, &err);
     if (!exchange->run)
         fail_exchange(exchange, &err);
 }
@@ -276,7 +284,8 @@ void exchange_serve(struct http_call *call, const struct translation *translatio
 
     struct err err;
     const struct json *body = exchange->answer.request = http_json(call, &err);
-    if (!body || translation->read(body, &exchange->order, &err) < 0) {
+    if (!body || retrieval_read(body, &exchange->retrieval, &err) < 0 ||
+        translation->read(body, &exchange->order, &err) < 0) {
         fail_exchange(exchange, &err);
         return;
     }

@@ -6,7 +6,6 @@
 #include "webgui/records/language.h"
 #include "webgui/records/metrics.h"
 #include "webgui/records/usage.h"
-#include "webgui/typing/typing.h"
 
 #include <inttypes.h>
 
@@ -90,7 +89,8 @@ static char *user_of(const struct caller *caller)
 }
 
 struct run *request_start(const struct caller *caller, const struct model *model, const char *id,
-                          struct task *task, struct sink sink, struct err *err)
+                          struct task *task, struct retrieval *retrieval, struct sink sink,
+                          struct err *err)
 {
     struct key *key = key_of(caller);
     if (task_check(task, err) < 0 || (key && key_begin_request(key, monotonic_ms(), err) < 0)) {
@@ -109,7 +109,8 @@ struct run *request_start(const struct caller *caller, const struct model *model
     free(task->user);
     task->user = user_of(caller);
 
-    metered->inner = typing_submit(model, task, (struct sink){pass_result, metered}, err);
+    metered->inner =
+        retrieval_submit(caller, model, retrieval, task, (struct sink){pass_result, metered}, err);
     if (metered->inner)
         return &metered->run;
     settle(metered, USAGE_FAILED, NULL);

@@ -10,7 +10,7 @@
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/member.h"
 #include "webgui/tuning/room.h"
-#include "webgui/tuning/source.h"
+#include "webgui/tuning/source_warning.h"
 
 #define NIGHT "22:00-06:00"
 
@@ -209,6 +209,9 @@ struct json *run_proposal_to_json(const struct run_proposal *proposal, const str
     json_set_int(json, "held_out_bytes", proposal->held_out_bytes);
     json_set_int(json, "budget_bytes", proposal->budget_bytes);
     json_set_str(json, "note", proposal->note[0] ? proposal->note : NULL);
+    char *warning = source_training_warning(&proposal->order.settings);
+    json_set_str(json, "warning", warning);
+    free(warning);
     json_set_str(json, "refusal", refusal ? refusal->message : NULL);
     json_set(json, "fitting_settings",
              proposal->has_fitting ? run_settings_to_json(&proposal->fitting) : NULL);

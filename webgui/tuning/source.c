@@ -8,10 +8,11 @@
 #include "lib/corpus/source.h"
 #include "webgui/core/config.h"
 #include "webgui/records/events.h"
+#include "webgui/tuning/source_warning.h"
 #include "webgui/tuning/tuning.h"
 
 /* More would only share the same disk and cores. */
-#define MAX_SCANS_AT_ONCE 2
+#define MAX_JOBS_AT_ONCE 2
 #define MAX_PUBLIC_KEY_BYTES (16 * KIB)
 
 struct list all_sources;
@@ -70,6 +71,7 @@ struct source *source_new(const char *name, struct json *settings)
     source->settings = settings;
     source->added_ms = wall_ms();
     chore_init(&source->scan, "sources", name, data_path("run/sources/%s.json", name));
+    source_index_init(&source->index, name);
     source_read_credentials(source);
     list_append(&all_sources, &source->link);
     return source;
@@ -80,6 +82,8 @@ static void forget(void *context)
     struct source *source = context;
     list_remove(&all_sources, &source->link);
     chore_release(&source->scan);
+    source_index_release(&source->index);
+    source_limit_release(&source->limit);
     json_free(source->settings);
     json_free(source->summary);
     free(source->public_key);
@@ -103,6 +107,7 @@ void source_save(const struct source *source, struct receipt receipt)
     json_set_bool(record, "must_scan", wish >= WISH_SCAN);
     json_set_bool(record, "must_fetch", wish >= WISH_FETCH);
     json_set_bool(record, "removed", source->removed);
+    source_limit_store(&source->limit, record);
     ledger_save("sources", source->name, record, receipt);
 }
 
@@ -111,6 +116,9 @@ static int take_row(const char *name, const struct json *record, struct err *err
     struct source *source = source_new(name, json_copy(json_get(record, "settings")));
     if (json_first(json_get(record, "summary")))
         source->summary = json_copy(json_get(record, "summary"));
+    if (source->summary)
+        source_index_ask(&source->index);
+    source->limit = source_limit_load(record);
     trouble_from_json(json_get(record, "error"), &source->trouble);
     source->wish = json_bool(record, "must_fetch", false)  ? WISH_FETCH
                    : json_bool(record, "must_scan", false) ? WISH_SCAN
@@ -167,6 +175,11 @@ struct json *source_to_json(const struct source *source)
     json_set_str(json, "state", state_of(source));
     json_set_number(json, "progress", json_number(report, "progress", 0));
     json_set_str(json, "detail", json_str(report, "detail", ""));
+    json_set(json, "index", source_index_to_json(&source->index));
+    source_limit_show(&source->limit, json);
+    char *warning = source_adapter_warning(source);
+    json_set_str(json, "warning", warning);
+    free(warning);
     return facts_to_json(source, json);
 }
 
@@ -212,6 +225,7 @@ static void take_summary(struct source *source)
     source->summary = json_copy(json_get(source->scan.report, "summary"));
     STR_COPY(source->revision, json_str(source->scan.report, "revision", ""));
     source->scanned_ms = wall_ms();
+    source_index_ask(&source->index);
     source->trouble = (struct trouble){0};
 }
 
@@ -226,10 +240,16 @@ static void follow_schedule(struct source *source)
         source_ask(source, WISH_FETCH);
 }
 
+static bool has_no_job(const struct source *source)
+{
+    return chore_is_idle(&source->scan) && chore_is_idle(&source->index.job);
+}
+
 static void follow_removal(struct source *source)
 {
     chore_stop(&source->scan);
-    if (source->erasing || source->receiving || !chore_is_idle(&source->scan))
+    chore_stop(&source->index.job);
+    if (source->erasing || source->receiving || !has_no_job(source))
         return;
     source->erasing = true;
     ledger_erase("sources", source->name, source_path(config.data_dir, source->name, NULL),
@@ -239,6 +259,7 @@ static void follow_removal(struct source *source)
 static void follow(struct source *source)
 {
     enum chore_news news = chore_follow(&source->scan, &source->trouble);
+    source_index_follow(&source->index, source->name);
     if (source->removed) {
         follow_removal(source);
         return;
@@ -252,18 +273,26 @@ static void follow(struct source *source)
     follow_schedule(source);
 }
 
+/* A source has one job at a time. Its index comes first, or frequent scans would starve it. */
+static void start_job(struct source *source)
+{
+    if (source->index.wanted)
+        source_index_start(&source->index, source->name);
+    else if (source_is_busy(source))
+        start_scan(source);
+}
+
 void sources_follow(void)
 {
-    int n_scans = 0;
+    int n_jobs = 0;
     SOURCE_EACH(source)
     {
         follow(source);
-        n_scans += !chore_is_idle(&source->scan);
+        n_jobs += !has_no_job(source);
     }
     SOURCE_EACH(source)
-    if (n_scans < MAX_SCANS_AT_ONCE && !source->removed && source_is_busy(source) &&
-        chore_is_idle(&source->scan)) {
-        start_scan(source);
-        n_scans++;
+    if (n_jobs < MAX_JOBS_AT_ONCE && !source->removed && has_no_job(source)) {
+        start_job(source);
+        n_jobs += !has_no_job(source);
     }
 }

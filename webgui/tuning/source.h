@@ -1,8 +1,10 @@
-/* The sources: what each is, and how its last scan ended. */
+/* The sources: what each is, who may draw on it, and how its last scan ended. */
 #pragma once
 
 #include "webgui/tuning/chore.h"
 #include "webgui/tuning/ledger.h"
+#include "webgui/tuning/source_index.h"
+#include "webgui/tuning/source_limit.h"
 
 #define MAX_SOURCES 256
 
@@ -20,6 +22,8 @@ struct source {
     struct trouble trouble;
     bool has_token;
     char *public_key; /* of its deploy key, or NULL */
+    struct source_limit limit;
+    struct source_index index;
 
     int wish;  /* an enum scan_wish, until a job takes it up */
     int doing; /* what that job took up */

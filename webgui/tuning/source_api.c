@@ -30,7 +30,14 @@ struct change {
     struct json *settings;
     int64_t refresh_every_ms;
     const char *token, *deploy_key;
+    struct source_limit limit;
 };
+
+static void change_release(struct change *change)
+{
+    json_free(change->settings);
+    source_limit_release(&change->limit);
+}
 
 static int read_secret(const struct json *body, const char *key, const char **out, struct err *err)
 {
@@ -221,13 +228,15 @@ static void add_source(struct http_call *call)
     struct change change = {.settings = json_new_object()};
     const struct json *body = http_json(call, &err);
     if (!body || read_new(body, &change, name, &err) < 0 ||
+        source_limit_read(body, &(struct source_limit){0}, &change.limit, &err) < 0 ||
         store_secrets(name, &change, &err) < 0) {
-        json_free(change.settings);
+        change_release(&change);
         http_fail(call, &err);
         return;
     }
     struct source *source = source_new(name, change.settings);
     source->refresh_every_ms = change.refresh_every_ms;
+    source->limit = change.limit;
     if (!source_is_upload(source))
         source_ask(source, WISH_FETCH);
     http_audit_subject(call, name);
@@ -236,9 +245,10 @@ static void add_source(struct http_call *call)
 
 static enum scan_wish wish_after(const struct json *body)
 {
+    static const char *const need_no_scan[] = {"refresh_every_ms", "limited", "keys"};
     enum scan_wish wish = WISH_NOTHING;
     JSON_EACH (member, body)
-        if (!str_eq(json_key(member), "refresh_every_ms"))
+        if (str_index(need_no_scan, ARRAY_LEN(need_no_scan), json_key(member)) < 0)
             wish = MAX(wish, str_eq(json_key(member), "overrides") ? WISH_SCAN : WISH_FETCH);
     return wish;
 }
@@ -254,11 +264,13 @@ static void change_source(struct http_call *call)
     if (!source)
         return;
     struct err err;
-    struct change change = {json_copy(source->settings), source->refresh_every_ms, NULL, NULL};
+    struct change change = {.settings = json_copy(source->settings),
+                            .refresh_every_ms = source->refresh_every_ms};
     const struct json *body = http_json(call, &err);
     if (!body || read_change(body, &change, &err) < 0 ||
+        source_limit_read(body, &source->limit, &change.limit, &err) < 0 ||
         store_secrets(source->name, &change, &err) < 0) {
-        json_free(change.settings);
+        change_release(&change);
         http_fail(call, &err);
         return;
     }
@@ -266,6 +278,8 @@ static void change_source(struct http_call *call)
         remove_file(source->name, SOURCE_KNOWN_HOSTS);
     json_free(source->settings);
     source->settings = change.settings;
+    source_limit_release(&source->limit);
+    source->limit = change.limit;
     source->refresh_every_ms = change.refresh_every_ms;
     source_read_credentials(source);
     if (wish_after(body) && !awaits_upload(source))

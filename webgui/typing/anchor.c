@@ -34,14 +34,23 @@ static bool has_same_suffix(const struct note *anchor, const char *suffix, struc
     return false;
 }
 
+bool anchor_follow(struct note *note, const struct fill *fill, struct span *typed,
+                   struct span *closers)
+{
+    struct span before = span_of(fill->prefix);
+    if (!has_same_suffix(note, fill->suffix, closers) ||
+        !window_continues(span_of(note->before), note->window, before, typed) ||
+        !is_short(*typed, note))
+        return false;
+    note->window = window_size_of(before);
+    return true;
+}
+
 static bool keep_anchor(struct note *anchor, struct fill *fill)
 {
-    struct span before = span_of(fill->prefix), typed, closers;
-    if (!has_same_suffix(anchor, fill->suffix, &closers) ||
-        !window_continues(span_of(anchor->before), anchor->window, before, &typed) ||
-        !is_short(typed, anchor))
+    struct span typed, closers;
+    if (!anchor_follow(anchor, fill, &typed, &closers))
         return false;
-    anchor->window = window_size_of(before);
     fill->closers = closers.len > 0 ? span_copy(closers) : NULL;
     rewrite(fill, anchor, typed);
     return true;
@@ -64,14 +73,18 @@ static void add_from_held_top(const struct memory *anchors, struct digest owner,
     buf_add(out, before.text, before.len);
 }
 
+struct span anchor_line(struct span before)
+{
+    struct span line = span_last_line(before);
+    return line.len > MAX_LINE_BYTES ? span_from(line, line.len) : line;
+}
+
 /* An anchor at the line's start survives a backspace. The older anchors stay: llama.vim looks ahead
  * past a suggestion, and comes back if it is not taken. */
 static void set_anchor(struct memory *anchors, struct digest owner, struct digest file,
                        struct fill *fill, int64_t now_ms)
 {
-    struct span before = span_of(fill->prefix), typed = span_last_line(before);
-    if (typed.len > MAX_LINE_BYTES)
-        typed.len = 0;
+    struct span before = span_of(fill->prefix), typed = anchor_line(before);
     struct buf prefix = {0};
     add_from_held_top(anchors, owner, file, span_head(before, before.len - typed.len), &prefix);
     struct note *anchor = note_new(owner, file, span_of_buf(&prefix), span_of(fill->suffix));

@@ -11,6 +11,13 @@
 #define ANCHOR_MAX_TYPED_BYTES 512
 #define ANCHOR_MAX_TYPED_LINES 8
 
+/* The end of `before` that follows a new anchor: the cursor's line, unless that is very long. */
+struct span anchor_line(struct span before);
+/* Whether a fill is the note's place with a little more typed. If so, the note takes its window,
+ * and *typed and *closers point into the fill. */
+bool anchor_follow(struct note *note, const struct fill *fill, struct span *typed,
+                   struct span *closers);
+
 /* Rewrites a fill whose `typed` is NULL. The text nearest the cursor is always the fill's own;
  * only what lies outside its window can come from the owner's earlier requests. */
 void anchor_fill(struct memory *anchors, struct digest owner, struct fill *fill, int64_t now_ms);

@@ -25,6 +25,8 @@ void note_free(struct note *note)
         return;
     free(note->before);
     free(note->after);
+    free(note->passages);
+    free(note->line);
     suggestion_release(&note->answer);
     free(note);
 }
@@ -70,8 +72,9 @@ static void trim(struct memory *memory, struct digest owner)
 
 void memory_add(struct memory *memory, struct note *note, int64_t now_ms)
 {
-    note->n_bytes =
-        sizeof(*note) + strlen(note->before) + strlen(note->after) + span_of(note->answer.text).len;
+    note->n_bytes = sizeof(*note) + strlen(note->before) + strlen(note->after) +
+                    span_of(note->answer.text).len + span_of(note->passages).len +
+                    span_of(note->line).len;
     note->used_ms = now_ms;
     memory->n_bytes += note->n_bytes;
     list_insert(&memory->notes, &note->link, memory->notes.first);

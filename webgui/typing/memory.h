@@ -32,6 +32,10 @@ struct note {
     struct suggestion answer;
     int min_indent;
     size_t last_typed; /* how much of the answer had been typed when it was last given */
+
+    /* Only for places with retrieved passages. */
+    char *passages; /* as JSON text */
+    char *line;     /* what stood between `before` and the cursor when they were chosen */
 };
 
 /* {0} is empty. */

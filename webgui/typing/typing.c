@@ -12,7 +12,7 @@
 #define SWEEP_MS 60000
 
 static bool anchors_on = true, type_through_on = true;
-static struct memory anchors, suggestions;
+static struct memory anchors, suggestions, places;
 static struct timer sweep_timer;
 
 int typing_start(struct err *err)
@@ -27,7 +27,8 @@ static void sweep(void *unused)
 {
     memory_expire(&anchors, monotonic_ms());
     memory_expire(&suggestions, monotonic_ms());
-    if (anchors.notes.count + suggestions.notes.count > 0)
+    memory_expire(&places, monotonic_ms());
+    if (anchors.notes.count + suggestions.notes.count + places.notes.count > 0)
         timer_start(&sweep_timer, SWEEP_MS, sweep, unused);
 }
 
@@ -35,6 +36,12 @@ static void sweep_later(void)
 {
     if (!timer_running(&sweep_timer))
         timer_start(&sweep_timer, SWEEP_MS, sweep, NULL);
+}
+
+struct memory *typing_places(void)
+{
+    sweep_later();
+    return &places;
 }
 
 static void remember(struct note *note)
@@ -56,11 +63,15 @@ static struct run *answer_unaided(struct flight_plan plan, const struct task *ta
     return type_through_is_repeatable(task) ? flight_join(plan.owner, plan.request, sink) : NULL;
 }
 
-struct run *typing_submit(const struct model *model, struct task *task, struct sink sink,
-                          struct err *err)
+void typing_take_apart(const struct model *model, struct task *task)
 {
     take_apart_raw(model->card ? fim_family_find(model->card->fim_family) : NULL, task);
     take_apart_leaked_sections(task);
+}
+
+struct run *typing_submit(const struct model *model, struct task *task, struct sink sink,
+                          struct err *err)
+{
     /* A warm-up, which generates nothing, is at no cursor. */
     if (task->kind != TASK_FILL || task_is_exact(task) || task->max_tokens == 0)
         return queue_submit(model->name, task, sink, err);

@@ -1,0 +1,19 @@
+/* How passages are written into a chat's message, and cited under its reply. */
+#pragma once
+
+#include "webgui/retrieval/mention.h"
+
+/* The best of the passages that fit, which the caller frees. The very best is cut if it must be. */
+struct json *quoting_choose(const struct json *passages, int budget_tokens) NEVER_NULL;
+/* About how many tokens quoting_message() adds. */
+int quoting_tokens(const struct json *passages);
+/* The passages and then the message, which the caller frees. */
+char *quoting_message(const struct json *passages, const char *message) NEVER_NULL;
+
+/* What ends the reply: each passage's file and lines, and why a source that was mentioned gave
+ * none. The caller frees it. */
+char *quoting_citations(const struct json *passages, const struct mentions *mentions,
+                        const struct reach *reach) NEVER_NULL;
+/* Takes the citations off a reply that has come back as history. The model did not write them, so
+ * its cache does not hold them, and it would learn to make up its own. */
+void quoting_remove_citations(char *reply);

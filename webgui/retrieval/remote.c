@@ -1,0 +1,180 @@
+#include "webgui/retrieval/remote.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "lib/common/file.h"
+#include "lib/prompt/text.h"
+
+#define MAX_URL_BYTES 2048
+#define MAX_CONFIG_BYTES MIB
+
+/* Undoes %XX, in place. */
+static void unescape(char *text)
+{
+    char *out = text;
+    for (const char *at = text; *at; at++) {
+        bool escaped =
+            *at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
+        *out++ = escaped ? (char)strtol((const char[]){at[1], at[2], '\0'}, NULL, 16) : *at;
+        at += escaped ? 2 : 0;
+    }
+    *out = '\0';
+}
+
+static void cut_out(char *text, const char *after, const char *part)
+{
+    char *at = strstr(text, after);
+    if (at && str_starts_with(at += strlen(after), part))
+        memmove(at, at + strlen(part), strlen(at + strlen(part)) + 1);
+}
+
+/* What hosts put in one of a repository's URLs and not in the other. */
+static void drop_host_habits(char *key)
+{
+    static const char *const subdomains[] = {"www.", "ssh.", "altssh."};
+    for (size_t i = 0; i < ARRAY_LEN(subdomains); i++)
+        cut_out(key, "", subdomains[i]);
+    cut_out(key, "dev.azure.com/", "v3/");
+    cut_out(key, "/", "scm/");
+    char *marker = strstr(key, "/_git/");
+    if (marker)
+        cut_out(marker, "/", "_git/");
+}
+
+/* Takes "[user[:password]@]host[:port]" off the front, and gives the host. */
+static struct span take_host(const char **rest, bool has_scheme)
+{
+    const char *host = *rest, *sign = memrchr(host, '@', strcspn(host, "/"));
+    host = sign ? sign + 1 : host;
+    size_t len = *host == '[' ? strcspn(host, "]") : 0;
+    len += strcspn(host + len, ":/");
+    *rest = host + len;
+    *rest += has_scheme ? strcspn(*rest, "/") : **rest == ':';
+    return (struct span){host, len};
+}
+
+/* "host/path" in lower case, which the caller frees. */
+static char *key_of(const char *url)
+{
+    char *text = span_copy(span_trim((struct span){url, strnlen(url, MAX_URL_BYTES)}));
+    const char *scheme_end = strstr(text, "://"), *rest = scheme_end ? scheme_end + 3 : text;
+    struct span host = take_host(&rest, scheme_end != NULL);
+    rest += strspn(rest, "/");
+    struct span path = {rest, strcspn(rest, "?#")};
+    while (span_ends_with(path, span_of("/")))
+        path.len--;
+    if (path.len >= 4 && strncasecmp(path.text + path.len - 4, ".git", 4) == 0)
+        path.len -= 4;
+    char *key = xasprintf("%.*s/%.*s", (int)host.len, host.text, (int)path.len, path.text);
+    free(text);
+    unescape(key);
+    for (char *at = key; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    drop_host_habits(key);
+    return key;
+}
+
+bool remote_is_same(const char *a, const char *b)
+{
+    if (str_empty(a) || str_empty(b))
+        return false;
+    char *key_a = key_of(a), *key_b = key_of(b);
+    bool same = str_eq(key_a, key_b);
+    free(key_a);
+    free(key_b);
+    return same;
+}
+
+static bool read_in(const char *folder, const char *name, struct buf *text)
+{
+    struct err ignored;
+    char *path = xasprintf("%s/%s", folder, name);
+    int rc = file_read(path, MAX_CONFIG_BYTES, text, &ignored);
+    free(path);
+    return rc == 0;
+}
+
+/* Where the file `name` in *folder points after `label`, that becomes *folder. */
+static void follow_pointer(char **folder, const char *name, const char *label)
+{
+    struct buf text = {0};
+    if (read_in(*folder, name, &text) && str_starts_with(buf_str(&text), label)) {
+        char *target = span_copy(span_trim(span_from(span_of_buf(&text), strlen(label))));
+        char *joined = xasprintf("%s/%s", *target == '/' ? "" : *folder, target);
+        str_assign(folder, joined);
+        free(joined);
+        free(target);
+    }
+    buf_release(&text);
+}
+
+/* In a work tree or a submodule, .git is a file that names the real folder. */
+static bool read_config(const char *root, struct buf *config)
+{
+    if (read_in(root, ".git/config", config))
+        return true;
+    char *folder = xstrdup(root);
+    follow_pointer(&folder, ".git", "gitdir:");
+    bool is_linked = !str_eq(folder, root);
+    if (is_linked)
+        follow_pointer(&folder, "commondir", "");
+    bool found = is_linked && read_in(folder, "config", config);
+    free(folder);
+    return found;
+}
+
+/* The value of a line `url = VALUE`, which the caller frees; or NULL. */
+static char *url_in(struct span line)
+{
+    size_t equals = span_find(line, span_of("="));
+    struct span key = span_trim(span_head(line, equals));
+    if (equals == line.len || key.len != 3 || strncasecmp(key.text, "url", 3) != 0)
+        return NULL;
+    struct span value = span_trim(span_from(line, equals + 1));
+    if (value.len >= 2 && value.text[0] == '"')
+        value = span_head(span_from(value, 1), value.len - 2);
+    return span_copy(value);
+}
+
+static bool names_remote(struct span config, const char *url)
+{
+    bool in_remote = false, found = false;
+    while (config.len > 0 && !found) {
+        struct span line = span_trim(span_next_line(&config));
+        if (span_starts_with(line, span_of("[")))
+            in_remote = span_starts_with(line, span_of("[remote "));
+        char *value = in_remote ? url_in(line) : NULL;
+        found = remote_is_same(value, url);
+        free(value);
+    }
+    return found;
+}
+
+bool remote_is_of_folder(const char *url, const char *folder)
+{
+    if (str_empty(url) || str_empty(folder))
+        return false;
+    struct buf config = {0};
+    char *root = xstrdup(folder), *slash;
+    while (!read_config(root, &config) && (slash = strrchr(root, '/')))
+        *slash = '\0';
+    bool found = names_remote(span_of_buf(&config), url);
+    buf_release(&config);
+    free(root);
+    return found;
+}
+
+bool remote_path_is_in(const char *path, const char *folder)
+{
+    if (str_empty(path) || str_empty(folder))
+        return false;
+    bool is_uri = str_starts_with(path, "file://");
+    char *plain = xstrdup(is_uri ? path + strlen("file://") : path);
+    if (is_uri)
+        unescape(plain);
+    size_t len = strlen(folder) - str_ends_with(folder, "/");
+    bool inside = strncmp(plain, folder, len) == 0 && plain[len] == '/';
+    free(plain);
+    return inside;
+}

@@ -1,0 +1,47 @@
+/* Retrieval's part of a request's body, and of its reply. */
+#include "webgui/retrieval/retrieval.h"
+
+static void read_tabbys(const struct json *body, struct retrieval *retrieval)
+{
+    const struct json *debug = json_get(body, "debug_options");
+    retrieval->git_url = json_str(json_get(body, "segments"), "git_url", NULL);
+    retrieval->off = json_bool(debug, "disable_retrieval_augmented_code_completion", false);
+    retrieval->with_text = json_bool(debug, "return_snippets", false);
+}
+
+int retrieval_read(const struct json *body, struct retrieval *retrieval, struct err *err)
+{
+    const struct json *wish = json_get(body, "retrieval");
+    enum json_type type = json_type(wish);
+    if (type != JSON_NULL && type != JSON_BOOL && type != JSON_OBJECT)
+        return fail_invalid(err, "\"retrieval\" must be true, false, or an object with any of "
+                                 "\"source\", \"git_url\" and \"text\"");
+    read_tabbys(body, retrieval);
+    retrieval->off |= !json_as_bool(wish, true);
+    if (json_read_str(wish, "source", &retrieval->source, err) < 0 ||
+        json_read_str(wish, "git_url", &retrieval->git_url, err) < 0 ||
+        json_read_bool(wish, "text", &retrieval->with_text, err) < 0)
+        return fail_within(err, "retrieval");
+    if (str_empty(retrieval->source))
+        retrieval->source = NULL;
+    return 0;
+}
+
+struct json *retrieval_report(const struct retrieval *retrieval, struct json *reply)
+{
+    if (!json_first(retrieval->found))
+        return reply;
+    struct json *retrieved = json_set_array(reply, "retrieved");
+    JSON_EACH (passage, retrieval->found) {
+        struct json *shown = json_push(retrieved, json_copy(passage));
+        if (!retrieval->with_text)
+            json_remove(shown, "text");
+    }
+    return reply;
+}
+
+void retrieval_release(struct retrieval *retrieval)
+{
+    json_free(retrieval->found);
+    retrieval->found = NULL;
+}
