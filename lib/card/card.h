@@ -14,6 +14,16 @@ int role_from_name(const char *name, enum role *role, struct err *err);
 struct json *roles_to_json(unsigned roles);
 int roles_from_json(const struct json *names, unsigned *roles, struct err *err);
 
+/* What of a model Kennel's own worker does not handle. */
+enum misfit {
+    MISFIT_NONE,         /* also for a card that was written before this was looked at */
+    MISFIT_TOOLS,        /* its chat template, beyond plain turns */
+    MISFIT_TEMPLATE,     /* its chat template at all */
+    MISFIT_STATE,        /* it is hybrid or recurrent */
+    MISFIT_ARCHITECTURE, /* the pinned libllama cannot load it, and its shape is an estimate */
+    N_MISFITS
+};
+
 /* Holds no pointer, so it copies by assignment. An empty string means none or unknown. */
 struct card {
     char name[128];
@@ -31,6 +41,7 @@ struct card {
     char fim_family[32];   /* a name from lib/prompt/fim_family.h */
     char bos[64], eos[64]; /* as spelt in the vocabulary */
     bool has_chat_template;
+    enum misfit misfit;
     struct model_shape shape;
 };
 

@@ -20,7 +20,8 @@ const struct catalogue_entry *catalogue_entries(size_t *count);
 /* By name or repository, in any case; or NULL. */
 const struct catalogue_entry *catalogue_find(const char *name);
 
-enum source_kind { SOURCE_HUB, SOURCE_GGUF, SOURCE_SAFETENSORS };
+/* Only an assignment has SOURCE_UPSTREAM, an endpoint: there is nothing to pull. */
+enum source_kind { SOURCE_HUB, SOURCE_GGUF, SOURCE_SAFETENSORS, SOURCE_UPSTREAM };
 
 struct model_source {
     enum source_kind kind;

@@ -24,6 +24,7 @@ static const char *const code_names[N_ERR_CODES] = {
     [ERR_DISK_FULL] = "disk_full",
     [ERR_NETWORK] = "network_error",
     [ERR_HUB_REFUSED] = "hub_refused",
+    [ERR_UPSTREAM] = "upstream_error",
 };
 
 void err_set(struct err *err, enum err_code code, const char *format, ...)

@@ -27,6 +27,7 @@ enum err_code {
     ERR_DISK_FULL,
     ERR_NETWORK,
     ERR_HUB_REFUSED,
+    ERR_UPSTREAM, /* another engine failed, or refused Kennel itself */
     N_ERR_CODES
 };
 

@@ -15,6 +15,10 @@
 #define REQUEST_TOKEN_BYTES 32        /* a request's text as JSON and as a task, and its tokens */
 #define TOKENIZER_TOKEN_BYTES 400     /* BPE's working memory, for one request at a time */
 
+/* llama-server's own code, template engine and HTTP threads, and kennel-upstream beside it. */
+#define LLAMA_SERVER_BYTES (48 * MIB)
+#define CANDIDATE_BYTES 24 /* its samplers' copies of each token's logit, for each sequence */
+
 /* A GPU's runtime: its context, kernels and temporary buffers. Not measured on a real one. */
 #define GPU_RUNTIME_BYTES (512 * MIB)
 #define GPU_HOST_RUNTIME_BYTES (512 * MIB)
@@ -81,6 +85,14 @@ static int64_t activation_token_bytes(const struct model_shape *shape)
     return !measured ? estimated : mostly_logits ? MIN(estimated, measured) : measured;
 }
 
+static int64_t llama_server_bytes(const struct model_shape *shape,
+                                  const struct load_settings *settings)
+{
+    int64_t sequence =
+        PLAN_STATE_CHECKPOINTS * shape->state_bytes + (int64_t)shape->n_vocab * CANDIDATE_BYTES;
+    return shape->under_llama_server ? LLAMA_SERVER_BYTES + settings->parallel * sequence : 0;
+}
+
 static int64_t process_bytes(const struct model_shape *shape, const struct load_settings *settings,
                              int64_t cells)
 {
@@ -92,6 +104,7 @@ static int64_t process_bytes(const struct model_shape *shape, const struct load_
                        (settings->parallel * REQUEST_TOKEN_BYTES + TOKENIZER_TOKEN_BYTES);
     return WORKER_BYTES + vocabulary + settings->threads * thread + requests +
            shape->n_layers * GRAPH_LAYER_BYTES + cells * CELL_BYTES +
+           llama_server_bytes(shape, settings) +
            (settings->n_gpus ? GPU_HOST_RUNTIME_BYTES : 0);
 }
 

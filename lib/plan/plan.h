@@ -8,6 +8,8 @@
 #define PLAN_MIN_CONTEXT 128
 #define PLAN_MAX_CONTEXT (1024 * 1024)
 #define PLAN_MAX_NOTES 8
+/* The copies of a recurrent state that llama-server may keep for each sequence, to rewind to. */
+#define PLAN_STATE_CHECKPOINTS 4
 
 struct device_plan {
     int64_t weights, kv_cache, compute, logits, host_cache;

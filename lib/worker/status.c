@@ -27,6 +27,10 @@ static const struct field status_fields[] = {
     FIELD(struct model_status, cause, FIELD_CHARS),
     FIELD(struct model_status, remedy, FIELD_CHARS),
     FIELD(struct model_status, wanted_bytes, FIELD_INT64),
+    FIELD(struct model_status, engine_pid, FIELD_INT),
+    FIELD(struct model_status, context, FIELD_INT),
+    FIELD(struct model_status, dimensions, FIELD_INT),
+    FIELD(struct model_status, retry_after_s, FIELD_INT),
     {0},
 };
 
@@ -40,7 +44,7 @@ struct json *model_status_to_json(const struct model_status *status)
     struct json *object = json_new_object();
     json_set_str(object, "phase", phase_names[status->phase]);
     fields_to_json(status_fields, status, object);
-    if (status->phase == PHASE_FAILED || status->phase == PHASE_OUT_OF_MEMORY)
+    if (status->phase == PHASE_FAILED || status->phase == PHASE_OUT_OF_MEMORY || status->cause[0])
         json_set_str(object, "code", err_code_name(status->code));
     return object;
 }

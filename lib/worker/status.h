@@ -27,10 +27,16 @@ struct model_status {
     bool on_gpu;
     int64_t used_bytes; /* the worker's peak resident size */
 
-    /* For PHASE_FAILED and PHASE_OUT_OF_MEMORY. */
+    /* From kennel-upstream. */
+    int engine_pid;          /* the llama-server that it has started */
+    int context, dimensions; /* an endpoint's, where it has told them */
+
+    /* For PHASE_FAILED and PHASE_OUT_OF_MEMORY. Beside PHASE_SERVING, another engine's last error,
+     * until it answers again. */
     enum err_code code;
     char cause[1024], remedy[512];
     int64_t wanted_bytes; /* the allocation that failed */
+    int retry_after_s;
 };
 
 /* "test batch", "out of memory" and so on. */

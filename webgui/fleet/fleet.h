@@ -2,7 +2,7 @@
  * downloaded, loaded and evicted, and makes it so by writing job files. */
 #pragma once
 
-#include "lib/card/card.h"
+#include "lib/card/engine.h"
 #include "lib/worker/status.h"
 #include "webgui/http/route.h"
 
@@ -11,6 +11,7 @@ struct model {
     char name[128];
     unsigned roles;          /* those that it is assigned */
     const struct card *card; /* NULL until it is on disk */
+    enum engine engine;      /* an endpoint's card is made up, and names no file */
     struct model_status status;
     int context; /* the most tokens of one request, as loaded or else as planned; 0 if unknown */
     int64_t added_ms;

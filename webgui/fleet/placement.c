@@ -214,6 +214,7 @@ static void consider_step_up(struct round *round, size_t index)
     struct decision *decision = &round->decisions[index];
     struct plan_note notes[PLAN_MAX_NOTES];
     if (tenant->residence != RESIDENCE_SERVING || decision->move != MOVE_NONE ||
+        tenant->weightless ||
         (!tenant->ceiling.set && tenant_costs(tenant, &tenant->plan, notes) == 0))
         return;
 
@@ -259,6 +260,8 @@ int64_t placement_decide(const struct placement *placement, struct decision *dec
         const struct tenant *tenant = &placement->tenants[i];
         decisions[i] = (struct decision){.ceiling_until_ms = tenant->ceiling.until_ms};
         round.holds[i] = &tenant->plan;
+        if (tenant->weightless)
+            continue;
         if (tenant->residence != RESIDENCE_OUT)
             *class_of(&round, tenant) |= TENANT_BIT(i);
         else if (tenant->wanted)

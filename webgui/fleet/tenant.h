@@ -31,6 +31,7 @@ struct tenant {
     int n_offered_gpus; /* as in the capacity */
     bool needs_gpu;     /* it has run on one, so a host that shows none has lost it */
     bool pinned;
+    bool weightless;         /* an endpoint holds its memory, so placement passes it over */
     int64_t idle_timeout_ms; /* 0 for none */
 
     enum residence residence;

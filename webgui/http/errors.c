@@ -9,6 +9,7 @@ static const int statuses[N_ERR_CODES] = {
     [ERR_MODEL_NOT_FOUND] = 404, [ERR_MODEL_NOT_READY] = 503, [ERR_MODEL_FAILED] = 503,
     [ERR_MODEL_INVALID] = 400,   [ERR_WORKER_LOST] = 503,     [ERR_OUT_OF_MEMORY] = 503,
     [ERR_DISK_FULL] = 507,       [ERR_NETWORK] = 502,         [ERR_HUB_REFUSED] = 502,
+    [ERR_UPSTREAM] = 502,
 };
 
 int http_status_of(enum err_code code)

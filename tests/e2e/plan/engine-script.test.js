@@ -15,11 +15,12 @@ const client = `#!/bin/sh
 echo "$*" >>"$HOME/calls"
 while [ "$1" != --prefix ]; do shift; done
 case "$*" in *=cuda*) [ -e "$HOME/has-cuda" ] || { echo "nothing provides it"; exit 1; } ;; esac
-mkdir -p "$2/include" "$2/lib" "$2/targets/any/include"
+mkdir -p "$2/include" "$2/lib" "$2/bin" "$2/targets/any/include"
 touch "$2/targets/any/include/nvml.h" "$2/lib/libcurl.so.4"
 [ ! -e "$HOME/kill" ] || { rm "$HOME/kill"; kill -9 $PPID; exit; }
 cp '${build}'/engine/include/*.h "$2/include"
 ln -s '${build}'/engine/lib/* "$2/lib"
+echo "a program" >"$2/bin/llama-server"
 `;
 
 /** A host with an empty cache, and on its PATH only basic tools and `programs`. */
@@ -57,6 +58,22 @@ test('two builds at once fetch one engine, and a later clone runs no client', as
   assert.ok(libraries.includes('libllama.so') && fs.existsSync(path.join(host.home, 'c/nvml/nvml.h')));
   assert.deepEqual(libraries.filter((name) => /mkl|curl/.test(name)), []);
   assert.equal(fs.existsSync(path.join(host.home, '.cache/kennel/engine.work')), false);
+});
+
+test('an engine that was cached without llama-server gets it, and is still used if it cannot', async () => {
+  const host = newHost();
+  await succeeds(host.engine('a'));
+  assert.equal(host.read('a/bin/llama-server'), 'a program\n');
+  const stamp = host.read('a/stamp');
+  const forget = () => fs.rmSync(fs.realpathSync(path.join(host.home, 'a/bin')), { recursive: true });
+  forget();
+  await succeeds(host.engine('a'));
+  assert.equal(host.read('a/bin/llama-server'), 'a program\n');
+  assert.equal(host.read('a/stamp'), stamp);
+
+  forget();
+  fs.writeFileSync(path.join(host.home, 'bin/micromamba'), '#!/bin/sh\nexit 1\n');
+  assert.match(await succeeds(host.engine('a')), /Cannot get llama-server/);
 });
 
 test('a killed fetch leaves nothing that the next one trusts', async () => {
