@@ -113,6 +113,25 @@ paths:
       summary: Remove a model, or cancel its download; answers once its processes have ended
       parameters: [{ name: files, in: query, description: Also delete what Kennel downloaded, schema: { type: boolean } }]
       responses: *done
+  /aliases:
+    get:
+      x-access: viewer
+      summary: The aliases, which the status has too
+      responses: { '200': { description: '`aliases`, a list of Alias' }, default: *error }
+  /aliases/{name}:
+    parameters: *named
+    put:
+      x-access: admin
+      summary: Point a name or a pattern at a model, once that has passed its test batch
+      requestBody:
+        content: { application/json: { schema: { required: [target], properties: { target: { type: string, description: 'MODEL or MODEL:ADAPTER' } } } } }
+      responses:
+        '201': &alias
+          description: The alias
+          content: { application/json: { schema: { $ref: '#/components/schemas/Alias' } } }
+        '200': *alias
+        default: *error
+    delete: { x-access: admin, summary: Remove an alias, responses: *done }
   /models/{name}/retry:
     parameters: *named
     post: { x-access: admin, summary: 'Try a failed model again, or a degraded one at full settings', responses: *one-model }
@@ -435,11 +454,23 @@ components:
         pinned: *flag
         idle_timeout_ms: *maybe-number
         busy_timeout_ms: *maybe-number
+        engine: { enum: [auto, kennel, llama-server, upstream, null] }
+        upstream_model: { type: [string, 'null'], description: What an endpoint calls the model }
+        api_key: { type: [string, 'null'], writeOnly: true, description: An endpoint's key; never shown again }
+        fim_family: { enum: [qwen, starcoder, codellama, deepseek, codegemma, codestral, null] }
+        parallel: { type: [integer, 'null'], description: The most requests that an endpoint gets at once }
+    Alias:
+      properties:
+        name: *text
+        target: { type: [string, 'null'], description: Null until its first target has passed }
+        pending: { type: [string, 'null'], description: Where it moves next }
+        message: *maybe-text
+        error: *maybe-text
     NewModel:
       allOf: [{ $ref: '#/components/schemas/ModelOptions' }]
       required: [source]
       properties:
-        source: { type: string, description: 'A catalogue name, OWNER/NAME[:QUANT], or a path on the server' }
+        source: { type: string, description: 'A catalogue name, OWNER/NAME[:QUANT], a path on the server, or the URL of an endpoint' }
         name: *text
     Model:
       properties:
@@ -462,6 +493,10 @@ components:
         last_failure: { type: [object, 'null'], description: 'kind, time_ms, message and stderr_tail' }
         degraded: *flag
         stand_in: *flag
+        engine: { enum: [kennel, llama-server, upstream] }
+        engine_pid: *maybe-number
+        endpoint: { type: [object, 'null'], description: 'url and key_set' }
+        retry_after_s: *maybe-number
         notes: { type: array, items: *text }
         path: *maybe-text
         job: *text

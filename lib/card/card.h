@@ -41,6 +41,7 @@ struct card {
     char fim_family[32];   /* a name from lib/prompt/fim_family.h */
     char bos[64], eos[64]; /* as spelt in the vocabulary */
     bool has_chat_template;
+    bool reasons; /* its template has a place for reasoning */
     enum misfit misfit;
     struct model_shape shape;
 };

@@ -36,5 +36,7 @@ struct model_source {
 /* Reads a catalogue name, OWNER/NAME[:QUANT], a GGUF file or a folder of safetensors[:QUANT]. It
  * looks at the disk, never at the network. What is none of these is ERR_MODEL_NOT_FOUND. */
 int model_source_parse(const char *text, struct model_source *source, struct err *err);
+/* Sets source->name to `stem`, with a dash for each run of bytes that a name cannot hold. */
+void model_source_set_name(struct model_source *source, const char *stem, size_t len);
 /* A name is safe as a file name and as one segment of a URL. */
 int model_name_check(const char *name, struct err *err);

@@ -86,14 +86,17 @@ int endpoint_parse(const char *text, struct endpoint_address *address, struct er
     *address = (struct endpoint_address){0};
     const char *authority = text + scheme_len(text);
     if (strlen(text) > ENDPOINT_MAX_URL_BYTES || !is_visible_ascii(text))
-        return fail_invalid(err, "an endpoint's address is at most %d bytes of ASCII, with no spaces",
+        return fail_invalid(err,
+                            "an endpoint's address is at most %d bytes of ASCII, with no spaces",
                             ENDPOINT_MAX_URL_BYTES);
     if (strpbrk(text, "?#") || authority[strcspn(authority, "/@")] == '@')
-        return fail_invalid(err, "an endpoint's address holds no password and no query, since it is "
-                                 "shown; give the key apart, with --api-key-file or as api_key");
+        return fail_invalid(err,
+                            "an endpoint's address holds no password and no query, since it is "
+                            "shown; give the key apart, with --api-key-file or as api_key");
     const char *path = authority > text ? read_host(authority, address) : NULL;
     if (!path)
-        return fail_invalid(err, "an endpoint's address needs a scheme, a host and a valid port, " EXAMPLE);
+        return fail_invalid(
+            err, "an endpoint's address needs a scheme, a host and a valid port, " EXAMPLE);
     address->is_loopback = is_loopback(address->host);
     snprintf(address->url, sizeof address->url, "%.*s%s", (int)(path - text + base_len(path)), text,
              path[strspn(path, "/")] ? "" : "/v1");

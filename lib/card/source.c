@@ -37,8 +37,7 @@ int model_name_check(const char *name, struct err *err)
     return 0;
 }
 
-/* Names the source after `stem`, with a dash for each run of bytes that a name cannot hold. */
-static void set_name(struct model_source *source, const char *stem, size_t len)
+void model_source_set_name(struct model_source *source, const char *stem, size_t len)
 {
     struct buf valid = {0}, name = {0};
     utf8_add_repaired(&valid, stem, len);
@@ -78,7 +77,8 @@ static void name_after_file(struct model_source *source)
 {
     const char *file = path_base_name(source->location);
     const char *part = strstr(file, "-00001-of-");
-    set_name(source, file, part ? (size_t)(part - file) : len_without(file, strlen(file), ".gguf"));
+    model_source_set_name(source, file,
+                          part ? (size_t)(part - file) : len_without(file, strlen(file), ".gguf"));
 }
 
 static void name_after_folder(struct model_source *source)
@@ -90,7 +90,7 @@ static void name_after_folder(struct model_source *source)
         name += strlen("--");
     else
         name = path_base_name(source->location);
-    set_name(source, name, strcspn(name, "/"));
+    model_source_set_name(source, name, strcspn(name, "/"));
 }
 
 /* Moves a trailing ":QUANT" from `text` to the source, in capitals. */
@@ -171,14 +171,14 @@ static void use_entry(const struct catalogue_entry *entry, struct model_source *
         source->entry = entry;
     else
         STR_COPY(source->quantization, asked);
-    set_name(source, entry->name, strlen(entry->name));
+    model_source_set_name(source, entry->name, strlen(entry->name));
 }
 
 static void use_repository(const char *repository, struct model_source *source)
 {
     const char *name = path_base_name(repository);
     STR_COPY(source->location, repository);
-    set_name(source, name, len_without(name, strlen(name), "-GGUF"));
+    model_source_set_name(source, name, len_without(name, strlen(name), "-GGUF"));
 }
 
 static const char *without_hub_address(const char *text)

@@ -53,15 +53,9 @@ static int figure(const struct gguf_context *file, const char *architecture, con
     return largest;
 }
 
-static void read_figures(const struct gguf_context *file, const struct llama_model *model,
+static void read_figures(const struct gguf_context *file, const char *architecture,
                          struct model_shape *shape)
 {
-    char architecture[64] = "";
-    llama_model_meta_val_str(model, "general.architecture", architecture, sizeof(architecture));
-    shape->n_layers = llama_model_n_layer(model);
-    shape->n_embedding = llama_model_n_embd(model);
-    shape->n_vocab = llama_vocab_n_tokens(llama_model_get_vocab(model));
-    shape->trained_context = llama_model_n_ctx_train(model);
     shape->n_heads = figure(file, architecture, "attention.head_count");
     int n_kv_heads = figure(file, architecture, "attention.head_count_kv");
     int head_size = figure(file, architecture, "attention.key_length");
@@ -184,7 +178,13 @@ static int read_shape(const char *path, struct llama_model *model,
     struct gguf_context *file = open_gguf(path, err);
     if (!file)
         return -1;
-    read_figures(file, model, shape);
+    char architecture[64] = "";
+    llama_model_meta_val_str(model, "general.architecture", architecture, sizeof(architecture));
+    shape->n_layers = llama_model_n_layer(model);
+    shape->n_embedding = llama_model_n_embd(model);
+    shape->n_vocab = llama_vocab_n_tokens(llama_model_get_vocab(model));
+    shape->trained_context = llama_model_n_ctx_train(model);
+    read_figures(file, architecture, shape);
     add_tensors(file, shape);
     int rc = add_other_parts(path, file, shape, err);
     gguf_free(file);
@@ -212,5 +212,32 @@ int dry_run_shape(const char *path, struct model_shape *shape, struct err *err)
         return refuse(path, err);
     int rc = read_shape(path, model, params.context, shape, err);
     llama_model_free(model);
+    return rc;
+}
+
+int dry_run_estimate(const char *path, struct model_shape *shape, struct err *err)
+{
+    struct gguf_context *file = open_gguf(path, err);
+    if (!file)
+        return -1;
+    int64_t key = gguf_find_key(file, "general.architecture");
+    bool is_named = key >= 0 && gguf_get_kv_type(file, key) == GGUF_TYPE_STRING;
+    const char *architecture = is_named ? gguf_get_val_str(file, key) : "";
+    *shape = (struct model_shape){.n_layers = figure(file, architecture, "block_count"),
+                                  .n_embedding = figure(file, architecture, "embedding_length"),
+                                  .n_vocab = (int)array_length(file, "tokenizer.ggml.tokens"),
+                                  .trained_context = figure(file, architecture, "context_length")};
+    read_figures(file, architecture, shape);
+    add_tensors(file, shape);
+    /* As if every layer had a state in F32, beside its attention. */
+    double state = (double)sizeof(float) * shape->n_layers *
+                   figure(file, architecture, "ssm.inner_size") *
+                   figure(file, architecture, "ssm.state_size");
+    shape->state_bytes = (int64_t)fmin(state, (double)JSON_INT_MAX);
+    shape->tied_output = !shape->output_bytes;
+    if (shape->tied_output)
+        shape->output_bytes = shape->input_bytes;
+    int rc = add_other_parts(path, file, shape, err);
+    gguf_free(file);
     return rc;
 }

@@ -104,8 +104,7 @@ static int64_t process_bytes(const struct model_shape *shape, const struct load_
                        (settings->parallel * REQUEST_TOKEN_BYTES + TOKENIZER_TOKEN_BYTES);
     return WORKER_BYTES + vocabulary + settings->threads * thread + requests +
            shape->n_layers * GRAPH_LAYER_BYTES + cells * CELL_BYTES +
-           llama_server_bytes(shape, settings) +
-           (settings->n_gpus ? GPU_HOST_RUNTIME_BYTES : 0);
+           llama_server_bytes(shape, settings) + (settings->n_gpus ? GPU_HOST_RUNTIME_BYTES : 0);
 }
 
 struct plan_costs plan_costs(const struct model_shape *shape, const struct load_settings *settings)

@@ -3,9 +3,11 @@
 #include <ctype.h>
 #include <llama.h>
 
+#include "lib/card/engine.h"
 #include "lib/card/split.h"
 #include "lib/common/file.h"
 #include "lib/engine/dry_run.h"
+#include "lib/prompt/chat_format.h"
 #include "lib/prompt/fim_family.h"
 #include "models/disk.h"
 #include "models/gguf/metadata.h"
@@ -112,21 +114,54 @@ static unsigned roles_of(const struct gguf_context *gguf, const struct card *car
     return ROLE_BIT(ROLE_COMPLETION) | (card->has_chat_template ? ROLE_BIT(ROLE_CHAT) : 0);
 }
 
+/* A model that is newer than our libllama is taken on trust only if a newer server is at hand. */
+static int read_shape(struct card *card, struct err *err)
+{
+    if (dry_run_shape(card->path, &card->shape, err) == 0)
+        return 0;
+    if (!strstr(err->message, "unknown model architecture") &&
+        !strstr(err->message, "unknown pre-tokenizer") &&
+        !strstr(err->message, "unknown tokenizer"))
+        return -1;
+    if (llama_server_is_packaged())
+        return fail_as(err, ERR_MODEL_INVALID,
+                       "%s; if a newer llama.cpp knows it, start Kennel with --llama-server FILE, "
+                       "naming its llama-server",
+                       err->message);
+    card->misfit = MISFIT_ARCHITECTURE;
+    return dry_run_estimate(card->path, &card->shape, err);
+}
+
+static enum misfit misfit_of(const struct card *card, const char *template)
+{
+    struct llama_chat_message turn = {"user", "hello"};
+    if (card->misfit == MISFIT_ARCHITECTURE)
+        return MISFIT_ARCHITECTURE;
+    if (card->shape.state_bytes > 0)
+        return MISFIT_STATE;
+    if (str_empty(template) || chat_format_is_handled(template))
+        return MISFIT_NONE;
+    bool lays_out_turns = llama_chat_apply_template(template, &turn, 1, true, NULL, 0) >= 0;
+    return lays_out_turns ? MISFIT_TOOLS : MISFIT_TEMPLATE;
+}
+
 static int read_model(const struct gguf_context *gguf, struct card *card,
                       struct buf *tokenizer_json, struct err *err)
 {
     struct weights weights = {0};
     count_weights(gguf, &weights);
     if (check_is_model(gguf, card->path, err) < 0 ||
-        count_later_parts(card->path, &weights, err) < 0 ||
-        dry_run_shape(card->path, &card->shape, err) < 0)
+        count_later_parts(card->path, &weights, err) < 0 || read_shape(card, err) < 0)
         return -1;
 
     STR_COPY(card->architecture, metadata_str(gguf, "general.architecture", ""));
     if (!card->licence[0])
         STR_COPY(card->licence, metadata_str(gguf, "general.license", ""));
     card->n_parameters = weights.n_parameters;
-    card->has_chat_template = !str_empty(metadata_str(gguf, "tokenizer.chat_template", NULL));
+    const char *template = metadata_str(gguf, "tokenizer.chat_template", NULL);
+    card->has_chat_template = !str_empty(template);
+    card->reasons = template && (strstr(template, "think") || strstr(template, "reasoning"));
+    card->misfit = misfit_of(card, template);
     card->roles = roles_of(gguf, card);
     read_quantization(gguf, &weights, card);
     read_vocabulary(gguf, card, tokenizer_json);

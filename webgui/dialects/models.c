@@ -1,8 +1,10 @@
 #include "webgui/dialects/models.h"
 
+#include <strings.h>
+
 #include "lib/common/clock.h"
 
-struct model_alias models_alias(const struct model *model, const char *divider)
+struct model_spelling models_spelling(const struct model *model, const char *divider)
 {
     struct buf name = {0};
     for (const char *at = model->name; *at; at++) {
@@ -11,10 +13,10 @@ struct model_alias models_alias(const struct model *model, const char *divider)
         else
             buf_add_char(&name, *at);
     }
-    struct model_alias alias;
-    STR_COPY(alias.text, buf_str(&name));
+    struct model_spelling spelling;
+    STR_COPY(spelling.text, buf_str(&name));
     buf_release(&name);
-    return alias;
+    return spelling;
 }
 
 static const char *real_name(const char *name)
@@ -23,50 +25,82 @@ static const char *real_name(const char *name)
         return name;
     for (size_t i = 0; i < fleet_count(); i++) {
         const struct model *model = fleet_at(i);
-        if (str_eq(name, models_alias(model, "/").text) ||
-            str_eq(name, models_alias(model, "--").text))
+        if (str_eq(name, models_spelling(model, "/").text) ||
+            str_eq(name, models_spelling(model, "--").text))
             return model->name;
     }
     return name;
 }
 
-/* The model's part of a name. *wanted is the adapter's, or NULL. */
-static const char *split_name(const char *name, const char **wanted)
+/* What a request's name stands for. */
+struct meaning {
+    const char *model;
+    const char *adapter;       /* NULL is the active one */
+    const struct alias *alias; /* that it went through, or NULL */
+};
+
+static struct meaning through(const struct alias *alias, const char *adapter)
 {
-    const char *colon = name && !fleet_find(real_name(name)) ? strrchr(name, ':') : NULL;
+    const struct alias_target *target = alias_destination(alias);
+    return (struct meaning){target->model,
+                            adapter              ? adapter
+                            : target->adapter[0] ? target->adapter
+                                                 : NULL,
+                            alias};
+}
+
+static struct meaning meaning_of(const char *name)
+{
+    if (str_empty(name) || fleet_find(real_name(name)))
+        return (struct meaning){.model = real_name(name)};
+    if (aliases_named(name))
+        return through(aliases_named(name), NULL);
+
+    const char *colon = strrchr(name, ':');
     char *stem = colon ? xstrndup(name, colon - name) : NULL;
     const struct model *model = fleet_find(real_name(stem));
+    const struct alias *alias = aliases_named(stem);
     free(stem);
-    *wanted = model ? colon + 1 : NULL;
-    return model ? model->name : real_name(name);
+    if (model)
+        return (struct meaning){.model = model->name, .adapter = colon + 1};
+    if (alias)
+        return through(alias, strcasecmp(colon, ":latest") == 0 ? NULL : colon + 1);
+    alias = aliases_matching(name);
+    return alias ? through(alias, NULL) : (struct meaning){.model = name};
+}
+
+static const struct model *resolve(struct meaning meaning, enum role role, struct err *err)
+{
+    const struct model *model = fleet_resolve(meaning.model, role, err);
+    if (!model && meaning.alias)
+        err_prefix(err, "the alias %s points at %s", meaning.alias->name, meaning.model);
+    return model;
 }
 
 const struct model *models_resolve(const char *name, enum role role, const struct adapter **adapter,
                                    struct err *err)
 {
-    const char *wanted;
-    const struct model *model = fleet_resolve(split_name(name, &wanted), role, err);
-    return model && adapters_choose(model, wanted, adapter, err) == 0 ? model : NULL;
+    struct meaning meaning = meaning_of(name);
+    const struct model *model = resolve(meaning, role, err);
+    return model && adapters_choose(model, meaning.adapter, adapter, err) == 0 ? model : NULL;
 }
 
 const struct model *models_resolve_any(const char *name, struct err *err)
 {
-    const char *wanted;
+    struct meaning meaning = meaning_of(name);
     const struct adapter *adapter;
-    const struct model *model = fleet_find(split_name(name, &wanted));
-    if (model && adapters_choose(model, wanted, &adapter, err) < 0)
+    const struct model *model = fleet_find(meaning.model);
+    if (model && adapters_choose(model, meaning.adapter, &adapter, err) < 0)
         return NULL;
     for (enum role role = 0; str_empty(name) && !model && role < N_ROLES; role++)
         model = models_default(role);
     /* Where there is none, the fleet words the refusal. */
-    return model ? model : fleet_resolve(name, ROLE_COMPLETION, err);
+    return model ? model : resolve(meaning, ROLE_COMPLETION, err);
 }
 
 const struct adapter *models_named_adapter(const char *name)
 {
-    const char *wanted;
-    split_name(name, &wanted);
-    return adapters_find(wanted);
+    return adapters_find(meaning_of(name).adapter);
 }
 
 const struct model *models_default(enum role role)
@@ -78,6 +112,18 @@ const struct model *models_default(enum role role)
 bool models_has_role(const struct model *model, enum role role)
 {
     return model->roles & ROLE_BIT(role);
+}
+
+bool models_calls_tools(const struct model *model)
+{
+    const struct card *card = models_card(model);
+    bool is_foreign = card->misfit == MISFIT_TOOLS || card->misfit == MISFIT_TEMPLATE;
+    return card->has_chat_template && (model->engine != ENGINE_KENNEL || !is_foreign);
+}
+
+bool models_reasons(const struct model *model)
+{
+    return models_card(model)->reasons;
 }
 
 const struct card *models_card(const struct model *model)

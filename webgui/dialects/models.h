@@ -2,28 +2,32 @@
 #pragma once
 
 #include "webgui/adapters/adapters.h"
+#include "webgui/fleet/aliases.h"
 
 /* Returned by value. */
-struct model_alias {
+struct model_spelling {
     char text[2 * sizeof(((struct model *)0)->name)];
 };
 
 /* The name with `divider` in place of each colon and slash. Refact takes what follows a colon for
  * a fine-tuning run, so it is told "qwen2.5-coder/1.5b", and "qwen2.5-coder--1.5b" in a URL. */
-struct model_alias models_alias(const struct model *model, const char *divider);
+struct model_spelling models_spelling(const struct model *model, const char *divider);
 
-/* As fleet_resolve(), with those aliases too, and with MODEL:ADAPTER. A model of that whole
- * name comes first. *adapter is as adapters_choose() gives it. */
+/* As fleet_resolve(), with those spellings too, with MODEL:ADAPTER and with aliases. A model of
+ * that whole name comes first, and a pattern last. *adapter is as adapters_choose() gives it. */
 const struct model *models_resolve(const char *name, enum role role, const struct adapter **adapter,
                                    struct err *err);
 /* The same for a model of any role. With no name, the default of the first role that has one. */
 const struct model *models_resolve_any(const char *name, struct err *err);
-/* The adapter that the name itself spells out, or NULL. */
+/* The adapter that the name or its alias spells out, or NULL. */
 const struct adapter *models_named_adapter(const char *name);
 /* The role's default, or NULL. */
 const struct model *models_default(enum role role);
 
 bool models_has_role(const struct model *model, enum role role);
+/* Whether a chat with it may offer tools, and whether it may reason before it answers. */
+bool models_calls_tools(const struct model *model);
+bool models_reasons(const struct model *model);
 /* Blank until the model is on disk. */
 const struct card *models_card(const struct model *model) NEVER_NULL;
 

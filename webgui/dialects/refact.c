@@ -35,12 +35,12 @@ static bool is_offered(const struct model *model, enum role role)
     return role != ROLE_COMPLETION || usable_family(model) || models_has_role(model, ROLE_CHAT);
 }
 
-static struct model_alias default_name(enum role role)
+static struct model_spelling default_name(enum role role)
 {
     const struct model *model = models_default(role);
     for (size_t i = 0; !is_offered(model, role) && i < fleet_count(); i++)
         model = fleet_at(i);
-    return is_offered(model, role) ? models_alias(model, "/") : (struct model_alias){""};
+    return is_offered(model, role) ? models_spelling(model, "/") : (struct model_spelling){""};
 }
 
 /* SentencePiece's leading space is no part of how a tokenizer file spells a marker. */
@@ -96,7 +96,7 @@ static struct json *describe_models(enum role role)
     for (size_t i = 0; i < fleet_count(); i++) {
         const struct model *model = fleet_at(i);
         if (is_offered(model, role))
-            json_set(records, models_alias(model, "/").text, describe_model(model, role));
+            json_set(records, models_spelling(model, "/").text, describe_model(model, role));
     }
     return records;
 }
@@ -126,7 +126,7 @@ static void add_nested(struct json *caps)
 
 static void add_flat_embedding(struct json *caps)
 {
-    struct model_alias name = default_name(ROLE_EMBEDDING);
+    struct model_spelling name = default_name(ROLE_EMBEDDING);
     const struct json *record =
         json_get(json_get(json_get(caps, "embedding"), "models"), name.text);
     if (!record)
@@ -141,7 +141,7 @@ static void add_flat_embedding(struct json *caps)
 /* Without its telemetry keys, the flat form reports to the plugin's vendor, with the user's key. */
 static void add_flat(struct json *caps)
 {
-    struct model_alias completion = default_name(ROLE_COMPLETION);
+    struct model_spelling completion = default_name(ROLE_COMPLETION);
     json_set_str(caps, "endpoint_style", "openai");
     json_set_str(caps, "endpoint_template", COMPLETION_URL);
     json_set_str(caps, "endpoint_chat_passthrough", CHAT_URL);
@@ -166,7 +166,8 @@ static void add_tokenizers(struct json *caps)
         const struct model *model = fleet_at(i);
         if (!*models_card(model)->tokenizer_path)
             continue;
-        struct model_alias name = models_alias(model, "/"), segment = models_alias(model, "--");
+        struct model_spelling name = models_spelling(model, "/"),
+                              segment = models_spelling(model, "--");
         char *url = xasprintf("tokenizer/%s", segment.text);
         json_set_str(urls, name.text, url);
         json_set_str(rewrites, name.text, segment.text);

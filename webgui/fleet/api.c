@@ -1,6 +1,7 @@
 /* The admin API's routes for models and jobs, and those that only record a wish. */
 #include "webgui/fleet/api.h"
 
+#include "webgui/fleet/aliases.h"
 #include "webgui/fleet/defaults.h"
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/removal.h"
@@ -34,7 +35,10 @@ static void remove_model(struct http_call *call)
         return;
     }
     struct member *member = api_member(call);
-    if (member)
+    struct err err;
+    if (member && aliases_release_model(member->model.name, &err) < 0)
+        http_fail(call, &err);
+    else if (member)
         removal_begin(member, str_eq(files, "true"), call);
 }
 

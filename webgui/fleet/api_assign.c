@@ -1,10 +1,14 @@
 /* Adding a model, changing it, and asking what either would lead to. */
 #include "webgui/fleet/api.h"
+
+#include "lib/card/endpoint.h"
+#include "webgui/fleet/aliases.h"
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/inspect.h"
 #include "webgui/fleet/preview.h"
 #include "webgui/fleet/removal.h"
+#include "webgui/fleet/upstream.h"
 #include "webgui/records/events.h"
 
 #define MAX_INSPECTIONS 16
@@ -33,15 +37,8 @@ static void on_saved(void *context, __attribute__((unused)) const struct json *r
 {
     struct saving *saving = context;
     const struct member *member = member_named(saving->name);
-    struct err why;
-    if (err) {
-        err_set(&why, err->code, "the change holds until Kennel stops, but was not saved: %s",
-                err->message);
-        deferred_fail(&saving->reply, &why);
-    } else {
-        deferred_reply(&saving->reply, saving->status,
-                       member ? member_to_json(member) : json_new_object());
-    }
+    deferred_reply_saved(&saving->reply, saving->status,
+                         member ? member_to_json(member) : json_new_object(), err);
     free(saving);
 }
 
@@ -55,10 +52,37 @@ static void save_and_reply(const struct member *member, int status, struct http_
     assignment_save(&member->assignment, on_saved, saving);
 }
 
-static int read_options(const struct json *body, struct model_options *options, struct err *err)
+/* The key that the body sets, "" for one that it removes, or else NULL. */
+static const char *key_in(const struct json *body)
+{
+    JSON_EACH (item, body)
+        if (str_eq(json_key(item), "api_key"))
+            return json_as_str(item, "");
+    return NULL;
+}
+
+static int check_key(const struct json *body, enum source_kind kind, struct err *err)
+{
+    const char *key = "";
+    if (json_read_str(body, "api_key", &key, err) < 0)
+        return -1;
+    if (key[0] && kind != SOURCE_UPSTREAM)
+        return fail_invalid(err, "api_key is for an endpoint; the hub's token is set apart");
+    return endpoint_key_check(key, err);
+}
+
+static int store_key(struct member *member, const struct json *body, struct err *err)
+{
+    const char *key = member_is_endpoint(member) ? key_in(body) : NULL;
+    return key ? upstream_set_key(member, key, err) : 0;
+}
+
+static int read_options(const struct json *body, enum source_kind kind,
+                        struct model_options *options, struct err *err)
 {
     struct gpu_choice kept = options->gpus;
-    if (model_options_read(body, options, err) < 0)
+    if (model_options_read(body, options, err) < 0 || model_options_check(options, kind, err) < 0 ||
+        check_key(body, kind, err) < 0)
         return -1;
     return hardware_resolve_gpus(&options->gpus, &kept, err);
 }
@@ -83,8 +107,9 @@ static int check_feasible(const struct model_shape *shape, const struct model_op
 static int find_existing(const struct proposal *proposal, struct member **member, struct err *err)
 {
     const struct assignment *assignment = &proposal->inspection.assignment;
-    *member =
-        json_str(proposal->body, "name", NULL) ? NULL : member_with_source(assignment->source);
+    bool by_name =
+        json_str(proposal->body, "name", NULL) || json_str(proposal->body, "upstream_model", NULL);
+    *member = by_name ? NULL : member_with_source(assignment->source);
     if (*member)
         return 0;
     if (removal_is_under_way(assignment->name))
@@ -96,18 +121,28 @@ static int find_existing(const struct proposal *proposal, struct member **member
                        "the name %s is taken by %.600s; remove that model, or give this one "
                        "another name",
                        assignment->name, (*member)->assignment.source);
-    return 0;
+    return *member ? 0 : aliases_check_model_name(assignment->name, err);
+}
+
+static int check_online(const struct assignment *assignment, struct err *err)
+{
+    struct endpoint_address address;
+    if (assignment->kind != SOURCE_UPSTREAM)
+        return 0;
+    return endpoint_parse(assignment->source, &address, err) < 0
+               ? -1
+               : endpoint_check_online(&address, err);
 }
 
 static int add(struct proposal *proposal, struct err *err)
 {
     struct inspection *found = &proposal->inspection;
     struct member *member;
-    if (find_existing(proposal, &member, err) < 0)
+    if (check_online(&found->assignment, err) < 0 || find_existing(proposal, &member, err) < 0)
         return -1;
     struct model_options options = (member ? &member->assignment : &found->assignment)->options;
     unsigned text_roles = options.roles & ~ROLE_BIT(ROLE_EMBEDDING);
-    if (read_options(proposal->body, &options, err) < 0)
+    if (read_options(proposal->body, found->assignment.kind, &options, err) < 0)
         return -1;
     /* Adding a model again for another role gives it both. */
     if (options.roles && options.roles != ROLE_BIT(ROLE_EMBEDDING))
@@ -119,6 +154,11 @@ static int add(struct proposal *proposal, struct err *err)
     found->assignment.options = options;
     if (is_new && !(member = member_add(&found->assignment, err)))
         return -1;
+    if (store_key(member, proposal->body, err) < 0) {
+        if (is_new)
+            member_remove(member);
+        return -1;
+    }
     member->assignment.origin = ORIGIN_ADDED;
     member_set_options(member, &options);
     if (member->failure.set || member->tenant.residence == RESIDENCE_OUT)
@@ -143,7 +183,10 @@ static struct json *plan_json(const struct inspection *found, const struct model
         struct json *json = json_new_object();
         json_set_str(json, "verdict", "unknown");
         json_set(json, "fits", NULL);
-        json_set_str(json, "message", "its size is known once it has been downloaded");
+        json_set_str(json, "message",
+                     found->assignment.kind == SOURCE_UPSTREAM
+                         ? "an endpoint takes none of this server's memory"
+                         : "its size is known once it has been downloaded");
         json_set(json, "plan", NULL);
         return json;
     }
@@ -168,9 +211,10 @@ static void conclude_plan(struct proposal *proposal)
     if (find_existing(proposal, &member, &proposal->err) < 0)
         member = NULL;
     struct model_options options = (member ? &member->assignment : &found->assignment)->options;
-    if (!found->has_shape && found->assignment.kind != SOURCE_HUB) {
+    if (!found->has_shape && found->assignment.kind != SOURCE_HUB &&
+        found->assignment.kind != SOURCE_UPSTREAM) {
         deferred_fail(&proposal->reply, &found->shape_error);
-    } else if (read_options(proposal->body, &options, &proposal->err) < 0) {
+    } else if (read_options(proposal->body, found->assignment.kind, &options, &proposal->err) < 0) {
         deferred_fail(&proposal->reply, &proposal->err);
     } else {
         struct json *json = plan_json(found, &options, member);
@@ -186,6 +230,11 @@ static void inspect(void *context)
     proposal->rc = inspect_source(json_str(proposal->body, "source", ""),
                                   json_str(proposal->body, "name", NULL), &proposal->inspection,
                                   &proposal->err);
+    struct assignment *assignment = &proposal->inspection.assignment;
+    const char *upstream_model = json_str(proposal->body, "upstream_model", "");
+    if (assignment->kind == SOURCE_UPSTREAM && upstream_model[0] &&
+        !json_str(proposal->body, "name", NULL))
+        assignment_name_after(assignment, upstream_model);
 }
 
 static void on_inspected(void *context)
@@ -213,7 +262,7 @@ static int check_proposal(const struct json *body, struct err *err)
         return -1;
     if (str_empty(source))
         return fail_invalid(err, "source is missing: a catalogue name, OWNER/NAME[:QUANT], a GGUF "
-                                 "file or a folder of safetensors");
+                                 "file, a folder of safetensors or an endpoint's address");
     if (n_inspections == MAX_INSPECTIONS)
         return fail_as(err, ERR_OVERLOADED, "%d models are being looked at; try again in a moment",
                        MAX_INSPECTIONS);
@@ -250,14 +299,16 @@ static int change(struct member *member, const struct json *body, struct err *er
 {
     const struct assignment *assignment = &member->assignment;
     struct model_options options = assignment->options;
-    if (!body || read_options(body, &options, err) < 0)
+    if (!body || read_options(body, assignment->kind, &options, err) < 0)
         return -1;
     if (!str_eq(json_str(body, "name", assignment->name), assignment->name) ||
         !str_eq(json_str(body, "source", assignment->source), assignment->source))
         return fail_invalid(err, "a model keeps its name and source; add another model instead");
-    if (member->model.card && hardware_is_known() &&
+    if (member->model.card && !member_is_endpoint(member) && hardware_is_known() &&
         !model_options_load_alike(&options, &assignment->options) &&
         check_feasible(&member->card.shape, &options, member->model.roles, member, err) < 0)
+        return -1;
+    if (store_key(member, body, err) < 0)
         return -1;
     member_set_options(member, &options);
     return 0;

@@ -4,13 +4,18 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "lib/card/endpoint.h"
 #include "lib/common/clock.h"
+#include "lib/common/file.h"
+#include "lib/prompt/fim_family.h"
 
 #define MAX_TIMEOUT_MS (INT64_C(365) * 24 * 3600 * 1000)
 
 static const char *const origin_names[N_ORIGINS] = {"added", "flag", "default", "stand-in"};
-static const char *const kind_names[] = {
-    [SOURCE_HUB] = "hub", [SOURCE_GGUF] = "gguf", [SOURCE_SAFETENSORS] = "safetensors"};
+static const char *const kind_names[] = {[SOURCE_HUB] = "hub",
+                                         [SOURCE_GGUF] = "gguf",
+                                         [SOURCE_SAFETENSORS] = "safetensors",
+                                         [SOURCE_UPSTREAM] = "upstream"};
 
 static const struct model_options default_options = {.idle_timeout_ms = TIMEOUT_UNSET,
                                                      .busy_timeout_ms = TIMEOUT_UNSET};
@@ -25,14 +30,36 @@ const char *source_kind_name(enum source_kind kind)
     return kind_names[kind];
 }
 
+void assignment_name_after(struct assignment *assignment, const char *upstream_model)
+{
+    struct model_source named = {0};
+    const char *stem = path_base_name(upstream_model);
+    model_source_set_name(&named, stem, strlen(stem));
+    STR_COPY(assignment->name, named.name);
+}
+
+static int read_endpoint(const char *text, struct assignment *assignment, struct err *err)
+{
+    struct endpoint_address address;
+    if (endpoint_parse(text, &address, err) < 0)
+        return -1;
+    assignment->kind = SOURCE_UPSTREAM;
+    STR_COPY(assignment->source, address.url);
+    assignment_name_after(assignment, address.host);
+    return 0;
+}
+
 int assignment_from_source(const char *text, enum origin origin, struct assignment *assignment,
                            struct err *err)
 {
     struct model_source source;
+    *assignment =
+        (struct assignment){.origin = origin, .added_ms = wall_ms(), .options = default_options};
+    if (endpoint_is_url(text))
+        return read_endpoint(text, assignment, err);
     if (model_source_parse(text, &source, err) < 0)
         return -1;
-    *assignment = (struct assignment){
-        .kind = source.kind, .origin = origin, .added_ms = wall_ms(), .options = default_options};
+    assignment->kind = source.kind;
     STR_COPY(assignment->name, source.name);
     if (source.entry)
         STR_COPY(assignment->source, source.entry->name);
@@ -51,6 +78,8 @@ const struct catalogue_entry *assignment_entry(const struct assignment *assignme
 bool assignment_card_is_current(const struct assignment *assignment, const struct card *card)
 {
     struct stat info;
+    if (assignment->kind == SOURCE_UPSTREAM)
+        return true;
     if (stat(card->path, &info) < 0)
         return false;
     /* A split model's card counts all of its parts. Kennel's own files get a new time whenever the
@@ -111,6 +140,41 @@ static int read_timeout(const struct json *json, const char *key, int64_t *ms, s
     return json_read_int64(json, key, 0, MAX_TIMEOUT_MS, ms, err);
 }
 
+static int read_text(const struct json *json, const char *key, char *out, size_t size,
+                     struct err *err)
+{
+    const char *text = "";
+    if (json_read_str(json, key, &text, err) < 0)
+        return -1;
+    if (strlen(text) >= size)
+        return fail_invalid(err, "%s must be under %zu bytes long", key, size);
+    str_copy(out, size, text);
+    return 0;
+}
+
+static int read_engine_option(const struct json *json, const char *key,
+                              struct model_options *options, struct err *err)
+{
+    const char *engine = "auto";
+    if (str_eq(key, "engine"))
+        return json_read_str(json, key, &engine, err) < 0
+                   ? -1
+                   : engine_from_name(engine, &options->engine, err);
+    if (str_eq(key, "upstream_model"))
+        return read_text(json, key, options->upstream_model, sizeof options->upstream_model, err);
+    if (str_eq(key, "fim_family"))
+        return read_text(json, key, options->fim_family, sizeof options->fim_family, err);
+    if (str_eq(key, "parallel")) {
+        options->parallel = 0;
+        return json_read_int(json, key, 1, ENDPOINT_MAX_PARALLEL, &options->parallel, err);
+    }
+    return fail_invalid(err,
+                        "a model has no option \"%.60s\"; it has roles, context, min_context, "
+                        "gpus, pinned, idle_timeout_ms, busy_timeout_ms and engine, and for an "
+                        "endpoint upstream_model, api_key, fim_family and parallel",
+                        key);
+}
+
 static int read_option(const struct json *json, const char *key, struct model_options *options,
                        struct err *err)
 {
@@ -133,12 +197,9 @@ static int read_option(const struct json *json, const char *key, struct model_op
         options->pinned = false;
         return json_read_bool(json, key, &options->pinned, err);
     }
-    if (str_eq(key, "source") || str_eq(key, "name"))
+    if (str_eq(key, "source") || str_eq(key, "name") || str_eq(key, "api_key"))
         return 0;
-    return fail_invalid(err,
-                        "a model has no option \"%.60s\"; it has roles, context, min_context, "
-                        "gpus, pinned, idle_timeout_ms and busy_timeout_ms",
-                        key);
+    return read_engine_option(json, key, options, err);
 }
 
 int model_options_read(const struct json *json, struct model_options *options, struct err *err)
@@ -156,11 +217,31 @@ int model_options_read(const struct json *json, struct model_options *options, s
     return 0;
 }
 
+int model_options_check(const struct model_options *options, enum source_kind kind, struct err *err)
+{
+    bool for_endpoint = options->upstream_model[0] || options->fim_family[0] || options->parallel ||
+                        options->engine == ENGINE_UPSTREAM;
+    bool for_file = options->gpus.cpu_only || options->gpus.count || options->min_context ||
+                    options->engine == ENGINE_KENNEL || options->engine == ENGINE_LLAMA_SERVER;
+    if (kind != SOURCE_UPSTREAM && for_endpoint)
+        return fail_invalid(err, "upstream_model, fim_family, parallel and the engine upstream are "
+                                 "for an endpoint, whose source is an http:// or https:// address");
+    if (kind == SOURCE_UPSTREAM && for_file)
+        return fail_invalid(err, "an endpoint runs its own model, so gpus, min_context and engine "
+                                 "do not apply to it");
+    if (options->fim_family[0] && !fim_family_find(options->fim_family))
+        return fail_invalid(err, "fim_family must be qwen, starcoder, codellama, deepseek, "
+                                 "codegemma or codestral");
+    return 0;
+}
+
 bool model_options_load_alike(const struct model_options *a, const struct model_options *b)
 {
     bool alike = a->roles == b->roles && a->context == b->context &&
                  a->min_context == b->min_context && a->gpus.cpu_only == b->gpus.cpu_only &&
-                 a->gpus.count == b->gpus.count;
+                 a->gpus.count == b->gpus.count && a->engine == b->engine &&
+                 a->parallel == b->parallel && str_eq(a->upstream_model, b->upstream_model) &&
+                 str_eq(a->fim_family, b->fim_family);
     for (int i = 0; alike && i < a->gpus.count; i++)
         alike = str_eq(a->gpus.ids[i], b->gpus.ids[i]);
     return alike;
@@ -185,6 +266,14 @@ struct json *model_options_to_json(const struct model_options *options)
     json_set_bool(json, "pinned", options->pinned);
     set_unless(json, "idle_timeout_ms", options->idle_timeout_ms, TIMEOUT_UNSET);
     set_unless(json, "busy_timeout_ms", options->busy_timeout_ms, TIMEOUT_UNSET);
+    if (options->engine != ENGINE_AUTO)
+        json_set_str(json, "engine", engine_name(options->engine));
+    if (options->upstream_model[0])
+        json_set_str(json, "upstream_model", options->upstream_model);
+    if (options->fim_family[0])
+        json_set_str(json, "fim_family", options->fim_family);
+    if (options->parallel)
+        json_set_int(json, "parallel", options->parallel);
     return json;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/card/catalogue.h"
+#include "lib/card/engine.h"
 #include "webgui/fleet/placement.h"
 #include "webgui/store/db.h"
 
@@ -16,12 +17,18 @@ struct model_options {
     struct gpu_choice gpus;
     bool pinned;
     int64_t idle_timeout_ms, busy_timeout_ms; /* 0 is none; TIMEOUT_UNSET is the server's */
+    enum engine engine;
+
+    /* An endpoint's. */
+    char upstream_model[256]; /* what it calls the model; empty for the only one that it lists */
+    char fim_family[32];
+    int parallel; /* 0 is the default */
 };
 
 /* Holds no pointer, so it copies by assignment. */
 struct assignment {
     char name[128];
-    char source[4096]; /* the one spelling: a catalogue name, OWNER/NAME[:QUANT] or a full path */
+    char source[4096]; /* the one spelling: a catalogue name, OWNER/NAME[:QUANT], path or URL */
     enum source_kind kind;
     enum origin origin;
     int64_t added_ms;
@@ -34,6 +41,8 @@ const char *source_kind_name(enum source_kind kind);
 /* With default options. It looks at the disk. */
 int assignment_from_source(const char *text, enum origin origin, struct assignment *assignment,
                            struct err *err);
+/* Names an endpoint's assignment after what the endpoint calls the model. */
+void assignment_name_after(struct assignment *assignment, const char *upstream_model);
 /* Or NULL. */
 const struct catalogue_entry *assignment_entry(const struct assignment *assignment);
 /* Reads the model's card, unless it was made from another source or its GGUF has changed. */
@@ -42,9 +51,12 @@ bool assignment_read_card(const struct assignment *assignment, const char *data_
 /* Whether the GGUF is still the one that the card describes. */
 bool assignment_card_is_current(const struct assignment *assignment, const struct card *card);
 
-/* Applies the keys of a user's JSON: an absent one keeps its value, and a null resets it. "source"
- * and "name" are passed over, and any other unknown key is refused. */
+/* Applies the keys of a user's JSON: an absent one keeps its value, and a null resets it. "source",
+ * "name" and "api_key" are passed over, and any other unknown key is refused. */
 int model_options_read(const struct json *json, struct model_options *options, struct err *err);
+/* Refuses the options that are not for a source of this kind. */
+int model_options_check(const struct model_options *options, enum source_kind kind,
+                        struct err *err);
 /* Whether a worker that runs under `a` may stay under `b`. */
 bool model_options_load_alike(const struct model_options *a, const struct model_options *b);
 struct json *model_options_to_json(const struct model_options *options);

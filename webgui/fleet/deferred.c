@@ -27,6 +27,20 @@ void deferred_reply(struct deferred *deferred, int status, struct json *body)
     deferred->call = NULL;
 }
 
+void deferred_reply_saved(struct deferred *deferred, int status, struct json *body,
+                          const struct err *write_error)
+{
+    if (!write_error) {
+        deferred_reply(deferred, status, body);
+        return;
+    }
+    struct err why;
+    err_set(&why, write_error->code, "the change holds until Kennel stops, but was not saved: %s",
+            write_error->message);
+    deferred_fail(deferred, &why);
+    json_free(body);
+}
+
 void deferred_fail(struct deferred *deferred, const struct err *err)
 {
     if (deferred->call)

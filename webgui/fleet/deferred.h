@@ -12,6 +12,9 @@ void deferred_begin(struct deferred *deferred, struct http_call *call);
 /* These do nothing for a client that has left. The body is taken. */
 void deferred_reply(struct deferred *deferred, int status, struct json *body);
 void deferred_fail(struct deferred *deferred, const struct err *err);
+/* For a change that has been made in memory: the reply, unless its write to the database failed. */
+void deferred_reply_saved(struct deferred *deferred, int status, struct json *body,
+                          const struct err *write_error);
 
 /* Runs `work` on a thread of its own, where it may touch no state of the loop, and then `done` on
  * the loop's. */

@@ -5,6 +5,7 @@
 #include "lib/common/clock.h"
 #include "lib/common/units.h"
 #include "webgui/fleet/hardware.h"
+#include "webgui/fleet/upstream.h"
 
 #define SET_TEXT(array, ...) snprintf((array), sizeof(array), __VA_ARGS__)
 #define MAX_RETRY_AFTER_S 30
@@ -60,10 +61,20 @@ static void describe_wait(const struct member *member, struct model_status *stat
         SET_TEXT(status->detail, "for the memory of %s, which is being unloaded", others);
     } else if (decision->move == MOVE_AWAIT_IDLE) {
         SET_TEXT(status->detail, "for the memory of %s, which is busy", others);
+    } else if (member_is_endpoint(member)) {
+        STR_COPY(status->detail, "to start its worker");
     } else {
         STR_COPY(status->detail, "for the devices to be measured");
     }
     free(others);
+}
+
+/* Its worker goes on taking requests, each of which finds out whether the endpoint is back. */
+static bool has_lost_its_endpoint(const struct member *member)
+{
+    const struct model_status *reported = &member->reported;
+    return member->reported_pid && reported->phase == PHASE_SERVING && reported->cause[0] &&
+           reported->code == ERR_NETWORK && member_is_endpoint(member);
 }
 
 static void describe_worker(const struct member *member, struct model_status *status)
@@ -75,6 +86,11 @@ static void describe_worker(const struct member *member, struct model_status *st
     } else if (member->reported_pid && member->reported.phase == PHASE_FAILED) {
         /* It has failed once its end has been judged, which may find a busy device instead. */
         SET_TEXT(status->detail, "for its worker to end: %s", member->reported.cause);
+    } else if (has_lost_its_endpoint(member)) {
+        *status = member->reported;
+        status->phase = PHASE_WAITING;
+        status->progress = 0;
+        STR_COPY(status->detail, "for its endpoint to answer again");
     } else if (member->reported_pid) {
         *status = member->reported;
     } else if (member->tenant.residence == RESIDENCE_SERVING) {
@@ -142,10 +158,12 @@ void member_describe(struct member *member)
     bool planned = tenant->residence == RESIDENCE_OUT && member->decision.fit.plan.settings.context;
     const struct plan *plan = planned ? &member->decision.fit.plan : &tenant->plan;
     model->context = plan->settings.context;
+    if (member_is_endpoint(member))
+        model->context = tenant->goal.context ? tenant->goal.context : member->endpoint.context;
     model->planned_bytes = plan->host.total + plan->gpu_bytes;
     model->planned_gpu_bytes = plan->gpu_bytes;
-    bool expires =
-        tenant->residence == RESIDENCE_SERVING && tenant->idle_timeout_ms > 0 && !tenant->pinned;
+    bool expires = tenant->residence == RESIDENCE_SERVING && tenant->idle_timeout_ms > 0 &&
+                   !tenant->pinned && !tenant->weightless;
     int64_t idle_ms = tenant->busy ? 0 : monotonic_ms() - tenant->last_used_ms;
     model->unload_at_ms = expires ? wall_ms() + tenant->idle_timeout_ms - idle_ms : 0;
 }
@@ -154,8 +172,8 @@ bool member_is_ready(const struct member *member)
 {
     if (member->removed || member->model.status.phase == PHASE_IDLE)
         return true;
-    return member->served && member->decision.move != MOVE_REFUSE_SIZE &&
-           member->decision.move != MOVE_REFUSE_GPU;
+    return member->served && !has_lost_its_endpoint(member) &&
+           member->decision.move != MOVE_REFUSE_SIZE && member->decision.move != MOVE_REFUSE_GPU;
 }
 
 int64_t member_since_progress_ms(const struct member *member)
@@ -175,7 +193,7 @@ static bool has_lost_its_gpu(const struct member *member)
 static size_t costs_of(const struct member *member, struct plan_note costs[PLAN_MAX_NOTES])
 {
     const struct tenant *tenant = &member->tenant;
-    if (member->failure.set || member->must_reload)
+    if (member->failure.set || member->must_reload || tenant->weightless)
         return 0;
     if (tenant->residence == RESIDENCE_OUT && !tenant->ceiling.set)
         return 0;
@@ -201,6 +219,8 @@ struct json *member_notes(const struct member *member)
     struct json *notes = json_new_array();
     if (member->stand_in_note[0])
         add_note(notes, xstrdup(member->stand_in_note));
+    if (upstream_engine_note(member))
+        add_note(notes, xstrdup(upstream_engine_note(member)));
     if (card && goal->completion && !card->fim_family[0])
         add_note(notes, xstrdup("No FIM markers: it completes from the prefix alone."));
     if (card && card->shape.trained_context > 0 && goal->context > card->shape.trained_context)
@@ -256,6 +276,12 @@ static bool is_troubled(const struct member *member)
     return member->mishap.kind[0] && !member->mishap.over && !str_eq(member->mishap.kind, "failed");
 }
 
+/* Another engine has failed a request, and has answered none since. */
+static bool has_engine_error(const struct member *member)
+{
+    return member->model.status.cause[0] && member->model.status.phase <= PHASE_SERVING;
+}
+
 /* One sentence, which the caller frees. */
 static char *message_of(const struct member *member)
 {
@@ -263,8 +289,11 @@ static char *message_of(const struct member *member)
     struct buf out = {0};
     buf_printf(&out, "%s ", member->model.name);
     if (status->phase == PHASE_SERVING) {
-        buf_printf(&out, "is serving%s%s%s", status->device[0] ? " on " : "", status->device,
-                   member_is_degraded(member) ? ", degraded" : "");
+        buf_printf(&out, "is serving%s%s%s",
+                   !status->device[0]           ? ""
+                   : member_is_endpoint(member) ? " through "
+                                                : " on ",
+                   status->device, member_is_degraded(member) ? ", degraded" : "");
     } else if (status->phase == PHASE_IDLE) {
         buf_add_str(&out, "is idle, and loads at its next request");
     } else if (status->phase == PHASE_FAILED || status->phase == PHASE_OUT_OF_MEMORY) {
@@ -275,6 +304,8 @@ static char *message_of(const struct member *member)
         if (is_troubled(member))
             buf_printf(&out, "; before that, %s", member->mishap.message);
     }
+    if (has_engine_error(member))
+        buf_printf(&out, "; its last error: %s", status->cause);
     add_retry_time(member, &out);
     return buf_detach(&out);
 }
@@ -290,6 +321,9 @@ void member_explain(const struct member *member, struct err *err)
                                                 : ERR_MODEL_FAILED,
             "%s", message);
     err->retry_after_s = failed ? 0 : CLAMP(status->eta_ms / 1000, 1, MAX_RETRY_AFTER_S);
+    if (failed && member_is_endpoint(member))
+        err->retry_after_s =
+            (int)MAX(1, (member->failure.retry_at_ms - monotonic_ms() + 999) / 1000);
     free(message);
 }
 
@@ -314,11 +348,14 @@ static void add_standing(const struct member *member, struct json *json)
     set_known(json, "done_bytes", status->done_bytes);
     set_known(json, "total_bytes", status->total_bytes);
     json_set_str(json, "error",
-                 failed                ? message
-                 : is_troubled(member) ? member->mishap.message
-                                       : NULL);
-    json_set_str(json, "error_code", failed ? err_code_name(status->code) : NULL);
-    json_set_str(json, "cause", failed ? status->cause : NULL);
+                 failed                     ? message
+                 : has_engine_error(member) ? status->cause
+                 : is_troubled(member)      ? member->mishap.message
+                                            : NULL);
+    json_set_str(json, "error_code",
+                 failed || has_engine_error(member) ? err_code_name(status->code) : NULL);
+    json_set_str(json, "cause", failed || has_engine_error(member) ? status->cause : NULL);
+    set_known(json, "retry_after_s", status->retry_after_s);
     json_set_bool(json, "degraded", member_is_degraded(member));
     json_set(json, "notes", member_notes(member));
     member_add_remedy(member, json);
@@ -338,10 +375,10 @@ static void add_mishap(const struct mishap *mishap, struct json *json)
 
 static void add_card(const struct card *card, struct json *json)
 {
-    json_set_str(json, "path", card ? card->path : NULL);
+    json_set_str(json, "path", card && card->path[0] ? card->path : NULL);
     set_known(json, "file_bytes", card ? card->file_bytes : 0);
     set_known(json, "trained_context", card ? card->shape.trained_context : 0);
-    json_set_str(json, "quantization", card ? card->quantization : NULL);
+    json_set_str(json, "quantization", card && card->quantization[0] ? card->quantization : NULL);
     json_set_str(json, "licence", card && card->licence[0] ? card->licence : NULL);
     json_set_str(json, "fim_family", card && card->fim_family[0] ? card->fim_family : NULL);
 }
@@ -360,13 +397,15 @@ struct json *member_to_json(const struct member *member)
 {
     const struct model *model = &member->model;
     const struct tenant *tenant = &member->tenant;
-    bool loaded = tenant->residence != RESIDENCE_OUT;
+    bool loaded = tenant->residence != RESIDENCE_OUT && !tenant->weightless;
     struct json *json = assignment_to_json(&member->assignment);
     json_set(json, "roles", roles_to_json(model->roles));
     add_default_roles(member, json);
     add_standing(member, json);
     add_mishap(&member->mishap, json);
     add_card(model->card, json);
+    upstream_add_json(member, json);
+    set_known(json, "engine_pid", model->status.engine_pid);
     json_set_str(json, "job", model->card ? member->worker.name : member->pull.name);
     set_known(json, "pid", derived_job_pid(&member->worker));
     json_set_int(json, "planned_bytes", model->planned_bytes);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "lib/common/clock.h"
+#include "webgui/fleet/aliases.h"
 #include "webgui/fleet/defaults.h"
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/hardware.h"
@@ -202,6 +203,7 @@ void fleet_add_status(struct json *status)
     json_push(models, member_to_json(member));
     JSON_EACH (job, run_folder_jobs())
         json_push(jobs, json_copy(job));
+    json_set(status, "aliases", aliases_to_json());
     json_set(status, "devices", hardware_to_json());
 }
 

@@ -60,12 +60,19 @@ static int64_t anonymous_bytes(int pid)
     return bytes;
 }
 
+/* The process that holds the model: its worker, or the llama-server that this has started. */
+static int computing_pid(const struct member *member)
+{
+    if (!member->reported_pid)
+        return derived_job_pid(&member->worker);
+    return member->reported.engine_pid ? member->reported.engine_pid : member->reported_pid;
+}
+
 static int64_t own_host_bytes(void)
 {
     int64_t bytes = anonymous_bytes(hardware.reserved.pid);
     MEMBER_EACH(member)
-    bytes += anonymous_bytes(member->reported_pid ? member->reported_pid
-                                                  : derived_job_pid(&member->worker));
+    bytes += anonymous_bytes(computing_pid(member));
     return bytes;
 }
 
@@ -88,7 +95,9 @@ static int64_t own_gpu_bytes(const struct gpu_device *gpu)
         const struct device_plan *planned = plan_on_device(&member->tenant.plan, gpu->id);
         if (member->tenant.residence == RESIDENCE_OUT || !planned)
             continue;
-        const struct device_process *process = find_process(gpu, derived_job_pid(&member->worker));
+        const struct device_process *process =
+            find_process(gpu, member->reported.engine_pid ? computing_pid(member)
+                                                          : derived_job_pid(&member->worker));
         if (!process && member->tenant.residence != RESIDENCE_SERVING)
             return -1;
         bytes += process ? process->used_bytes : planned->total;

@@ -99,6 +99,10 @@ int inspect_source(const char *source, const char *name, struct inspection *out,
     if (name)
         STR_COPY(assignment->name, name);
 
+    if (assignment->kind == SOURCE_UPSTREAM) {
+        out->roles = ROLE_BIT(ROLE_CHAT);
+        return 0;
+    }
     const struct catalogue_entry *entry = assignment_entry(assignment);
     struct card card;
     out->has_shape = true;

@@ -3,11 +3,13 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "lib/card/endpoint.h"
 #include "lib/common/clock.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/step.h"
+#include "webgui/fleet/upstream.h"
 #include "webgui/fleet/worker.h"
 #include "webgui/queue/queue.h"
 #include "webgui/records/events.h"
@@ -69,6 +71,17 @@ static bool is_folder_to_check(const struct assignment *assignment)
            model_source_parse(assignment->source, &source, &err) == 0;
 }
 
+static bool has_stored_key(const struct assignment *assignment)
+{
+    char *key = NULL;
+    struct err ignored;
+    if (assignment->kind == SOURCE_UPSTREAM)
+        endpoint_key_read(config.data_dir, assignment->name, assignment->source, &key, &ignored);
+    bool has = key;
+    free(key);
+    return has;
+}
+
 struct member *member_add(const struct assignment *assignment, struct err *err)
 {
     if (n_members == FLEET_MAX_MODELS) {
@@ -82,6 +95,7 @@ struct member *member_add(const struct assignment *assignment, struct err *err)
     member->model.added_ms = assignment->added_ms;
     member->progress_ms = member->tenant.last_used_ms = monotonic_ms();
     member->tenant.wanted = true;
+    member->endpoint.has_key = has_stored_key(assignment);
     derived_job_init(&member->pull, "models", assignment->name);
     derived_job_init(&member->worker, "infer", assignment->name);
     if (!is_folder_to_check(assignment) &&
@@ -127,6 +141,8 @@ static unsigned roles_of(const struct member *member)
     const struct catalogue_entry *entry = assignment_entry(assignment);
     if (assignment->options.roles || assignment->origin >= ORIGIN_DEFAULT)
         return assignment->options.roles | member->default_roles;
+    if (member_is_endpoint(member))
+        return ROLE_BIT(ROLE_CHAT);
     return entry ? entry->roles : member_abilities(member);
 }
 
@@ -148,8 +164,10 @@ void member_derive(struct member *member)
 {
     member->model.roles = roles_of(member);
     tenant_configure(&member->tenant, &member->assignment.options, member->model.roles);
+    upstream_derive(member);
     if (member->model.card)
         member->tenant.shape = member->card.shape;
+    member->tenant.shape.under_llama_server = member->model.engine == ENGINE_LLAMA_SERVER;
 }
 
 void member_set_options(struct member *member, const struct model_options *options)
@@ -192,6 +210,7 @@ void member_fail(struct member *member, const struct verdict *verdict, const cha
     member->failure = (struct failure){
         .set = true, .verdict = *verdict, .file_stamp = file_stamp(&member->assignment)};
     member->stepping_down = false;
+    bool is_news = upstream_note_failure(member, verdict);
     member_note_mishap(member, "failed", verdict->cause, stderr_tail);
     member_describe(member);
 
@@ -200,7 +219,8 @@ void member_fail(struct member *member, const struct verdict *verdict, const cha
     queue_fail_model(member->model.name, &why);
     fleet_step_soon();
     /* The stand-in's own event tells of this. */
-    if (member->assignment.origin == ORIGIN_DEFAULT && verdict->code == ERR_HUB_REFUSED)
+    if (!is_news ||
+        (member->assignment.origin == ORIGIN_DEFAULT && verdict->code == ERR_HUB_REFUSED))
         return;
     struct json *details = json_new_object();
     json_set_str(details, "stderr_tail", stderr_tail);
@@ -239,7 +259,8 @@ void member_retry_if_changed(struct member *member)
     if (!member->failure.set || now_ms - member->file_checked_ms < FILE_CHECK_INTERVAL_MS)
         return;
     member->file_checked_ms = now_ms;
-    if (file_stamp(&member->assignment) != member->failure.file_stamp) {
+    if (file_stamp(&member->assignment) != member->failure.file_stamp ||
+        upstream_may_retry_early(member)) {
         member->failure.retry_at_ms = now_ms;
         fleet_step_soon();
     }

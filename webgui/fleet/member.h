@@ -25,6 +25,15 @@ struct mishap {
     bool over;       /* the model has served since */
 };
 
+/* What is known of an endpoint beyond its assignment. */
+struct endpoint_standing {
+    bool has_key;
+    int context, dimensions; /* as it last told them; 0 if it did not */
+    int failures;            /* of its test batch, in a row */
+    enum err_code failed_with;
+    int64_t quiet_until_ms; /* by its Retry-After */
+};
+
 struct member {
     struct model model; /* the public part, which member_describe() keeps current */
     struct assignment assignment;
@@ -32,6 +41,7 @@ struct member {
     char stand_in_note[768]; /* for which default, why, and the remedy */
     bool named_by_flag;      /* --model names it, whatever its origin */
     struct card card;
+    struct endpoint_standing endpoint;
 
     struct derived_job pull, worker;
     struct model_status pull_status;
@@ -81,6 +91,9 @@ struct member *member_after(const struct member *member);
 struct member *member_named(const char *name);
 /* The first with this source that is not removed; or NULL. */
 struct member *member_with_source(const char *source);
+
+/* Whether kennel-upstream serves it, from an endpoint or a llama-server. */
+bool member_is_upstream(const struct member *member);
 
 /* The name must be new. The model is fetched and loaded from the next step on. */
 struct member *member_add(const struct assignment *assignment, struct err *err);

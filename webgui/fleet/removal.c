@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "lib/card/endpoint.h"
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
 #include "webgui/core/config.h"
@@ -105,6 +106,8 @@ void removal_begin(struct member *member, bool files, struct http_call *call)
     struct removal *removal = removal_new(member->model.name, 2, call);
     member->remove_files = files;
     member_remove(member);
+    removal->failed = member->endpoint.has_key && endpoint_key_write(config.data_dir, removal->name,
+                                                                     NULL, NULL, &removal->err) < 0;
     assignment_delete(removal->name, on_row_deleted, removal);
     event_add(EVENT_INFO, "removed", removal->name, NULL, "%s is removed%s", removal->name,
               files ? ", with its files" : "");

@@ -100,7 +100,7 @@ static void restore_tenant(struct member *member, const struct json *json)
                    load_settings_from_json(json_get(json, "settings"), &settings, &err) == 0;
     if (planned)
         tenant->plan = plan_memory(&tenant->shape, &settings);
-    else
+    else if (!tenant->weightless)
         derived_job_drop(&member->worker);
     if (!json_bool(json, "holds_memory", false))
         return;

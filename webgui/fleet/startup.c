@@ -5,6 +5,7 @@
 #include "lib/common/log.h"
 #include "lib/common/units.h"
 #include "webgui/core/config.h"
+#include "webgui/fleet/aliases.h"
 #include "webgui/fleet/defaults.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/pull.h"
@@ -38,7 +39,7 @@ struct member *startup_assign(const char *source, enum origin origin, struct err
 
     char stem[sizeof assignment.name];
     STR_COPY(stem, assignment.name);
-    for (int number = 2; member_named(assignment.name); number++)
+    for (int number = 2; member_named(assignment.name) || aliases_named(assignment.name); number++)
         snprintf(assignment.name, sizeof assignment.name, "%s-%d", stem, number);
     recall_options(&assignment);
     return member_add(&assignment, err);
@@ -123,7 +124,7 @@ static bool is_known_job(const char *job)
 int fleet_start(struct err *err)
 {
     static const struct run_listener listener = {on_job_changed, on_pull_changed, hardware_read};
-    if (read_settings(err) < 0 || run_folder_start(&listener, err) < 0 ||
+    if (read_settings(err) < 0 || run_folder_start(&listener, err) < 0 || aliases_start(err) < 0 ||
         !(rows = assignment_rows(err)))
         return -1;
     bool resumed = snapshot_restore();

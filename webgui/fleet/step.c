@@ -2,6 +2,7 @@
 
 #include "lib/common/clock.h"
 #include "lib/common/units.h"
+#include "webgui/fleet/aliases.h"
 #include "webgui/fleet/defaults.h"
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/hardware.h"
@@ -172,6 +173,7 @@ static void step(__attribute__((unused)) void *context)
     place();
     MEMBER_EACH(member)
     member_describe(member);
+    aliases_follow();
     snapshot_save();
     status_changed();
 }

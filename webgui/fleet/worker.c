@@ -8,6 +8,7 @@
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/oom.h"
 #include "webgui/fleet/step.h"
+#include "webgui/fleet/upstream.h"
 #include "webgui/queue/queue.h"
 #include "webgui/records/events.h"
 
@@ -24,6 +25,8 @@ static struct json *arguments_for(const struct member *member, const struct load
                            "--settings",       buf_str(&text)};
     for (size_t i = 0; i < ARRAY_LEN(words); i++)
         json_push(arguments, json_new_str(words[i]));
+    if (member_is_upstream(member))
+        upstream_add_arguments(member, arguments);
     buf_release(&text);
     json_free(json);
     return arguments;
@@ -77,7 +80,8 @@ void worker_start(struct member *member, const struct plan *plan)
         member_fail_with(member, &err, "give it the role embedding");
         return;
     }
-    if (derived_job_write(&member->worker, "infer", arguments_for(member, settings),
+    const char *template = member_is_upstream(member) ? "upstream" : "infer";
+    if (derived_job_write(&member->worker, template, arguments_for(member, settings),
                           gpu_keys(settings), &err) < 0) {
         member_fail_with(member, &err, "mend that, then retry the model");
         return;
@@ -132,6 +136,11 @@ void worker_back_off(struct member *member, const char *why)
 static void announce(const struct member *member)
 {
     const struct plan *plan = &member->tenant.plan;
+    if (member_is_endpoint(member)) {
+        event_add(EVENT_INFO, "loaded", member->model.name, NULL, "%s is serving through %s",
+                  member->model.name, member->assignment.source);
+        return;
+    }
     struct json *notes = member_notes(member);
     struct buf text = {0};
     JSON_EACH (note, notes)
@@ -175,7 +184,9 @@ int worker_report(struct member *member, const char *job, int pid,
     bool changed = member->reported_pid != pid || member->reported.phase != status->phase ||
                    member->reported.progress != status->progress ||
                    member->reported.used_bytes != status->used_bytes ||
-                   !str_eq(member->reported.detail, status->detail);
+                   !str_eq(member->reported.detail, status->detail) ||
+                   !str_eq(member->reported.cause, status->cause);
+    upstream_note_report(member, status);
     member->reported = *status;
     member->reported_pid = pid;
     if (status->phase == PHASE_SERVING && member->tenant.residence == RESIDENCE_LOADING)
@@ -223,7 +234,14 @@ static void judge_exit(struct member *member, const struct json *exit)
 {
     int pid = json_int(exit, "pid", 0);
     const char *tail = json_str(exit, "stderr_tail", NULL);
-    struct verdict verdict = verdict_of_exit(exit, take_last_words(member, &pid), "its worker");
+    const char *subject =
+        member->model.engine == ENGINE_LLAMA_SERVER ? "its llama-server" : "its worker";
+    struct verdict verdict = verdict_of_exit(exit, take_last_words(member, &pid), subject);
+    /* There is no lower step for memory that is somebody else's. */
+    if (member_is_endpoint(member) && verdict.kind == VERDICT_OUT_OF_MEMORY) {
+        member_fail(member, &verdict, tail);
+        return;
+    }
     release_requests(member, pid,
                      verdict.code == ERR_OUT_OF_MEMORY ? verdict.code : ERR_WORKER_LOST,
                      verdict.cause);
@@ -299,7 +317,7 @@ static void follow_active(struct member *member)
         worker_stop(member, "it has failed");
 }
 
-void worker_follow(struct member *member)
+static void follow_job(struct member *member)
 {
     struct tenant *tenant = &member->tenant;
     if (member->worker.state == DERIVED_ACTIVE)
@@ -315,4 +333,10 @@ void worker_follow(struct member *member)
     tenant->residence = RESIDENCE_OUT;
     member->reported_pid = 0;
     hardware_note_exit();
+}
+
+void worker_follow(struct member *member)
+{
+    follow_job(member);
+    upstream_follow(member);
 }

@@ -1,0 +1,273 @@
+#include "webgui/fleet/aliases.h"
+
+#include <strings.h>
+
+#include "lib/common/clock.h"
+#include "webgui/fleet/alias_match.h"
+#include "webgui/fleet/describe.h"
+#include "webgui/fleet/step.h"
+#include "webgui/records/events.h"
+
+static struct alias aliases[ALIASES_MAX];
+static size_t n_aliases;
+
+#define ALIAS_EACH(alias)                                                                          \
+    for (struct alias * (alias) = aliases; (alias) < aliases + n_aliases; (alias)++)
+
+struct target_text {
+    char text[sizeof(struct alias_target)];
+};
+
+static struct target_text spell(const struct alias_target *target)
+{
+    struct target_text spelt;
+    char *text = xasprintf("%s%s%s", target->model, target->adapter[0] ? ":" : "", target->adapter);
+    STR_COPY(spelt.text, text);
+    free(text);
+    return spelt;
+}
+
+size_t aliases_count(void)
+{
+    return n_aliases;
+}
+
+const struct alias *aliases_at(size_t index)
+{
+    return &aliases[index];
+}
+
+static struct alias *find(const char *name)
+{
+    ALIAS_EACH(alias)
+    if (name && strcasecmp(alias->name, name) == 0)
+        return alias;
+    return NULL;
+}
+
+const struct alias *aliases_named(const char *name)
+{
+    return find(name);
+}
+
+const struct alias *aliases_matching(const char *name)
+{
+    const struct alias *best = NULL;
+    if (str_empty(name) || strlen(name) > 4 * sizeof best->name)
+        return NULL;
+    ALIAS_EACH(alias)
+    if (alias_is_pattern(alias->name) && alias_matches(alias->name, name) &&
+        (!best || alias_is_closer(alias->name, best->name)))
+        best = alias;
+    return best;
+}
+
+const struct alias_target *alias_destination(const struct alias *alias)
+{
+    return alias->current.model[0] ? &alias->current : &alias->next;
+}
+
+static struct member *member_of(const struct alias_target *target)
+{
+    struct member *member = member_named(target->model);
+    return member && !member->removed ? member : NULL;
+}
+
+const struct model *alias_listed_model(const struct alias *alias)
+{
+    const struct member *member = member_of(alias_destination(alias));
+    bool listed = member && !alias_is_pattern(alias->name) && !fleet_find(alias->name);
+    return listed ? &member->model : NULL;
+}
+
+static void save(const struct alias *alias, db_done_fn *done, void *context)
+{
+    db_run("INSERT INTO aliases (name, model, adapter, next_model, next_adapter, added_ms) VALUES "
+           "(?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (name) DO UPDATE SET model = ?2, adapter = ?3, "
+           "next_model = ?4, next_adapter = ?5",
+           db_values("sssssi", alias->name, alias->current.model, alias->current.adapter,
+                     alias->next.model, alias->next.adapter, wall_ms()),
+           done, context);
+    status_changed();
+}
+
+/* An evicted model has passed with the settings that it will load with again. */
+static bool has_passed(const struct member *member)
+{
+    enum phase phase = member ? member->model.status.phase : PHASE_FAILED;
+    return (phase == PHASE_SERVING || (phase == PHASE_IDLE && member->served)) &&
+           !member->must_reload;
+}
+
+static bool embeds(const struct member *member)
+{
+    return member->model.roles & ROLE_BIT(ROLE_EMBEDDING);
+}
+
+static int check_same_kind(const struct alias *alias, const struct member *to, struct err *err)
+{
+    const struct member *from = member_of(&alias->current);
+    if (!from || !to || !to->model.card || embeds(from) == embeds(to))
+        return 0;
+    return fail_as(err, ERR_CONFLICT,
+                   "%s points at %s, and only one of that and %s is an embedding model; its "
+                   "clients would fail, so remove the alias first if you mean it",
+                   alias->name, from->model.name, to->model.name);
+}
+
+static bool move_if_passed(struct alias *alias)
+{
+    const struct member *to = member_of(&alias->next);
+    struct err ignored;
+    if (!has_passed(to) || check_same_kind(alias, to, &ignored) < 0)
+        return false;
+    event_add(EVENT_INFO, "alias_moved", to->model.name, NULL, "the alias %s now points at %s%s%s",
+              alias->name, spell(&alias->next).text, alias->current.model[0] ? ", not at " : "",
+              spell(&alias->current).text);
+    alias->current = alias->next;
+    alias->next = (struct alias_target){0};
+    return true;
+}
+
+void aliases_follow(void)
+{
+    ALIAS_EACH(alias)
+    if (alias->next.model[0] && move_if_passed(alias))
+        save(alias, NULL, NULL);
+}
+
+static int check_new_name(const char *name, struct err *err)
+{
+    const struct model *model = fleet_find(name);
+    if (alias_name_check(name, err) < 0)
+        return -1;
+    if (model)
+        return fail_as(err, ERR_CONFLICT,
+                       "%s already names the model %s; choose another name, or remove that model "
+                       "first",
+                       name, model->name);
+    if (n_aliases == ALIASES_MAX)
+        return fail_as(err, ERR_CONFLICT, "Kennel keeps at most %d aliases; remove one first",
+                       ALIASES_MAX);
+    return 0;
+}
+
+int aliases_set(const char *name, const struct alias_target *target, db_done_fn *done,
+                void *context, struct err *err)
+{
+    struct alias *alias = find(name);
+    struct member *to = member_of(target);
+    if (alias ? check_same_kind(alias, to, err) < 0 : check_new_name(name, err) < 0)
+        return -1;
+    if (!alias) {
+        alias = &aliases[n_aliases++];
+        *alias = (struct alias){0};
+        STR_COPY(alias->name, name);
+    }
+    bool stays = str_eq(spell(target).text, spell(&alias->current).text);
+    alias->next = stays ? (struct alias_target){0} : *target;
+    if (!stays && !move_if_passed(alias) && to->tenant.residence == RESIDENCE_OUT) {
+        to->tenant.wanted = true;
+        fleet_step_soon();
+    }
+    save(alias, done, context);
+    return 0;
+}
+
+void aliases_remove(const struct alias *alias, db_done_fn *done, void *context)
+{
+    size_t index = (size_t)(alias - aliases);
+    db_run("DELETE FROM aliases WHERE name = ?", db_values("s", alias->name), done, context);
+    memmove(&aliases[index], &aliases[index + 1], (--n_aliases - index) * sizeof *aliases);
+    status_changed();
+}
+
+int aliases_check_model_name(const char *name, struct err *err)
+{
+    if (!find(name))
+        return 0;
+    return fail_as(err, ERR_CONFLICT,
+                   "the name %s is taken by an alias; give the model another name and point the "
+                   "alias at it, or remove the alias",
+                   name);
+}
+
+int aliases_release_model(const char *model, struct err *err)
+{
+    struct buf names = {0};
+    ALIAS_EACH(alias)
+    if (strcasecmp(alias_destination(alias)->model, model) == 0)
+        buf_printf(&names, "%s%s", names.len ? ", " : "", alias->name);
+    bool in_use = names.len > 0;
+    if (in_use)
+        err_set(err, ERR_CONFLICT,
+                "%s is the target of the alias %.600s; first move that with `kennel alias set`, or "
+                "remove it",
+                model, names.data);
+    buf_release(&names);
+    ALIAS_EACH(alias)
+    if (!in_use && strcasecmp(alias->next.model, model) == 0) {
+        alias->next = (struct alias_target){0};
+        save(alias, NULL, NULL);
+    }
+    return in_use ? -1 : 0;
+}
+
+/* Says what the alias waits for. Returns -1 where waiting alone will not help. */
+static int explain(const struct alias *alias, struct err *why)
+{
+    const struct alias_target *awaited = alias->next.model[0] ? &alias->next : &alias->current;
+    const struct member *member = member_of(awaited);
+    why->message[0] = '\0';
+    if (!alias_is_pattern(alias->name) && fleet_find(alias->name))
+        return fail(why, "a model has the same name, and answers in its place");
+    if (!member)
+        return fail(why, "%s is not assigned; add it, or point the alias elsewhere",
+                    awaited->model);
+    if (!alias->next.model[0])
+        return 0;
+    if (check_same_kind(alias, member, why) < 0)
+        return -1;
+    member_explain(member, why);
+    err_prefix(why, "it moves to %s once that has passed its test batch", spell(awaited).text);
+    return member->model.status.phase == PHASE_FAILED ? -1 : 0;
+}
+
+struct json *alias_to_json(const struct alias *alias)
+{
+    struct json *json = json_new_object();
+    struct err why;
+    bool stuck = explain(alias, &why) < 0;
+    json_set_str(json, "name", alias->name);
+    json_set_str(json, "target", alias->current.model[0] ? spell(&alias->current).text : NULL);
+    json_set_str(json, "pending", alias->next.model[0] ? spell(&alias->next).text : NULL);
+    json_set_str(json, "message", why.message[0] ? why.message : NULL);
+    json_set_str(json, "error", stuck ? why.message : NULL);
+    return json;
+}
+
+struct json *aliases_to_json(void)
+{
+    struct json *list = json_new_array();
+    ALIAS_EACH(alias)
+    json_push(list, alias_to_json(alias));
+    return list;
+}
+
+int aliases_start(struct err *err)
+{
+    struct json *rows = db_run_now("SELECT * FROM aliases ORDER BY added_ms, name", NULL, err);
+    if (!rows)
+        return -1;
+    for (const struct json *row = json_first(rows); row && n_aliases < ALIASES_MAX;
+         row = json_next(row)) {
+        struct alias *alias = &aliases[n_aliases++];
+        STR_COPY(alias->name, json_str(row, "name", ""));
+        STR_COPY(alias->current.model, json_str(row, "model", ""));
+        STR_COPY(alias->current.adapter, json_str(row, "adapter", ""));
+        STR_COPY(alias->next.model, json_str(row, "next_model", ""));
+        STR_COPY(alias->next.adapter, json_str(row, "next_adapter", ""));
+    }
+    json_free(rows);
+    return 0;
+}
