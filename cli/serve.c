@@ -2,6 +2,7 @@
  */
 #include "cli/command.h"
 #include "cli/data_version.h"
+#include "cli/worker_state.h"
 #include "lib/common/buf.h"
 #include "lib/common/file.h"
 #include "lib/common/log.h"
@@ -83,6 +84,10 @@ static int serve(const struct invocation *call, struct err *err)
 {
     if (check_values(call, err) < 0)
         return -1;
+    if (is_worker_data_dir(call->data_dir))
+        die(EXIT_NO_RETRY,
+            "%s is a worker host's data directory; give the server its own with --data",
+            call->data_dir);
     if (data_version_check(call->data_dir, err) < 0)
         die(EXIT_NO_RETRY, "%s", err->message);
     for (const struct flag *flag = flags; flag->name; flag++)

@@ -1,8 +1,10 @@
 /* kennel status: is it working, and if not, why not. */
 #include "cli/admin_api.h"
 #include "cli/command.h"
+#include "cli/hosts.h"
 #include "cli/model_view.h"
 #include "cli/table.h"
+#include "cli/worker_state.h"
 #include "lib/common/clock.h"
 #include "lib/common/data_lock.h"
 #include "lib/common/units.h"
@@ -31,9 +33,21 @@ static struct json *read_watchdog_jobs(const char *data_dir)
     return jobs;
 }
 
+static struct json *worker_status(const char *data_dir)
+{
+    struct json *status = worker_state_json(data_dir);
+    json_set_array(status, "models");
+    json_set(status, "jobs", read_watchdog_jobs(data_dir));
+    return status;
+}
+
 /* Without the web process, the watchdog's own files still say what has become of it. */
 static struct json *fetch_status(const char *data_dir, struct err *err)
 {
+    if (is_worker_data_dir(data_dir))
+        return worker_state_check(data_dir, false, err) < 0 && !data_lock_is_held(data_dir)
+                   ? NULL
+                   : worker_status(data_dir);
     struct admin_request request = {.method = "GET", .route = "/status", .impatient = true};
     struct json *status = cli_ask(data_dir, request, err);
     if (status || err->code != ERR_NETWORK || !data_lock_is_held(data_dir))
@@ -118,7 +132,11 @@ static void print_jobs(const struct json *jobs)
 
 static void print_status(const struct json *status)
 {
-    if (json_get(status, "error")) {
+    const struct json *worker = json_get(status, "worker");
+    if (worker) {
+        printf("This is the worker host %s, of %s: %s.\n", json_str(worker, "name", ""),
+               json_str(worker, "server", ""), json_str(worker, "message", ""));
+    } else if (json_get(status, "error")) {
         printf("Kennel is not serving: %s\n", json_str(status, "error", ""));
     } else {
         printf("Kennel %s at %s is %s.\n", json_str(status, "version", ""),
@@ -129,6 +147,10 @@ static void print_status(const struct json *status)
         putchar('\n');
         cli_print_models(json_get(status, "models"));
         print_devices(json_get(status, "devices"));
+    }
+    if (json_first(json_get(status, "hosts"))) {
+        putchar('\n');
+        cli_print_hosts(json_get(status, "hosts"));
     }
     print_jobs(json_get(status, "jobs"));
 }

@@ -7,11 +7,28 @@
 #include <stdatomic.h>
 
 #define SMALL_FILE_MAX (64 * KIB)
+#define JSON_REPLY_MAX GIB
+#define ERROR_REPLY_MAX (64 * KIB)
+#define CONNECT_TIMEOUT_MS 5000L
+/* A silent connection to another machine is probed after this long, and then as often. */
+#define KEEPALIVE_S 5L
+
+/* One call, and what came back. */
+struct exchange {
+    const char *method, *path;
+    const struct json *body;
+    int timeout_ms;
+    size_t max_bytes;
+    struct buf reply;
+};
 
 struct server_client {
     char *data_dir;
     enum server_credential credential;
     char *url; /* NULL until the server has been found */
+    char *ca_file;
+    bool joined; /* the server is another machine's */
+    char complaint[CURL_ERROR_SIZE];
     struct curl_slist *headers;
     CURL *transfer;
     CURLM *driver; /* only a multi handle can be woken from another thread */
@@ -33,6 +50,7 @@ struct server_client *server_client_new(const char *data_dir, enum server_creden
 static void forget_server(struct server_client *client)
 {
     str_assign(&client->url, NULL);
+    str_assign(&client->ca_file, NULL);
     curl_slist_free_all(client->headers);
     client->headers = NULL;
 }
@@ -64,14 +82,16 @@ static int read_token(const struct server_client *client, struct buf *token, str
 }
 
 /* A dead server's port may be someone else's by now, and they must not be sent the token. */
-static char *read_live_url(const char *data_dir)
+static char *read_live_url(struct server_client *client)
 {
     struct err ignored;
-    char *path = xasprintf("%s/run/server.json", data_dir);
+    char *path = xasprintf("%s/run/server.json", client->data_dir);
     struct json *address = json_parse_file(path, SMALL_FILE_MAX, &ignored);
     int64_t pid = json_int(address, "pid", 0);
     char *process = xasprintf("/proc/%lld", (long long)pid);
     char *url = is_folder(process) ? xstrdup(json_str(address, "local_url", NULL)) : NULL;
+    str_assign(&client->ca_file, json_str(address, "ca_file", NULL));
+    client->joined = json_bool(address, "joined", false);
     free(process);
     json_free(address);
     free(path);
@@ -80,7 +100,7 @@ static char *read_live_url(const char *data_dir)
 
 static int find_server(struct server_client *client, struct err *err)
 {
-    char *url = read_live_url(client->data_dir);
+    char *url = read_live_url(client);
     if (!url)
         return fail_as(err, ERR_NETWORK,
                        "no Kennel server is running on %s; start one with `kennel serve`, or name "
@@ -101,93 +121,162 @@ static int find_server(struct server_client *client, struct err *err)
     return 0;
 }
 
-static size_t collect(char *bytes, size_t size, size_t count, void *reply)
+static size_t collect(char *bytes, size_t size, size_t count, void *context)
 {
-    buf_add(reply, bytes, size * count);
+    struct exchange *call = context;
+    if (call->reply.len + size * count > MAX(call->max_bytes, (size_t)ERROR_REPLY_MAX))
+        return 0;
+    buf_add(&call->reply, bytes, size * count);
     return size * count;
+}
+
+static CURLcode await_transfer(struct server_client *client)
+{
+    while (!atomic_exchange(&client->interrupted, false)) {
+        int running, left;
+        if (curl_multi_perform(client->driver, &running) != CURLM_OK)
+            return CURLE_FAILED_INIT;
+        const CURLMsg *done = curl_multi_info_read(client->driver, &left);
+        if (done)
+            return done->data.result;
+        if (curl_multi_poll(client->driver, NULL, 0, 60000, NULL) != CURLM_OK)
+            return CURLE_FAILED_INIT;
+    }
+    return CURLE_ABORTED_BY_CALLBACK;
 }
 
 static CURLcode run_transfer(struct server_client *client)
 {
-    CURLcode result = CURLE_ABORTED_BY_CALLBACK;
-    curl_multi_add_handle(client->driver, client->transfer);
-    while (!atomic_exchange(&client->interrupted, false)) {
-        int running, left;
-        curl_multi_perform(client->driver, &running);
-        const CURLMsg *done = curl_multi_info_read(client->driver, &left);
-        if (done) {
-            result = done->data.result;
-            break;
-        }
-        curl_multi_poll(client->driver, NULL, 0, 60000, NULL);
-    }
+    if (curl_multi_add_handle(client->driver, client->transfer) != CURLM_OK)
+        return CURLE_FAILED_INIT;
+    CURLcode result = await_transfer(client);
     curl_multi_remove_handle(client->driver, client->transfer);
     return result;
 }
 
-static CURLcode exchange(struct server_client *client, const char *method, const char *path,
-                         const struct json *body, int timeout_ms, struct buf *reply)
+static void prepare_for_network(const struct server_client *client)
 {
     CURL *transfer = client->transfer;
-    char *url = xasprintf("%s%s", client->url, path);
+    curl_easy_setopt(transfer, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
+    curl_easy_setopt(transfer, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(transfer, CURLOPT_TCP_KEEPIDLE, KEEPALIVE_S);
+    curl_easy_setopt(transfer, CURLOPT_TCP_KEEPINTVL, KEEPALIVE_S);
+    if (client->ca_file) {
+        curl_easy_setopt(transfer, CURLOPT_CAINFO, client->ca_file);
+        curl_easy_setopt(transfer, CURLOPT_CAPATH, NULL);
+    }
+}
+
+static CURLcode perform(struct server_client *client, struct exchange *call)
+{
+    CURL *transfer = client->transfer;
+    char *url = xasprintf("%s%s", client->url, call->path);
     struct buf text = {0};
     curl_easy_setopt(transfer, CURLOPT_HTTPGET, 1L);
-    if (body) {
-        json_print(&text, body);
+    if (call->body) {
+        json_print(&text, call->body);
         curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, text.data);
         curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)text.len);
     }
+    if (client->joined)
+        prepare_for_network(client);
     curl_easy_setopt(transfer, CURLOPT_URL, url);
-    curl_easy_setopt(transfer, CURLOPT_CUSTOMREQUEST, method);
+    curl_easy_setopt(transfer, CURLOPT_CUSTOMREQUEST, call->method);
     curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, client->headers);
     curl_easy_setopt(transfer, CURLOPT_PROXY, "");
     curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(transfer, CURLOPT_TIMEOUT_MS, (long)timeout_ms);
+    curl_easy_setopt(transfer, CURLOPT_TIMEOUT_MS, (long)call->timeout_ms);
+    curl_easy_setopt(transfer, CURLOPT_ERRORBUFFER, client->complaint);
     curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, collect);
-    curl_easy_setopt(transfer, CURLOPT_WRITEDATA, reply);
+    curl_easy_setopt(transfer, CURLOPT_WRITEDATA, call);
+    client->complaint[0] = '\0';
     CURLcode result = run_transfer(client);
     buf_release(&text);
     free(url);
     return result;
 }
 
-static struct json *read_reply(struct server_client *client, const struct buf *text,
-                               struct err *err)
+static long reply_status(const struct server_client *client)
 {
     long status = 0;
     curl_easy_getinfo(client->transfer, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+/* A proxy's word that the server is away counts as no answer, so that the call is made again. */
+static int fail_as_stranger(const struct server_client *client, struct err *err)
+{
+    long status = reply_status(client);
+    return fail_as(err, status >= 502 && status <= 504 ? ERR_NETWORK : ERR_INTERNAL,
+                   "%s answered %ld, and not as Kennel does", client->url, status);
+}
+
+static int fail_as_refused(const struct server_client *client, const struct buf *text,
+                           struct err *err)
+{
     struct json *reply = json_parse(buf_str(text), text->len, err);
-    if (reply && status < 400)
-        return reply;
     const struct json *error = json_get(reply, "error");
-    if (json_get(error, "message"))
-        err_set(err, err_code_from_name(json_str(error, "code", "")), "%s",
-                json_str(error, "message", ""));
-    else
-        err_set(err, ERR_INTERNAL, "%s answered %ld, and not as Kennel does", client->url, status);
+    int rc = json_get(error, "message")
+                 ? fail_as(err, err_code_from_name(json_str(error, "code", "")), "%s",
+                           json_str(error, "message", ""))
+                 : fail_as_stranger(client, err);
     json_free(reply);
-    return NULL;
+    return rc;
+}
+
+static int fail_as_unanswered(const struct server_client *client, CURLcode result, struct err *err)
+{
+    if (result == CURLE_ABORTED_BY_CALLBACK)
+        return fail_as(err, ERR_TIMEOUT, "the call was interrupted");
+    if (result == CURLE_WRITE_ERROR)
+        return fail_as(err, ERR_TOO_LARGE, "%s has sent more than was asked for", client->url);
+    if (!client->joined)
+        return fail_as(err, ERR_NETWORK, "the server on %s does not answer (%s); see `kennel logs`",
+                       client->data_dir, curl_easy_strerror(result));
+    bool distrusted =
+        result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
+    return fail_as(err, ERR_NETWORK, "cannot reach %s (%s)%s", client->url,
+                   client->complaint[0] ? client->complaint : curl_easy_strerror(result),
+                   distrusted ? "; --ca-file names the certificates to trust" : "");
+}
+
+static int exchange(struct server_client *client, struct exchange *call, struct err *err)
+{
+    if (!client->url && find_server(client, err) < 0)
+        return -1;
+    CURLcode result = perform(client, call);
+    if (result != CURLE_OK)
+        return fail_as_unanswered(client, result, err);
+    return reply_status(client) < 300 ? 0 : fail_as_refused(client, &call->reply, err);
 }
 
 struct json *server_call(struct server_client *client, const char *method, const char *path,
                          const struct json *body, int timeout_ms, struct err *err)
 {
-    if (!client->url && find_server(client, err) < 0)
-        return NULL;
-    struct buf text = {0};
+    struct exchange call = {method, path, body, timeout_ms, .max_bytes = JSON_REPLY_MAX};
     struct json *reply = NULL;
-    CURLcode result = exchange(client, method, path, body, timeout_ms, &text);
-    if (result == CURLE_OK)
-        reply = read_reply(client, &text, err);
-    else if (result == CURLE_ABORTED_BY_CALLBACK)
-        err_set(err, ERR_TIMEOUT, "the call was interrupted");
-    else
-        err_set(err, ERR_NETWORK, "the server on %s does not answer (%s); see `kennel logs`",
-                client->data_dir, curl_easy_strerror(result));
+    if (exchange(client, &call, err) == 0 &&
+        !(reply = json_parse(buf_str(&call.reply), call.reply.len, err)))
+        (void)fail_as_stranger(client, err);
     if (!reply)
         forget_server(client);
-    buf_release(&text);
+    buf_release(&call.reply);
     return reply;
+}
+
+int server_download(struct server_client *client, const char *path, size_t max_bytes,
+                    int timeout_ms, struct buf *out, struct err *err)
+{
+    struct exchange call = {"GET", path, NULL, timeout_ms, .max_bytes = max_bytes};
+    int rc = exchange(client, &call, err);
+    if (rc == 0 && call.reply.len > max_bytes)
+        rc = fail_as_unanswered(client, CURLE_WRITE_ERROR, err);
+    if (rc == 0)
+        buf_add(out, buf_str(&call.reply), call.reply.len);
+    else
+        forget_server(client);
+    buf_release(&call.reply);
+    return rc;
 }
 
 void server_client_interrupt(struct server_client *client)

@@ -2,12 +2,10 @@
 
 #include <dirent.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "lib/common/clock.h"
 #include "lib/common/fields.h"
-#include "lib/common/file.h"
-#include "lib/common/paths.h"
+#include "lib/common/job_template.h"
 #include "lib/common/random.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/run_folder.h"
@@ -36,48 +34,15 @@ void derived_job_init(struct derived_job *job, const char *template, const char 
     }
 }
 
-static char *template_path(const char *template)
-{
-    char *own = data_path("jobs.d/%s.cfg", template);
-    if (file_exists(own))
-        return own;
-    free(own);
-    char *name = xasprintf("jobs.d/%s.cfg", template), *shipped = shipped_path(name);
-    free(name);
-    return shipped;
-}
-
-static struct json *read_template(const char *template, struct err *err)
-{
-    char *path = template_path(template);
-    struct json *file = json_parse_file(path, MAX_TEMPLATE_BYTES, err);
-    if (file && json_type(json_get(file, "command_line")) != JSON_ARRAY) {
-        err_set(err, ERR_INTERNAL, "the template %s has no command_line list", path);
-        json_free(file);
-        file = NULL;
-    }
-    free(path);
-    return file;
-}
-
 int derived_job_write(struct derived_job *job, const char *template, struct json *arguments,
                       struct json *keys, struct err *err)
 {
-    struct json *file = read_template(template, err);
+    struct json *file = job_template_fill(config.data_dir, template, arguments, keys, err);
     int rc = -1;
     if (file) {
-        JSON_EACH (argument, arguments)
-            json_push(json_edit(file, "command_line"), json_copy(argument));
-        JSON_EACH (key, keys)
-            if (!json_first(json_get(file, json_key(key))))
-                json_set(file, json_key(key), json_copy(key));
         random_hex(job->tag, sizeof job->tag);
         json_set_str(file, "tag", job->tag);
-        json_remove(file, "unfinished");
-        /* Unsynced, since every start derives it again. Private, since a template's env may be. */
-        char *path = data_path("jobs.d/%s.cfg", job->name);
-        rc = json_publish(path, file, PUBLISH_VOLATILE | PUBLISH_SECRET, err);
-        free(path);
+        rc = job_file_write(config.data_dir, job->name, file, err);
     }
     if (rc == 0) {
         job->state = DERIVED_ACTIVE;
@@ -88,13 +53,6 @@ int derived_job_write(struct derived_job *job, const char *template, struct json
     json_free(keys);
     json_free(arguments);
     return rc;
-}
-
-static void remove_file(const char *name)
-{
-    char *path = data_path("jobs.d/%s.cfg", name);
-    unlink(path);
-    free(path);
 }
 
 void derived_job_drop(struct derived_job *job)
@@ -117,7 +75,7 @@ void derived_job_follow(struct derived_job *job)
     if (!job->seen && !fleet_is_due(job->written_ms + UNSEEN_LIMIT_MS))
         return;
     if (!job->removed)
-        remove_file(job->name);
+        job_file_remove(config.data_dir, job->name);
     job->removed = true;
     if (!known)
         job->state = DERIVED_NONE;
@@ -189,7 +147,7 @@ void derived_jobs_sweep(bool (*is_known)(const char *job))
             continue;
         char *name = xstrndup(file, strlen(file) - strlen(".cfg"));
         if (!is_known(name))
-            remove_file(name);
+            job_file_remove(config.data_dir, name);
         free(name);
     }
     if (folder)

@@ -1,13 +1,13 @@
 #include "webgui/fleet/hardware.h"
 
-#include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include "lib/common/clock.h"
-#include "lib/common/file.h"
 #include "lib/common/log.h"
+#include "lib/plan/process_memory.h"
 #include "webgui/core/config.h"
+#include "webgui/fleet/machine.h"
 #include "webgui/fleet/member.h"
 #include "webgui/fleet/run_folder.h"
 #include "webgui/fleet/step.h"
@@ -22,10 +22,7 @@
 
 static struct {
     bool known, assumed;
-    struct device_report report;
-    struct capacity capacity;
-    /* What other programs use, by the report: the CPU, and then each GPU. */
-    int64_t others_bytes[1 + MAX_GPUS];
+    struct machine machine;
     struct {
         char id[64];
         int64_t bytes;
@@ -37,27 +34,12 @@ static struct {
 
 const struct device_report *hardware_report(void)
 {
-    return &hardware.report;
+    return &hardware.machine.report;
 }
 
 const struct capacity *hardware_capacity(void)
 {
-    return &hardware.capacity;
-}
-
-/* Mapped weights are page cache, which the report already counts as free. */
-static int64_t anonymous_bytes(int pid)
-{
-    struct buf text = {0};
-    struct err err;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/status", pid);
-    const char *line = NULL;
-    if (pid > 0 && file_read(path, MIB, &text, &err) == 0)
-        line = strstr(buf_str(&text), "RssAnon:");
-    int64_t bytes = line ? strtoll(line + strlen("RssAnon:"), NULL, 10) * KIB : 0;
-    buf_release(&text);
-    return bytes;
+    return &hardware.machine.capacity;
 }
 
 /* The process that holds the model: its worker, or the llama-server that this has started. */
@@ -70,91 +52,32 @@ static int computing_pid(const struct member *member)
 
 static int64_t own_host_bytes(void)
 {
-    int64_t bytes = anonymous_bytes(hardware.reserved.pid);
+    int64_t bytes = process_anonymous_bytes(hardware.reserved.pid);
     MEMBER_EACH(member)
-    bytes += anonymous_bytes(computing_pid(member));
+    bytes += process_anonymous_bytes(computing_pid(member));
     return bytes;
 }
 
-static const struct device_process *find_process(const struct gpu_device *gpu, int pid)
+static struct occupants occupants(void)
 {
-    for (int i = 0; i < gpu->n_processes; i++)
-        if (gpu->processes[i].pid == pid && gpu->processes[i].used_bytes > 0)
-            return &gpu->processes[i];
-    return NULL;
-}
-
-/* In a container the driver lists other pids, or none; then a loaded worker is taken to use what
- * was planned, and one that is coming or going makes the sum unknown, which is -1. */
-static int64_t own_gpu_bytes(const struct gpu_device *gpu)
-{
-    const struct device_process *holder = find_process(gpu, hardware.reserved.pid);
-    int64_t bytes = holder ? holder->used_bytes : 0;
+    struct occupants found = {.other_pid = hardware.reserved.pid};
     MEMBER_EACH(member)
     {
-        const struct device_plan *planned = plan_on_device(&member->tenant.plan, gpu->id);
-        if (member->tenant.residence == RESIDENCE_OUT || !planned)
-            continue;
-        const struct device_process *process =
-            find_process(gpu, member->reported.engine_pid ? computing_pid(member)
-                                                          : derived_job_pid(&member->worker));
-        if (!process && member->tenant.residence != RESIDENCE_SERVING)
-            return -1;
-        bytes += process ? process->used_bytes : planned->total;
+        int pid =
+            member->reported.engine_pid ? computing_pid(member) : derived_job_pid(&member->worker);
+        found.workers[found.count++] = (struct occupant){member->model.name, &member->tenant, pid};
     }
-    return bytes;
-}
-
-static int64_t others_on_gpu(const struct gpu_device *gpu)
-{
-    int64_t own = own_gpu_bytes(gpu);
-    const struct gpu_device *before = device_find_gpu(&hardware.report, gpu->id);
-    if (own < 0 && before)
-        return hardware.others_bytes[1 + (before - hardware.report.gpus)];
-    return MAX(0, gpu->total_bytes - gpu->free_bytes - MAX(own, 0));
-}
-
-static int64_t capped(int64_t bytes)
-{
-    return config.memory_bytes > 0 ? MIN(bytes, config.memory_bytes) : bytes;
-}
-
-static void add_gpus(bool integrated, const int64_t *others, struct plan_budget *budget)
-{
-    for (int g = 0; g < hardware.report.n_gpus; g++) {
-        const struct gpu_device *gpu = &hardware.report.gpus[g];
-        if (!gpu->backend[0] || gpu->integrated != integrated)
-            continue;
-        STR_COPY(budget->gpus[budget->n_gpus].id, gpu->id);
-        budget->gpus[budget->n_gpus++].bytes = capped(gpu->total_bytes - others[1 + g]);
-    }
-}
-
-/* Returns how many of the budget's GPUs are not integrated. */
-static int budget_beside(const int64_t *others, struct plan_budget *budget)
-{
-    const struct cpu_device *cpu = &hardware.report.cpu;
-    *budget =
-        (struct plan_budget){.cores = fleet_settings.threads ? fleet_settings.threads : cpu->cores,
-                             .host_bytes = capped(cpu->total_bytes - others[0])};
-    add_gpus(false, others, budget);
-    int n_offered = budget->n_gpus;
-    add_gpus(true, others, budget);
-    return n_offered;
+    return found;
 }
 
 static void derive_capacity(void)
 {
-    static const int64_t nobody[1 + MAX_GPUS];
-    struct capacity *capacity = &hardware.capacity;
-    budget_beside(nobody, &capacity->limit);
-    capacity->n_offered_gpus = budget_beside(hardware.others_bytes, &capacity->usable);
-
+    machine_derive_capacity(&hardware.machine);
     struct plan reserved = {.settings.n_gpus = 1, .gpus[0].total = hardware.reserved.bytes};
     STR_COPY(reserved.settings.gpus[0], hardware.reserved.id);
     if (str_eq(hardware.reserved.id, CPU_DEVICE_ID))
         reserved.host.total = hardware.reserved.bytes;
-    budget_subtract(&capacity->usable, &reserved);
+    budget_subtract(&hardware.machine.capacity.usable, &reserved);
 }
 
 void hardware_reserve(const char *device_id, int64_t bytes, int pid)
@@ -166,15 +89,12 @@ void hardware_reserve(const char *device_id, int64_t bytes, int pid)
     fleet_step_soon();
 }
 
-/* Kennel's own workers are counted by their plans, so their use is given back to what is free. */
 static void adopt(const struct device_report *report)
 {
-    int64_t others[1 + MAX_GPUS] = {
-        MAX(0, report->cpu.total_bytes - report->cpu.free_bytes - own_host_bytes())};
-    for (int g = 0; g < report->n_gpus; g++)
-        others[1 + g] = others_on_gpu(&report->gpus[g]);
-    memcpy(hardware.others_bytes, others, sizeof others);
-    hardware.report = *report;
+    struct occupants own = occupants();
+    hardware.machine.cap_bytes = config.memory_bytes;
+    hardware.machine.threads = fleet_settings.threads;
+    machine_adopt(&hardware.machine, report, &own, own_host_bytes());
     hardware.known = true;
 
     derive_capacity();
@@ -244,7 +164,7 @@ void hardware_note_exit(void)
 bool hardware_is_fresh(void)
 {
     int64_t now_ms = monotonic_ms();
-    bool fresh = hardware.report.time_ms >= MAX(wall_ms() - FRESH_MS, hardware.exit_ms);
+    bool fresh = hardware.machine.report.time_ms >= MAX(wall_ms() - FRESH_MS, hardware.exit_ms);
     if (fresh || hardware.assumed || !run_folder_job(DEVICES_JOB)) {
         hardware.refresh_asked_ms = 0;
         return true;
@@ -268,8 +188,8 @@ static bool has_id(const struct gpu_choice *gpus, int count, const char *id)
 static int fail_no_gpu(const char *id, struct err *err)
 {
     struct buf known = {0};
-    for (int g = 0; g < hardware.report.n_gpus; g++)
-        buf_printf(&known, "%s%d is %s", g ? ", " : "", g, hardware.report.gpus[g].id);
+    for (int g = 0; g < hardware.machine.report.n_gpus; g++)
+        buf_printf(&known, "%s%d is %s", g ? ", " : "", g, hardware.machine.report.gpus[g].id);
     err_set(err, ERR_INVALID_REQUEST, "there is no GPU %s; %s", id,
             known.len ? known.data : "this host reports none");
     buf_release(&known);
@@ -281,7 +201,7 @@ int hardware_resolve_gpus(struct gpu_choice *gpus, const struct gpu_choice *kept
     for (int i = 0; i < gpus->count; i++) {
         if (has_id(kept, kept->count, gpus->ids[i]))
             continue;
-        const struct gpu_device *gpu = device_find_gpu(&hardware.report, gpus->ids[i]);
+        const struct gpu_device *gpu = device_find_gpu(&hardware.machine.report, gpus->ids[i]);
         if (!gpu)
             return fail_no_gpu(gpus->ids[i], err);
         if (!gpu->backend[0])
@@ -295,59 +215,14 @@ int hardware_resolve_gpus(struct gpu_choice *gpus, const struct gpu_choice *kept
     return 0;
 }
 
-static int64_t usable_bytes(const char *id)
-{
-    const struct plan_budget *usable = &hardware.capacity.usable;
-    for (int g = 0; g < usable->n_gpus; g++)
-        if (str_eq(usable->gpus[g].id, id))
-            return usable->gpus[g].bytes;
-    return str_eq(id, CPU_DEVICE_ID) ? usable->host_bytes : 0;
-}
-
 int64_t hardware_available_bytes(const char *device_id)
 {
-    int64_t bytes = usable_bytes(device_id);
-    MEMBER_EACH(member)
-    {
-        const struct device_plan *part = plan_on_device(&member->tenant.plan, device_id);
-        if (member->tenant.residence != RESIDENCE_OUT && part)
-            bytes -= part->total;
-    }
-    return MAX(bytes, 0);
-}
-
-static void add_memory(struct json *device, int64_t others_bytes)
-{
-    const char *id = json_str(device, "id", "");
-    struct json *models = json_set_array(device, "models");
-    int64_t planned = 0;
-    MEMBER_EACH(member)
-    {
-        const struct device_plan *part = plan_on_device(&member->tenant.plan, id);
-        if (member->tenant.residence == RESIDENCE_OUT || !part)
-            continue;
-        int64_t cache = part->kv_cache + part->host_cache;
-        struct json *model = json_push_object(models);
-        json_set_str(model, "name", member->model.name);
-        json_set_int(model, "weights_bytes", part->weights);
-        json_set_int(model, "cache_bytes", cache);
-        json_set_int(model, "compute_bytes", part->total - part->weights - cache);
-        json_set_int(model, "total_bytes", part->total);
-        planned += part->total;
-    }
-    json_set_int(device, "other_bytes", others_bytes);
-    json_set_int(device, "budget_bytes", usable_bytes(id));
-    json_set_int(device, "planned_bytes", planned);
-    json_set_int(device, "available_bytes", hardware_available_bytes(id));
+    struct occupants own = occupants();
+    return machine_available_bytes(&hardware.machine, &own, device_id);
 }
 
 struct json *hardware_to_json(void)
 {
-    struct json *devices = json_new_array();
-    struct json *report = hardware.known ? device_report_to_json(&hardware.report) : NULL;
-    size_t index = 0;
-    JSON_EACH (device, json_get(report, "devices"))
-        add_memory(json_push(devices, json_copy(device)), hardware.others_bytes[index++]);
-    json_free(report);
-    return devices;
+    struct occupants own = occupants();
+    return hardware.known ? machine_to_json(&hardware.machine, &own) : json_new_array();
 }

@@ -14,9 +14,9 @@
 #define FIRST_PROBE_DELAYS 6
 #define MAX_PROBE_QUADRUPLINGS 5
 
-static int64_t next_probe_ms(const struct member *member)
+static int64_t next_probe_ms(int failed_step_ups)
 {
-    int shift = 2 * MIN(member->failed_step_ups, MAX_PROBE_QUADRUPLINGS);
+    int shift = 2 * MIN(failed_step_ups, MAX_PROBE_QUADRUPLINGS);
     return monotonic_ms() + (fleet_settings.step_up_after_ms * FIRST_PROBE_DELAYS << shift);
 }
 
@@ -29,18 +29,17 @@ static bool has_idle_neighbour(const struct member *member)
     return false;
 }
 
-/* Sets a lower ceiling, and says what that costs. */
-static bool lower_ceiling(struct member *member, bool on_gpu, struct buf *done)
+bool oom_lower_ceiling(struct tenant *tenant, struct load_settings *proven, int *failed_step_ups,
+                       bool on_gpu, struct buf *done)
 {
-    struct tenant *tenant = &member->tenant;
-    struct load_settings lower = member->proven;
-    if (member->proven.context)
-        member->failed_step_ups++;
+    struct load_settings lower = *proven;
+    if (proven->context)
+        ++*failed_step_ups;
     else if (!tenant_step_down(tenant, on_gpu, &lower))
         return false;
-    member->proven.context = 0;
-    tenant->ceiling =
-        (struct ceiling){.set = true, .settings = lower, .until_ms = next_probe_ms(member)};
+    proven->context = 0;
+    tenant->ceiling = (struct ceiling){
+        .set = true, .settings = lower, .until_ms = next_probe_ms(*failed_step_ups)};
 
     struct plan_note costs[PLAN_MAX_NOTES];
     size_t count = plan_compare(&tenant->shape, &tenant->plan.settings, &lower, costs);
@@ -97,7 +96,8 @@ void oom_step_down(struct member *member, const struct verdict *verdict, const c
     member->ooms++;
     member_note_mishap(member, "out_of_memory", cause, stderr_tail);
 
-    bool goes_on = lower_ceiling(member, verdict->on_gpu, &done);
+    bool goes_on = oom_lower_ceiling(tenant, &member->proven, &member->failed_step_ups,
+                                     verdict->on_gpu, &done);
     if (!goes_on && !tenant->crowded && has_idle_neighbour(member)) {
         goes_on = tenant->crowded = true;
         buf_add_str(&done, "evicted the idle models, and tried again.");

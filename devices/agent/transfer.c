@@ -1,0 +1,291 @@
+#include "devices/agent/transfer.h"
+
+#include "devices/agent/store.h"
+#include "lib/common/clock.h"
+#include "lib/common/file.h"
+#include "lib/common/log.h"
+#include "lib/common/units.h"
+
+#include <fcntl.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/* A piece still arrives in this time at 35 KiB a second. */
+#define CALL_TIMEOUT_MS 120000
+#define HASHING_WAIT_MS 100
+#define NETWORK_RETRY_MS 500
+#define FIRST_FAILURE_RETRY_MS INT64_C(2000)
+#define MAX_FAILURE_DOUBLINGS 8
+#define MAX_PART_BYTES (4096 * GIB)
+
+/* The present part, and where it goes. */
+struct part {
+    int64_t bytes;
+    const char *digest;
+    char *path, *growing_path;
+};
+
+struct transfer *transfer_new(const char *data_dir, const struct bundle *bundle)
+{
+    struct transfer *transfer = aligned_alloc(alignof(struct transfer), sizeof *transfer);
+    if (!transfer)
+        BUG("out of memory: cannot start a transfer");
+    *transfer = (struct transfer){.bundle = *bundle, .status.phase = PHASE_DOWNLOADING};
+    if (store_holds(data_dir, bundle))
+        transfer->status = (struct model_status){.phase = PHASE_IDLE, .progress = 1};
+    return transfer;
+}
+
+void transfer_free(struct transfer *transfer)
+{
+    json_free(transfer->manifest);
+    free(transfer);
+}
+
+/* The caller frees it. */
+static char *route_for(const struct transfer *transfer, const char *path)
+{
+    char *name = url_escape(transfer->bundle.name);
+    char *route = xasprintf("%s?kind=%s&name=%s&version=%s&part=%d&offset=%lld", path,
+                            bundle_kind_name(transfer->bundle.kind), name, transfer->bundle.version,
+                            transfer->part, (long long)transfer->hasher.n_bytes);
+    free(name);
+    return route;
+}
+
+/* Returns the bytes of all parts, or -1. */
+static int64_t check_manifest(const struct bundle *bundle, const struct json *manifest,
+                              struct err *err)
+{
+    const struct json *parts = json_get(manifest, "parts");
+    size_t n_parts = json_count(parts), most = bundle->kind == BUNDLE_MODEL ? BUNDLE_MAX_PARTS : 1;
+    if (n_parts == 0 || n_parts > most)
+        return fail(err, "the server lists %zu files, and there may be 1 to %zu", n_parts, most);
+    int64_t total = 0;
+    JSON_EACH (part, parts) {
+        const char *digest = json_str(part, "blake2b", "");
+        int64_t bytes = json_int(part, "bytes", 0);
+        if (bytes < 1 || bytes > MAX_PART_BYTES || digest[strspn(digest, "0123456789abcdef")] ||
+            strlen(digest) != sizeof(struct part_digest) - 1)
+            return fail(err, "the server lists a file without a proper size and digest");
+        total += bytes;
+    }
+    return total;
+}
+
+static int ask_for_manifest(struct transfer *transfer, const char *data_dir,
+                            struct server_client *server, struct err *err)
+{
+    char *route = route_for(transfer, JOIN_MANIFEST_PATH);
+    struct json *reply = server_call(server, "GET", route, NULL, CALL_TIMEOUT_MS, err);
+    free(route);
+    if (!reply)
+        return -1;
+    if (json_get(reply, "hashed_bytes")) {
+        snprintf(transfer->status.detail, sizeof transfer->status.detail,
+                 "the server has read %s of it for its digest",
+                 format_size(MAX(0, json_int(reply, "hashed_bytes", 0))).text);
+        transfer->due_ms = monotonic_ms() + HASHING_WAIT_MS;
+        json_free(reply);
+        return 0;
+    }
+    transfer->manifest = reply;
+    transfer->part = 1;
+    transfer->stage = PART_UNSEEN;
+    transfer->earlier_bytes = transfer->n_fetched_bytes = 0;
+    transfer->began_ms = monotonic_ms();
+    transfer->status.total_bytes = check_manifest(&transfer->bundle, reply, err);
+    return transfer->status.total_bytes < 0 ? -1 : store_begin(data_dir, &transfer->bundle, err);
+}
+
+static struct part present_part(const struct transfer *transfer, const char *data_dir)
+{
+    const struct json *parts = json_get(transfer->manifest, "parts"), *entry = json_first(parts);
+    for (int i = 1; i < transfer->part; i++)
+        entry = json_next(entry);
+    struct part part = {.bytes = json_int(entry, "bytes", 0),
+                        .digest = json_str(entry, "blake2b", "")};
+    part.path =
+        store_part_path(data_dir, &transfer->bundle, transfer->part, (int)json_count(parts));
+    part.growing_path = xasprintf("%s.%.16s.partial", part.path, part.digest);
+    return part;
+}
+
+static int64_t size_of(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 ? info.st_size : 0;
+}
+
+static int begin_growing(struct transfer *transfer, const struct part *part, const char *data_dir,
+                         struct err *err)
+{
+    transfer->stage = PART_GROWING;
+    part_hasher_start(&transfer->hasher);
+    if (size_of(part->growing_path) > part->bytes)
+        unlink(part->growing_path);
+    struct statvfs disk;
+    char *folder = store_folder(data_dir, &transfer->bundle);
+    int64_t needed = part->bytes - size_of(part->growing_path);
+    int64_t room = statvfs(folder, &disk) == 0 ? (int64_t)(disk.f_bavail * disk.f_frsize) : needed;
+    free(folder);
+    if (needed > room)
+        return fail_as(err, ERR_DISK_FULL, "it needs %s more in %s, which has %s free",
+                       format_size(needed).text, data_dir, format_size(room).text);
+    return 0;
+}
+
+static int append(const char *path, const struct buf *piece, bool sync, struct err *err)
+{
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    bool written =
+        fd >= 0 && write_all(fd, buf_str(piece), piece->len) == 0 && (!sync || fsync(fd) == 0);
+    int rc = written ? 0 : fail_errno(err, "cannot write %s", path);
+    if (fd >= 0)
+        close(fd);
+    return rc;
+}
+
+static int fetch_piece(struct transfer *transfer, const struct part *part,
+                       struct server_client *server, struct buf *piece, struct err *err)
+{
+    char *route = route_for(transfer, JOIN_PIECE_PATH);
+    int rc = server_download(server, route, BUNDLE_PIECE_BYTES, CALL_TIMEOUT_MS, piece, err);
+    free(route);
+    if (rc < 0)
+        return -1;
+    if (piece->len == 0 || (int64_t)piece->len > part->bytes - transfer->hasher.n_bytes)
+        return fail(err, "the server's file does not have the size that it listed");
+    transfer->n_fetched_bytes += (int64_t)piece->len;
+    return append(part->growing_path, piece, false, err);
+}
+
+/* The next bytes come from the disk while it has them, and then from the server. */
+static int take_piece(struct transfer *transfer, const struct part *part,
+                      struct server_client *server, struct err *err)
+{
+    const char *path = transfer->stage == PART_CHECKING ? part->path : part->growing_path;
+    bool on_disk = transfer->stage == PART_CHECKING || transfer->hasher.n_bytes < size_of(path);
+    struct buf piece = {0};
+    int rc = on_disk ? part_read_piece(path, transfer->hasher.n_bytes, &piece, err)
+                     : fetch_piece(transfer, part, server, &piece, err);
+    if (rc == 0 && piece.len == 0)
+        rc = fail(err, "%s has shrunk", path);
+    if (rc == 0) {
+        part_hasher_add(&transfer->hasher, buf_str(&piece), piece.len);
+        STR_COPY(transfer->status.detail, on_disk ? "checking what is on disk" : "from the server");
+    }
+    buf_release(&piece);
+    return rc;
+}
+
+static int end_part(struct transfer *transfer, const struct part *part, const char *data_dir,
+                    struct err *err)
+{
+    bool matches = str_eq(part_hasher_finish(&transfer->hasher).hex, part->digest);
+    if (!matches && transfer->stage == PART_CHECKING)
+        return begin_growing(transfer, part, data_dir, err);
+    if (!matches) {
+        unlink(part->growing_path);
+        return fail(err, "the copy does not match the server's digest, and was discarded");
+    }
+    if (transfer->stage == PART_GROWING &&
+        (append(part->growing_path, &(struct buf){0}, true, err) < 0 ||
+         file_rename_durably(part->growing_path, part->path, err) < 0))
+        return -1;
+    transfer->earlier_bytes += part->bytes;
+    transfer->hasher.n_bytes = 0;
+    transfer->stage = PART_UNSEEN;
+    transfer->part++;
+    return 0;
+}
+
+static int advance_part(struct transfer *transfer, const struct part *part, const char *data_dir,
+                        struct server_client *server, struct err *err)
+{
+    if (transfer->stage == PART_UNSEEN && size_of(part->path) == part->bytes) {
+        transfer->stage = PART_CHECKING;
+        part_hasher_start(&transfer->hasher);
+    }
+    if ((transfer->stage == PART_UNSEEN && begin_growing(transfer, part, data_dir, err) < 0) ||
+        take_piece(transfer, part, server, err) < 0)
+        return -1;
+    return transfer->hasher.n_bytes < part->bytes ? 0 : end_part(transfer, part, data_dir, err);
+}
+
+static void note_progress(struct transfer *transfer)
+{
+    struct model_status *status = &transfer->status;
+    status->phase = PHASE_DOWNLOADING;
+    status->cause[0] = status->remedy[0] = '\0';
+    status->done_bytes = transfer->earlier_bytes + transfer->hasher.n_bytes;
+    status->progress = (double)status->done_bytes / (double)status->total_bytes;
+    status->bytes_per_second =
+        transfer->n_fetched_bytes * 1000 / MAX(1, monotonic_ms() - transfer->began_ms);
+    if (status->bytes_per_second > 0)
+        status->eta_ms =
+            (status->total_bytes - status->done_bytes) * 1000 / status->bytes_per_second;
+}
+
+static int advance(struct transfer *transfer, const char *data_dir, struct server_client *server,
+                   struct err *err)
+{
+    if (!transfer->manifest)
+        return ask_for_manifest(transfer, data_dir, server, err);
+    struct part part = present_part(transfer, data_dir);
+    int rc = advance_part(transfer, &part, data_dir, server, err);
+    free(part.growing_path);
+    free(part.path);
+    if (rc < 0)
+        return -1;
+    note_progress(transfer);
+    if (transfer->earlier_bytes < transfer->status.total_bytes)
+        return 0;
+    if (store_finish(data_dir, &transfer->bundle, transfer->manifest, err) < 0)
+        return -1;
+    log_info("has the %s %s: %s, of which %s came from the server now",
+             bundle_kind_name(transfer->bundle.kind), transfer->bundle.name,
+             format_size(transfer->earlier_bytes).text,
+             format_size(transfer->n_fetched_bytes).text);
+    transfer->status = (struct model_status){.phase = PHASE_IDLE, .progress = 1};
+    return 0;
+}
+
+/* What passes by itself: the server is away or busy, or is about to assign another version. */
+static bool is_passing(const struct err *err)
+{
+    return err->code == ERR_NETWORK || err->code == ERR_OVERLOADED || err->code == ERR_NOT_FOUND ||
+           err->code == ERR_UNAUTHORIZED;
+}
+
+static void give_up_for_now(struct transfer *transfer, const struct err *err)
+{
+    int64_t wait_ms = FIRST_FAILURE_RETRY_MS << MIN(transfer->n_failures, MAX_FAILURE_DOUBLINGS);
+    struct model_status *status = &transfer->status;
+    *status = (struct model_status){.phase = PHASE_FAILED, .code = err->code};
+    snprintf(status->cause, sizeof status->cause, "cannot copy the %s %s: %s",
+             bundle_kind_name(transfer->bundle.kind), transfer->bundle.name, err->message);
+    snprintf(status->remedy, sizeof status->remedy, "the host tries again after %s",
+             format_duration(wait_ms).text);
+    log_warning("%s; %s", status->cause, status->remedy);
+    transfer->n_failures++;
+    transfer->due_ms = monotonic_ms() + wait_ms;
+    json_free(transfer->manifest);
+    transfer->manifest = NULL;
+}
+
+void transfer_step(struct transfer *transfer, const char *data_dir, struct server_client *server)
+{
+    struct err err;
+    if (advance(transfer, data_dir, server, &err) == 0)
+        return;
+    if (is_passing(&err)) {
+        STR_COPY(transfer->status.detail, err.message);
+        transfer->due_ms = monotonic_ms() + NETWORK_RETRY_MS;
+    } else {
+        give_up_for_now(transfer, &err);
+    }
+}
