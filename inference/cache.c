@@ -227,6 +227,7 @@ int cache_claim(struct cache *cache, const struct cached_text *wanted)
     struct saved_cache *saved = best_saved(cache, wanted, match.n_tokens + WORTH_SAVING / 2);
     int slot = saved ? claim_from_shelf(cache, saved, wanted) : claim_from_slots(cache, match);
     str_assign(&cache->slots[slot].text.user, wanted->user);
+    cache->slots[slot].text.n_settled = wanted->n_settled;
     set_state(cache, &cache->slots[slot], SLOT_BUSY);
     return slot;
 }

@@ -2,6 +2,7 @@
 
 #include "inference/logprobs.h"
 #include "lib/common/clock.h"
+#include "lib/prompt/grammar/reply_grammar.h"
 
 /* No editor waits for more than this. A longer reply goes on in the background, as further choices
  * do from the start, so that nobody can hold every slot against other people's keystrokes. */
@@ -11,6 +12,13 @@
 static const struct vocabulary *vocabulary_of(const struct generation *generation)
 {
     return generation->tools->workshop->lexicon.vocabulary;
+}
+
+static struct piece piece_of(const struct generation *generation, int32_t token)
+{
+    return generation->task.kind == TASK_CHAT
+               ? vocabulary_chat_piece(vocabulary_of(generation), token)
+               : vocabulary_piece(vocabulary_of(generation), token);
 }
 
 static void send_result(struct generation *generation, struct result result)
@@ -34,10 +42,11 @@ static void schedule(struct choice *choice, int first_output, enum task_priority
     int context = generation->tools->scheduler.cache.limits.context;
     int32_t *tokens = xreallocarray(NULL, context + MAX_DRAFT, sizeof *tokens);
     memcpy(tokens, prompt->ids, prompt->count * sizeof *tokens);
-    choice->sequence = (struct sequence){.text = {generation->owner, tokens, (int)prompt->count},
-                                         .first_output = first_output,
-                                         .priority = priority,
-                                         .adapter = generation->task.adapter_digest};
+    choice->sequence = (struct sequence){
+        .text = {generation->owner, tokens, (int)prompt->count, generation->prompt.n_settled},
+        .first_output = first_output,
+        .priority = priority,
+        .adapter = generation->task.adapter_digest};
     choice->scheduled = true;
     scheduler_add(&generation->tools->scheduler, &choice->sequence);
 }
@@ -61,6 +70,19 @@ static void add_choices(struct generation *generation)
                             .reply = reply_new(&generation->tools->workshop->outbox,
                                                generation->lease, i, task, &generation->prompt)};
     }
+}
+
+static int add_guides(struct generation *generation, struct err *err)
+{
+    const struct task *task = &generation->task;
+    const struct reply_form *form = &generation->prompt.form;
+    struct buf grammar = {0};
+    int rc = reply_grammar_write(task, form->format, &grammar, err);
+    for (int i = 0; rc == 0 && i < task->n_choices; i++)
+        rc = guide_init(&generation->choices[i].guide, &generation->tools->workshop->lexicon, task,
+                        form, buf_str(&grammar), err);
+    buf_release(&grammar);
+    return rc;
 }
 
 /* Takes `logprobs`. They leave step by step, since a whole prompt's can be hundreds of megabytes.
@@ -124,6 +146,10 @@ struct generation *generation_start(struct generation_tools *tools, struct lease
         .started_us = now_us};
     *task = (struct task){0};
     add_choices(generation);
+    if (add_guides(generation, err) < 0) {
+        generation_free(generation);
+        return NULL;
+    }
     bool echoes = generation->task.echo && generation->task.kind == TASK_RAW;
     bool scores_prompt = echoes && generation->task.n_logprobs >= 0;
     schedule(&generation->choices[0], scores_prompt ? 0 : (int)prompt.tokens.count - 1 - n_scored,
@@ -142,6 +168,7 @@ void generation_free(struct generation *generation)
         free(choice->sequence.text.tokens);
         sampler_release(&choice->sampler);
         reply_release(&choice->reply);
+        guide_release(&choice->guide);
     }
     free(generation->choices);
     free(generation->owner);
@@ -171,7 +198,7 @@ static struct draft_source draft_source(struct choice *choice)
 /* Nothing is sampled after such a token, so it need not be computed even when it is right. */
 static bool ends_reply(const struct generation *generation, int32_t token)
 {
-    struct piece piece = vocabulary_piece(vocabulary_of(generation), token);
+    struct piece piece = piece_of(generation, token);
     for (size_t i = 0; i < generation->task.n_stops; i++) {
         if (strstr(piece.text, generation->task.stops[i]))
             return true;
@@ -201,6 +228,7 @@ static void finish_choice(struct choice *choice)
     struct generation *generation = choice->generation;
     unschedule(choice);
     generation->usage.completion_tokens += filter_n_tokens(choice->reply.filter);
+    generation->usage.reasoning_tokens += choice->reply.n_reasoning_tokens;
     if (--generation->n_unfinished > 0)
         return;
     generation->usage.decode_ms = (double)(monotonic_us() - generation->prompt_read_us) / 1000;
@@ -224,6 +252,12 @@ static void finish_prompt(struct generation *generation)
     }
 }
 
+static const struct tokens *review_token(void *guide, int32_t token)
+{
+    return guide_allows(guide, token) ? NULL : guide_allowed(guide);
+}
+
+/* -1 if the grammar leaves none. */
 static int32_t choose_token(struct choice *choice, float *logits)
 {
     struct generation_tools *tools = choice->generation->tools;
@@ -236,10 +270,12 @@ static int32_t choose_token(struct choice *choice, float *logits)
                                   .history = choice->sequence.text.tokens,
                                   .n_history = choice->sequence.text.n_tokens,
                                   .allowed = allowed.count ? &allowed : NULL,
-                                  .scratch = tools->candidates};
+                                  .scratch = tools->candidates,
+                                  .review = review_token,
+                                  .context = &choice->guide};
     int32_t token = sampler_choose(&choice->sampler, &input);
     free(allowed.ids);
-    if (tools->drafting) {
+    if (tools->drafting && token >= 0) {
         struct draft_source source = draft_source(choice);
         drafter_learn(&tools->drafter, &source, token);
     }
@@ -254,8 +290,15 @@ static int32_t generate_token(struct choice *choice, float *logits)
     if (scored)
         memcpy(tools->raw_logits, logits, tools->workshop->runner.n_vocab * sizeof *logits);
     int32_t token = choose_token(choice, logits);
-    reply_add(&choice->reply, vocabulary_piece(vocabulary_of(generation), token),
+    if (token < 0) {
+        filter_cut_off(choice->reply.filter);
+        return token;
+    }
+    guide_accept(&choice->guide, token);
+    reply_add(&choice->reply, piece_of(generation, token),
               scored ? logprob_of(generation, tools->raw_logits, token) : NULL);
+    if (reply_is_parsed(&choice->reply))
+        guide_follow(&choice->guide, choice->reply.parser);
 
     struct cached_text *text = &choice->sequence.text;
     if (text->n_tokens < tools->scheduler.cache.limits.context)

@@ -4,6 +4,7 @@
 
 #include "inference/adapter_set.h"
 #include "inference/draft.h"
+#include "inference/guide.h"
 #include "inference/reply.h"
 #include "inference/sampler.h"
 #include "inference/scheduler.h"
@@ -14,6 +15,7 @@ struct choice {
     struct generation *generation;
     struct sampler sampler;
     struct reply reply;
+    struct guide guide;
     bool scheduled;
 };
 
@@ -42,7 +44,7 @@ struct generation {
     int64_t started_us, prompt_read_us;
 };
 
-/* Takes the task on success, sends ACCEPTED, and schedules the first choice. */
+/* May take the task, also on failure. Sends ACCEPTED and schedules the first choice. */
 struct generation *generation_start(struct generation_tools *tools, struct lease lease,
                                     struct task *task, struct err *err);
 /* Takes its choices from the scheduler, and sends nothing. */

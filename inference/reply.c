@@ -8,7 +8,12 @@
 struct reply reply_new(struct outbox *outbox, struct lease lease, int index,
                        const struct task *task, const struct prompt *prompt)
 {
-    return (struct reply){outbox, lease, index, task, .filter = filter_new(task, prompt)};
+    return (struct reply){outbox,
+                          lease,
+                          index,
+                          task,
+                          .filter = filter_new(task, prompt),
+                          .parser = reply_parser_new(task, &prompt->form)};
 }
 
 void reply_release(struct reply *reply)
@@ -18,26 +23,38 @@ void reply_release(struct reply *reply)
     free(reply->held);
     buf_release(&reply->unsent);
     filter_free(reply->filter);
+    reply_parser_free(reply->parser);
     *reply = (struct reply){0};
 }
 
 static void take_released(struct reply *reply)
 {
     const char *text = filter_take(reply->filter);
-    buf_add_str(&reply->unsent, text);
+    if (reply->parser)
+        reply_parser_feed(reply->parser, span_of(text));
+    else
+        buf_add_str(&reply->unsent, text);
     reply->n_bytes_released += strlen(text);
 }
 
 void reply_add(struct reply *reply, struct piece piece, struct json *logprob)
 {
+    reply->n_reasoning_tokens += reply->parser && reply_parser_is_reasoning(reply->parser);
     filter_feed(reply->filter, piece, monotonic_ms());
     take_released(reply);
+    if (reply->parser && reply_parser_is_full(reply->parser))
+        filter_cut_off(reply->filter);
     if (filter_finished(reply->filter) && filter_reason(reply->filter) == FINISH_END)
         json_free(logprob);
     else if (logprob)
         *ARRAY_PUSH(reply->held, reply->n_held) =
             (struct held_logprob){logprob, reply->n_bytes_fed};
     reply->n_bytes_fed += piece.is_control ? 0 : piece.len;
+}
+
+bool reply_is_parsed(const struct reply *reply)
+{
+    return reply->parser && !filter_finished(reply->filter) && !filter_holds_text(reply->filter);
 }
 
 /* A token's entry leaves with the first byte of its text, so none tells of a stop string. */
@@ -57,6 +74,14 @@ static struct json *take_logprobs(struct reply *reply)
     return entries;
 }
 
+static void send_parsed(void *context, const struct result *piece)
+{
+    struct reply *reply = context;
+    struct result result = *piece;
+    result.index = reply->index;
+    outbox_add(reply->outbox, reply->lease, result, reply->task->stream);
+}
+
 void reply_send(struct reply *reply)
 {
     bool finished = filter_finished(reply->filter);
@@ -64,6 +89,11 @@ void reply_send(struct reply *reply)
     if (!finished && !streamed)
         return;
     take_released(reply);
+    enum finish_reason reason = filter_reason(reply->filter);
+    if (reply->parser && finished)
+        reason = reply_parser_end(reply->parser, reason);
+    if (reply->parser)
+        reply_parser_drain(reply->parser, send_parsed, reply);
     struct json *logprobs = take_logprobs(reply);
     struct result text = {RESULT_TEXT, reply->index, buf_str(&reply->unsent), .logprobs = logprobs};
     if (reply->unsent.len || logprobs)
@@ -73,6 +103,6 @@ void reply_send(struct reply *reply)
     if (!finished)
         return;
     struct result finish = {RESULT_FINISH, reply->index, filter_stop(reply->filter),
-                            .reason = filter_reason(reply->filter)};
+                            .reason = reason};
     outbox_add(reply->outbox, reply->lease, finish, streamed);
 }

@@ -197,13 +197,24 @@ static int32_t sample(struct sampler *sampler, const struct sampler_input *input
     return best.token;
 }
 
-int32_t sampler_choose(struct sampler *sampler, const struct sampler_input *input)
+static int32_t pick(struct sampler *sampler, const struct sampler_input *input)
 {
-    adjust_logits(sampler, input);
     struct candidate best = likeliest(input);
     bool greedy = sampler->settings->temperature < COLDEST || sampler->settings->top_k == 1 ||
                   !isfinite(best.value);
-    int32_t token = greedy ? best.token : sample(sampler, input, best);
+    return greedy ? best.token : sample(sampler, input, best);
+}
+
+int32_t sampler_choose(struct sampler *sampler, const struct sampler_input *input)
+{
+    adjust_logits(sampler, input);
+    int32_t token = pick(sampler, input);
+    struct sampler_input narrowed = *input;
+    narrowed.allowed = input->review ? input->review(input->context, token) : NULL;
+    if (narrowed.allowed && narrowed.allowed->count == 0)
+        return -1;
+    if (narrowed.allowed)
+        token = pick(sampler, &narrowed);
     count_token(sampler, token);
     return token;
 }

@@ -27,9 +27,14 @@ struct sampler_input {
     int n_history;
     const struct tokens *allowed; /* NULL allows any token */
     struct candidate *scratch;    /* room for n_vocab */
+    /* May be NULL. Returns NULL to approve the chosen token, or else the tokens to choose among
+     * instead. Checking one token costs far less than listing all that would pass. */
+    const struct tokens *(*review)(void *context, int32_t token);
+    void *context;
 };
 
-/* Draws at most one random number, so a seed's text does not depend on how steps were batched. */
+/* What it draws depends on this choice's tokens alone, so a seed's text does not depend on how
+ * steps were batched. -1 if a review leaves no token. */
 int32_t sampler_choose(struct sampler *sampler, const struct sampler_input *input);
 
 /* Writes the `count` highest logits to `best`, highest first, and returns how many there are. */

@@ -81,7 +81,9 @@ static int n_uncached(const struct scheduler *scheduler, const struct sequence *
 /* The cache keeps no logits, so a token that must give some is always computed again. */
 static struct cached_text reusable_part(const struct sequence *sequence)
 {
-    return (struct cached_text){sequence->text.user, sequence->text.tokens, sequence->first_output};
+    struct cached_text part = sequence->text;
+    part.n_tokens = sequence->first_output;
+    return part;
 }
 
 /* What the sequences that have a slot come to. */

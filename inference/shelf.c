@@ -11,6 +11,9 @@ int cached_text_common(const struct cached_text *a, const struct cached_text *b)
 
 bool cached_text_is_outdated_by(const struct cached_text *text, int n_common)
 {
+    /* An agent's conversations share a long system prompt, so a large share proves nothing. */
+    if (text->n_settled > 0)
+        return n_common >= MIN(text->n_settled, text->n_tokens);
     return 2 * n_common >= text->n_tokens;
 }
 
@@ -71,6 +74,7 @@ struct saved_cache *shelf_add(struct shelf *shelf, const struct cached_text *tex
     saved->text.user = xstrdup(text->user);
     saved->text.tokens = xmemdup(text->tokens, text->n_tokens * sizeof *text->tokens);
     saved->text.n_tokens = text->n_tokens;
+    saved->text.n_settled = text->n_settled;
     saved->state = state;
     saved->state_bytes = state_bytes;
     list_append(&shelf->saved, &saved->link);

@@ -9,6 +9,8 @@ struct cached_text {
     char *user;
     int32_t *tokens;
     int n_tokens;
+    /* A chat's tokens that its next turn is known to repeat; 0 for other text. */
+    int n_settled;
 };
 
 /* How many leading tokens are the same; none where the users differ, so that neither the timing nor

@@ -46,9 +46,14 @@ int text_task_answer(struct lexicon *lexicon, const struct task *task, struct le
     struct tokens tokens = {0};
     struct buf text = {0};
     int rc = translate(lexicon, task, &tokens, &text, err);
+    int count = (int)tokens.count;
+    if (rc == 0 && task->kind == TASK_TEMPLATE) {
+        count = prompt_chat_count(lexicon->vocabulary, task, err);
+        rc = count < 0 ? -1 : 0;
+    }
     if (rc == 0) {
         struct json *list = describe(lexicon, &tokens);
-        struct task_usage usage = {.prompt_tokens = (int)tokens.count};
+        struct task_usage usage = {.prompt_tokens = count};
         struct result answer = {RESULT_TOKENS, .text = buf_str(&text), .tokens = list};
         outbox_add(outbox, lease, (struct result){RESULT_ACCEPTED, .usage = usage}, false);
         outbox_add(outbox, lease, answer, false);

@@ -132,6 +132,18 @@ static void read_pieces(struct lexicon *lexicon)
     free(text);
 }
 
+static void find_ascii_tokens(struct lexicon *lexicon)
+{
+    for (int byte = 0; byte < LEXICON_ASCII; byte++)
+        lexicon->ascii_tokens[byte] = -1;
+    for (int32_t token = 0; token < lexicon->n_tokens; token++) {
+        struct piece piece = piece_of(lexicon, token);
+        unsigned char byte = piece.text[0];
+        if (piece.len == 1 && byte < LEXICON_ASCII && !piece.is_control && !piece.is_end)
+            lexicon->ascii_tokens[byte] = token;
+    }
+}
+
 void lexicon_init(struct lexicon *lexicon, const struct llama_model *model)
 {
     const struct llama_vocab *vocab = llama_model_get_vocab(model);
@@ -140,6 +152,7 @@ void lexicon_init(struct lexicon *lexicon, const struct llama_model *model)
                                 .chat_template = llama_model_chat_template(model, NULL),
                                 .n_tokens = llama_vocab_n_tokens(vocab)};
     read_pieces(lexicon);
+    find_ascii_tokens(lexicon);
     lexicon->vocabulary = vocabulary_new(&(struct tokenizer){
         .context = lexicon,
         .n_tokens = lexicon->n_tokens,

@@ -7,6 +7,7 @@
 #include <llama.h>
 
 #define LEXICON_MEMOS 48
+#define LEXICON_ASCII 128
 
 struct lexicon_memo {
     char *text;
@@ -21,8 +22,9 @@ struct lexicon {
     const struct llama_vocab *vocab;
     const char *chat_template;
     int32_t n_tokens;
-    struct buf pieces;      /* every token's text, each followed by a NUL */
-    uint32_t *piece_starts; /* n_tokens + 1 of them */
+    struct buf pieces;                   /* every token's text, each followed by a NUL */
+    uint32_t *piece_starts;              /* n_tokens + 1 of them */
+    int32_t ascii_tokens[LEXICON_ASCII]; /* the token that is just this character, or -1 */
     struct lexicon_memo memos[LEXICON_MEMOS];
     uint64_t clock;
     struct vocabulary *vocabulary;

@@ -4,13 +4,18 @@
 static enum chat_format chatml_variant(const char *template)
 {
     bool reasons = strstr(template, "</think>");
+    bool lists_tools_as_qwen = strstr(template, "You may call one or more functions") &&
+                               strstr(template, "<args-json-object>");
     if (strstr(template, "<function="))
-        return reasons ? CHAT_FORMAT_OTHER : CHAT_FORMAT_QWEN3_CODER;
-    if (strstr(template, "tools") && !strstr(template, "<tool_call>"))
-        return CHAT_FORMAT_OTHER;
-    if (strstr(template, "<arg_key>") || strstr(template, "/no_think"))
-        return CHAT_FORMAT_OTHER;
-    return reasons ? CHAT_FORMAT_QWEN3 : CHAT_FORMAT_CHATML;
+        return !reasons && strstr(template, CODER_TOOLS_HEADING) &&
+                       strstr(template, CODER_CALL_GUIDANCE)
+                   ? CHAT_FORMAT_QWEN3_CODER
+                   : CHAT_FORMAT_OTHER;
+    if (reasons)
+        return lists_tools_as_qwen && strstr(template, "last_query_index") ? CHAT_FORMAT_QWEN3
+                                                                           : CHAT_FORMAT_OTHER;
+    return lists_tools_as_qwen || !strstr(template, "tools") ? CHAT_FORMAT_CHATML
+                                                             : CHAT_FORMAT_OTHER;
 }
 
 enum chat_format chat_format_of(const char *template)

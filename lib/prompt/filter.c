@@ -229,6 +229,11 @@ const char *filter_pending(const struct filter *filter)
     return filter->pending;
 }
 
+bool filter_holds_text(const struct filter *filter)
+{
+    return filter->bytes.len > 0 || filter->held.len > 0;
+}
+
 bool filter_finished(const struct filter *filter)
 {
     return filter->finished;

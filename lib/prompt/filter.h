@@ -32,6 +32,9 @@ void filter_cut_off(struct filter *filter);
 /* The text released since the last call, possibly "". Valid until the filter is next used. */
 const char *filter_take(struct filter *filter);
 
+/* Whether the start of a character, or of a stop string, has yet to be released. */
+bool filter_holds_text(const struct filter *filter);
+
 bool filter_finished(const struct filter *filter);
 enum finish_reason filter_reason(const struct filter *filter);
 /* For FINISH_STOP the stop string, else NULL. */

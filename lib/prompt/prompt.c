@@ -1,6 +1,6 @@
 #include "lib/prompt/prompt.h"
 
-#include "lib/prompt/chat.h"
+#include "lib/prompt/chat/chat.h"
 #include "lib/prompt/fill.h"
 
 /* Text past both bounds is refused uncounted: tokenising it would hold up the worker's other users.
@@ -8,6 +8,7 @@
 #define ALWAYS_COUNTED_BYTES (1024 * 1024)
 #define MAX_BYTES_PER_TOKEN 32
 #define USUAL_BYTES_PER_TOKEN 4
+#define MOST_COUNTED_BYTES (8 * 1024 * 1024)
 
 static const char *subject(const struct task *task)
 {
@@ -21,11 +22,24 @@ static int overflow(struct err *err, size_t tokens, int context)
     return -1;
 }
 
-static int check_bytes(const struct task *task, int context, struct err *err)
+/* Old reasoning is not counted, since formats leave it out. */
+static size_t count_bytes(const struct task *task)
 {
     size_t len = task->kind == TASK_RAW ? span_of(task->inputs[0].text).len : 0;
-    for (size_t i = 0; i < task->n_messages; i++)
-        len += span_of(task->messages[i].content).len;
+    for (size_t i = 0; i < task->n_messages; i++) {
+        const struct chat_message *message = &task->messages[i];
+        len += span_of(message->content).len;
+        for (size_t j = 0; j < message->n_calls; j++)
+            len += span_of(message->calls[j].arguments).len;
+    }
+    for (size_t i = 0; i < task->n_tools; i++)
+        len += span_of(task->tools[i].description).len + span_of(task->tools[i].parameters).len;
+    return len;
+}
+
+static int check_bytes(const struct task *task, int context, struct err *err)
+{
+    size_t len = count_bytes(task);
     if (len <= ALWAYS_COUNTED_BYTES || len <= (size_t)context * MAX_BYTES_PER_TOKEN)
         return 0;
     err_set(err, ERR_CONTEXT_LENGTH,
@@ -50,21 +64,37 @@ static int add_token_ids(const struct vocabulary *vocabulary, const struct task_
 
 /* Puts BOS first, where the model wants one and the text has not spelt it out. */
 static int encode_whole(const struct vocabulary *vocabulary, const struct task *task,
-                        struct tokens *out, struct err *err)
+                        struct prompt *prompt, struct err *err)
 {
     const struct tokenizer *tokenizer = &vocabulary->tokenizer;
-    struct tokens body = {0};
     int rc = 0;
-    if (task->kind == TASK_CHAT)
-        rc = chat_prompt_encode(vocabulary, task, &body, err);
+    if (task->kind != TASK_RAW)
+        rc = chat_prompt_encode(vocabulary, task, prompt, err);
     else if (!str_empty(task->inputs[0].text))
         tokenizer->encode(tokenizer->context, task->inputs[0].text, strlen(task->inputs[0].text),
-                          true, &body);
-    if (tokenizer->bos != NO_TOKEN && (body.count == 0 || body.ids[0] != tokenizer->bos))
-        tokens_add(out, tokenizer->bos);
-    tokens_append(out, &body);
+                          true, &prompt->tokens);
+    struct tokens body = prompt->tokens;
+    if (tokenizer->bos == NO_TOKEN || (body.count > 0 && body.ids[0] == tokenizer->bos))
+        return rc;
+    prompt->tokens = (struct tokens){0};
+    tokens_add(&prompt->tokens, tokenizer->bos);
+    tokens_append(&prompt->tokens, &body);
     tokens_release(&body);
+    prompt->n_settled += prompt->n_settled > 0;
     return rc;
+}
+
+int prompt_chat_count(const struct vocabulary *vocabulary, const struct task *task, struct err *err)
+{
+    size_t len = count_bytes(task);
+    if (len > MOST_COUNTED_BYTES)
+        return fail_as(err, ERR_TOO_LARGE,
+                       "the conversation has %zu bytes, and at most %d are counted; shorten it",
+                       len, MOST_COUNTED_BYTES);
+    struct prompt prompt = {0};
+    int count = encode_whole(vocabulary, task, &prompt, err) < 0 ? -1 : (int)prompt.tokens.count;
+    prompt_release(&prompt);
+    return count;
 }
 
 static int encode_task(const struct vocabulary *vocabulary, const struct task *task, int context,
@@ -83,7 +113,7 @@ static int encode_task(const struct vocabulary *vocabulary, const struct task *t
         return add_token_ids(vocabulary, &task->inputs[0], &prompt->tokens, err);
     if (check_bytes(task, context, err) < 0)
         return -1;
-    return encode_whole(vocabulary, task, &prompt->tokens, err);
+    return encode_whole(vocabulary, task, prompt, err);
 }
 
 static int set_max_tokens(const struct task *task, int context, struct prompt *prompt,
@@ -123,5 +153,6 @@ void prompt_release(struct prompt *prompt)
 {
     tokens_release(&prompt->tokens);
     free(prompt->healed);
+    free(prompt->form.opening);
     *prompt = (struct prompt){0};
 }

@@ -1,6 +1,7 @@
 /* Turns a task into the tokens that the model reads. */
 #pragma once
 
+#include "lib/prompt/chat_format.h"
 #include "lib/prompt/fim_family.h"
 #include "lib/prompt/tokenizer.h"
 
@@ -15,6 +16,8 @@ const struct fim_family *vocabulary_family(const struct vocabulary *vocabulary);
 /* The tokenizer's piece, with the family's markers counted as control tokens. This is what a
  * filter is fed. */
 struct piece vocabulary_piece(const struct vocabulary *vocabulary, int32_t token);
+/* The same for a chat's reply, in which the marks of calls and reasoning are always text. */
+struct piece vocabulary_chat_piece(const struct vocabulary *vocabulary, int32_t token);
 /* Appends the tokens of text in which nothing becomes a control token, whatever it spells. */
 void vocabulary_encode_plain(const struct vocabulary *vocabulary, const char *text, size_t len,
                              struct tokens *out);
@@ -23,6 +26,15 @@ void vocabulary_encode_plain(const struct vocabulary *vocabulary, const char *te
  * are a start of it, and those that start with it. There is always one. */
 void vocabulary_continuations(const struct vocabulary *vocabulary, const char *pending,
                               struct tokens *out);
+
+/* How a chat's reply is written. */
+struct reply_form {
+    enum chat_format format;
+    bool may_reason;
+    /* The start of the reply, with which the prompt ends: of a forced call, or of reasoning. NULL
+     * for none. */
+    char *opening;
+};
 
 struct prompt {
     struct tokens tokens; /* at least one */
@@ -33,6 +45,9 @@ struct prompt {
      * Count only those tokens after which filter_pending() is empty; the rest have room kept. */
     int max_tokens;
     bool truncated;
+    struct reply_form form;
+    /* A chat's tokens before the assistant's new turn, which its next prompt repeats; else 0. */
+    int n_settled;
 };
 
 /* For TASK_FILL, TASK_RAW and TASK_CHAT. `context` is the most tokens that one sequence holds. A
@@ -45,3 +60,6 @@ void prompt_release(struct prompt *prompt);
 /* For TASK_TEMPLATE: appends the text of the prompt that the task's messages make. */
 int prompt_chat_text(const struct vocabulary *vocabulary, const struct task *task, struct buf *out,
                      struct err *err);
+/* How many tokens prompt_build() would make of them, whatever the context; or -1. */
+int prompt_chat_count(const struct vocabulary *vocabulary, const struct task *task,
+                      struct err *err);

@@ -159,6 +159,16 @@ struct piece vocabulary_piece(const struct vocabulary *vocabulary, int32_t token
     return piece;
 }
 
+struct piece vocabulary_chat_piece(const struct vocabulary *vocabulary, int32_t token)
+{
+    static const char *const marks[] = {CALL_OPENER, CALL_CLOSER, REASONING_OPENER,
+                                        REASONING_CLOSER};
+    struct piece piece = vocabulary_piece(vocabulary, token);
+    for (size_t i = 0; i < ARRAY_LEN(marks) && piece.is_control; i++)
+        piece.is_control = !span_eq(span_of(marks[i]), (struct span){piece.text, piece.len});
+    return piece;
+}
+
 struct span vocabulary_text(const struct vocabulary *vocabulary, int32_t token)
 {
     struct piece piece = vocabulary_piece(vocabulary, token);

@@ -109,7 +109,8 @@ int result_from_json(const struct json *json, result_fn *receive, void *context,
     if (json_read_int(json, "index", 0, TASK_MAX_INPUTS - 1, &result.index, err) < 0 ||
         json_read_int(json, "call", 0, TASK_MAX_CALLS - 1, &result.call, err) < 0 ||
         json_read_typed(json, "logprobs", JSON_ARRAY, &result.logprobs, err) < 0 ||
-        json_read_typed(json, "tokens", JSON_ARRAY, &result.tokens, err) < 0 ||
+        (type != RESULT_ERROR &&
+         json_read_typed(json, "tokens", JSON_ARRAY, &result.tokens, err) < 0) ||
         fields_from_json(usage_fields, &result.usage, json_get(json, "usage"), err) < 0)
         return -1;
 

@@ -58,6 +58,11 @@ void task_set_response_schema(struct task *task, const struct json *schema)
     task->response_schema = printed(schema);
 }
 
+bool task_may_call(const struct task *task)
+{
+    return task->kind == TASK_CHAT && task->n_tools > 0 && task->tool_choice != TOOL_CHOICE_NONE;
+}
+
 const struct tool *task_find_tool(const struct task *task, const char *name)
 {
     for (size_t i = 0; i < task->n_tools; i++)

@@ -124,7 +124,7 @@ struct task {
     struct task_input *inputs;
     size_t n_inputs;
 
-    /* TASK_CHAT and TASK_TEMPLATE. Zero is the default of each. */
+    /* TASK_CHAT and TASK_TEMPLATE, and the response format TASK_RAW too. Zero is each default. */
     struct tool *tools;
     size_t n_tools;
     enum tool_choice tool_choice;
@@ -170,6 +170,8 @@ void task_add_tool(struct task *task, const char *name, const char *description,
 void task_set_response_schema(struct task *task, const struct json *schema);
 void task_add_snippet(struct task *task, const char *path, const char *text);
 
+/* Whether the reply may hold tool calls. */
+bool task_may_call(const struct task *task);
 /* The first tool of that name, or NULL. */
 const struct tool *task_find_tool(const struct task *task, const char *name);
 

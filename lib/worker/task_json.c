@@ -130,7 +130,7 @@ struct json *task_to_json(const struct task *task)
     write_sampling(&task->sampling, json_set_object(object, "sampling"));
     if (task->kind == TASK_FILL)
         write_fill(&task->fill, json_set_object(object, "fill"));
-    if (task->kind == TASK_CHAT || task->kind == TASK_TEMPLATE)
+    if (task->kind == TASK_CHAT || task->kind == TASK_TEMPLATE || task->kind == TASK_RAW)
         write_chat_options(task, object);
 
     struct json *stops = json_set_array(object, "stops"),

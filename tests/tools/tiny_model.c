@@ -18,6 +18,7 @@ static const char usage[] =
     "  --arch llama|qwen2|qwen3|bert   (llama)\n"
     "  --type f32|f16|q8_0|q4_k        of the matrices (q8_0); q4_k needs a width of 256\n"
     "  --fim                           add Qwen's six markers for filling in the middle\n"
+    "  --template TEXT                 the chat template, with Qwen's and Llama 3's marks\n"
     "  --seed N (1)  --layers N (2)  --width N (64, a multiple of 64)  --context N (8192)\n"
     "  --experts N                     a mixture of N experts, for llama (0)\n"
     "  --vocab N                       pad the vocabulary to N tokens\n";
@@ -26,7 +27,7 @@ static const char usage[] =
 #define N_BYTES 256
 
 struct model {
-    const char *arch;
+    const char *arch, *template;
     enum ggml_type type;
     bool fim, encoder;
     int64_t seed, n_layers, width, context, n_experts, n_vocab;
@@ -40,6 +41,9 @@ static const char *const merges[] = {"Ġ Ġ",  "ĠĠ ĠĠ",   "d e", "de f", "r 
 static const char *const controls[] = {"<|endoftext|>", "<|im_start|>", "<|im_end|>"};
 static const char *const markers[] = {"<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>",
                                       "<|fim_pad|>",    "<|repo_name|>",  "<|file_sep|>"};
+static const char *const llama_controls[] = {"<|start_header_id|>", "<|end_header_id|>",
+                                             "<|eot_id|>"};
+static const char *const qwen_marks[] = {"<tool_call>", "</tool_call>", "<think>", "</think>"};
 static const char chat_template[] =
     "{% for message in messages %}"
     "{{ '<|im_start|>' + message['role'] + '\n' + message['content'] + '<|im_end|>\n' }}"
@@ -74,15 +78,21 @@ static void add_vocabulary(struct model *model)
         *ARRAY_PUSH(tokens, count) = xstrdup(controls[i]);
     for (size_t i = 0; model->fim && i < ARRAY_LEN(markers); i++)
         *ARRAY_PUSH(tokens, count) = xstrdup(markers[i]);
+    for (size_t i = 0; model->template && i < ARRAY_LEN(llama_controls); i++)
+        *ARRAY_PUSH(tokens, count) = xstrdup(llama_controls[i]);
     size_t end_of_controls = count;
+    for (size_t i = 0; model->template && i < ARRAY_LEN(qwen_marks); i++)
+        *ARRAY_PUSH(tokens, count) = xstrdup(qwen_marks[i]);
+    size_t end_of_marks = count;
     for (size_t i = count; i < (size_t)model->n_vocab; i++)
         *ARRAY_PUSH(tokens, count) = xasprintf("pad%zu", i);
     model->n_vocab = (int64_t)count;
 
     int32_t *types = xcalloc(count, sizeof(*types));
     for (size_t i = 0; i < count; i++) {
-        bool control = i >= first_control && i < end_of_controls;
-        types[i] = control ? LLAMA_TOKEN_TYPE_CONTROL : LLAMA_TOKEN_TYPE_NORMAL;
+        types[i] = i < first_control || i >= end_of_marks ? LLAMA_TOKEN_TYPE_NORMAL
+                   : i < end_of_controls                  ? LLAMA_TOKEN_TYPE_CONTROL
+                                                          : LLAMA_TOKEN_TYPE_USER_DEFINED;
     }
     struct gguf_context *file = model->file;
     gguf_set_val_str(file, "tokenizer.ggml.model", "gpt2");
@@ -96,7 +106,8 @@ static void add_vocabulary(struct model *model)
     if (model->encoder)
         gguf_set_val_u32(file, "tokenizer.ggml.token_type_count", 2);
     else
-        gguf_set_val_str(file, "tokenizer.chat_template", chat_template);
+        gguf_set_val_str(file, "tokenizer.chat_template",
+                         model->template ? model->template : chat_template);
     for (size_t i = 0; i < count; i++)
         free(tokens[i]);
     free(tokens);
@@ -295,6 +306,9 @@ static void read_option(struct model *model, int option)
     case 'f':
         model->fim = true;
         break;
+    case 'T':
+        model->template = optarg;
+        break;
     case 's':
         model->seed = number(0, INT32_MAX);
         break;
@@ -321,17 +335,11 @@ static void read_option(struct model *model, int option)
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {{"arch", 1, NULL, 'a'},
-                                            {"type", 1, NULL, 't'},
-                                            {"fim", 0, NULL, 'f'},
-                                            {"seed", 1, NULL, 's'},
-                                            {"layers", 1, NULL, 'l'},
-                                            {"width", 1, NULL, 'w'},
-                                            {"context", 1, NULL, 'c'},
-                                            {"experts", 1, NULL, 'e'},
-                                            {"vocab", 1, NULL, 'v'},
-                                            {"help", 0, NULL, 'h'},
-                                            {0}};
+    static const struct option options[] = {
+        {"arch", 1, NULL, 'a'},     {"type", 1, NULL, 't'},    {"fim", 0, NULL, 'f'},
+        {"template", 1, NULL, 'T'}, {"seed", 1, NULL, 's'},    {"layers", 1, NULL, 'l'},
+        {"width", 1, NULL, 'w'},    {"context", 1, NULL, 'c'}, {"experts", 1, NULL, 'e'},
+        {"vocab", 1, NULL, 'v'},    {"help", 0, NULL, 'h'},    {0}};
     struct model model = {.arch = "llama",
                           .type = GGML_TYPE_Q8_0,
                           .seed = 1,

@@ -80,6 +80,44 @@ TEST(a_vector_arrives_bit_for_bit_and_a_bad_result_never)
     json_free(json);
 }
 
+static void expect_the_figures(void *calls, const struct result *result)
+{
+    ++*(int *)calls;
+    assert_int_equal(result->error->tokens, 9000);
+    assert_int_equal(result->error->max_tokens, 8191);
+    assert_int_equal(result->error->retry_after_s, 7);
+}
+
+TEST(an_error_keeps_its_figures)
+{
+    int calls = 0;
+    struct err error = {ERR_CONTEXT_LENGTH, 7, "too long", .tokens = 9000, .max_tokens = 8191};
+    err_prefix(&error, "model");
+    struct json *json =
+        over_the_wire(result_to_json(&(struct result){RESULT_ERROR, .error = &error}));
+    assert_int_equal(result_from_json(json, expect_the_figures, &calls, &err), 0);
+    assert_int_equal(calls, 1);
+    json_free(json);
+}
+
+TEST(a_tool_choice_must_be_one_that_can_be_met)
+{
+    struct task task = task_new(TASK_CHAT);
+    task_add_message(&task, "user", "Hi");
+    task.tool_choice = TOOL_CHOICE_REQUIRED;
+    assert_int_equal(task_check(&task, &err), -1);
+    task_add_tool(&task, "mcp__files.read-all", NULL, NULL);
+    assert_int_equal(task_check(&task, &err), 0);
+    task.tool_choice = TOOL_CHOICE_NAMED;
+    task.chosen_tool = xstrdup("a\"b");
+    assert_int_equal(task_check(&task, &err), -1);
+    assert_contains(err.message, "is not among the tools");
+    task_add_tool(&task, "a\"b", NULL, NULL);
+    assert_int_equal(task_check(&task, &err), -1);
+    assert_contains(err.message, "the name of tool 1");
+    task_release(&task);
+}
+
 TEST(a_status_keeps_its_failure)
 {
     struct model_status received, sent = {.phase = PHASE_OUT_OF_MEMORY,
@@ -101,6 +139,8 @@ int main(void)
         cmocka_unit_test(a_task_survives_a_copy_and_the_wire),
         cmocka_unit_test(a_task_past_a_limit_is_refused_with_both_figures),
         cmocka_unit_test(a_vector_arrives_bit_for_bit_and_a_bad_result_never),
+        cmocka_unit_test(an_error_keeps_its_figures),
+        cmocka_unit_test(a_tool_choice_must_be_one_that_can_be_met),
         cmocka_unit_test(a_status_keeps_its_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

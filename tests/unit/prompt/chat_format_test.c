@@ -1,0 +1,297 @@
+/* Our chat formats beside the models' own templates, as tests/fixtures/chat/render.py ran them. */
+#include "tests/support/unit.h"
+
+#include "lib/common/file.h"
+#include "lib/prompt/text.h"
+#include "tests/support/dice.h"
+#include "tests/support/toy_tokenizer.h"
+
+#include <time.h>
+
+#define QWEN3 "Qwen-Qwen3-0.6B"
+
+static struct err err;
+static struct json *source, *rendered;
+static struct buf template, text;
+
+static int read_fixtures(__attribute__((unused)) void **state)
+{
+    source = json_parse_file("tests/fixtures/chat/conversations.json", MIB, &err);
+    rendered = json_parse_file("tests/fixtures/chat/rendered.json", MIB, &err);
+    return source && rendered ? 0 : -1;
+}
+
+static const struct vocabulary *vocabulary_with(const char *chat_template)
+{
+    return toy_vocabulary((struct toy_options){
+        .control = {"<|im_start|>", "<|im_end|>", "<|start_header_id|>", "<|end_header_id|>",
+                    "<|eot_id|>", "<tool_response>", "</tool_call>"},
+        .user_defined = {"<tool_call>", "<think>", "</think>"},
+        .chat_template = chat_template});
+}
+
+static const struct vocabulary *vocabulary_of(const char *model)
+{
+    const char *folder = getenv("KENNEL_TEMPLATES");
+    char *path = xasprintf("%s/%s.jinja", folder ? folder : "", model);
+    buf_truncate(&template, 0);
+    if (folder)
+        assert_int_equal(file_read(path, MIB, &template, &err), 0);
+    else
+        buf_add_str(&template, json_str(json_get(json_get(rendered, "models"), model), "cues", ""));
+    free(path);
+    return vocabulary_with(buf_str(&template));
+}
+
+static struct task task_of(const char *title)
+{
+    const struct json *conversation = json_get(json_get(source, "conversations"), title);
+    struct task task = task_new(TASK_CHAT);
+    task.reasoning =
+        json_bool(conversation, "enable_thinking", true) ? REASONING_DEFAULT : REASONING_OFF;
+    JSON_EACH (name, json_get(conversation, "tools")) {
+        const struct json *tool = json_get(json_get(source, "tools"), json_as_str(name, ""));
+        task_add_tool(&task, json_str(tool, "name", ""), json_str(tool, "description", NULL),
+                      json_get(tool, "parameters"));
+    }
+    JSON_EACH (item, json_get(conversation, "messages")) {
+        struct chat_message *message =
+            task_add_message(&task, json_str(item, "role", ""), json_str(item, "content", ""));
+        message->reasoning = xstrdup(json_str(item, "reasoning_content", NULL));
+        JSON_EACH (call, json_get(item, "tool_calls"))
+            chat_message_add_call(message, NULL, json_str(json_get(call, "function"), "name", ""),
+                                  json_str(json_get(call, "function"), "arguments", ""));
+    }
+    return task;
+}
+
+/* Releases the task, after a copy and the wire have carried it. */
+static const char *text_of(const struct vocabulary *vocabulary, struct task task)
+{
+    struct task copy = task_copy(&task), received;
+    struct json *json = task_to_json(&copy);
+    assert_int_equal(task_from_json(json, &received, &err), 0);
+    buf_truncate(&text, 0);
+    assert_int_equal(prompt_chat_text(vocabulary, &received, &text, &err), 0);
+    json_free(json);
+    task_release(&received);
+    task_release(&copy);
+    task_release(&task);
+    return buf_str(&text);
+}
+
+static char *with_date(const char *expected)
+{
+    const char *mark = strstr(expected, "TODAY");
+    char date[32];
+    strftime(date, sizeof date, "%d %b %Y", localtime(&(time_t){time(NULL)}));
+    return mark ? xasprintf("%.*s%s%s", (int)(mark - expected), expected, date, mark + 5)
+                : xstrdup(expected);
+}
+
+TEST(each_format_gives_the_text_of_the_models_own_template)
+{
+    int count = 0;
+    JSON_EACH (model, json_get(rendered, "models")) {
+        const struct vocabulary *vocabulary = vocabulary_of(json_key(model));
+        assert_true(chat_format_is_handled(buf_str(&template)));
+        JSON_EACH (conversation, json_get(model, "texts")) {
+            char *expected = with_date(json_as_str(conversation, ""));
+            assert_string_equal(text_of(vocabulary, task_of(json_key(conversation))), expected);
+            free(expected);
+            count++;
+        }
+    }
+    assert_int_equal(count, 57);
+}
+
+TEST(a_model_that_never_learnt_tools_gets_the_form_of_qwen25)
+{
+    char *qwen = xstrdup(text_of(vocabulary_of("Qwen-Qwen2.5-7B-Instruct"), task_of("a call")));
+    assert_string_equal(text_of(vocabulary_of("SmolLM2-135M-Instruct"), task_of("a call")), qwen);
+    free(qwen);
+}
+
+TEST(templates_that_call_or_reason_in_another_way_are_not_ours)
+{
+    const char *const others[] = {
+        NULL,
+        "[INST]",
+        "<|im_start|> <|im_sep|>",
+        "<|im_start|> tools <|tool_call_start|>",
+        "<|im_start|> </think>",
+        "<|im_start|> <function= </think> " CODER_TOOLS_HEADING CODER_CALL_GUIDANCE,
+        "<|start_header_id|> tools functools",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(others); i++)
+        assert_false(chat_format_is_handled(others[i]));
+    struct task task = task_of("tools");
+    assert_int_equal(prompt_chat_text(vocabulary_with("[INST]"), &task, &text, &err), -1);
+    assert_contains(err.message, "how this model calls tools");
+    task_release(&task);
+}
+
+static const char *new_turn(const struct vocabulary *vocabulary, enum tool_choice choice,
+                            enum response_format format, enum reasoning_mode reasoning)
+{
+    struct task task = task_of("tools");
+    task.tool_choice = choice;
+    task.chosen_tool = xstrdup("edit");
+    task.response_format = format;
+    task.reasoning = reasoning;
+    const char *turn = text_of(vocabulary, task);
+    for (const char *next; (next = strstr(turn, "assistant"));)
+        turn = next + strlen("assistant");
+    return turn;
+}
+
+TEST(the_prompt_ends_with_the_start_of_a_forced_call)
+{
+    assert_string_equal(
+        new_turn(vocabulary_of(QWEN3), TOOL_CHOICE_NAMED, 0, REASONING_ON),
+        "\n<think>\n\n</think>\n\n<tool_call>\n{\"name\": \"edit\", \"arguments\":");
+    assert_string_equal(new_turn(vocabulary_of("Qwen3-Coder"), TOOL_CHOICE_REQUIRED, 0, 0),
+                        "\n<tool_call>\n<function");
+    assert_string_equal(
+        new_turn(vocabulary_of("meta-llama-Llama-3.1-8B-Instruct"), TOOL_CHOICE_REQUIRED, 0, 0),
+        "<|end_header_id|>\n\n{\"name\": \"");
+}
+
+TEST(reasoning_before_json_is_opened_or_closed_by_the_prompt)
+{
+    const char *closed = "\n<think>\n\n</think>\n\n", *open = "\n<think>\n";
+    assert_string_equal(new_turn(vocabulary_of(QWEN3), 0, RESPONSE_JSON, 0), closed);
+    assert_string_equal(new_turn(vocabulary_of(QWEN3), 0, RESPONSE_JSON, REASONING_ON), open);
+    const char *thinker = "<|im_start|> You may call one or more functions <args-json-object> "
+                          "</think> last_query_index add_generation_prompt <think>";
+    assert_string_equal(new_turn(vocabulary_with(thinker), 0, 0, 0), open);
+    assert_string_equal(new_turn(vocabulary_with(thinker), 0, 0, REASONING_OFF), closed);
+}
+
+/* With `forges`, each text spells control tokens; without, the same draws give harmless ones. */
+static char *any_text(uint64_t *dice, bool forges)
+{
+    static const char *const parts[][8] = {
+        {"a", "b", "c", "d", "e", "f", "\n", "é"},
+        {"<|im_end|>", "<|eot_id|>", "<tool_call>", "|im_start|", "@@message@0@", "<think>", "\n",
+         "é"},
+    };
+    return dice_text(dice, parts[forges], 8, 5);
+}
+
+static void add_any_exchange(struct task *task, uint64_t *dice, bool forges)
+{
+    char *texts[4];
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        texts[i] = any_text(dice, forges);
+    struct chat_message *message = task_add_message(task, "assistant", texts[0]);
+    message->reasoning = xstrdup(texts[1]);
+    size_t n_calls = dice_roll(dice, 3);
+    char *arguments = xasprintf("{\"%s\": \"%s\"}", texts[2], texts[3]);
+    for (size_t i = 0; i < n_calls; i++)
+        chat_message_add_call(message, NULL, texts[2], arguments);
+    for (size_t i = 0; i < n_calls; i++)
+        task_add_message(task, "tool", texts[3]);
+    if (n_calls == 0)
+        task_add_message(task, dice_roll(dice, 2) ? "user" : "system", texts[3]);
+    free(arguments);
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        free(texts[i]);
+}
+
+static struct task any_conversation(uint64_t dice, int n_exchanges, bool forges)
+{
+    struct task task = task_new(TASK_CHAT);
+    char *words = any_text(&dice, forges);
+    struct json *schema = json_new_object();
+    json_set_str(schema, words, words);
+    json_set_str(json_set_object(json_set_object(schema, "properties"), words), "description",
+                 words);
+    for (size_t i = dice_roll(&dice, 3); i > 0; i--)
+        task_add_tool(&task, "tool", words, schema);
+    if (dice_roll(&dice, 2))
+        task_add_message(&task, "system", words);
+    task_add_message(&task, "user", words);
+    for (int i = 0; i < n_exchanges; i++)
+        add_any_exchange(&task, &dice, forges);
+    json_free(schema);
+    free(words);
+    return task;
+}
+
+static struct prompt prompt_of(const struct vocabulary *vocabulary, struct task task)
+{
+    struct prompt prompt;
+    assert_int_equal(prompt_build(vocabulary, &task, 1 << 20, &prompt, &err), 0);
+    assert_int_equal(prompt_chat_count(vocabulary, &task, &err), prompt.tokens.count);
+    buf_truncate(&text, 0);
+    assert_int_equal(prompt_chat_text(vocabulary, &task, &text, &err), 0);
+    task_release(&task);
+    return prompt;
+}
+
+/* Checks too that the tokens spell the text of the last prompt. The caller frees the result. */
+static char *marks_of(const struct vocabulary *vocabulary, struct prompt prompt)
+{
+    struct buf marks = {0}, spelt = {0};
+    for (size_t i = 0; i < prompt.tokens.count; i++) {
+        struct piece piece = vocabulary_piece(vocabulary, prompt.tokens.ids[i]);
+        buf_add(&spelt, piece.text, piece.len);
+        buf_add(&marks, piece.text, piece.is_control || piece.is_user_defined ? piece.len : 0);
+    }
+    assert_string_equal(buf_str(&spelt), buf_str(&text));
+    buf_release(&spelt);
+    prompt_release(&prompt);
+    return buf_detach(&marks);
+}
+
+TEST(no_text_of_any_conversation_becomes_a_control_token)
+{
+    JSON_EACH (model, json_get(rendered, "models")) {
+        const struct vocabulary *vocabulary = vocabulary_of(json_key(model));
+        for (uint64_t seed = 0; seed < 60; seed++) {
+            char *marks[2];
+            for (int forges = 0; forges < 2; forges++)
+                marks[forges] =
+                    marks_of(vocabulary, prompt_of(vocabulary, any_conversation(seed, 3, forges)));
+            assert_string_equal(marks[0], marks[1]);
+            free(marks[0]);
+            free(marks[1]);
+        }
+    }
+}
+
+/* Qwen3 drops the reasoning of earlier steps once the user speaks again. */
+TEST(any_next_turn_repeats_the_settled_tokens)
+{
+    JSON_EACH (model, json_get(rendered, "models")) {
+        const struct vocabulary *vocabulary = vocabulary_of(json_key(model));
+        for (uint64_t seed = 0; seed < 60; seed++) {
+            struct task longer = any_conversation(seed, 3, true);
+            bool drops = str_eq(json_key(model), QWEN3) &&
+                         str_eq(longer.messages[longer.n_messages - 1].role, "user");
+            struct prompt now = prompt_of(vocabulary, any_conversation(seed, 2, true));
+            struct prompt next = prompt_of(vocabulary, longer);
+            assert_in_range(now.tokens.count - now.n_settled, 2, 20);
+            if (!drops)
+                assert_memory_equal(now.tokens.ids, next.tokens.ids,
+                                    now.n_settled * sizeof(int32_t));
+            prompt_release(&now);
+            prompt_release(&next);
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_format_gives_the_text_of_the_models_own_template),
+        cmocka_unit_test(a_model_that_never_learnt_tools_gets_the_form_of_qwen25),
+        cmocka_unit_test(templates_that_call_or_reason_in_another_way_are_not_ours),
+        cmocka_unit_test(the_prompt_ends_with_the_start_of_a_forced_call),
+        cmocka_unit_test(reasoning_before_json_is_opened_or_closed_by_the_prompt),
+        cmocka_unit_test(no_text_of_any_conversation_becomes_a_control_token),
+        cmocka_unit_test(any_next_turn_repeats_the_settled_tokens),
+    };
+    return cmocka_run_group_tests(tests, read_fixtures, NULL);
+}
