@@ -1,6 +1,7 @@
 // Each plugin's settings, as docs/editors.md gives them.
+import { AGENTS } from './connect-agents.js';
 
-/** @typedef {{ url: string, key: string, completion: string, chat: string }} Values */
+/** @typedef {{ url: string, key: string, completion: string, chat: string, context: number }} Values */
 /** @typedef {{ name: string, editors: string[], where: string, settings: (values: Values) => string }} Plugin */
 
 /** @param {object} value */
@@ -19,7 +20,7 @@ const continueModel = ({ url, key }, model, roles) => `
     model: ${model}
     roles: [${roles}]`;
 
-export const EDITORS = ['VS Code', 'JetBrains', 'Neovim', 'Vim', 'Zed', 'Other'];
+export const EDITORS = ['VS Code', 'JetBrains', 'Neovim', 'Vim', 'Zed', 'Terminal agent', 'Other'];
 
 /** @type {Plugin[]} */
 export const PLUGINS = [
@@ -102,6 +103,7 @@ require('minuet').setup {
         language_models: { ollama: { api_url: url } },
       })}`,
   },
+  ...AGENTS,
   {
     name: 'OpenAI-compatible',
     editors: ['JetBrains', 'Other'],

@@ -4,6 +4,7 @@ import { h, render } from '../lib/dom.js';
 import { copyButton, failure, keepFresh } from '../parts/actions.js';
 import { firstKeyWarning, issueKey, keysSection } from '../parts/keys.js';
 import { codeBlock, field, muted, notice, prose } from '../parts/widgets.js';
+import { AGENTS, AGENT_CONTEXT } from './connect-agents.js';
 import { EDITORS, PLUGINS } from './connect-editors.js';
 
 /**
@@ -70,14 +71,22 @@ function keyForm(session, issued) {
 function arrival(key) {
   if (!key) return muted('Make a key, and its first request shows here.');
   if (key.last_used_ms) return notice('good', `The first request from ${key.name} has arrived. You are connected.`);
-  return h('p', { class: 'headline small busy' }, `Waiting for a request from ${key.name}. Type in a source file.`);
+  return h('p', { class: 'headline small busy' }, `Waiting for a request from ${key.name}. Type some code, or chat.`);
 }
+
+/** @param {import('./connect-editors.js').Values} values */
+const smallContextWarning = ({ chat, context }) =>
+  notice(
+    'warn',
+    `${chat} has a context of ${context} tokens, and an agent's own prompt may fill that. `,
+    `Give it at least ${AGENT_CONTEXT} on the Models page.`,
+  );
 
 /** @param {PageContext} context */
 export function connectPage(context) {
   const { session, signal } = context;
   const url = session.public_url ?? new URL('..', location.href).href.replace(/\/$/, '');
-  const values = { url, key: 'YOUR_KEY', completion: 'MODEL', chat: 'CHAT_MODEL' };
+  const values = { url, key: 'YOUR_KEY', completion: 'MODEL', chat: 'CHAT_MODEL', context: AGENT_CONTEXT };
   const [plugins, settings, watch] = [
     h('div'),
     h('div', { class: 'stack' }),
@@ -91,6 +100,7 @@ export function connectPage(context) {
       settings,
       h('div', { class: 'card-head' }, h('p', null, prose(plugin.where)), copyButton('the settings', text)),
       codeBlock('Settings', text),
+      AGENTS.includes(plugin) && values.context < AGENT_CONTEXT && smallContextWarning(values),
     );
   }
 
@@ -120,7 +130,8 @@ export function connectPage(context) {
   chooseEditor(EDITORS[0]);
   keepFresh(signal, 1000, lookForRequest);
   api('GET', '/playground/models').then(
-    ({ completion, chat }) => {
+    ({ completion, chat, chat_context: tokens }) => {
+      values.context = tokens ?? values.context;
       Object.assign(values, { completion: completion[0] ?? values.completion, chat: chat[0] ?? values.chat });
       showSettings();
     },

@@ -34,6 +34,8 @@ static void get_models(struct http_call *call)
         const struct model *first = fleet_resolve(NULL, role, &ignored);
         if (first)
             json_push(names, json_new_str(first->name));
+        if (first && first->context && role == ROLE_CHAT)
+            json_set_int(body, "chat_context", first->context);
         for (size_t i = 0; i < fleet_count(); i++)
             if (fleet_at(i) != first && (fleet_at(i)->roles & ROLE_BIT(role)))
                 json_push(names, json_new_str(fleet_at(i)->name));

@@ -48,11 +48,13 @@ export class Stage {
   /** What ask() presents. */
   key;
 
-  static async start() {
+  /** With `alone`, CODER is the only model. */
+  static async start({ alone = false } = {}) {
     const stage = new Stage();
     stage.worker = await scriptedWorker(({ task, send }) => stage.script(task, send));
     const coder = tinyModel(CODER, '--fim');
     stage.server = await Server.ready({ models: [coder], jobs: stage.worker.jobs });
+    if (alone) return stage;
     const others = [
       { source: tinyModel(CHAT) },
       { source: tinyModel('base', '--fim'), name: BASE, roles: ['completion'] },

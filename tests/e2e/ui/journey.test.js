@@ -88,6 +88,10 @@ test('Connect gives settings with a new key, and sees its first request; Team re
     server.post('/infill', { input_prefix: 'a', n_predict: 2 }, { key: settings.match(/kennel_\w+/)[0] });
   assert.equal((await infill()).status, 200);
   await see('You are connected');
+  await page.getByLabel('Terminal agent').check();
+  const agent = await page.getByRole('group', { name: 'Settings' }).textContent();
+  const [, context] = agent.match(/model_context_window = (\d+)\n[^]*\/v1"\n[^]*"Bearer kennel_/);
+  await see(`has a context of ${context} tokens`);
 
   await visit(page, 'Team');
   await press(page, 'Revoke laptop');
