@@ -224,11 +224,11 @@ paths:
   /sources:
     get:
       x-access: viewer
-      summary: The sources to fine-tune on
+      summary: The sources to draw on and to fine-tune on
       responses: { '200': { description: '`sources`, each a Source' }, default: *error }
     post:
       x-access: admin
-      summary: Add a source, and scan it; one with no location awaits an upload
+      summary: Add a source, and scan and index it; one with no location awaits an upload
       requestBody:
         content:
           application/json:
@@ -287,7 +287,7 @@ paths:
       responses:
         '200':
           description: >-
-            `settings`, `train_files`, `held_out_files`, `device`, `planned_bytes`, `budget_bytes`, a `note` on what
+            `settings`, `train_files`, `held_out_files`, `device`, `planned_bytes`, `budget_bytes`, a `warning` about limited sources, a `note` on what
             is given up to fit, and any `refusal`, with `fitting_settings` where others would fit
         default: *error
   /runs:
@@ -325,6 +325,22 @@ paths:
       responses:
         '200': { description: 'Lists called `completion`, `chat` and `embedding`, each with its default first' }
         default: *error
+  /playground/sources:
+    get: { x-access: member, summary: 'As /v1/sources, for a login', responses: *done }
+  /search:
+    post:
+      x-access: member
+      summary: As /v1/search, for a login; changes nothing
+      requestBody:
+        content:
+          application/json:
+            schema:
+              required: [query]
+              properties:
+                query: { type: string, maxLength: 4096 }
+                sources: { type: array, items: { type: string } }
+                limit: { type: integer, default: 10, maximum: 100 }
+      responses: { '200': { description: '`passages`, the `sources` that were searched, and `took_ms`' }, default: *error }
   /playground/completions:
     post: { x-access: member, summary: 'As /v1/completions, for a login', responses: *done }
   /playground/chat:
@@ -515,6 +531,8 @@ components:
         host_key: *text
         refresh_every_ms: *number
         overrides: { type: array, items: { properties: { pattern: *text, action: { enum: [include, exclude] } } } }
+        keys: { type: array, items: *text, description: 'Names of the only keys that may draw on it; implies `limited`' }
+        limited: { type: boolean, description: False opens it to everyone }
     Source:
       properties:
         name: *text
@@ -532,6 +550,18 @@ components:
           type: [object, 'null']
           description: train_files, train_bytes, held_out_files, held_out_bytes, and files and bytes by verdicts and languages
         error: &trouble { type: [object, 'null'], description: 'code, cause and remedy' }
+        limited: *flag
+        keys: { type: array, items: *text }
+        warning: { type: [string, 'null'], description: 'Set while it is limited, and an adapter has learnt from it' }
+        index:
+          properties:
+            state: { enum: [none, queued, indexing, ready, failed] }
+            progress: *real
+            detail: *text
+            summary:
+              type: [object, 'null']
+              description: files, lines, passages, definitions, bytes, changed_files, indexed_ms, scanned_ms and revision
+            error: *trouble
     NewRun:
       properties:
         name: *text

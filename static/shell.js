@@ -8,6 +8,7 @@ import { jobsPage } from './pages/jobs.js';
 import { modelsPage } from './pages/models.js';
 import { overviewPage } from './pages/overview.js';
 import { playgroundPage } from './pages/playground.js';
+import { sourcesPage } from './pages/sources.js';
 import { teamPage } from './pages/team.js';
 import { button } from './parts/actions.js';
 import { themeButton } from './parts/theme.js';
@@ -21,6 +22,7 @@ const PAGES = [
   { id: 'models', title: 'Models', view: modelsPage },
   { id: 'finetune', title: 'Fine-tune', view: finetunePage },
   { id: 'playground', title: 'Playground', view: playgroundPage, forUsers: true },
+  { id: 'sources', title: 'Sources', view: sourcesPage, forUsers: true },
   { id: 'connect', title: 'Connect', view: connectPage, forUsers: true },
   { id: 'jobs', title: 'Jobs and logs', view: jobsPage },
   { id: 'team', title: 'Team', view: teamPage },

@@ -7,6 +7,7 @@ import { button, confirmFirst, copyButton, dialog } from '../parts/actions.js';
 import { upload } from '../parts/upload.js';
 import { badge, codeBlock, field, notice, progressBar, prose, row, section, select, table } from '../parts/widgets.js';
 import { scanDialog } from './finetune-scan.js';
+import { accessFields } from './sources-access.js';
 
 const HOUR_MS = 3_600_000;
 /** @type {Partial<Record<Source['state'], import('../parts/widgets.js').Tone>>} */
@@ -14,11 +15,12 @@ const TONES = { ready: 'good', failed: 'bad', 'awaiting upload': 'warn' };
 
 /**
  * @param {File} file
+ * @param {object} limit
  * @param {HTMLElement} region
  */
-async function addArchive(file, region) {
+async function addArchive(file, limit, region) {
   const name = file.name.split('.')[0].replace(/[^\w-]+/g, '-').replace(/^[-_]+/, '').slice(0, 60) || 'archive';
-  await api('POST', '/sources', { name });
+  await api('POST', '/sources', { name, ...limit });
   await upload(`/sources/${name}/upload`, {}, file, region).catch(async (error) => {
     await api('DELETE', `/sources/${name}`);
     throw error;
@@ -58,44 +60,52 @@ function scheduleSelect(chosenMs) {
 }
 
 /** @param {Source} [source] the one to change */
-function sourceDialog(source) {
+export function sourceDialog(source) {
   const location = h('input', { spellcheck: 'false', autocapitalize: 'off' });
   const archive = h('input', { type: 'file' });
   const [git, schedule, progress] = [gitFields(source), scheduleSelect(source?.refresh_every_ms ?? 0), h('div')];
+  const access = source ? undefined : accessFields();
   function submit() {
-    const file = archive.files?.[0];
+    const [file, limit] = [archive.files?.[0], access?.read() ?? {}];
     const settings = { ...git.read(), refresh_every_ms: Number(schedule.value) };
-    if (file) return source ? upload(`/sources/${source.name}/upload`, {}, file, progress) : addArchive(file, progress);
+    if (file && source) return upload(`/sources/${source.name}/upload`, {}, file, progress);
+    if (file) return addArchive(file, limit, progress);
     if (source) return api('PATCH', `/sources/${source.name}`, settings);
-    return api('POST', '/sources', { location: location.value.trim(), ...settings });
+    return api('POST', '/sources', { location: location.value.trim(), ...settings, ...limit });
   }
   return dialog(
     { title: source ? `Settings of ${source.name}` : 'Add a source', verb: source ? 'Save' : 'Add', submit },
     !source && field('Git URL, or a folder on the server', location),
     !source?.location && field(source ? 'A new archive' : 'Or upload a zip or a tarball', archive),
     field('Refresh', schedule),
+    access?.element,
     (!source || source.kind === 'git') && git.element,
     progress,
   );
 }
 
 /** @param {Source} source */
-function actions(source) {
-  const about = source.name;
+export function removeButton({ name: about }) {
   const remove = () => confirmFirst(
     { title: `Remove ${about}?`, verb: 'Remove', submit: () => api('DELETE', `/sources/${about}`) },
-    h('p', null, 'Kennel deletes its own copy and the credentials. Runs and their adapters stay.'),
+    h('p', null, 'Kennel deletes its own copy, the index and the credentials. Runs and their adapters stay.'),
   );
+  return button('Remove', remove, { kind: 'danger', about });
+}
+
+/** @param {Source} source */
+function actions(source) {
+  const about = source.name;
   return row(
     source.summary && button('Files', () => scanDialog(source), { about: `of ${about}` }),
     button('Refresh', () => api('POST', `/sources/${about}/refresh`), { about }),
     button('Settings', () => sourceDialog(source), { about: `of ${about}` }),
-    button('Remove', remove, { kind: 'danger', about }),
+    removeButton(source),
   );
 }
 
 /** @param {Source} source */
-function stateCell({ name, state, progress, scanned_ms: scannedMs }) {
+export function stateCell({ name, state, progress, scanned_ms: scannedMs }) {
   const detail = state === 'scanning' ? progressBar(`Scan of ${name}`, progress) : scannedMs > 0 && ago(scannedMs);
   return [badge(TONES[state] ?? 'busy', state), h('small', null, detail)];
 }
@@ -106,20 +116,22 @@ function trainCell({ summary }) {
 }
 
 /** @param {Source} source */
-function trouble({ name, error, public_key: key }) {
-  if (!error) return null;
-  const words = [error.cause, error.remedy].filter(Boolean).map(sentence).join(' ');
-  return notice(
-    'bad',
-    h('p', null, h('strong', null, `${name}: `), prose(words)),
-    key && [codeBlock(`Deploy key of ${name}`, key), row(copyButton('the deploy key', key))],
-  );
+export function sourceNotices({ name, error, index, warning, public_key: key }) {
+  const say = (/** @type {string} */ subject, /** @type {string[]} */ ...clauses) => {
+    return h('p', null, h('strong', null, `${subject}: `), prose(clauses.filter(Boolean).map(sentence).join(' ')));
+  };
+  const deployKey = key && [codeBlock(`Deploy key of ${name}`, key), row(copyButton('the deploy key', key))];
+  return [
+    error && notice('bad', say(name, error.cause, error.remedy), deployKey),
+    index.error && notice('bad', say(`The index of ${name}`, index.error.cause, index.error.remedy)),
+    warning && notice('warn', say(name, warning)),
+  ];
 }
 
 /** @param {PageContext} context */
 export function sourcesSection({ isAdmin, signal }) {
   const region = h('div', { class: 'stack' });
-  withStatus(signal, ({ sources }) => render(region, sources.map(trouble), table(
+  withStatus(signal, ({ sources }) => render(region, sources.map(sourceNotices), table(
     sources,
     [
       ['Source', (each) => [h('strong', null, each.name), h('small', null, each.location ?? 'uploaded')], 'wide'],

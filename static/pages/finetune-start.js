@@ -4,7 +4,7 @@ import { h, render } from '../lib/dom.js';
 import { bytes, count, plural, sentence } from '../lib/format.js';
 import { live } from '../lib/live.js';
 import { dialog, failure } from '../parts/actions.js';
-import { field, muted, prose, select } from '../parts/widgets.js';
+import { field, muted, notice, prose, select } from '../parts/widgets.js';
 import { REPEAT_WARNING } from './finetune-adapters.js';
 
 const DEFAULT_MINUTES = 20;
@@ -17,6 +17,7 @@ function planView(plan) {
     h('p', null, h('strong', null, split)),
     plan.refusal ? failure(plan.refusal) : muted(`It needs ${bytes(plan.planned_bytes)} on ${plan.device}.`),
     plan.note && muted(prose(sentence(plan.note))),
+    plan.warning && notice('warn', sentence(plan.warning)),
   ];
 }
 

@@ -4,6 +4,7 @@ import { h, render } from '../lib/dom.js';
 import { count, duration, plural } from '../lib/format.js';
 import { markdown } from '../lib/markdown.js';
 import { button, failure } from '../parts/actions.js';
+import { retrievedView } from '../parts/passages.js';
 import { empty, muted } from '../parts/widgets.js';
 
 const NEAR_END_PX = 80;
@@ -24,15 +25,17 @@ function speedOf({ completion_tokens: tokens, queue_ms: queue, prefill_ms: prefi
  */
 async function streamReply(log, request, signal) {
   const [text, footer] = [h('div', { class: 'markdown' }, muted('Reading…')), h('div', { class: 'muted' })];
-  log.append(h('div', { class: 'message assistant' }, text, footer));
+  const message = log.appendChild(h('div', { class: 'message assistant' }, text, footer));
   log.scrollTop = log.scrollHeight;
   let content = '';
-  await readEvents('/playground/chat', { body: { ...request, temperature: 0.3, stream: true }, signal }, (chunk) => {
+  const body = { ...request, temperature: 0.3, stream: true, retrieval: { text: true } };
+  await readEvents('/playground/chat', { body, signal }, (chunk) => {
     if (chunk.error) throw new Error(chunk.error.message);
     const following = log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_END_PX;
     content += chunk.choices[0]?.delta.content ?? '';
     render(text, markdown(content));
     if (chunk.timings) render(footer, h('small', null, speedOf(chunk.timings)));
+    if (chunk.retrieved) message.append(retrievedView(chunk.retrieved));
     if (following) log.scrollTop = log.scrollHeight;
   }).catch((error) => render(footer, signal.aborted ? h('small', null, 'Stopped.') : failure(error)));
   if (!content) render(text, muted('No text came.'));
@@ -41,15 +44,17 @@ async function streamReply(log, request, signal) {
 
 /**
  * @param {() => string} modelOf
+ * @param {string[]} sources
  * @param {AbortSignal} signal
  */
-export function chatPanel(modelOf, signal) {
+export function chatPanel(modelOf, sources, signal) {
   /** @type {Message[]} */
   let messages = [];
   /** @type {AbortController | null} */
   let running = null;
   const log = h('div', { class: 'chat-log', role: 'log', 'aria-label': 'Conversation', tabindex: 0 });
-  const input = h('textarea', { 'aria-label': 'Message', placeholder: 'Ask about code…', rows: 2 });
+  const placeholder = sources.length > 0 ? `Ask about code, or about @${sources[0]}…` : 'Ask about code…';
+  const input = h('textarea', { 'aria-label': 'Message', placeholder, rows: 2 });
   const sendOrStop = h('button', { class: 'primary' }, 'Send');
 
   function startOver() {

@@ -3,7 +3,8 @@ import { api } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
 import { count, duration, plural } from '../lib/format.js';
 import { button, failure } from '../parts/actions.js';
-import { facts, muted } from '../parts/widgets.js';
+import { retrievedView } from '../parts/passages.js';
+import { facts, field, muted, select } from '../parts/widgets.js';
 
 const PAUSE_MS = 80;
 const MAX_TOKENS = 48;
@@ -36,10 +37,29 @@ function stageView(timings, totalMs) {
 }
 
 /**
+ * Which source completions draw on, and what the last one was given.
+ * @param {string[]} sources
+ * @param {() => void} changed
+ */
+function retrievalPanel(sources, changed) {
+  const named = sources.map((name) => /** @type {[string, string]} */ ([`@${name}`, name]));
+  const choice = select([['', 'The one that this code is from'], ...named, ['none', 'None']], { onchange: changed });
+  const region = h('div');
+  return {
+    element: sources.length > 0 && h('div', { class: 'stack' }, field('Repository to draw on', choice), region),
+    wish: () => choice.value !== 'none' && { source: choice.value.slice(1), text: true },
+    /** @param {Passage[] | undefined} passages */
+    show: (passages) => render(region, passages ? retrievedView(passages) : muted('Nothing was retrieved.')),
+  };
+}
+
+/**
  * @param {() => string} modelOf
+ * @param {string[]} sources
  * @param {AbortSignal} signal
  */
-export function ghostEditor(modelOf, signal) {
+export function ghostEditor(modelOf, sources, signal) {
+  const retrieval = retrievalPanel(sources, suggestSoon);
   const input = h(
     'textarea',
     {
@@ -79,10 +99,12 @@ export function ghostEditor(modelOf, signal) {
     const [began, own, at] = [performance.now(), (asking = new AbortController()), input.selectionStart];
     const [prompt, suffix] = [input.value.slice(0, at), input.value.slice(at)];
     try {
-      const body = { model: modelOf(), prompt, suffix, max_tokens: MAX_TOKENS, temperature: 0 };
-      const { choices, timings } = await api('POST', '/playground/completions', body, own.signal);
+      const settings = { max_tokens: MAX_TOKENS, temperature: 0, retrieval: retrieval.wish() };
+      const body = { model: modelOf(), prompt, suffix, ...settings };
+      const { choices, timings, retrieved } = await api('POST', '/playground/completions', body, own.signal);
       if (input.selectionStart === at) show(choices[0].text);
       render(stages, stageView(timings, performance.now() - began));
+      retrieval.show(retrieved);
     } catch (error) {
       if (!own.signal.aborted) render(stages, failure(error));
     }
@@ -127,5 +149,6 @@ export function ghostEditor(modelOf, signal) {
     h('div', { class: 'card-head' }, help, acceptButton),
     spoken,
     stages,
+    retrieval.element,
   ];
 }

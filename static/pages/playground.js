@@ -12,19 +12,24 @@ export function playgroundPage({ isAdmin, signal }) {
    * @param {string} title
    * @param {string[]} names
    * @param {typeof ghostEditor} panel
+   * @param {string[]} sources
    */
-  function half(title, names, panel) {
+  function half(title, names, panel, sources) {
     if (names.length === 0) {
       const remedy = isAdmin ? h('a', { href: '#/models' }, 'Add one.') : 'An admin can add one.';
       return section(title, null, card(empty(`No model is assigned for ${title.toLowerCase()}. `, remedy)));
     }
     const model = select(names.map((name) => [name, name]), { 'aria-label': `${title} model` });
-    return section(title, model, h('div', { class: 'card stack' }, panel(() => model.value, signal)));
+    return section(title, model, h('div', { class: 'card stack' }, panel(() => model.value, sources, signal)));
   }
 
   const page = h('div', { class: 'grid halves' });
-  api('GET', '/playground/models').then(
-    ({ completion, chat }) => page.append(half('Completion', completion, ghostEditor), half('Chat', chat, chatPanel)),
-    (error) => page.append(failure(error)));
+  Promise.all([api('GET', '/playground/models'), api('GET', '/playground/sources')]).then(
+    ([{ completion, chat }, { sources }]) => {
+      const names = sources.map((/** @type {UsableSource} */ source) => source.name);
+      page.append(half('Completion', completion, ghostEditor, names), half('Chat', chat, chatPanel, names));
+    },
+    (error) => page.append(failure(error)),
+  );
   return [page];
 }

@@ -12,13 +12,14 @@
 #include "webgui/records/audit.h"
 #include "webgui/records/status.h"
 #include "webgui/records/usage.h"
+#include "webgui/retrieval/retrieval.h"
 #include "webgui/tuning/tuning.h"
 
 static const struct route *const own_tables[] = {
-    worker_routes,      status_routes,     session_routes, key_routes,  usage_routes,
-    audit_routes,       fleet_routes,      asset_routes,   live_routes, log_routes,
-    diagnostics_routes, playground_routes, source_routes,  run_routes,  adapter_routes,
-    score_routes,       alias_routes,      NULL,
+    worker_routes,      status_routes,     session_routes, key_routes,    usage_routes,
+    audit_routes,       fleet_routes,      asset_routes,   live_routes,   log_routes,
+    diagnostics_routes, playground_routes, source_routes,  search_routes, run_routes,
+    adapter_routes,     score_routes,      alias_routes,   NULL,
 };
 
 static const char *const access_names[N_ACCESSES] = {

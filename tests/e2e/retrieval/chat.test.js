@@ -32,8 +32,10 @@ const messages = [user(QUESTION)];
 const DIALECTS = [
   ['/v1/chat/completions', { messages }, (body) => body.choices[0].message.content,
     (text) => sseEvents(text).map((event) => event.choices?.[0].delta.content)],
-  ['/api/chat', { messages }, (body) => body.message.content, (text) => jsonLines(text).map((line) => line.message.content)],
-  ['/api/generate', { prompt: QUESTION }, (body) => body.response, (text) => jsonLines(text).map((line) => line.response)],
+  ['/api/chat', { messages }, (body) => body.message.content,
+    (text) => jsonLines(text).map((line) => line.message.content)],
+  ['/api/generate', { prompt: QUESTION }, (body) => body.response,
+    (text) => jsonLines(text).map((line) => line.response)],
   ['/v1/responses', { input: QUESTION }, (body) => body.output[0].content[0].text,
     (text) => sseEvents(text).map((event) => event.delta)],
   ['/v1/messages', { messages, max_tokens: 64 }, (body) => body.content[0].text,
@@ -58,7 +60,8 @@ test('later turns repeat the earlier ones as the model saw and wrote them', asyn
   assert.deepEqual(lastMessages(), [quoted, 'It rounds up.', 'Why?']);
   assert.deepEqual([plain.choices[0].message.content, plain.retrieved], ['It rounds up.', undefined]);
 
-  const both = await chat([...messages, message, user('Is the bonus in @payroll like the levy in @harbour?')], { n: 2 });
+  const next = user('Is the bonus in @payroll like the levy in @harbour?');
+  const both = await chat([...messages, message, next], { n: 2 });
   assert.equal(lastMessages()[0], quoted);
   for (const choice of both.choices) {
     assert.match(choice.message.content, /payroll: `pay\/bonus\.py:1-3`/);

@@ -28,7 +28,7 @@ test('a token clones over HTTPS, and another branch can follow', async (t) => {
   await assertCloned(server, ['a.py', 'b.py'], 'made-up');
 });
 
-test("Kennel's own deploy key clones over SSH once the host accepts it, and so does one that is given", async (t) => {
+test('Kennel\'s own deploy key clones over SSH once the host accepts it, and so does one that is given', async (t) => {
   const ssh = await sshServer(t);
   const server = await Server.start();
   t.after(() => server.stop());

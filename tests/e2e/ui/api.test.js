@@ -54,6 +54,7 @@ test('every route that changes something is audited', () => {
   const readOnly = [
     '/admin/api/plan',
     '/admin/api/run-plan',
+    '/admin/api/search',
     '/admin/api/session',
     '/admin/api/playground/completions',
     '/admin/api/playground/chat',

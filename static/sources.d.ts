@@ -1,0 +1,32 @@
+// What the admin API answers about indexes and retrieval (docs/openapi.yaml).
+
+interface Source {
+  limited: boolean;
+  keys: string[];
+  warning: string | null;
+  index: {
+    state: 'none' | 'queued' | 'indexing' | 'ready' | 'failed';
+    progress: number;
+    summary: { files: number; lines: number; definitions: number; bytes: number; indexed_ms: number } | null;
+    error: { cause: string; remedy: string } | null;
+  };
+}
+
+interface RunPlan {
+  warning: string | null;
+}
+
+interface UsableSource {
+  name: string;
+  indexed: boolean;
+}
+
+interface Passage {
+  source: string;
+  path: string;
+  first_line: number;
+  last_line: number;
+  reason: 'match' | 'definition' | 'similar';
+  names: string[];
+  text: string;
+}
