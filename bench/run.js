@@ -6,6 +6,7 @@ import path from 'node:path';
 import { measureFairness } from './fairness.js';
 import { measureOverhead } from './overhead.js';
 import { markdownTable } from './report.js';
+import { measureRetrieval } from './retrieval.js';
 import { THREADS } from './servers.js';
 import { measureThroughput } from './throughput.js';
 import { measureTuning } from './tuning.js';
@@ -39,6 +40,10 @@ const sections = {
   fairness: () => measureFairness(model),
   techniques: () => measureTechniques(inputs(), Number(process.env.EPISODES || 6)),
   tuning: () => measureTuning(inputs()),
+  retrieval: () => {
+    const [episodes, seed] = [Number(process.env.EPISODES || 12), Number(process.env.SEED || 4)];
+    return measureRetrieval(inputs(), { episodes, seed });
+  },
   q8_0: () => measureShape('q8_0'),
   q4_k_m: () => measureShape('q4_k_m'),
 };

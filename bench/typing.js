@@ -11,7 +11,7 @@ import { startKennel, withContenders } from './servers.js';
  * @param {{ shape: string, episodes: number, seed: number, typists?: number, keyMs?: number }} plan
  * @returns {Promise<(figure: string) => Record<string, number[]>>}
  */
-async function replay(contenders, sources, { shape, episodes, seed, typists = 1, keyMs = 0 }) {
+export async function replay(contenders, sources, { shape, episodes, seed, typists = 1, keyMs = 0 }) {
   const [kennel, ...others] = contenders;
   const against = others.flatMap((other, i) => {
     return ['--against', `${i}=${other.dialect === 'ollama' ? 'ollama' : shape},${other.url},${other.model}`];
