@@ -1,12 +1,10 @@
 #include "eval/exam.h"
 
+#include "lib/common/job_report.h"
 #include "lib/common/utf8.h"
 
-/* Reading prompts is most of the time that scoring takes, so they are short. */
 #define PASSAGE_BYTES 400
-#define BYTES_ABOVE 480
-#define BYTES_BELOW 120
-#define MAX_OVERHANG 200 /* past those, to reach a line's end */
+#define MAX_OVERHANG 200 /* past the context, to reach a line's end */
 #define LINES_A_PASSAGE 3
 
 struct passage {
@@ -57,11 +55,11 @@ static size_t line_boundary(const struct exam_file *file, size_t at)
 
 /* One line from each third of the passage. Two of three are whole lines. */
 static void add_passage(struct exam *exam, struct question question, const struct passage *passage,
-                        size_t max_lines)
+                        size_t max_lines, size_t context_bytes)
 {
     const struct exam_file *file = question.file;
     uint64_t dice = passage->lot;
-    question.top = line_boundary(file, passage->start - MIN(passage->start, BYTES_ABOVE));
+    question.top = line_boundary(file, passage->start - MIN(passage->start, context_bytes));
     for (size_t i = 0; i < LINES_A_PASSAGE && exam->count < max_lines; i++) {
         size_t from = line_boundary(file, passage->start + i * PASSAGE_BYTES / LINES_A_PASSAGE);
         size_t to = line_boundary(file, passage->start + (i + 1) * PASSAGE_BYTES / LINES_A_PASSAGE);
@@ -69,12 +67,12 @@ static void add_passage(struct exam *exam, struct question question, const struc
         if (from >= to ||
             !corpus_draw_hole(file->text, file->len, from, to, kind, &dice, &question.hole))
             continue;
-        question.bottom = line_boundary(file, question.hole.end + BYTES_BELOW);
+        question.bottom = line_boundary(file, question.hole.end + context_bytes / 4);
         *ARRAY_PUSH(exam->questions, exam->count) = question;
     }
 }
 
-struct exam exam_draw(const struct exam_file *files, size_t n_files, size_t max_lines)
+struct exam exam_draw(const struct exam_file *files, size_t n_files, size_t max_lines, size_t context_bytes)
 {
     struct exam exam = {0};
     struct passage *passages = NULL;
@@ -87,7 +85,7 @@ struct exam exam_draw(const struct exam_file *files, size_t n_files, size_t max_
                                     .file_number = *number ? *number - 1 : n_files_used,
                                     .passage = n_passages_used};
         size_t before = exam.count;
-        add_passage(&exam, question, &passages[i], max_lines);
+        add_passage(&exam, question, &passages[i], max_lines, context_bytes);
         n_passages_used += exam.count > before;
         if (exam.count > before && !*number)
             *number = ++n_files_used;
@@ -95,4 +93,24 @@ struct exam exam_draw(const struct exam_file *files, size_t n_files, size_t max_
     free(numbers);
     free(passages);
     return exam;
+}
+
+bool question_is_in(const struct question *question, enum eval_group group)
+{
+    return group == GROUP_ALL || (group == GROUP_CROSS_FILE) == (question->needs.count > 0);
+}
+
+void exam_classify(struct exam *exam, struct index *index, enum eval_group group, size_t max_lines)
+{
+    size_t n_kept = 0;
+    for (size_t i = 0; i < exam->count && n_kept < max_lines; i++) {
+        struct question *question = &exam->questions[i];
+        if (index)
+            question->needs = index_needs(index, question->file->path, question->file->text,
+                                          question->hole.start, question->hole.end);
+        if (question_is_in(question, group))
+            exam->questions[n_kept++] = *question;
+        job_report_progress();
+    }
+    exam->count = n_kept;
 }

@@ -1,7 +1,9 @@
-/* The lines that both models are asked to fill in. The same files always give the same lines. */
+/* The lines that models are asked to fill in. The same files always give the same lines. */
 #pragma once
 
 #include "lib/corpus/holes.h"
+#include "lib/index/needs.h"
+#include "lib/training/evaluation_file.h"
 
 struct exam_file {
     const char *path, *text;
@@ -15,7 +17,11 @@ struct question {
     int file_number, passage; /* each from 0, with no gap */
     struct hole hole;
     size_t top, bottom;
+    struct needs needs; /* none until exam_classify() */
 };
+
+/* A verdict's prompts are short, since reading them is most of the time that scoring takes. */
+#define EXAM_SHORT_CONTEXT_BYTES 480
 
 /* {0} is empty. */
 struct exam {
@@ -24,5 +30,10 @@ struct exam {
 };
 
 /* At most `max_lines` different lines. Files take turns, so that a long one does not outweigh the
- * rest. The files must outlive the exam; free() its questions. */
-struct exam exam_draw(const struct exam_file *files, size_t n_files, size_t max_lines);
+ * rest. A prompt has at least `context_bytes` above the cursor and a quarter of that below, where
+ * the file does. The files must outlive the exam; free() its questions. */
+struct exam exam_draw(const struct exam_file *files, size_t n_files, size_t max_lines, size_t context_bytes);
+/* Finds what each line needs, and keeps the first `max_lines` of those in the group. Their files and
+ * passages keep their numbers. With a NULL index, no line needs anything. */
+void exam_classify(struct exam *exam, struct index *index, enum eval_group group, size_t max_lines);
+bool question_is_in(const struct question *question, enum eval_group group);

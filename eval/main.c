@@ -1,5 +1,6 @@
-/* kennel-eval: scores two models on held-out files, as a client of the server. See report.h. */
-#include "eval/sitting.h"
+/* kennel-eval: scores models on a source's lines, as a client of the server. Its command lines are in
+ * lib/training/verdict_file.h and lib/training/evaluation_file.h. */
+#include "eval/figures.h"
 #include "lib/adapter/adapter_file.h"
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
@@ -16,23 +17,37 @@
 #define USAGE                                                                                      \
     "usage: kennel-eval [--data DIR] (--run RUN | --source NAME | --corpus FILE) [--base MODEL] "  \
     "[--tuned MODEL] [--lines N] [--out FILE] [--status FILE]; only --run can do without the "     \
-    "two models"
+    "two models. Or: --source NAME --model MODEL... [--retrieval both|on|off] " \
+    "[--only cross_file|other] [--context-bytes N]"
 #define STATUS_EVERY_MS 200
 #define LOG_EVERY_MS 10000
 #define MAX_SETTINGS_BYTES MIB
 
-enum option { DATA, RUN, SOURCE, CORPUS, BASE, TUNED, LINES, OUT, STATUS, N_OPTIONS };
+enum option { DATA, RUN, SOURCE, CORPUS, BASE, TUNED, LINES, OUT, STATUS, MODEL, RETRIEVAL, ONLY, CONTEXT_BYTES, N_OPTIONS };
 
 static const char *const option_names[N_OPTIONS] = {
-    "--data", "--run", "--source", "--corpus", "--base", "--tuned", "--lines", "--out", "--status"};
+    "--data", "--run", "--source", "--corpus", "--base", "--tuned", "--lines", "--out", "--status", "--model", "--retrieval", "--only", "--context-bytes"};
 
 /* Each is on the heap, or NULL. */
 static char *options[N_OPTIONS];
+/* Each --model, in argv. */
+static const char *models[EVAL_MAX_MODELS];
+static size_t n_models;
 
 struct progress {
     size_t n_done, n_lines;
     int64_t began_ms, published_ms, logged_ms;
 };
+
+static bool options_go_together(void)
+{
+    if (!!options[RUN] + !!options[SOURCE] + !!options[CORPUS] != 1)
+        return false;
+    if (options[MODEL])
+        return options[SOURCE] && !options[BASE] && !options[TUNED];
+    return !options[RETRIEVAL] && !options[ONLY] && !options[CONTEXT_BYTES] &&
+           (options[RUN] || (options[BASE] && options[TUNED]));
+}
 
 static void read_options(int argc, char **argv)
 {
@@ -41,9 +56,12 @@ static void read_options(int argc, char **argv)
         if (option < 0 || i + 1 == argc || !*argv[i + 1])
             die(EXIT_NO_RETRY, USAGE);
         str_assign(&options[option], argv[i + 1]);
+        if (option == MODEL && n_models == EVAL_MAX_MODELS)
+            die(EXIT_NO_RETRY, "--model may be given up to %d times", EVAL_MAX_MODELS);
+        if (option == MODEL)
+            models[n_models++] = argv[i + 1];
     }
-    int n_corpora = !!options[RUN] + !!options[SOURCE] + !!options[CORPUS];
-    if (n_corpora != 1 || (!options[RUN] && !(options[BASE] && options[TUNED])))
+    if (!options_go_together())
         die(EXIT_NO_RETRY, USAGE);
     char *data_dir = data_dir_resolve(options[DATA]);
     free(options[DATA]);
@@ -125,7 +143,7 @@ static void note_progress(void *context, size_t n_done, size_t n_lines)
     }
 }
 
-/* Takes the verdict. */
+/* Takes the verdict, or an evaluation's result. */
 static int deliver(struct json *verdict, struct err *err)
 {
     struct buf text = {0};
@@ -136,10 +154,30 @@ static int deliver(struct json *verdict, struct err *err)
         rc = file_publish(options[OUT], text.data, text.len, PUBLISH_DURABLE, err);
     else if (write_all(STDOUT_FILENO, text.data, text.len) < 0)
         rc = fail_errno(err, "print the verdict");
-    log_info("%s: %s", json_str(verdict, "verdict", ""), json_str(verdict, "reason", ""));
+    if (!options[MODEL])
+        log_info("%s: %s", json_str(verdict, "verdict", ""), json_str(verdict, "reason", ""));
     buf_release(&text);
     json_free(verdict);
     return rc;
+}
+
+static int plan_evaluation(struct sitting_plan *plan, struct err *err)
+{
+    static const char *const retrievals[] = {EVAL_RETRIEVAL_NAMES}, *const groups[] = {EVAL_GROUP_NAMES};
+    int retrieval = options[RETRIEVAL] ? str_index(retrievals, N_EVAL_RETRIEVALS, options[RETRIEVAL]) : RETRIEVAL_BOTH;
+    int only = options[ONLY] ? str_index(groups, N_EVAL_GROUPS, options[ONLY]) : GROUP_ALL;
+    int64_t context_bytes = EVAL_DEFAULT_CONTEXT_BYTES;
+    if (retrieval < 0 || only < 0)
+        return fail_invalid(err, USAGE);
+    if (options[CONTEXT_BYTES] && parse_int(options[CONTEXT_BYTES], EVAL_MIN_CONTEXT_BYTES, EVAL_MAX_CONTEXT_BYTES, &context_bytes, err) < 0)
+        return fail_within(err, "--context-bytes");
+    memcpy(plan->names, models, sizeof models);
+    plan->n_names = n_models;
+    plan->source = options[SOURCE];
+    plan->retrieval = retrieval;
+    plan->only = only;
+    plan->context_bytes = (size_t)context_bytes;
+    return 0;
 }
 
 static int evaluate(struct progress *progress, struct err *err)
@@ -154,11 +192,17 @@ static int evaluate(struct progress *progress, struct err *err)
     struct sitting_plan plan = {.data_dir = options[DATA],
                                 .corpus_path = options[CORPUS],
                                 .names = {options[BASE], options[TUNED]},
+                                .n_names = N_SIDES,
+ .context_bytes = EXAM_SHORT_CONTEXT_BYTES,
                                 .max_lines = (size_t)max_lines,
                                 .progress = note_progress,
                                 .context = progress};
+    if (options[MODEL] && plan_evaluation(&plan, err) < 0)
+        return -1;
     struct sitting sitting = {0};
-    int rc = sitting_run(&plan, &sitting, err) < 0 ? -1 : deliver(sitting_verdict(&sitting), err);
+    int rc = sitting_run(&plan, &sitting, err);
+    if (rc == 0)
+        rc = deliver(plan.source ? sitting_evaluation(&sitting, &plan) : sitting_verdict(&sitting), err);
     sitting_release(&sitting);
     return rc;
 }

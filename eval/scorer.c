@@ -73,10 +73,14 @@ static struct attempt mark(const struct json *reply, const struct question *ques
     struct attempt attempt = {
         .text = xstrdup(text),
         .n_tokens = (int)json_int(reply, "tokens", 0),
+        .latency_ms = json_number(reply, "latency_ms", 0),
+        .retrieval_ms = json_number(reply, "retrieval_ms", 0),
         .values = {[MEASURE_LOSS] = json_number(reply, "loss", 0),
                    [MEASURE_EXACT_MATCH] = str_eq(suggested, expected),
                    [MEASURE_SIMILARITY] = eval_edit_similarity(suggested, expected),
                    [MEASURE_STOP] = json_bool(reply, "stopped", false)}};
+    for (size_t i = 0; i < question->needs.count; i++)
+        attempt.n_needs_met += need_is_met(question->needs.items[i], json_get(reply, "retrieved"));
     free(expected);
     free(suggested);
     return attempt;
@@ -89,6 +93,7 @@ int scorer_ask(struct server_client *server, const struct contestant *contestant
     struct hole hole = question->hole;
     struct json *body = json_new_object();
     json_set_str(body, "model", contestant->name);
+    json_set_str(body, "source", contestant->source);
     json_set_str(body, "path", question->file->path);
     json_set(body, "prefix", json_new_strn(text + question->top, hole.start - question->top));
     json_set(body, "line", json_new_strn(text + hole.start, hole.end - hole.start));

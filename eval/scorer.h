@@ -9,11 +9,13 @@
 struct contestant {
     char name[200];    /* MODEL:ADAPTER or MODEL:base, so that no activation changes its meaning */
     char adapter[128]; /* "" for none */
+    const char *source; /* to retrieve from, or NULL */
 };
 
 struct attempt {
     char *text; /* the suggestion, which the caller frees */
-    int n_tokens;
+    int n_tokens, n_needs_met;
+    double latency_ms, retrieval_ms; /* the first includes the second */
     double values[N_MEASURES];
 };
 

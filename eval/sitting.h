@@ -1,25 +1,36 @@
-/* One comparison of two models, from the held-out files to the verdict. */
+/* Models answering the same lines of a source, from the choice of files to their attempts. */
 #pragma once
 
 #include "eval/scorer.h"
 #include "lib/corpus/corpus.h"
+#include "lib/training/evaluation_file.h"
+
+#define MAX_CONTESTANTS (EVAL_MAX_MODELS * 4)
 
 struct sitting_plan {
     const char *data_dir, *corpus_path;
-    const char *names[N_SIDES];
-    size_t max_lines;
+    const char *names[EVAL_MAX_MODELS];
+    size_t n_names, max_lines;
+    /* For an evaluation, as evaluation_file.h describes. For a verdict the source is NULL, and the
+     * two names answer on held-out files with no retrieval. */
+    const char *source;
+    enum eval_retrieval retrieval;
+    enum eval_group only;
+    size_t context_bytes;
     void (*progress)(void *context, size_t n_done, size_t n_lines);
     void *context;
 };
 
 /* {0} is empty. */
 struct sitting {
-    struct contestant contestants[N_SIDES];
+    struct contestant contestants[MAX_CONTESTANTS];
+    size_t n_contestants;
     struct corpus corpus;
     struct exam_file *files;
     size_t n_files, n_files_left_out;
+    bool takes_all_files;
     struct exam exam;
-    struct attempt (*attempts)[N_SIDES]; /* by question */
+    struct attempt *attempts; /* see sitting_attempts() */
     int64_t elapsed_ms;
 };
 
@@ -27,5 +38,8 @@ struct sitting {
 int sitting_run(const struct sitting_plan *plan, struct sitting *sitting, struct err *err);
 void sitting_release(struct sitting *sitting);
 
-/* The verdict of report.h. */
-struct json *sitting_verdict(const struct sitting *sitting) NEVER_NULL;
+/* By contestant. */
+static inline struct attempt *sitting_attempts(const struct sitting *sitting, size_t question)
+{
+    return sitting->attempts + question * sitting->n_contestants;
+}

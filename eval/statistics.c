@@ -40,6 +40,11 @@ static int compare_numbers(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
+void eval_sort(double *numbers, size_t count)
+{
+    qsort(numbers, count, sizeof *numbers, compare_numbers);
+}
+
 /* The bootstrap's spread is too small by the first factor, and its tails by the second, which is
  * Student's quantile over the normal's. */
 static double widening(int n_groups)
@@ -62,7 +67,7 @@ static struct interval resample(const struct totals *groups, int n_groups, enum 
             add_totals(&drawn, &groups[corpus_dice(&dice) % (uint64_t)n_groups]);
         differences[i] = difference_of(&drawn, measure);
     }
-    qsort(differences, N_RESAMPLES, sizeof *differences, compare_numbers);
+    eval_sort(differences, N_RESAMPLES);
     int n_outside = (int)(TAIL * N_RESAMPLES);
     double low = differences[n_outside], high = differences[N_RESAMPLES - 1 - n_outside];
     free(differences);

@@ -42,5 +42,7 @@ struct judgement {
 
 struct judgement eval_judge(const struct comparison *comparison);
 
+void eval_sort(double *numbers, size_t count);
+
 /* 1 less the edit distance in characters over the longer one's length. Both are valid UTF-8. */
 double eval_edit_similarity(const char *a, const char *b);

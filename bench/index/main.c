@@ -92,6 +92,16 @@ static bool quotes(const struct passages *found, struct span line)
     return false;
 }
 
+static bool meets(struct need need, const struct passages *found)
+{
+    struct json *list = json_new_array();
+    for (size_t i = 0; i < found->count; i++)
+        json_push(list, passage_to_json(&found->items[i]));
+    bool is_met = need_is_met(need, list);
+    json_free(list);
+    return is_met;
+}
+
 static void try_recall(struct trial *trial, struct spot spot)
 {
     struct hole hole = spot.hole;
@@ -103,13 +113,13 @@ static void try_recall(struct trial *trial, struct spot spot)
         note(&trial->quoted,
              quotes(&found, (struct span){spot.text + hole.start, hole.end - hole.start}));
     for (size_t i = 0; i < needs.count; i++)
-        note(&trial->definitions[AT_LINE], need_is_met(needs.items[i], &found));
+        note(&trial->definitions[AT_LINE], meets(needs.items[i], &found));
     passages_release(&found);
     for (enum moment moment = AT_NAME; moment < N_MOMENTS; moment++) {
         struct need need = needs.items[0];
         size_t n_letters = moment == AT_LETTERS ? MIN(LETTERS_BEGUN, need.len - 1) : 0;
         found = retrieve_without(trial, spot, (size_t)(need.at - spot.text) + n_letters);
-        note(&trial->definitions[moment], need_is_met(need, &found));
+        note(&trial->definitions[moment], meets(need, &found));
         passages_release(&found);
     }
 }

@@ -85,14 +85,12 @@ struct needs index_needs(struct index *index, const char *path, const char *text
     return needs;
 }
 
-bool need_is_met(struct need need, const struct passages *passages)
+bool need_is_met(struct need need, const struct json *passages)
 {
-    for (size_t i = 0; i < passages->count; i++) {
-        for (const char *name = passages->items[i].names; *name; name += strspn(name, " ")) {
-            size_t len = strcspn(name, " ");
-            if (len == need.len && memcmp(name, need.at, len) == 0)
+    JSON_EACH (passage, passages) {
+        JSON_EACH (name, json_get(passage, "names")) {
+            if (span_eq(span_of(json_as_str(name, "")), (struct span){need.at, need.len}))
                 return true;
-            name += len;
         }
     }
     return false;

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "lib/index/index.h"
-#include "lib/index/passage.h"
 
-#define MAX_NEEDS 16
+#define MAX_NEEDS 8
 
 struct need {
     const char *at; /* in the file's text */
@@ -24,5 +23,5 @@ struct needs {
  * after a ".", and otherwise at the top level. */
 struct needs index_needs(struct index *index, const char *path, const char *text, size_t start,
                          size_t end);
-/* Whether a passage gives a definition of that name. */
-bool need_is_met(struct need need, const struct passages *passages);
+/* Whether a definition of that name is among passages, each as passage_to_json() gives it. */
+bool need_is_met(struct need need, const struct json *passages);

@@ -1,13 +1,16 @@
 /* The routes of kennel-eval. A line is scored by two fills with one prompt, built as for an editor:
- * the first gives the true line's loss, and the second, from that cache, the suggestion. They have
- * the lowest priority, and are no part of anyone's usage. */
+ * the first gives the suggestion and is timed, and the second, from that cache, the true line's
+ * loss. They have the lowest priority, and are no part of anyone's usage. With a "source", the
+ * prompt has what retrieval finds there in files other than the line's own. */
 #include "webgui/adapters/adapters.h"
 
+#include "lib/common/clock.h"
 #include "lib/worker/protocol.h"
 #include "webgui/dialects/answer.h"
 #include "webgui/dialects/models.h"
 #include "webgui/http/http.h"
 #include "webgui/queue/queue.h"
+#include "webgui/retrieval/retrieval.h"
 
 #define MAX_LINE_TOKENS 64
 /* A token's loss is capped, so that an impossible one leaves the figures finite. */
@@ -16,7 +19,10 @@
 struct scoring {
     struct http_call *call;
     char model[128];
-    struct task suggestion; /* until it is submitted */
+    struct task task; /* until it is submitted with the true line */
+    char *line;
+    struct retrieval retrieval;
+    int64_t began_us, latency_us;
     struct run *run;
     struct answer answer;
 };
@@ -26,14 +32,16 @@ static void scoring_free(void *context)
     struct scoring *scoring = context;
     if (scoring->run)
         run_cancel(scoring->run);
-    task_release(&scoring->suggestion);
+    task_release(&scoring->task);
+    retrieval_release(&scoring->retrieval);
+    free(scoring->line);
     answer_release(&scoring->answer);
     free(scoring);
 }
 
-static struct json *describe_score(const struct answer *answer)
+static struct json *describe_score(const struct scoring *scoring)
 {
-    const struct choice *scored = &answer->choices[0], *suggested = &answer->choices[1];
+    const struct choice *suggested = &scoring->answer.choices[0], *scored = suggested + 1;
     double loss = 0;
     JSON_EACH (token, scored->logprobs)
         loss += MIN(-json_number(token, "logprob", -MAX_TOKEN_LOSS), MAX_TOKEN_LOSS);
@@ -42,7 +50,9 @@ static struct json *describe_score(const struct answer *answer)
     json_set_int(body, "tokens", (int64_t)json_count(scored->logprobs));
     json_set_str(body, "text", buf_str(&suggested->text));
     json_set_bool(body, "stopped", suggested->reason == FINISH_END);
-    return body;
+    json_set_number(body, "latency_ms", (double)scoring->latency_us / 1000);
+    json_set_number(body, "retrieval_ms", scoring->retrieval.took_ms);
+    return retrieval_report(&scoring->retrieval, body);
 }
 
 static void receive(void *context, const struct result *result);
@@ -66,11 +76,13 @@ static void receive(void *context, const struct result *result)
         return;
     scoring->run = NULL;
     if (result->type == RESULT_DONE && scoring->answer.n_choices == 1) {
-        submit(scoring, &scoring->suggestion);
+        scoring->latency_us = monotonic_us() - scoring->began_us;
+        scoring->task.reference = xstrdup(scoring->line);
+        submit(scoring, &scoring->task);
         return;
     }
     if (result->type == RESULT_DONE)
-        http_reply_json(scoring->call, 200, describe_score(&scoring->answer));
+        http_reply_json(scoring->call, 200, describe_score(scoring));
     else
         http_fail(scoring->call, result->error);
     scoring_free(scoring);
@@ -105,6 +117,24 @@ static const struct model *named_model(struct http_call *call, const struct json
     return model;
 }
 
+static void suggest(void *context)
+{
+    struct scoring *scoring = context;
+    struct task suggestion = task_copy(&scoring->task);
+    scoring->run = NULL;
+    submit(scoring, &suggestion);
+}
+
+static void retrieve_and_suggest(struct scoring *scoring, const struct model *model)
+{
+    struct err err;
+    scoring->run = retrieval_add_to_fill(model, &scoring->retrieval, &scoring->task, suggest, scoring, &err);
+    if (scoring->run)
+        return;
+    http_fail(scoring->call, &err);
+    scoring_free(scoring);
+}
+
 static void post_score(struct http_call *call)
 {
     const struct json *body;
@@ -115,11 +145,16 @@ static void post_score(struct http_call *call)
     struct scoring *scoring = xcalloc(1, sizeof *scoring);
     scoring->call = call;
     STR_COPY(scoring->model, model->name);
-    scoring->suggestion = line_task(body, adapter);
-    struct task truth = task_copy(&scoring->suggestion);
-    truth.reference = xstrdup(json_str(body, "line", ""));
+    scoring->task = line_task(body, adapter);
+    scoring->line = xstrdup(json_str(body, "line", ""));
+    scoring->retrieval.source = json_str(body, "source", NULL);
+    scoring->retrieval.without_file = json_str(body, "path", NULL);
+    scoring->began_us = monotonic_us();
     http_on_close(call, scoring_free, scoring);
-    submit(scoring, &truth);
+    if (scoring->retrieval.source)
+        retrieve_and_suggest(scoring, model);
+    else
+        suggest(scoring);
 }
 
 static void post_resolve(struct http_call *call)

@@ -124,7 +124,7 @@ TEST(files_take_turns_and_no_line_is_asked_twice)
     size_t short_len = (size_t)(strstr(text.data, "    café_300 ") - text.data);
     struct exam_file files[] = {
         {"long", text.data, text.len}, {"empty", "", 0}, {"short", text.data, short_len}};
-    struct exam exam = exam_draw(files, 3, 60);
+    struct exam exam = exam_draw(files, 3, 60, EXAM_SHORT_CONTEXT_BYTES);
     assert_int_equal(exam.count, 60);
     int n_short = 0;
     for (const struct question *one = exam.questions; one < exam.questions + exam.count; one++) {
