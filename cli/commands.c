@@ -30,6 +30,10 @@ extern const struct command finetune_activate_command;
 extern const struct command finetune_rollback_command;
 extern const struct command finetune_export_command;
 extern const struct command finetune_import_command;
+extern const struct command eval_command;
+extern const struct command evaluation_list_command;
+extern const struct command evaluation_show_command;
+extern const struct command evaluation_remove_command;
 extern const struct command key_add_command;
 extern const struct command key_revoke_command;
 extern const struct command key_list_command;
@@ -69,6 +73,10 @@ const struct command *const cli_commands[] = {
     &finetune_rollback_command,
     &finetune_export_command,
     &finetune_import_command,
+    &eval_command,
+    &evaluation_list_command,
+    &evaluation_show_command,
+    &evaluation_remove_command,
     &key_add_command,
     &key_revoke_command,
     &key_list_command,

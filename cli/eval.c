@@ -24,7 +24,8 @@ static void add_entry_cells(struct table *table, const struct json *entry)
 
 static void add_interval_cell(struct table *table, const struct json *interval, bool is_change)
 {
-    double mean = 100 * json_number(interval, "mean", 0), low = 100 * json_number(interval, "low", 0),
+    double mean = 100 * json_number(interval, "mean", 0),
+           low = 100 * json_number(interval, "low", 0),
            high = 100 * json_number(interval, "high", 0);
     if (!interval)
         table_cell(table, "%s", "");
@@ -38,7 +39,8 @@ static void print_group(const struct json *result, const char *key, const char *
 {
     static const char *const measures[] = {"exact_match", "edit_similarity"};
     const struct json *group = json_get(json_get(result, "groups"), key);
-    printf("%s: %" PRId64 ", in %" PRId64 " files\n", title, json_int(group, "lines", 0), json_int(group, "files", 0));
+    printf("%s: %" PRId64 ", in %" PRId64 " files\n", title, json_int(group, "lines", 0),
+           json_int(group, "files", 0));
     struct table table = {0};
     table_heading(&table, "MODEL\tRETRIEVAL\tEXACT MATCH %\tCHANGE\tEDIT SIMILARITY %\tCHANGE");
     JSON_EACH (entry, json_get(result, "entries")) {
@@ -63,7 +65,8 @@ static void print_costs(const struct json *result)
         table_cell(&table, "%.0f", json_number(json_get(entry, "latency_ms"), "p50", 0));
         table_cell(&table, "%.0f", json_number(json_get(entry, "latency_ms"), "p95", 0));
         if (definitions)
-            table_cell(&table, "%" PRId64 " of %" PRId64, json_int(definitions, "retrieved", 0), json_int(definitions, "needed", 0));
+            table_cell(&table, "%" PRId64 " of %" PRId64, json_int(definitions, "retrieved", 0),
+                       json_int(definitions, "needed", 0));
         else
             table_cell(&table, "%s", "");
         table_cell(&table, "%s", json_str(entry, "verdict", ""));
@@ -107,14 +110,17 @@ static int show(const struct invocation *call, const char *name, struct err *err
 
 static struct json *start(const struct invocation *call, struct err *err)
 {
-    static const struct number_flag numbers[] = {{"--lines", "lines", false}, {"--context-bytes", "context_bytes", false}, {0}};
+    static const struct number_flag numbers[] = {
+        {"--lines", "lines", false}, {"--context-bytes", "context_bytes", false}, {0}};
     struct json *body = json_new_object();
     json_set_str(body, "source", call->operands[0]);
     cli_put_list(body, "models", call, "--model");
     cli_put_text(body, "retrieval", call, "--retrieval");
     cli_put_text(body, "only", call, "--only");
     struct admin_request request = {.method = "POST", .route = ROUTE, .body = body};
-    struct json *reply = cli_put_numbers(body, call, numbers, err) < 0 ? NULL : cli_ask(call->data_dir, request, err);
+    struct json *reply = cli_put_numbers(body, call, numbers, err) < 0
+                             ? NULL
+                             : cli_ask(call->data_dir, request, err);
     json_free(body);
     return reply;
 }
@@ -127,7 +133,8 @@ static int run_eval(const struct invocation *call, struct err *err)
     const char *name = json_str(started, "name", "");
     bool waits = !flag_value(call, "--no-wait");
     if (!flag_value(call, "--json"))
-        printf("Started %s, which goes on by itself; `kennel evaluation show %s` has the result.\n", name, name);
+        printf("Started %s, which goes on by itself; `kennel evaluation show %s` has the result.\n",
+               name, name);
     else if (!waits)
         cli_print_json(started);
     int rc = waits ? show(call, name, err) : 0;
@@ -162,7 +169,8 @@ static void print_evaluations(const struct json *evaluations)
 
 static int run_list(const struct invocation *call, struct err *err)
 {
-    return cli_list(call, (struct admin_request){.method = "GET", .route = ROUTE}, "evaluations", print_evaluations, err);
+    return cli_list(call, (struct admin_request){.method = "GET", .route = ROUTE}, "evaluations",
+                    print_evaluations, err);
 }
 
 static int run_show(const struct invocation *call, struct err *err)

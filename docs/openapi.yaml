@@ -318,6 +318,37 @@ paths:
     parameters: *named
     post: { x-access: admin, summary: Take up a stopped or failed run, responses: *one-run }
 
+  /evaluations:
+    get: { x-access: viewer, summary: 'The `evaluations`, oldest first, without their results', responses: *done }
+    post:
+      x-access: admin
+      summary: Measure completion on a source
+      requestBody:
+        content:
+          application/json:
+            schema:
+              required: [source]
+              properties:
+                source: { type: string }
+                models: { type: array, maxItems: 4, items: { type: string }, description: MODEL or MODEL:ADAPTER }
+                retrieval: { enum: [both, 'on', 'off'], default: both }
+                only: { enum: [all, cross_file, other], default: all }
+                lines: { type: integer, minimum: 1, maximum: 100000, default: 300 }
+                context_bytes: { type: integer, minimum: 100, maximum: 32000, default: 2000 }
+      responses:
+        '201':
+          description: >-
+            `name`, `settings`, `state` (queued, scoring, done or failed), `progress`, `eta_ms`, `created_ms`,
+            `finished_ms` and `error`
+        default: *error
+  /evaluations/{name}:
+    parameters: *named
+    get:
+      x-access: viewer
+      summary: One evaluation, with its `result` once done. Only an admin gets the result's `examples`
+      responses: *done
+    delete: { x-access: admin, summary: Stop an evaluation and forget it, responses: *done }
+
   /playground/models:
     get:
       x-access: member

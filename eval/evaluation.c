@@ -4,7 +4,8 @@
 
 static const char *const group_names[N_EVAL_GROUPS] = {EVAL_GROUP_NAMES};
 
-static struct json *times_to_json(const struct sitting *sitting, size_t contestant, bool of_retrieval)
+static struct json *times_to_json(const struct sitting *sitting, size_t contestant,
+                                  bool of_retrieval)
 {
     size_t count = sitting->exam.count;
     double *times = xcalloc(count, sizeof *times), sum = 0;
@@ -44,7 +45,8 @@ static void add_group_figures(struct json *entry, const struct sitting *sitting,
     struct json *figures = json_set_object(entry, group_names[group]);
     for (enum measure measure = 0; measure < N_MEASURES; measure++) {
         own.differences[measure].low = MAX(own.differences[measure].low, 0);
-        struct json *figure = json_set(figures, measure_names[measure], interval_to_json(own.differences[measure]));
+        struct json *figure =
+            json_set(figures, measure_names[measure], interval_to_json(own.differences[measure]));
         if (contestant > 0)
             json_set(figure, "change", interval_to_json(change.differences[measure]));
     }

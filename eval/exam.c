@@ -72,7 +72,8 @@ static void add_passage(struct exam *exam, struct question question, const struc
     }
 }
 
-struct exam exam_draw(const struct exam_file *files, size_t n_files, size_t max_lines, size_t context_bytes)
+struct exam exam_draw(const struct exam_file *files, size_t n_files, size_t max_lines,
+                      size_t context_bytes)
 {
     struct exam exam = {0};
     struct passage *passages = NULL;

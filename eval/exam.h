@@ -32,8 +32,9 @@ struct exam {
 /* At most `max_lines` different lines. Files take turns, so that a long one does not outweigh the
  * rest. A prompt has at least `context_bytes` above the cursor and a quarter of that below, where
  * the file does. The files must outlive the exam; free() its questions. */
-struct exam exam_draw(const struct exam_file *files, size_t n_files, size_t max_lines, size_t context_bytes);
-/* Finds what each line needs, and keeps the first `max_lines` of those in the group. Their files and
- * passages keep their numbers. With a NULL index, no line needs anything. */
+struct exam exam_draw(const struct exam_file *files, size_t n_files, size_t max_lines,
+                      size_t context_bytes);
+/* Finds what each line needs, and keeps the first `max_lines` of those in the group. Their files
+ * and passages keep their numbers. With a NULL index, no line needs anything. */
 void exam_classify(struct exam *exam, struct index *index, enum eval_group group, size_t max_lines);
 bool question_is_in(const struct question *question, enum eval_group group);

@@ -6,7 +6,8 @@
 /* The verdict of verdict_file.h. */
 struct json *sitting_verdict(const struct sitting *sitting) NEVER_NULL;
 /* The result of evaluation_file.h. */
-struct json *sitting_evaluation(const struct sitting *sitting, const struct sitting_plan *plan) NEVER_NULL;
+struct json *sitting_evaluation(const struct sitting *sitting,
+                                const struct sitting_plan *plan) NEVER_NULL;
 
 #define NO_CONTESTANT SIZE_MAX
 

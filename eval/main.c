@@ -1,5 +1,5 @@
-/* kennel-eval: scores models on a source's lines, as a client of the server. Its command lines are in
- * lib/training/verdict_file.h and lib/training/evaluation_file.h. */
+/* kennel-eval: scores models on a source's lines, as a client of the server. Its command lines are
+ * in lib/training/verdict_file.h and lib/training/evaluation_file.h. */
 #include "eval/figures.h"
 #include "lib/adapter/adapter_file.h"
 #include "lib/common/clock.h"
@@ -17,16 +17,32 @@
 #define USAGE                                                                                      \
     "usage: kennel-eval [--data DIR] (--run RUN | --source NAME | --corpus FILE) [--base MODEL] "  \
     "[--tuned MODEL] [--lines N] [--out FILE] [--status FILE]; only --run can do without the "     \
-    "two models. Or: --source NAME --model MODEL... [--retrieval both|on|off] " \
+    "two models. Or: --source NAME --model MODEL... [--retrieval both|on|off] "                    \
     "[--only cross_file|other] [--context-bytes N]"
 #define STATUS_EVERY_MS 200
 #define LOG_EVERY_MS 10000
 #define MAX_SETTINGS_BYTES MIB
 
-enum option { DATA, RUN, SOURCE, CORPUS, BASE, TUNED, LINES, OUT, STATUS, MODEL, RETRIEVAL, ONLY, CONTEXT_BYTES, N_OPTIONS };
+enum option {
+    DATA,
+    RUN,
+    SOURCE,
+    CORPUS,
+    BASE,
+    TUNED,
+    LINES,
+    OUT,
+    STATUS,
+    MODEL,
+    RETRIEVAL,
+    ONLY,
+    CONTEXT_BYTES,
+    N_OPTIONS
+};
 
 static const char *const option_names[N_OPTIONS] = {
-    "--data", "--run", "--source", "--corpus", "--base", "--tuned", "--lines", "--out", "--status", "--model", "--retrieval", "--only", "--context-bytes"};
+    "--data", "--run",    "--source", "--corpus",    "--base", "--tuned",        "--lines",
+    "--out",  "--status", "--model",  "--retrieval", "--only", "--context-bytes"};
 
 /* Each is on the heap, or NULL. */
 static char *options[N_OPTIONS];
@@ -163,13 +179,17 @@ static int deliver(struct json *verdict, struct err *err)
 
 static int plan_evaluation(struct sitting_plan *plan, struct err *err)
 {
-    static const char *const retrievals[] = {EVAL_RETRIEVAL_NAMES}, *const groups[] = {EVAL_GROUP_NAMES};
-    int retrieval = options[RETRIEVAL] ? str_index(retrievals, N_EVAL_RETRIEVALS, options[RETRIEVAL]) : RETRIEVAL_BOTH;
+    static const char *const retrievals[] = {EVAL_RETRIEVAL_NAMES}, *const groups[] = {
+                                                                        EVAL_GROUP_NAMES};
+    int retrieval = options[RETRIEVAL]
+                        ? str_index(retrievals, N_EVAL_RETRIEVALS, options[RETRIEVAL])
+                        : RETRIEVAL_BOTH;
     int only = options[ONLY] ? str_index(groups, N_EVAL_GROUPS, options[ONLY]) : GROUP_ALL;
     int64_t context_bytes = EVAL_DEFAULT_CONTEXT_BYTES;
     if (retrieval < 0 || only < 0)
         return fail_invalid(err, USAGE);
-    if (options[CONTEXT_BYTES] && parse_int(options[CONTEXT_BYTES], EVAL_MIN_CONTEXT_BYTES, EVAL_MAX_CONTEXT_BYTES, &context_bytes, err) < 0)
+    if (options[CONTEXT_BYTES] && parse_int(options[CONTEXT_BYTES], EVAL_MIN_CONTEXT_BYTES,
+                                            EVAL_MAX_CONTEXT_BYTES, &context_bytes, err) < 0)
         return fail_within(err, "--context-bytes");
     memcpy(plan->names, models, sizeof models);
     plan->n_names = n_models;
@@ -193,7 +213,7 @@ static int evaluate(struct progress *progress, struct err *err)
                                 .corpus_path = options[CORPUS],
                                 .names = {options[BASE], options[TUNED]},
                                 .n_names = N_SIDES,
- .context_bytes = EXAM_SHORT_CONTEXT_BYTES,
+                                .context_bytes = EXAM_SHORT_CONTEXT_BYTES,
                                 .max_lines = (size_t)max_lines,
                                 .progress = note_progress,
                                 .context = progress};
@@ -202,7 +222,8 @@ static int evaluate(struct progress *progress, struct err *err)
     struct sitting sitting = {0};
     int rc = sitting_run(&plan, &sitting, err);
     if (rc == 0)
-        rc = deliver(plan.source ? sitting_evaluation(&sitting, &plan) : sitting_verdict(&sitting), err);
+        rc = deliver(plan.source ? sitting_evaluation(&sitting, &plan) : sitting_verdict(&sitting),
+                     err);
     sitting_release(&sitting);
     return rc;
 }

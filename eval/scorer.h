@@ -7,8 +7,8 @@
 
 /* A model, and an adapter or none. */
 struct contestant {
-    char name[200];    /* MODEL:ADAPTER or MODEL:base, so that no activation changes its meaning */
-    char adapter[128]; /* "" for none */
+    char name[200];     /* MODEL:ADAPTER or MODEL:base, so that no activation changes its meaning */
+    char adapter[128];  /* "" for none */
     const char *source; /* to retrieve from, or NULL */
 };
 

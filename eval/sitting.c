@@ -53,7 +53,8 @@ static int choose_files(const struct sitting_plan *plan, struct sitting *sitting
         if (file->verdict != CORPUS_ACCEPTED || !(file->held_out || sitting->takes_all_files))
             continue;
         const char *text = corpus_text(&sitting->corpus, file);
-        struct sketch sketch = seen.count ? sketch_file(&sitting->corpus, file) : (struct sketch){0};
+        struct sketch sketch =
+            seen.count ? sketch_file(&sitting->corpus, file) : (struct sketch){0};
         if (sketch_index_find(&seen, &sketch).found)
             sitting->n_files_left_out++;
         else
@@ -85,7 +86,8 @@ static int ask_all(const struct sitting_plan *plan, struct server_client *server
 }
 
 /* Without retrieval and with it, as the plan says, unless it is there already. */
-static void enrol(const struct sitting_plan *plan, struct contestant contestant, struct sitting *sitting)
+static void enrol(const struct sitting_plan *plan, struct contestant contestant,
+                  struct sitting *sitting)
 {
     for (size_t i = 0; i < sitting->n_contestants; i++) {
         if (str_eq(sitting->contestants[i].name, contestant.name))
@@ -124,7 +126,9 @@ static int classify(const struct sitting_plan *plan, struct sitting *sitting, st
     struct index *index = index_open(path, err);
     free(path);
     if (!index && (plan->retrieval != RETRIEVAL_OFF || plan->only != GROUP_ALL))
-        return fail_as(err, ERR_CONFLICT, "the source %s has no index to use; `kennel source list` says why", plan->source);
+        return fail_as(err, ERR_CONFLICT,
+                       "the source %s has no index to use; `kennel source list` says why",
+                       plan->source);
     exam_classify(&sitting->exam, index, plan->only, plan->max_lines);
     index_close(index);
     return 0;
@@ -133,9 +137,11 @@ static int classify(const struct sitting_plan *plan, struct sitting *sitting, st
 static int choose_lines(const struct sitting_plan *plan, struct sitting *sitting, struct err *err)
 {
     size_t n_draws = plan->max_lines * (plan->only == GROUP_ALL ? 1 : DRAWS_A_LINE);
-    sitting->exam = exam_draw(sitting->files, sitting->n_files, MIN(n_draws, EVAL_MAX_LINES), plan->context_bytes);
+    sitting->exam = exam_draw(sitting->files, sitting->n_files, MIN(n_draws, EVAL_MAX_LINES),
+                              plan->context_bytes);
     if (sitting->exam.count == 0 && sitting->takes_all_files)
-        return fail_invalid(err, "there is no line to score in %zu files; use another source", sitting->n_files);
+        return fail_invalid(err, "there is no line to score in %zu files; use another source",
+                            sitting->n_files);
     if (sitting->exam.count == 0)
         return fail_invalid(err,
                             "there is no line to score: %zu files are held out, and an adapter was "
@@ -145,7 +151,8 @@ static int choose_lines(const struct sitting_plan *plan, struct sitting *sitting
     if (plan->source && classify(plan, sitting, err) < 0)
         return -1;
     if (sitting->exam.count == 0)
-        return fail_invalid(err, "no line of that kind was found in %zu files; score all lines", sitting->n_files);
+        return fail_invalid(err, "no line of that kind was found in %zu files; score all lines",
+                            sitting->n_files);
     return 0;
 }
 
@@ -154,10 +161,11 @@ static int sit(const struct sitting_plan *plan, struct server_client *server,
 {
     if (corpus_open(plan->corpus_path, &sitting->corpus, err) < 0)
         return fail_within(err, "reading the held-out files");
-    if (choose_contestants(plan, server, sitting, err) < 0 || choose_files(plan, sitting, err) < 0 ||
-        choose_lines(plan, sitting, err) < 0)
+    if (choose_contestants(plan, server, sitting, err) < 0 ||
+        choose_files(plan, sitting, err) < 0 || choose_lines(plan, sitting, err) < 0)
         return -1;
-    sitting->attempts = xcalloc(sitting->exam.count * sitting->n_contestants, sizeof *sitting->attempts);
+    sitting->attempts =
+        xcalloc(sitting->exam.count * sitting->n_contestants, sizeof *sitting->attempts);
     return ask_all(plan, server, sitting, err);
 }
 

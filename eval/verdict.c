@@ -15,7 +15,8 @@ static void add_figures(struct json *verdict, const struct sitting *sitting,
     }
     struct json *differences = json_set_object(verdict, "difference");
     for (enum measure measure = 0; measure < N_MEASURES; measure++)
-        json_set(differences, measure_names[measure], interval_to_json(comparison->differences[measure]));
+        json_set(differences, measure_names[measure],
+                 interval_to_json(comparison->differences[measure]));
 }
 
 static void add_answers(struct json *example, const struct attempt *attempts, size_t count)

@@ -137,7 +137,8 @@ static void connect_to(struct index *index)
     buf_release(&uri);
     /* One transaction for its whole life saves every statement from opening its own. */
     if (index->failure == SQLITE_OK)
-        index->failure = sqlite3_exec(index->db, "PRAGMA cache_size = -8192; BEGIN", NULL, NULL, NULL);
+        index->failure =
+            sqlite3_exec(index->db, "PRAGMA cache_size = -8192; BEGIN", NULL, NULL, NULL);
 }
 
 struct index *index_open(const char *path, struct err *err)

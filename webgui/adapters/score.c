@@ -128,7 +128,8 @@ static void suggest(void *context)
 static void retrieve_and_suggest(struct scoring *scoring, const struct model *model)
 {
     struct err err;
-    scoring->run = retrieval_add_to_fill(model, &scoring->retrieval, &scoring->task, suggest, scoring, &err);
+    scoring->run =
+        retrieval_add_to_fill(model, &scoring->retrieval, &scoring->task, suggest, scoring, &err);
     if (scoring->run)
         return;
     http_fail(scoring->call, &err);

@@ -18,8 +18,6 @@
 static struct list evaluations;
 static int64_t last_number;
 
-#define EVALUATION_EACH(name) LIST_EACH (name, &evaluations, struct evaluation, link)
-
 static const struct field evaluation_fields[] = {
     FIELD(struct evaluation, created_ms, FIELD_INT64),
     FIELD(struct evaluation, finished_ms, FIELD_INT64),
@@ -58,7 +56,7 @@ static bool make_room(void)
 {
     struct evaluation *oldest = NULL;
     size_t count = 0;
-    EVALUATION_EACH (evaluation) {
+    LIST_EACH (evaluation, &evaluations, struct evaluation, link) {
         count += !evaluation->removed;
         if (!oldest && !evaluation->removed && evaluation->finished_ms)
             oldest = evaluation;
@@ -71,7 +69,8 @@ static bool make_room(void)
 struct evaluation *evaluation_new(struct json *order, struct err *err)
 {
     if (!make_room()) {
-        err_set(err, ERR_CONFLICT, "%d evaluations are waiting, the limit; remove some", MAX_EVALUATIONS);
+        err_set(err, ERR_CONFLICT, "%d evaluations are waiting, the limit; remove some",
+                MAX_EVALUATIONS);
         json_free(order);
         return NULL;
     }
@@ -84,11 +83,12 @@ struct evaluation *evaluation_new(struct json *order, struct err *err)
 
 struct evaluation *evaluation_find(const char *name, struct err *err)
 {
-    EVALUATION_EACH (evaluation) {
+    LIST_EACH (evaluation, &evaluations, struct evaluation, link) {
         if (!evaluation->removed && str_eq(evaluation->name, name))
             return evaluation;
     }
-    err_set(err, ERR_NOT_FOUND, "there is no evaluation \"%.200s\"; `kennel evaluation list` shows them", name);
+    err_set(err, ERR_NOT_FOUND,
+            "there is no evaluation \"%.200s\"; `kennel evaluation list` shows them", name);
     return NULL;
 }
 
@@ -134,10 +134,11 @@ struct json *evaluation_to_json(const struct evaluation *evaluation)
     bool is_running = !evaluation->finished_ms && !chore_is_idle(&evaluation->job);
     const struct json *report = is_running ? evaluation->job.report : NULL;
     struct json *json = facts_to_json(evaluation);
-    json_set_str(json, "state", evaluation->result        ? "done"
-                                : evaluation->finished_ms ? "failed"
-                                : is_running              ? "scoring"
-                                                          : "queued");
+    json_set_str(json, "state",
+                 evaluation->result        ? "done"
+                 : evaluation->finished_ms ? "failed"
+                 : is_running              ? "scoring"
+                                           : "queued");
     json_set_number(json, "progress", evaluation->result ? 1 : json_number(report, "progress", 0));
     json_set_int(json, "eta_ms", json_int(report, "eta_ms", 0));
     return json;
@@ -146,7 +147,7 @@ struct json *evaluation_to_json(const struct evaluation *evaluation)
 struct json *evaluations_to_json(void)
 {
     struct json *list = json_new_array();
-    EVALUATION_EACH (evaluation) {
+    LIST_EACH (evaluation, &evaluations, struct evaluation, link) {
         if (!evaluation->removed)
             json_push(list, evaluation_to_json(evaluation));
     }
@@ -210,7 +211,8 @@ static void follow(struct evaluation *evaluation)
         if (evaluation->erasing || !chore_is_idle(&evaluation->job))
             return;
         evaluation->erasing = true;
-        ledger_erase(TABLE, evaluation->name, result_path(evaluation), &evaluation->remover, forget, evaluation);
+        ledger_erase(TABLE, evaluation->name, result_path(evaluation), &evaluation->remover, forget,
+                     evaluation);
         return;
     }
     /* A job that was told to stop leaves no result, and is started again. */
@@ -228,11 +230,11 @@ static void follow(struct evaluation *evaluation)
 void evaluations_follow(void)
 {
     bool is_one_running = false;
-    EVALUATION_EACH (evaluation) {
+    LIST_EACH (evaluation, &evaluations, struct evaluation, link) {
         follow(evaluation);
         is_one_running |= !chore_is_idle(&evaluation->job);
     }
-    EVALUATION_EACH (evaluation) {
+    LIST_EACH (evaluation, &evaluations, struct evaluation, link) {
         if (is_one_running || evaluation->finished_ms || evaluation->removed)
             continue;
         try_starting(evaluation);

@@ -1,5 +1,5 @@
-/* `kennel eval`: what was asked to be measured on a source, and what came of it. Evaluations run one
- * at a time, so that none is timed beside another. */
+/* `kennel eval`: what was asked to be measured on a source, and what came of it. Evaluations run
+ * one at a time, so that none is timed beside another. */
 #pragma once
 
 #include "webgui/tuning/chore.h"

@@ -16,7 +16,9 @@ static int read_source(const struct json *body, struct json *order, struct err *
     if (!source)
         return -1;
     if (!source->summary && !source_is_busy(source))
-        return fail_as(err, ERR_CONFLICT, "the source %s has no files yet; `kennel source list` says why", source->name);
+        return fail_as(err, ERR_CONFLICT,
+                       "the source %s has no files yet; `kennel source list` says why",
+                       source->name);
     json_set_str(order, "source", source->name);
     return 0;
 }
@@ -40,7 +42,8 @@ static int read_models(const struct json *body, struct json *order, struct err *
     if (json_read_typed(body, "models", JSON_ARRAY, &names, err) < 0)
         return -1;
     if (json_count(names) > EVAL_MAX_MODELS)
-        return fail_invalid(err, "an evaluation takes up to %d models, and %zu were given", EVAL_MAX_MODELS, json_count(names));
+        return fail_invalid(err, "an evaluation takes up to %d models, and %zu were given",
+                            EVAL_MAX_MODELS, json_count(names));
     struct json *models = json_set_array(order, "models");
     JSON_EACH (name, names) {
         if (json_type(name) != JSON_STRING)
@@ -59,21 +62,24 @@ static int read_choice(const struct json *body, const char *key, const char *con
     if (json_read_str(body, key, &choice, err) < 0)
         return -1;
     if (str_index(choices, 3, choice) < 0)
-        return fail_invalid(err, "\"%s\" must be \"%s\", \"%s\" or \"%s\"", key, choices[0], choices[1], choices[2]);
+        return fail_invalid(err, "\"%s\" must be \"%s\", \"%s\" or \"%s\"", key, choices[0],
+                            choices[1], choices[2]);
     json_set_str(order, key, choice);
     return 0;
 }
 
 static struct json *read_order(const struct json *body, struct err *err)
 {
-    static const char *const retrievals[] = {EVAL_RETRIEVAL_NAMES}, *const groups[] = {EVAL_GROUP_NAMES};
+    static const char *const retrievals[] = {EVAL_RETRIEVAL_NAMES}, *const groups[] = {
+                                                                        EVAL_GROUP_NAMES};
     struct json *order = json_new_object();
     int lines = EVAL_DEFAULT_LINES, context_bytes = EVAL_DEFAULT_CONTEXT_BYTES;
     if (read_source(body, order, err) < 0 || read_models(body, order, err) < 0 ||
         read_choice(body, "retrieval", retrievals, order, err) < 0 ||
         read_choice(body, "only", groups, order, err) < 0 ||
         json_read_int(body, "lines", 1, EVAL_MAX_LINES, &lines, err) < 0 ||
-        json_read_int(body, "context_bytes", EVAL_MIN_CONTEXT_BYTES, EVAL_MAX_CONTEXT_BYTES, &context_bytes, err) < 0) {
+        json_read_int(body, "context_bytes", EVAL_MIN_CONTEXT_BYTES, EVAL_MAX_CONTEXT_BYTES,
+                      &context_bytes, err) < 0) {
         json_free(order);
         return NULL;
     }
@@ -112,9 +118,10 @@ static void get_evaluation(struct http_call *call)
     if (!evaluation)
         return;
     struct json *body = evaluation_to_json(evaluation);
-    struct json *result = json_set(body, "result", evaluation->result ? json_copy(evaluation->result) : NULL);
+    struct json *result =
+        json_set(body, "result", evaluation->result ? json_copy(evaluation->result) : NULL);
     /* The examples quote the source. */
-    if (evaluation->result && http_caller(call)->access != ACCESS_ADMIN)
+    if (evaluation->result && http_caller(call)->kind != CALLER_ADMIN)
         json_set_array(result, "examples");
     http_reply_json(call, 200, body);
 }

@@ -6,6 +6,7 @@
 #include "webgui/admin/admin.h"
 #include "webgui/core/config.h"
 #include "webgui/dialects/dialects.h"
+#include "webgui/evaluation/evaluation.h"
 #include "webgui/fleet/aliases.h"
 #include "webgui/http/call.h"
 #include "webgui/queue/queue.h"
@@ -16,10 +17,10 @@
 #include "webgui/tuning/tuning.h"
 
 static const struct route *const own_tables[] = {
-    worker_routes,      status_routes,     session_routes, key_routes,    usage_routes,
-    audit_routes,       fleet_routes,      asset_routes,   live_routes,   log_routes,
-    diagnostics_routes, playground_routes, source_routes,  search_routes, run_routes,
-    adapter_routes,     score_routes,      alias_routes,   NULL,
+    worker_routes,      status_routes,     session_routes,    key_routes,    usage_routes,
+    audit_routes,       fleet_routes,      asset_routes,      live_routes,   log_routes,
+    diagnostics_routes, playground_routes, source_routes,     search_routes, run_routes,
+    adapter_routes,     score_routes,      evaluation_routes, alias_routes,  NULL,
 };
 
 static const char *const access_names[N_ACCESSES] = {

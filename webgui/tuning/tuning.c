@@ -1,6 +1,7 @@
 #include "webgui/tuning/tuning.h"
 
 #include "lib/common/clock.h"
+#include "webgui/evaluation/evaluation.h"
 #include "webgui/records/events.h"
 #include "webgui/tuning/run.h"
 #include "webgui/tuning/source.h"
@@ -13,12 +14,14 @@ void tuning_add_status(struct json *status)
 {
     json_set(status, "sources", sources_to_json());
     json_set(status, "runs", runs_to_json());
+    json_set(status, "evaluations", evaluations_to_json());
 }
 
 static void step(__attribute__((unused)) void *context)
 {
     sources_follow();
     runs_follow();
+    evaluations_follow();
     struct json *shown = json_new_object();
     tuning_add_status(shown);
     if (!json_equal(shown, last_shown))
@@ -44,5 +47,5 @@ void tuning_step_soon(void)
 int tuning_start(struct err *err)
 {
     tuning_step_soon();
-    return sources_load(err) < 0 ? -1 : runs_load(err);
+    return sources_load(err) < 0 || evaluations_load(err) < 0 ? -1 : runs_load(err);
 }
