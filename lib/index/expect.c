@@ -19,13 +19,14 @@
 #define MEMBER_WANTED_FACTOR 3
 #define LOCAL_FACTOR 0.1
 /* Factors of how well a definition fits a use. */
-#define OWNER_FACTOR 3
+#define OWNER_FACTOR 6
 #define OWNER_SEEN_FACTOR 1.5
-#define SAME_FOLDER_FACTOR 1.5
-#define WRONG_FORM_FACTOR 0.05
+#define SAME_FOLDER_FACTOR 1.1
+#define WRONG_FORM_FACTOR 0.025
 #define OTHER_MODULE_FACTOR 0.3
 #define AMBIGUITY_POWER 0.5
 #define OTHER_PACKAGE_FACTOR 0.1
+#define TEST_ONLY_FACTOR 0.1
 #define OTHER_LANGUAGE_FACTOR 0.1
 
 struct guess {
@@ -34,6 +35,7 @@ struct guess {
     struct owners owners; /* of the qualifier at the cursor */
     int64_t folder;
     const char *language; /* NULL if unknown */
+    bool may_be_test;
     struct expectation expectation;
 };
 
@@ -41,6 +43,13 @@ static bool has_implicit_receiver(const char *language)
 {
     static const char *const languages[] = {"java", "cpp", "csharp", "ruby"};
     return str_index(languages, ARRAY_LEN(languages), language) >= 0;
+}
+
+/* What such a file defines is seldom used outside tests. */
+static bool is_test_path(const char *path)
+{
+    return strstr(path, "_test.") || strstr(path, ".test.") || strstr(path, ".spec.") ||
+           strstr(path, "/test_") || strstr(path, "/tests/") || str_starts_with(path, "tests/");
 }
 
 static bool are_kin(const char *language, const char *other)
@@ -86,7 +95,8 @@ static double chance_of(const struct guess *guess, const struct likely_name *nam
         return 0;
     const struct likely_name *owner = likely_names_find(&guess->names, span_of(definition->owner));
     struct span begun = guess->scene->window.begun;
-    return chance_of_form(guess, name, definition) *
+    bool is_for_tests = is_test_path(definition->file->path) && !guess->may_be_test;
+    return chance_of_form(guess, name, definition) * (is_for_tests ? TEST_ONLY_FACTOR : 1) *
            (owner && owner->is_in_window ? OWNER_SEEN_FACTOR : 1) *
            (definition->file->folder == guess->folder ? SAME_FOLDER_FACTOR : 1) *
            (are_kin(guess->language, definition->file->language) ? 1 : OTHER_LANGUAGE_FACTOR) *
@@ -181,6 +191,8 @@ struct expectation expectation_of(const struct scene *scene)
                                                           : NULL;
     struct guess guess = {scene, likely_names_of(scene), owners_of(scene, window->qualifier),
                           near ? near->folder : 0, .language = like ? like->language : NULL};
+    const char *path = scene->place.file ? scene->place.file->path : scene->path;
+    guess.may_be_test = !path || is_test_path(path);
     offer_likeliest_names(&guess);
     for (size_t i = 0; i < guess.owners.count; i++)
         offer_all(&guess, BY_OWNER, span_of(guess.owners.names[i]), MAX_MEMBERS,

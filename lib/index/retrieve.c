@@ -4,7 +4,7 @@
 
 #define PATH_FRAME_TOKENS 4
 #define LINE_FRAME_TOKENS 1 /* for models that read snippets as comments */
-#define SIMILAR_SHARE 0.45
+#define SIMILAR_SHARE 0.5
 #define MIN_PARALLEL_SCORE 1.0
 #define LINES_BEFORE 2
 #define LINES_AFTER 1

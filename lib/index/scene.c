@@ -27,6 +27,7 @@ struct scene *scene_new(struct index *index, const struct index_cursor *cursor)
 {
     struct scene *scene = xcalloc(1, sizeof *scene);
     scene->index = index;
+    scene->path = cursor->path;
     scene->window = window_read(cursor);
     scene->without = tables_file_named(index, cursor->without_file);
     scene->place = place_by_path(index, &scene->window, cursor->path, scene->without);

@@ -21,6 +21,7 @@ struct parallel {
 
 struct scene {
     struct index *index;
+    const char *path; /* the editor's, or NULL */
     struct window window;
     struct place place;
     const struct indexed_file *without;
