@@ -88,7 +88,7 @@ export class Chaos {
     fs.writeFileSync(path.join(this.stage.code, 'shop/part_0.py'), houseStyle(this.dice.between(100, 1000)));
     const { server } = this.stage;
     server?.admin('POST', '/sources/shop/refresh').catch(() => undefined);
-    await sleep(this.dice.between(10, 100));
+    await sleep(this.dice.between(10, 300));
     const victim = this.#choose((role) => role === 'sources');
     this.#note(victim && signal(victim, 'SIGKILL') ? 'killed sources' : 'refreshed the source', 'shop');
   }

@@ -16,6 +16,9 @@ export class Footprints {
     for (const member of family.filter((each) => roleOf(each) !== 'other')) {
       const life = this.#lives.get(member.id) ?? { role: roleOf(member), bornMs: performance.now(), samples: [] };
       const footprint = footprintOf(member);
+      // The watchdog's second process holds three pipes for each job, and jobs come and go.
+      if (footprint && member === family[1])
+        footprint.descriptors -= 3 * family.filter(({ parent }) => parent === member.pid).length;
       if (footprint?.kib) life.samples.push(footprint);
       this.#lives.set(member.id, { ...life, seenMs: performance.now() });
     }

@@ -5,9 +5,16 @@ import { sseEvents } from '../../tests/support/server.js';
 import { houseStyle } from '../../tests/support/tuning.js';
 
 /** @typedef {import('./stage.js').Stage} Stage */
-/** @typedef {'answered' | 'refused' | 'cut' | 'cancelled' | 'hung' | 'wrong'} Outcome */
+/** @typedef {'answered' | 'no passages' | 'refused' | 'cut' | 'cancelled' | 'hung' | 'wrong'} Outcome */
 /** @typedef {{ text: string, outcome: Outcome }} Answer `text` is what arrived, whatever the outcome */
-/** @typedef {{ route: string, body: (n: number) => object, isExact?: boolean, cancels?: boolean }} Kind */
+/**
+ * @typedef {object} Kind
+ * @property {string} route
+ * @property {(n: number) => object} body
+ * @property {boolean} [isExact]
+ * @property {boolean} [cancels]
+ * @property {string} [cites] the file that retrieval should find
+ */
 
 const HANG_MS = 60_000;
 const N_PROMPTS = 8;
@@ -15,6 +22,8 @@ const N_PROMPTS = 8;
 const code = (n) => houseStyle(n).slice(0, 60 + 30 * n);
 /** @param {number} n */
 const exact = (n) => ({ prompt: code(n), max_tokens: 32, temperature: 0, exact: true });
+/** @param {string} prompt */
+const fill = (prompt) => ({ prompt, suffix: '\n    return x\n', max_tokens: 16 });
 /** @param {string} content */
 const chat = (content) => ({ messages: [{ role: 'user', content }], max_tokens: 24 });
 
@@ -22,11 +31,20 @@ const chat = (content) => ({ messages: [{ role: 'user', content }], max_tokens: 
 export const KINDS = {
   exact: { route: '/v1/completions', body: exact, isExact: true },
   'exact stream': { route: '/v1/completions', body: (n) => ({ ...exact(n), stream: true }), isExact: true },
-  completion: { route: '/v1/completions', body: (n) => ({ prompt: code(n), suffix: '\nf()\n', max_tokens: 16 }) },
+  completion: { route: '/v1/completions', body: (n) => fill(code(n)) },
   chat: { route: '/v1/chat/completions', body: (n) => chat(code(n)) },
   'chat stream': { route: '/v1/chat/completions', body: (n) => ({ ...chat(code(n)), stream: true }) },
   embedding: { route: '/v1/embeddings', body: (n) => ({ model: 'embedder', input: [code(n), 'and another'] }) },
-  retrieval: { route: '/v1/chat/completions', body: () => chat('@shop what does quarterly_levy return?') },
+  'completion with retrieval': {
+    route: '/v1/completions',
+    body: (n) => ({ ...fill(`x${n} = quarterly_levy(`), retrieval: { source: 'shop' } }),
+    cites: 'shop/tax.py',
+  },
+  'chat with retrieval': {
+    route: '/v1/chat/completions',
+    body: () => chat('@shop what does quarterly_levy return?'),
+    cites: 'shop/tax.py',
+  },
   cancellation: {
     route: '/v1/completions',
     body: (n) => ({ ...exact(n), max_tokens: 500, stream: n % 2 === 0 }),
@@ -110,7 +128,8 @@ export class Load {
     const answer = await ask(this.stage.server, KINDS[name], n);
     const known = this.#known[n];
     const isRight = answer.outcome === 'answered' ? answer.text === known : known.startsWith(answer.text);
-    const outcome = KINDS[name].isExact && !isRight ? 'wrong' : answer.outcome;
+    const lacksPassages = answer.outcome === 'answered' && !answer.raw.includes(KINDS[name].cites ?? '');
+    const outcome = KINDS[name].isExact && !isRight ? 'wrong' : lacksPassages ? 'no passages' : answer.outcome;
     if (outcome === 'wrong' || outcome === 'hung')
       this.stage.violate(`${name} ${n} ${outcome}: ${JSON.stringify({ known, ...answer }).slice(0, 2000)}`);
     this.outcomes[name][outcome] = (this.outcomes[name][outcome] ?? 0) + 1;

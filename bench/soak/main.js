@@ -12,7 +12,7 @@ import { Stage } from './stage.js';
 
 const N_CLIENTS = 6;
 const SAMPLE_EVERY_MS = 2000;
-const OUTCOMES = ['answered', 'cancelled', 'refused', 'cut', 'hung', 'wrong'];
+const OUTCOMES = ['answered', 'no passages', 'cancelled', 'refused', 'cut', 'hung', 'wrong'];
 
 /**
  * @param {string[]} heading
