@@ -433,6 +433,56 @@ paths:
       summary: Revoke a key by name, or else by id; only an admin may revoke another's
       parameters: [{ name: by, in: query, description: Take it for an id, schema: { enum: [id] } }]
       responses: *done
+  /hosts:
+    get:
+      x-access: viewer
+      summary: The worker hosts and the join tokens
+      responses:
+        '200':
+          description: >-
+            `hosts`, as in the status: each has `name`, `state` (`up`, `leaving` or `lost`), `address`, `token`,
+            `version`, `joined_ms`, `last_contact_ms`, `gpu_error`, `devices`, `missing_adapters`, and `models` with
+            `model`, `phase`, `progress`, `message`, `pid`, `context`, `planned_bytes`, `running` and `notes`.
+            `tokens`: each has `name`, `created_ms` and the names of its `hosts`.
+        default: *error
+  /hosts/{name}:
+    parameters: *named
+    delete: { x-access: admin, summary: Forget a lost host, responses: *done }
+  /join-tokens:
+    post:
+      x-access: admin
+      summary: Issue a join token
+      requestBody:
+        required: true
+        content: { application/json: { schema: { required: [name], properties: { name: { type: string, maxLength: 127 } } } } }
+      responses:
+        '201':
+          description: >-
+            The secret in `token`, this once; the `url` to join; and `loopback`, which is true if no other machine can
+            reach that
+        default: *error
+  /join-tokens/{name}:
+    parameters: *named
+    delete: { x-access: admin, summary: Revoke a join token and cut off its hosts, responses: *done }
+  /models/{name}/placement:
+    parameters: *named
+    patch:
+      x-access: admin
+      summary: Choose a model's hosts and its number of replicas; null resets either
+      requestBody:
+        content:
+          application/json:
+            schema:
+              properties:
+                hosts:
+                  type: [array, 'null']
+                  maxItems: 64
+                  items: { type: string }
+                  description: Names, which may hold * and ?; `server` is the server's own machine
+                replicas: { type: [integer, 'null'], minimum: 0, maximum: 1024, description: 0 is one on each host }
+      responses:
+        '200': { description: '`hosts` and `replicas` as they now are' }
+        default: *error
   /usage:
     get:
       x-access: viewer

@@ -9,6 +9,7 @@
 #include "webgui/core/config.h"
 #include "webgui/core/loop.h"
 #include "webgui/fleet/fleet.h"
+#include "webgui/hosts/hosts.h"
 #include "webgui/http/drain.h"
 #include "webgui/http/router.h"
 #include "webgui/http/server.h"
@@ -110,8 +111,8 @@ int main(int argc, char **argv)
     struct err err;
     if (config_load(argv[2], &err) < 0 || drain_configure(&err) < 0 || open_data(&err) < 0 ||
         events_load(&err) < 0 || access_start(&err) < 0 || typing_start(&err) < 0 ||
-        retrieval_start(&err) < 0 || adapters_start(&err) < 0 || server_start(&err) < 0 ||
-        fleet_start(&err) < 0 || tuning_start(&err) < 0)
+        retrieval_start(&err) < 0 || adapters_start(&err) < 0 || hosts_start(&err) < 0 ||
+        server_start(&err) < 0 || fleet_start(&err) < 0 || tuning_start(&err) < 0)
         die(EXIT_NO_RETRY, "%s", err.message);
     print_welcome();
     job_report_ready();

@@ -9,6 +9,7 @@
 #include "webgui/access/throttle.h"
 #include "webgui/access/tokens.h"
 #include "webgui/core/config.h"
+#include "webgui/hosts/join_tokens.h"
 #include "webgui/http/call.h"
 #include "webgui/http/server.h"
 
@@ -23,6 +24,9 @@ static const struct {
     const char *wanted;
 } rules[N_ACCESSES] = {
     [ACCESS_WORKER] = {KIND(CALLER_WORKER), TOKEN_WORKER, "the worker token"},
+    [ACCESS_HOST] = {KIND(CALLER_WORKER) | KIND(CALLER_HOST), TOKEN_WORKER,
+                     "the worker token, or a join token that has not been revoked; `kennel host "
+                     "add NAME` on the server makes one"},
     [ACCESS_METRICS] = {KIND(CALLER_METRICS), TOKEN_METRICS,
                         "the read-only token, from metrics.token in the data directory"},
     [ACCESS_MEMBER] = {KIND(CALLER_USER) | KIND(CALLER_VIEWER) | KIND(CALLER_ADMIN), TOKEN_ADMIN,
@@ -162,6 +166,13 @@ static int identify_bearer(const struct http_call *call, const char *secret, str
     if (wanted == TOKEN_ADMIN && throttle_check(&guesses, source, monotonic_ms(), err) < 0)
         return -1;
     struct secret_hash hash = secret_hash(secret);
+    const struct join_token *joining = join_token_with_hash(&hash);
+    if (joining) {
+        caller->kind = CALLER_HOST;
+        caller->key_id = joining->id;
+        STR_COPY(caller->name, joining->name);
+        return 0;
+    }
     enum token_kind token = secret_hash_eq(&hash, token_hash(wanted)) ? wanted : which_token(&hash);
     if (token < N_TOKENS) {
         caller->kind = token_holders[token].kind;

@@ -9,6 +9,7 @@
 #include "webgui/fleet/preview.h"
 #include "webgui/fleet/removal.h"
 #include "webgui/fleet/upstream.h"
+#include "webgui/hosts/hosts.h"
 #include "webgui/records/events.h"
 
 #define MAX_INSPECTIONS 16
@@ -96,7 +97,7 @@ static int check_feasible(const struct model_shape *shape, const struct model_op
         return fail_invalid(err, "this is an embedding model, so its one role is embedding");
     struct preview preview;
     preview_model(shape, options, roles, member, &preview);
-    if (preview.decision.move != MOVE_REFUSE_SIZE)
+    if (preview.decision.move != MOVE_REFUSE_SIZE || hosts_are_expected())
         return 0;
     *err = preview.decision.fit.why;
     return -1;

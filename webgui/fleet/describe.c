@@ -6,6 +6,7 @@
 #include "lib/common/units.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/upstream.h"
+#include "webgui/hosts/hosts.h"
 
 #define SET_TEXT(array, ...) snprintf((array), sizeof(array), __VA_ARGS__)
 #define MAX_RETRY_AFTER_S 30
@@ -150,6 +151,7 @@ void member_describe(struct member *member)
     struct model *model = &member->model;
     const struct tenant *tenant = &member->tenant;
     struct model_status status = status_of(member);
+    hosts_amend_status(member, &status);
     if (status.phase != model->status.phase || status.progress != model->status.progress ||
         status.done_bytes != model->status.done_bytes)
         member->progress_ms = monotonic_ms();
@@ -157,7 +159,7 @@ void member_describe(struct member *member)
 
     bool planned = tenant->residence == RESIDENCE_OUT && member->decision.fit.plan.settings.context;
     const struct plan *plan = planned ? &member->decision.fit.plan : &tenant->plan;
-    model->context = plan->settings.context;
+    model->context = hosts_context(member, plan->settings.context);
     if (member_is_endpoint(member))
         model->context = tenant->goal.context ? tenant->goal.context : member->endpoint.context;
     model->planned_bytes = plan->host.total + plan->gpu_bytes;
@@ -170,7 +172,7 @@ void member_describe(struct member *member)
 
 bool member_is_ready(const struct member *member)
 {
-    if (member->removed || member->model.status.phase == PHASE_IDLE)
+    if (member->removed || member->model.status.phase == PHASE_IDLE || hosts_serve(member))
         return true;
     return member->served && !has_lost_its_endpoint(member) &&
            member->decision.move != MOVE_REFUSE_SIZE && member->decision.move != MOVE_REFUSE_GPU;
@@ -418,5 +420,6 @@ struct json *member_to_json(const struct member *member)
     json_set_bool(json, "busy", tenant->busy);
     json_set_bool(json, "stand_in", member->stand_in_note[0]);
     set_known(json, "unload_at_ms", model->unload_at_ms);
+    hosts_add_replicas(member, json);
     return json;
 }

@@ -11,6 +11,7 @@
 #include "webgui/fleet/run_folder.h"
 #include "webgui/fleet/step.h"
 #include "webgui/fleet/worker.h"
+#include "webgui/hosts/hosts.h"
 
 /* The step after a model's last request is put off until the reply has left. */
 #define IDLE_STEP_DELAY_MS 10
@@ -150,13 +151,14 @@ int fleet_admit(const char *name, struct err *err)
     if (member)
         member_retry_if_changed(member);
     if (!member || !member->model.card || member->model.status.phase == PHASE_FAILED ||
-        member_device_is_long_busy(member)) {
+        fleet_wait_is_hopeless(member)) {
         fleet_explain(name, err);
         return -1;
     }
     /* It loads even if this request gives up first. */
     struct tenant *tenant = &member->tenant;
-    if (tenant->residence == RESIDENCE_OUT || tenant->residence == RESIDENCE_LEAVING) {
+    bool is_out = tenant->residence == RESIDENCE_OUT || tenant->residence == RESIDENCE_LEAVING;
+    if (is_out && member->model.status.phase != PHASE_SERVING) {
         tenant->wanted = true;
         fleet_step_soon();
     }
@@ -174,9 +176,9 @@ void fleet_set_demand(const char *name, size_t n_requests)
     if (tenant->busy == was_busy)
         return;
     tenant->last_used_ms = tenant->busy_since_ms = monotonic_ms();
-    if (tenant->residence != RESIDENCE_SERVING)
+    if (member->model.status.phase != PHASE_SERVING)
         fleet_step_soon();
-    else if (!tenant->busy)
+    else if (!tenant->busy || hosts_exist())
         fleet_step_at(tenant->last_used_ms + IDLE_STEP_DELAY_MS);
 }
 
@@ -205,6 +207,7 @@ void fleet_add_status(struct json *status)
         json_push(jobs, json_copy(job));
     json_set(status, "aliases", aliases_to_json());
     json_set(status, "devices", hardware_to_json());
+    hosts_add_status(status);
 }
 
 bool fleet_ready(void)

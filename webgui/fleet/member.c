@@ -11,6 +11,7 @@
 #include "webgui/fleet/step.h"
 #include "webgui/fleet/upstream.h"
 #include "webgui/fleet/worker.h"
+#include "webgui/hosts/hosts.h"
 #include "webgui/queue/queue.h"
 #include "webgui/records/events.h"
 
@@ -216,7 +217,11 @@ void member_fail(struct member *member, const struct verdict *verdict, const cha
 
     struct err why;
     member_explain(member, &why);
-    queue_fail_model(member->model.name, &why);
+    if (hosts_can_serve(member))
+        err_set(&why, verdict->code, "%s has failed on the server, and is left to worker hosts: %s",
+                member->model.name, verdict->cause);
+    else
+        queue_fail_model(member->model.name, &why);
     fleet_step_soon();
     /* The stand-in's own event tells of this. */
     if (!is_news ||
@@ -242,6 +247,7 @@ void member_retry(struct member *member)
         derived_job_drop(&member->pull);
         worker_stop(member, "it is being retried");
     }
+    hosts_pass_wish(member, HOSTS_RETRY);
     member->must_reload |= member->tenant.ceiling.set;
     member->failure.set = member->tenant.ceiling.set = false;
     member->proven.context = 0;

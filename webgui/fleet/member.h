@@ -66,7 +66,8 @@ struct member {
     struct failure failure;
     struct mishap mishap;
 
-    int64_t progress_ms; /* when its phase or progress last moved */
+    int64_t progress_ms;       /* when its phase or progress last moved */
+    int64_t hostless_since_ms; /* since when no machine may run it, or 0 */
     int64_t loaded_ms, file_checked_ms;
     int64_t loads, evictions, crashes, stalls, ooms;
 

@@ -2,6 +2,7 @@
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/run_folder.h"
+#include "webgui/hosts/hosts.h"
 
 static void begin(struct buf *out, const char *name, const char *help)
 {
@@ -117,4 +118,5 @@ void fleet_add_metrics(struct buf *out)
     add_model_figures(out);
     add_devices(out);
     add_jobs(out);
+    hosts_add_metrics(out);
 }

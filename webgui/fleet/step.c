@@ -11,18 +11,45 @@
 #include "webgui/fleet/removal.h"
 #include "webgui/fleet/snapshot.h"
 #include "webgui/fleet/worker.h"
+#include "webgui/hosts/hosts.h"
 #include "webgui/queue/queue.h"
 #include "webgui/records/events.h"
 
 static struct timer step_timer;
 static int64_t step_due_ms;
 
+bool fleet_wait_is_hopeless(const struct member *member)
+{
+    return hosts_are_long_missing(member) ||
+           (member_device_is_long_busy(member) && !hosts_can_serve(member));
+}
+
 static void fail_requests(struct member *member)
 {
     struct err why;
+    if (hosts_can_serve(member))
+        return;
     member_describe(member);
     member_explain(member, &why);
     queue_fail_model(member->model.name, &why);
+}
+
+static void leave_to_hosts(struct member *member)
+{
+    if (member->tenant.wanted)
+        hosts_pass_wish(member, HOSTS_LOAD);
+    member->tenant.wanted = member->must_reload = false;
+    member->busy_tries = 0;
+    /* The server's own worker stays until a host has taken over, if one is on its way to. */
+    bool hands_over = member->tenant.residence == RESIDENCE_SERVING && hosts_can_serve(member) &&
+                      !hosts_serve(member);
+    if (hands_over)
+        return;
+    member->served = false;
+    if (queue_replica_count(member->model.name, NULL) > 0)
+        fleet_step_at(monotonic_ms() + HOSTS_RETIRING_CHECK_MS);
+    else
+        worker_stop(member, "it is left to worker hosts");
 }
 
 /* The admin's wishes wait until the model has answered the requests that it has. */
@@ -35,11 +62,14 @@ static void follow_wishes(struct member *member)
     if (member->must_unload && !tenant->busy) {
         member->must_unload = tenant->wanted = false;
         worker_stop(member, "it was unloaded");
+        hosts_pass_wish(member, HOSTS_UNLOAD);
     } else if (member->must_reload && resident && !working) {
         tenant->wanted = true;
         worker_stop(member, "its settings have changed");
     }
-    if (tenant->residence == RESIDENCE_OUT && (tenant->busy || tenant->pinned))
+    if (!hosts_include_server(member))
+        leave_to_hosts(member);
+    else if (tenant->residence == RESIDENCE_OUT && (tenant->busy || tenant->pinned))
         tenant->wanted = true;
 }
 
@@ -52,8 +82,6 @@ static void follow(struct member *member)
     pull_follow(member);
     if (!member->removed)
         follow_wishes(member);
-    if (member->tenant.busy && member_device_is_long_busy(member))
-        fail_requests(member);
 }
 
 static bool can_load(const struct member *member)
@@ -88,7 +116,7 @@ static void refuse(struct member *member, bool is_news)
 {
     if (is_news || member->tenant.busy)
         fail_requests(member);
-    if (!is_news)
+    if (!is_news || hosts_can_serve(member))
         return;
     const struct decision *decision = &member->decision;
     struct json *details = json_new_object();
@@ -164,15 +192,24 @@ static void place(void)
     free(tenants);
 }
 
+static void conclude(struct member *member)
+{
+    member_describe(member);
+    bool all_have_failed = hosts_exist() && member->model.status.phase == PHASE_FAILED;
+    if (member->tenant.busy && (all_have_failed || fleet_wait_is_hopeless(member)))
+        fail_requests(member);
+}
+
 static void step(__attribute__((unused)) void *context)
 {
     MEMBER_EACH(member)
     follow(member);
     defaults_follow();
     removal_follow();
+    hosts_step();
     place();
     MEMBER_EACH(member)
-    member_describe(member);
+    conclude(member);
     aliases_follow();
     snapshot_save();
     status_changed();

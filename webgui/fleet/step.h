@@ -4,6 +4,8 @@
 
 #include "lib/common/base.h"
 
+struct member;
+
 /* Steps once the present callbacks have returned. */
 void fleet_step_soon(void);
 /* Steps no later than this time of the monotonic clock. A step forgets earlier wishes, so whatever
@@ -11,3 +13,6 @@ void fleet_step_soon(void);
 void fleet_step_at(int64_t due_ms);
 /* Whether that time has come; if not, asks for a step then. */
 bool fleet_is_due(int64_t due_ms);
+/* Whether the model has had nowhere to run for so long that requests are refused instead of kept
+ * waiting. If not yet, asks for a step then. */
+bool fleet_wait_is_hopeless(const struct member *member);

@@ -4,6 +4,7 @@
 
 #include "lib/common/clock.h"
 #include "lib/common/units.h"
+#include "lib/plan/worker_job.h"
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/oom.h"
@@ -17,37 +18,14 @@
 
 static struct json *arguments_for(const struct member *member, const struct load_settings *settings)
 {
-    struct json *json = load_settings_to_json(settings), *arguments = json_new_array();
-    struct buf text = {0};
-    json_print(&text, json);
-    const char *words[] = {"--data",           "%DATA%",      "--model",
-                           member->model.name, "--job",       member->worker.name,
-                           "--settings",       buf_str(&text)};
-    for (size_t i = 0; i < ARRAY_LEN(words); i++)
-        json_push(arguments, json_new_str(words[i]));
+    struct json *arguments =
+        worker_job_arguments(member->model.name, member->worker.name, settings);
     if (member_is_upstream(member))
         upstream_add_arguments(member, arguments);
-    buf_release(&text);
-    json_free(json);
     return arguments;
 }
 
-/* The job claims its NVIDIA GPUs and sees no others. It shares them, since placement has planned
- * for that. */
-static struct json *gpu_keys(const struct load_settings *settings)
-{
-    struct json *keys = json_new_object(), *gpus = json_set_array(keys, "gpus");
-    for (int g = 0; g < settings->n_gpus; g++) {
-        const struct gpu_device *gpu = device_find_gpu(hardware_report(), settings->gpus[g]);
-        if (gpu && gpu->nvidia)
-            json_push(gpus, json_new_str(gpu->id));
-    }
-    json_set_bool(keys, "share_gpu", true);
-    return keys;
-}
-
-/* A GGUF that has changed or vanished needs a new card, and so a new plan. */
-static bool forget_outdated_card(struct member *member)
+bool worker_forget_outdated_card(struct member *member)
 {
     if (assignment_card_is_current(&member->assignment, &member->card))
         return false;
@@ -74,7 +52,7 @@ void worker_start(struct member *member, const struct plan *plan)
     struct tenant *tenant = &member->tenant;
     const struct load_settings *settings = &plan->settings;
     struct err err;
-    if (forget_outdated_card(member))
+    if (worker_forget_outdated_card(member))
         return;
     if (check_roles(member, &err) < 0) {
         member_fail_with(member, &err, "give it the role embedding");
@@ -82,7 +60,7 @@ void worker_start(struct member *member, const struct plan *plan)
     }
     const char *template = member_is_upstream(member) ? "upstream" : "infer";
     if (derived_job_write(&member->worker, template, arguments_for(member, settings),
-                          gpu_keys(settings), &err) < 0) {
+                          worker_job_gpu_keys(hardware_report(), settings), &err) < 0) {
         member_fail_with(member, &err, "mend that, then retry the model");
         return;
     }
@@ -245,7 +223,7 @@ static void judge_exit(struct member *member, const struct json *exit)
     release_requests(member, pid,
                      verdict.code == ERR_OUT_OF_MEMORY ? verdict.code : ERR_WORKER_LOST,
                      verdict.cause);
-    if (forget_outdated_card(member)) {
+    if (worker_forget_outdated_card(member)) {
         worker_stop(member, "its file has changed");
         return;
     }

@@ -13,3 +13,6 @@ int worker_report(struct member *member, const char *job, int pid,
                   const struct model_status *status, struct err *err);
 /* Puts off the next try of a device that is busy, for longer each time. */
 void worker_back_off(struct member *member, const char *why);
+/* A GGUF that has changed or vanished needs a new card, and so a new plan. Returns whether it has.
+ */
+bool worker_forget_outdated_card(struct member *member);

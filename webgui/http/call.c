@@ -26,6 +26,11 @@ bool call_is_editors(const struct http_call *call)
            str_starts_with(call->route->path, "/admin/api/playground/");
 }
 
+bool call_is_workers(const struct http_call *call)
+{
+    return call->route->access == ACCESS_WORKER || call->route->access == ACCESS_HOST;
+}
+
 void call_suspend(struct http_call *call)
 {
     /* libmicrohttpd does not watch a suspended connection, so it would miss the client leaving. */
@@ -77,7 +82,7 @@ static int64_t body_limit(const struct http_call *call)
 {
     if (call->route->access == ACCESS_PUBLIC)
         return PUBLIC_BODY_BYTES;
-    return call->route->access == ACCESS_WORKER ? WORKER_BODY_BYTES : HTTP_MAX_BODY_BYTES;
+    return call_is_workers(call) ? WORKER_BODY_BYTES : HTTP_MAX_BODY_BYTES;
 }
 
 static int check_body_size(const struct http_call *call, int64_t bytes, struct err *err)

@@ -40,6 +40,7 @@ struct http_call {
 
 /* Whether its route is one for editors, or the playground's copy of one. */
 bool call_is_editors(const struct http_call *call);
+bool call_is_workers(const struct http_call *call);
 
 /* A copy that lasts as long as the call. */
 const char *call_keep(const struct http_call *call, const char *text, size_t len);

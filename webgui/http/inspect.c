@@ -105,7 +105,7 @@ const struct json *http_json(struct http_call *call, struct err *err)
     if (call->parsed_body)
         return call->parsed_body;
     /* A worker's upload may hold whole batches of vectors. */
-    size_t max_values = call->route->access == ACCESS_WORKER ? SIZE_MAX : HTTP_MAX_JSON_VALUES;
+    size_t max_values = call_is_workers(call) ? SIZE_MAX : HTTP_MAX_JSON_VALUES;
     struct json *body = call->body.len
                             ? json_parse_at_most(call->body.data, call->body.len, max_values, err)
                             : json_new_object();

@@ -11,6 +11,7 @@ enum access {
     ACCESS_PUBLIC,
     ACCESS_EDITOR,  /* a personal key, or nothing on a keyless server */
     ACCESS_WORKER,  /* the worker token */
+    ACCESS_HOST,    /* the worker token, or a join token */
     ACCESS_METRICS, /* the read-only token */
     ACCESS_MEMBER,  /* anyone signed in to the UI: user, viewer or admin */
     ACCESS_VIEWER,  /* viewer or admin */

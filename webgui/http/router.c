@@ -8,6 +8,7 @@
 #include "webgui/dialects/dialects.h"
 #include "webgui/evaluation/evaluation.h"
 #include "webgui/fleet/aliases.h"
+#include "webgui/hosts/hosts.h"
 #include "webgui/http/call.h"
 #include "webgui/queue/queue.h"
 #include "webgui/records/audit.h"
@@ -17,16 +18,17 @@
 #include "webgui/tuning/tuning.h"
 
 static const struct route *const own_tables[] = {
-    worker_routes,      status_routes,     session_routes,    key_routes,    usage_routes,
-    audit_routes,       fleet_routes,      asset_routes,      live_routes,   log_routes,
-    diagnostics_routes, playground_routes, source_routes,     search_routes, run_routes,
-    adapter_routes,     score_routes,      evaluation_routes, alias_routes,  NULL,
+    worker_routes,      status_routes,     session_routes, key_routes,    usage_routes,
+    audit_routes,       fleet_routes,      asset_routes,   live_routes,   log_routes,
+    diagnostics_routes, playground_routes, source_routes,  search_routes, run_routes,
+    adapter_routes,     score_routes,      agent_routes,   bundle_routes, host_routes,
+    evaluation_routes,  alias_routes,      NULL,
 };
 
 static const char *const access_names[N_ACCESSES] = {
     [ACCESS_NOBODY] = "nobody", [ACCESS_PUBLIC] = "public",   [ACCESS_EDITOR] = "editor",
     [ACCESS_WORKER] = "worker", [ACCESS_METRICS] = "metrics", [ACCESS_MEMBER] = "member",
-    [ACCESS_VIEWER] = "viewer", [ACCESS_ADMIN] = "admin",
+    [ACCESS_VIEWER] = "viewer", [ACCESS_ADMIN] = "admin",     [ACCESS_HOST] = "host",
 };
 
 static struct route *routes;

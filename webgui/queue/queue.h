@@ -13,13 +13,22 @@
 /* Takes the task, also on failure: the queue is full, or fleet_admit() refuses. */
 struct run *queue_submit(const char *model, struct task *task, struct sink sink, struct err *err);
 
-/* For the fleet. Neither calls back into it before returning. */
+/* For the fleet. None calls back into it before returning. */
 
 /* The model's worker has ended. Its requests are queued again, once, or fail with `why`. */
 void queue_worker_ended(const char *model, int pid, const struct err *why);
+/* The same for a worker on another host. */
+struct replica;
+#define QUEUE_ANY_PID (-1)
+void queue_replica_ended(const char *model, const struct replica *replica, int pid,
+                         const struct err *why);
 /* The model has failed or been removed: all of its requests fail with `why`. */
 void queue_fail_model(const char *model, const struct err *why);
 
 void queue_count(const char *model, size_t *n_waiting, size_t *n_running);
+/* How many requests that replica holds, or with NULL the server's own worker. */
+size_t queue_replica_count(const char *model, const struct replica *replica);
+/* Says that a replica may take what it would not before. */
+void queue_look_again(const char *model);
 
 extern const struct route worker_routes[];

@@ -21,3 +21,5 @@ void turns_rejoin(struct turns *turns, struct turn *turn);
 void turns_leave(struct turns *turns, struct turn *turn);
 /* Takes the first out of the line, or returns NULL. */
 struct turn *turns_serve(struct turns *turns);
+/* The same for one that goes ahead, since no worker can take those before it. */
+void turns_serve_one(struct turns *turns, struct turn *turn);

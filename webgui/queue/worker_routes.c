@@ -2,19 +2,31 @@
 #include "lib/common/random.h"
 #include "lib/worker/protocol.h"
 #include "webgui/fleet/fleet.h"
+#include "webgui/hosts/hosts.h"
 #include "webgui/http/http.h"
+#include "webgui/queue/homes.h"
 #include "webgui/queue/lease.h"
 #include "webgui/queue/queue.h"
+
+#include <search.h>
+#include <stdio.h>
 
 #define MAX_CAPACITY 1024
 /* A worker is lost this long after its poll broke, or after a poll that no other followed. */
 #define BROKEN_POLL_MS 1000
 #define SILENCE_MS 60000
 
+/* What a worker is told in "server". It changes for a host that was given up, whose workers then
+ * drop their requests as they do when the web process restarts. */
+struct server_name {
+    char text[40];
+};
+
 struct worker {
-    struct link link;
+    char incarnation[64]; /* first, as the key of `workers` */
+    char model[128];
+    struct server_name server;
     struct lessee lessee;
-    char incarnation[64], model[128];
     struct http_call *poll;
     struct json *unacknowledged; /* the last batch sent */
     int64_t last_upload;
@@ -24,23 +36,42 @@ struct worker {
     struct timer dispatch;
 };
 
-static struct list workers;
+/* A message that has passed read_message(). */
+struct message {
+    const struct json *json;
+    const char *incarnation;
+    struct replica *replica; /* NULL for the server's own machine */
+    struct server_name server;
+};
+
+static void *workers; /* a tree of search.h */
 /* Shared, so that the numbers also grow for a worker that was given up and comes back. */
 static int64_t last_batch;
 
-static const char *server_id(void)
+static struct server_name server_name_for(const struct replica *replica)
 {
     static char id[17];
     if (!id[0])
         random_hex(id, sizeof id);
-    return id;
+    struct server_name name;
+    if (replica)
+        snprintf(name.text, sizeof name.text, "%s-%u", id, replica_epoch(replica));
+    else
+        STR_COPY(name.text, id);
+    return name;
+}
+
+static int compare_incarnations(const void *a, const void *b)
+{
+    return strcmp(a, b);
 }
 
 /* `body` is taken, and may be NULL. */
-static void reply(struct http_call *call, const char *retcode, struct json *body)
+static void reply(struct http_call *call, const struct server_name *server, const char *retcode,
+                  struct json *body)
 {
     body = body ? body : json_new_object();
-    json_set_str(body, "server", server_id());
+    json_set_str(body, "server", server->text);
     json_set_str(body, "retcode", retcode);
     http_reply_json(call, 200, body);
 }
@@ -49,11 +80,11 @@ static void forget_worker(struct lessee *lessee)
 {
     struct worker *worker = CONTAINER_OF(lessee, struct worker, lessee);
     if (worker->poll)
-        reply(worker->poll, "WAIT", NULL);
+        reply(worker->poll, &worker->server, "WAIT", NULL);
     timer_stop(&worker->deadline);
     timer_stop(&worker->dispatch);
     json_free(worker->unacknowledged);
-    list_remove(&workers, &worker->link);
+    tdelete(worker, &workers, compare_incarnations);
     free(worker);
 }
 
@@ -71,7 +102,7 @@ static void give_up(void *context)
 
 static void answer_poll(struct worker *worker, const char *retcode, struct json *batch)
 {
-    reply(worker->poll, retcode, batch);
+    reply(worker->poll, &worker->server, retcode, batch);
     worker->poll = NULL;
     timer_start(&worker->deadline, SILENCE_MS, give_up, worker);
 }
@@ -85,6 +116,8 @@ static void poll_broke(void *context)
 {
     struct worker *worker = context;
     worker->poll = NULL;
+    worker->lessee.serving = false;
+    lessee_changed(&worker->lessee);
     timer_start(&worker->deadline, BROKEN_POLL_MS, give_up, worker);
 }
 
@@ -106,49 +139,57 @@ static void wake_worker(struct lessee *lessee)
         timer_start(&worker->dispatch, 0, send_batch, worker);
 }
 
-static struct worker *find_worker(const struct json *message)
+static struct worker *find_worker(const struct message *message)
 {
-    LIST_EACH (worker, &workers, struct worker, link)
-        if (str_eq(worker->incarnation, json_str(message, "incarnation", "")))
-            return worker;
-    return NULL;
+    struct worker **found = tfind(message->incarnation, &workers, compare_incarnations);
+    return found ? *found : NULL;
 }
 
-static struct worker *add_worker(const struct json *message)
+static struct worker *add_worker(const struct message *message)
 {
     struct worker *worker = xcalloc(1, sizeof *worker);
-    STR_COPY(worker->incarnation, json_str(message, "incarnation", ""));
-    STR_COPY(worker->model, json_str(message, "model", ""));
-    worker->lessee = (struct lessee){
-        .pid = (int)json_int(message, "pid", 0), .wake = wake_worker, .ended = forget_worker};
+    STR_COPY(worker->incarnation, message->incarnation);
+    STR_COPY(worker->model, json_str(message->json, "model", ""));
+    worker->server = message->server;
+    worker->lessee = (struct lessee){.pid = (int)json_int(message->json, "pid", 0),
+                                     .replica = message->replica,
+                                     .address = homes_hash(0, json_str(message->json, "job", "")),
+                                     .wake = wake_worker,
+                                     .ended = forget_worker};
     lessee_join(&worker->lessee, worker->model);
-    list_append(&workers, &worker->link);
+    if (!tsearch(worker, &workers, compare_incarnations))
+        BUG("out of memory: cannot list a worker");
     timer_start(&worker->deadline, SILENCE_MS, give_up, worker);
     return worker;
 }
 
-static const struct json *read_message(struct http_call *call, struct err *err)
+static int read_message(struct http_call *call, struct message *message, struct err *err)
 {
-    const struct json *message = http_json(call, err);
-    if (!message)
-        return NULL;
-    size_t incarnation_len = strlen(json_str(message, "incarnation", ""));
-    if (json_int(message, "version", 0) != WORKER_PROTOCOL_VERSION)
-        err_set(err, ERR_CONFLICT,
-                "this server speaks version %d of the worker protocol; run the "
-                "worker that came with it",
-                WORKER_PROTOCOL_VERSION);
-    else if (incarnation_len == 0 || incarnation_len >= sizeof(((struct worker *)0)->incarnation))
-        err_set(err, ERR_INVALID_REQUEST,
-                "a worker's message needs an \"incarnation\" of 1 to 63 bytes");
-    else
-        return message;
-    return NULL;
+    const struct json *json = http_json(call, err);
+    if (!json)
+        return -1;
+    *message = (struct message){.json = json, .incarnation = json_str(json, "incarnation", "")};
+    if (json_int(json, "version", 0) != WORKER_PROTOCOL_VERSION)
+        return fail_as(err, ERR_CONFLICT,
+                       "this server speaks version %d of the worker protocol; run the "
+                       "worker that came with it",
+                       WORKER_PROTOCOL_VERSION);
+    size_t len = strlen(message->incarnation);
+    if (len == 0 || len >= sizeof(((struct worker *)0)->incarnation))
+        return fail_invalid(err, "a worker's message needs an \"incarnation\" of 1 to 63 bytes");
+    const struct worker *known = find_worker(message);
+    message->replica = known ? known->lessee.replica : NULL;
+    if ((!known && replica_of_job(json_str(json, "model", ""), json_str(json, "job", ""),
+                                  &message->replica, err) < 0) ||
+        replica_check_worker(message->replica, http_caller(call), err) < 0)
+        return -1;
+    message->server = known ? known->server : server_name_for(message->replica);
+    return 0;
 }
 
-static bool is_for_this_server(const struct json *message)
+static bool is_for_this_server(const struct message *message)
 {
-    return str_eq(json_str(message, "server", ""), server_id());
+    return str_eq(json_str(message->json, "server", ""), message->server.text);
 }
 
 /* A poll and an upload can overtake each other, and a worker never goes back. */
@@ -158,17 +199,27 @@ static bool is_behind(const struct model_status *status, const struct worker *wo
            (status->phase == worker->phase && status->progress < worker->progress);
 }
 
+/* Returns as fleet_worker_report() does. */
+static int report(const struct message *message, const struct model_status *status, struct err *err)
+{
+    int pid = (int)json_int(message->json, "pid", 0);
+    if (!message->replica)
+        return fleet_worker_report(json_str(message->json, "model", ""),
+                                   json_str(message->json, "job", ""), pid, status, err);
+    replica_report(message->replica, pid, status);
+    return 0;
+}
+
 /* Returns the worker, which is new if this is its first status. */
-static struct worker *take_status(const struct json *message, struct err *err)
+static struct worker *take_status(const struct message *message, struct err *err)
 {
     struct model_status status;
-    if (model_status_from_json(json_get(message, "status"), &status, err) < 0)
+    if (model_status_from_json(json_get(message->json, "status"), &status, err) < 0)
         return NULL;
     struct worker *worker = find_worker(message);
     if (worker && is_behind(&status, worker))
         return worker;
-    int standing = fleet_worker_report(json_str(message, "model", ""), json_str(message, "job", ""),
-                                       (int)json_int(message, "pid", 0), &status, err);
+    int standing = report(message, &status, err);
     if (standing < 0) {
         err->code = ERR_CONFLICT;
         return NULL;
@@ -178,7 +229,7 @@ static struct worker *take_status(const struct json *message, struct err *err)
     worker->phase = status.phase;
     worker->progress = status.progress;
     worker->lessee.serving = standing == 0 && status.phase == PHASE_SERVING;
-    wake_worker(&worker->lessee);
+    lessee_changed(&worker->lessee);
     return worker;
 }
 
@@ -199,34 +250,35 @@ static void hold_poll(struct worker *worker, struct http_call *call, int64_t ack
 static void post_poll(struct http_call *call)
 {
     struct err err;
+    struct message message;
     int capacity = 0;
-    const struct json *message = read_message(call, &err);
-    if (!message || json_read_int(message, "capacity", 0, MAX_CAPACITY, &capacity, &err) < 0) {
+    if (read_message(call, &message, &err) < 0 ||
+        json_read_int(message.json, "capacity", 0, MAX_CAPACITY, &capacity, &err) < 0) {
         http_fail(call, &err);
         return;
     }
-    if (!is_for_this_server(message)) {
-        reply(call, "WAIT", NULL);
+    if (!is_for_this_server(&message)) {
+        reply(call, &message.server, "WAIT", NULL);
         return;
     }
-    struct worker *worker = take_status(message, &err);
+    struct worker *worker = take_status(&message, &err);
     if (!worker) {
         http_fail(call, &err);
         return;
     }
     worker->lessee.capacity = capacity;
-    hold_poll(worker, call, json_int(message, "ack", 0));
+    hold_poll(worker, call, json_int(message.json, "ack", 0));
 }
 
-static void take_results(const struct json *message)
+static void take_results(const struct message *message)
 {
     struct worker *worker = find_worker(message);
-    int64_t seq = json_int(message, "seq", 0);
+    int64_t seq = json_int(message->json, "seq", 0);
     if (!worker || !is_for_this_server(message) || seq <= worker->last_upload)
         return;
     worker->last_upload = seq;
     /* A result can lead the fleet to end this very worker, so it is looked up for each. */
-    JSON_EACH (entry, json_get(message, "results"))
+    JSON_EACH (entry, json_get(message->json, "results"))
         if ((worker = find_worker(message)))
             lessee_take_result(&worker->lessee, entry);
 }
@@ -234,17 +286,18 @@ static void take_results(const struct json *message)
 static void post_upload(struct http_call *call)
 {
     struct err err;
-    const struct json *message = read_message(call, &err);
-    if (message)
-        take_results(message);
-    if (!message || (json_get(message, "status") && !take_status(message, &err)))
+    struct message message;
+    int rc = read_message(call, &message, &err);
+    if (rc == 0)
+        take_results(&message);
+    if (rc < 0 || (json_get(message.json, "status") && !take_status(&message, &err)))
         http_fail(call, &err);
     else
-        reply(call, "OK", NULL);
+        reply(call, &message.server, "OK", NULL);
 }
 
 const struct route worker_routes[] = {
-    {"POST", WORKER_POLL_PATH, ACCESS_WORKER, post_poll, NULL, NULL},
-    {"POST", WORKER_UPLOAD_PATH, ACCESS_WORKER, post_upload, NULL, NULL},
+    {"POST", WORKER_POLL_PATH, ACCESS_HOST, post_poll, NULL, NULL},
+    {"POST", WORKER_UPLOAD_PATH, ACCESS_HOST, post_upload, NULL, NULL},
     {0},
 };
