@@ -6,6 +6,7 @@ FUZZ := $(BUILD)/fuzz
 FUZZ_TARGETS := $(basename $(notdir $(call only,$(wildcard tests/fuzz/*.c))))
 FUZZ_PROGRAMS := $(addprefix $(FUZZ)/,$(FUZZ_TARGETS))
 FUZZ_SUPPORT := $(call objects_of,$(call sources_in,tests/fuzz/support))
+FUZZ_MUTATOR := $(call objects_of,tests/fuzz/support/mutate_json.c)
 FUZZ_FLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=fuzzer,address,undefined \
 	-fno-sanitize-recover=all
 SECONDS ?= 3
@@ -22,9 +23,11 @@ $(FUZZ)/obj/%.o: %.c $(ENGINE)/stamp
 	@mkdir -p $(@D)
 	$(call say,CLANG,$<)$(FUZZ_CC) $(KENNEL_CPPFLAGS) $(FUZZ_FLAGS) -w -MMD -MP -c -o $@ $<
 
-# The kernels parse nothing and take minutes to instrument, so they are linked as they are.
+# The kernels parse nothing and take minutes to instrument, so they are linked as they are. The tests'
+# objects go first, so that their definitions replace the product's.
 $(FUZZ_PROGRAMS): $(call archives_of,lib/kernels lib/common)
-	$(call say,LINK,$@)$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) \
+	$(call say,LINK,$@)$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $(filter $(FUZZ)/obj/tests/%,$^) \
+		$(filter-out $(FUZZ)/obj/tests/%,$^) -Wl,--allow-multiple-definition \
 		-Wl,--as-needed,--wrap=cJSON_GetObjectItemCaseSensitive \
 		$(filter-out -fopenmp,$(TEST_LIBS)) -lcjson -lm
 
@@ -34,7 +37,8 @@ fuzz_candidates = $(call objects_of,$(filter-out %/main.c,$(call sources_in,$(fu
 	$(wildcard $(BUILD)/generated/*.c))
 $(FUZZ)/%.mk: $(BUILD)/obj/tests/fuzz/%.o $(FUZZ_SUPPORT) $$(ARCHIVES) scripts/reached-objects
 	@mkdir -p $(@D)
-	@scripts/reached-objects '$< $(FUZZ_SUPPORT)' $(fuzz_candidates) | \
+	@scripts/reached-objects '$< $(FUZZ_MUTATOR)' $(filter-out $(FUZZ_MUTATOR),$(FUZZ_SUPPORT)) \
+		$(fuzz_candidates) | \
 		sed 's|^$(BUILD)/|$(FUZZ)/$*: $(FUZZ)/|' >$@
 
 ifneq ($(filter fuzz%,$(MAKECMDGOALS)),)
