@@ -20,8 +20,9 @@ const SAMPLE = `def is_prime(n):
  * @param {number} totalMs by the browser's clock
  */
 function stageView(timings, totalMs) {
-  const { queue_ms: queue, prefill_ms: prefill, decode_ms: decode } = timings;
+  const { queue_ms: queue, prefill_ms: prefill, decode_ms: decode, retrieval_ms: lookUp = 0 } = timings;
   return facts([
+    ['Look-up', lookUp > 0 && duration(lookUp)],
     ['Queue', duration(queue)],
     [
       'Prompt',
@@ -31,7 +32,7 @@ function stageView(timings, totalMs) {
       ],
     ],
     ['Generation', [duration(decode), h('small', null, plural(timings.completion_tokens, 'token'))]],
-    ['Network', duration(Math.max(0, totalMs - queue - prefill - decode))],
+    ['Network', duration(Math.max(0, totalMs - lookUp - queue - prefill - decode))],
     ['Total', h('strong', null, duration(totalMs))],
   ]);
 }

@@ -143,19 +143,22 @@ static bool is_from(const struct chat_message *message, const char *role)
     return str_eq(message->role, role) && message->content;
 }
 
-/* Rewrites the turn's message and the replies to it, and returns whether no user has spoken since.
- */
+/* Rewrites the turn's message and the replies to it, and returns whether the coming reply is to it
+ * too. Agents add messages of their own after a question, and after each tool's result. */
 static bool quote_turn(struct task *task, const struct turn *turn)
 {
     struct chat_message *message = &task->messages[turn->message];
     char *quoted = quoting_message(turn->passages, message->content);
     free(message->content);
     message->content = quoted;
+    bool is_answered = false;
     while (++message < task->messages + task->n_messages) {
-        if (is_from(message, "user"))
+        if (is_answered && is_from(message, "user"))
             return false;
-        if (is_from(message, "assistant"))
-            quoting_remove_citations(message->content);
+        if (!is_from(message, "assistant"))
+            continue;
+        is_answered = message->n_calls == 0;
+        quoting_remove_citations(message->content);
     }
     return true;
 }

@@ -107,8 +107,7 @@ static void take_found(void *context, const struct reach *reach, struct json *fo
     struct inquiry *inquiry = context;
     const struct json *chosen = NULL;
     if (reach_holds(reach, &inquiry->caller)) {
-        chosen = held_gives_way(&inquiry->held, found) ? found : inquiry->held.passages;
-        held_keep(typing_places(), inquiry->note, chosen, monotonic_ms());
+        chosen = held_keep(typing_places(), inquiry->note, &inquiry->held, found, monotonic_ms());
         inquiry->note = NULL;
     }
     if (inquiry->waiting)

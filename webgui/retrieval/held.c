@@ -6,12 +6,39 @@
 
 /* Fewer letters than this do not yet say which name is meant. */
 #define MIN_BEGUN_BYTES 3
+/* Passages leave out the window that was sent, and plugins' windows reach further than this. */
+#define MAX_DRIFT_LINES 8
+#define MAX_NEW_BYTES 1024
+#define MIN_SHARED_BYTES 64
 
 /* Plugins differ on whether they send a bare indentation, and a backspace rewrites nothing. */
 static bool is_rewritten(const struct note *note, struct span typed)
 {
     struct span then = span_trim(span_of(note->line)), now = span_trim(typed);
     return span_common_len(then, now) < MIN(then.len, now.len);
+}
+
+static struct held held_of(const struct note *note, enum held_standing standing, struct span typed,
+                           size_t lines_moved)
+{
+    struct json *passages = json_parse(note->passages, strlen(note->passages), &(struct err){0});
+    return (struct held){standing, passages, span_copy(typed), note->drift + lines_moved};
+}
+
+/* The cursor is a few lines from the note's, above or below, in the same text. */
+static struct held recall_nearby(const struct note *note, struct span before)
+{
+    struct span old = span_of(note->before);
+    struct window_match match;
+    if (!window_match(old, note->window, before, &match) || match.len < MIN_SHARED_BYTES)
+        return (struct held){0};
+    size_t parting = match.new_start + match.len;
+    struct span typed = span_from(before, parting - span_last_line(span_head(before, parting)).len);
+    size_t lines_moved = MAX(window_size_of(typed).n_lines,
+                             window_size_of(span_from(old, match.old_start + match.len)).n_lines);
+    if (note->drift + lines_moved > MAX_DRIFT_LINES || typed.len > MAX_NEW_BYTES)
+        return (struct held){0};
+    return held_of(note, HELD_NEARBY, typed, lines_moved);
 }
 
 struct held held_recall(struct memory *places, struct held_key key, const struct fill *fill,
@@ -21,18 +48,15 @@ struct held held_recall(struct memory *places, struct held_key key, const struct
     for (struct note *note = NULL; (note = memory_next(places, note, key.owner, key.subject));) {
         if (!anchor_follow(note, fill, &typed, &closers))
             continue;
-        struct err ignored;
-        struct held held = {HELD_STILL,
-                            json_parse(note->passages, strlen(note->passages), &ignored),
-                            span_copy(typed)};
-        if (is_rewritten(note, typed))
-            held.standing = HELD_REWRITTEN;
-        else if (now_ms - note->used_ms >= pause_ms)
-            held.standing = HELD_PAUSED;
+        enum held_standing standing = is_rewritten(note, typed)            ? HELD_REWRITTEN
+                                      : now_ms - note->used_ms >= pause_ms ? HELD_NEARBY
+                                                                           : HELD_STILL;
         memory_touch(places, note, now_ms);
-        return held;
+        return held_of(note, standing, typed, window_size_of(typed).n_lines);
     }
-    return (struct held){0};
+    /* Only the last place's prompt is likely to be cached still. */
+    const struct note *latest = memory_next(places, NULL, key.owner, key.subject);
+    return latest ? recall_nearby(latest, span_of(fill->prefix)) : (struct held){0};
 }
 
 static bool is_word_byte(char byte)
@@ -62,9 +86,9 @@ static bool defines(const struct json *passages, const char *name)
     return false;
 }
 
-bool held_gives_way(const struct held *held, const struct json *fresh)
+static bool gives_way(const struct held *held, const struct json *fresh)
 {
-    if (!json_first(held->passages))
+    if (!json_first(held->passages) || held->drift > MAX_DRIFT_LINES)
         return true;
     JSON_EACH (passage, fresh) {
         JSON_EACH (item, json_get(passage, "names")) {
@@ -94,13 +118,21 @@ struct note *held_note(struct held_key key, const struct fill *fill)
     return note;
 }
 
-void held_keep(struct memory *places, struct note *note, const struct json *passages,
-               int64_t now_ms)
+const struct json *held_keep(struct memory *places, struct note *note, const struct held *held,
+                             const struct json *fresh, int64_t now_ms)
 {
+    const struct json *passages = gives_way(held, fresh) ? fresh : held->passages;
+    if (passages != fresh) {
+        note->drift = held->drift;
+        /* They were not chosen for this line, so mending a slip in it must not cost them. */
+        if (held->standing == HELD_NEARBY)
+            note->line[0] = '\0';
+    }
     struct buf text = {0};
     json_print(&text, passages);
     note->passages = buf_detach(&text);
     memory_add(places, note, now_ms);
+    return passages;
 }
 
 void held_answered(struct memory *places, struct held_key key, int64_t now_ms)

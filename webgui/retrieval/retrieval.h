@@ -24,7 +24,7 @@ struct retrieval {
 
 /* Reads a request's "retrieval", and what Tabby's plugins send to the same end. */
 int retrieval_read(const struct json *body, struct retrieval *retrieval, struct err *err);
-/* Gives the reply a member "retrieved", if anything was. Returns the reply. */
+/* Adds "retrieved", if anything was, and the look-up's time to any "timings". Returns the reply. */
 struct json *retrieval_report(const struct retrieval *retrieval, struct json *reply);
 void retrieval_release(struct retrieval *retrieval);
 

@@ -27,10 +27,24 @@ int retrieval_read(const struct json *body, struct retrieval *retrieval, struct 
     return 0;
 }
 
+/* Where Tabby's `return_snippets` has listed the plugin's own. */
+static void add_to_tabbys(const struct json *passages, struct json *reply)
+{
+    struct json *snippets = json_edit(json_edit(reply, "debug_data"), "snippets");
+    JSON_EACH (passage, snippets ? passages : NULL) {
+        struct json *snippet = json_push_object(snippets);
+        json_set_str(snippet, "filepath", json_str(passage, "path", ""));
+        json_set_str(snippet, "body", json_str(passage, "text", ""));
+    }
+}
+
 struct json *retrieval_report(const struct retrieval *retrieval, struct json *reply)
 {
+    if (retrieval->took_ms > 0 && json_get(reply, "timings"))
+        json_set_number(json_edit(reply, "timings"), "retrieval_ms", retrieval->took_ms);
     if (!json_first(retrieval->found))
         return reply;
+    add_to_tabbys(retrieval->found, reply);
     struct json *retrieved = json_set_array(reply, "retrieved");
     JSON_EACH (passage, retrieval->found) {
         struct json *shown = json_push(retrieved, json_copy(passage));

@@ -36,6 +36,7 @@ struct note {
     /* Only for places with retrieved passages. */
     char *passages; /* as JSON text */
     char *line;     /* what stood between `before` and the cursor when they were chosen */
+    size_t drift;   /* how many lines the cursor had moved by then, if they were kept from before */
 };
 
 /* {0} is empty. */

@@ -93,6 +93,8 @@ test('JSON replies and tool calls get the passages, and no citations in their te
   const result = { role: 'tool', tool_call_id: message.tool_calls[0].id, content: '@payroll bonus' };
   assert.match((await chat([...messages, message, result], { tools })).choices[0].message.content, CITED);
   assert.equal(lastMessages().at(-1), '@payroll bonus');
+  const reminded = await chat([...messages, message, result, user('Be brief.')], { tools });
+  assert.match(reminded.choices[0].message.content, CITED);
 });
 
 test('decorators, addresses, unknown names and a request that says no are left alone', async () => {

@@ -87,6 +87,9 @@ test('the plugin keeps its snippets, in front, and none comes twice', async () =
   assert.match(beside.given, /def compute_harbour_tariff/);
   const twice = await tabby({ declarations: [{ filepath: 'tariff.py', body: TARIFF.replaceAll('\n', '\r\n') }] });
   assert.equal(twice.given.match(/def compute_harbour_tariff/g).length, 1);
+  const { body } = await tabby({ declarations: [own] }, { debug_options: { return_snippets: true } });
+  assert.deepEqual(body.debug_data.snippets[0], own);
+  assert.ok(body.debug_data.snippets.some((snippet) => snippet.body.includes('def compute_harbour_tariff')));
   const full = await tabby({ declarations: [{ ...own, body: own.body.repeat(5000) }] });
   assert.equal(full.task.fill.snippets.length, 1);
 });
@@ -153,6 +156,20 @@ test('a lost index is rebuilt at the start, and a look-up that is late serves th
   await server.untilStatus('both indexes', ({ sources }) => sources.every((each) => each.index.state === 'ready'));
   assert.match(await succeed(server, 'source', 'search', 'executive', 'bonus'), /^payroll: pay\/bonus.py:1-3\n +1 +def calc/);
   await until('the passages', async () => (await tabby()).given.includes('cargo_weight'));
+});
+
+test('an index that cannot be written fails the wait with its cause, and a refresh mends it', async () => {
+  const obstacle = path.join(server.data, 'sources/payroll/index.db');
+  fs.rmSync(obstacle);
+  fs.mkdirSync(path.join(obstacle, 'in the way'), { recursive: true });
+  const { code, stderr } = await server.cli('source', 'refresh', 'payroll', '--wait');
+  assert.deepEqual([code, /the index of payroll: .*index\.db/.test(stderr)], [1, true], stderr);
+  assert.deepEqual((await server.post('/v1/search', { query: 'executive bonus' })).body.passages, []);
+  fs.rmSync(obstacle, { recursive: true });
+  await succeed(server, 'source', 'refresh', 'payroll', '--wait');
+  assert.equal((await server.post('/v1/search', { query: 'executive bonus' })).body.passages.length, 1);
+  await succeed(server, 'source', 'remove', 'payroll');
+  assert.deepEqual((await server.post('/v1/search', { query: 'executive bonus' })).body.passages, []);
 });
 
 test('the server can switch it off, and search goes on', async () => {

@@ -26,7 +26,7 @@ static void keep_at(const char *text, const char *name)
 {
     struct task task = toy_fill(text);
     struct json *passages = defining(name);
-    held_keep(&places, held_note(key, &task.fill), passages, 0);
+    held_keep(&places, held_note(key, &task.fill), &(struct held){0}, passages, 0);
     json_free(passages);
     task_release(&task);
 }
@@ -37,10 +37,11 @@ static const char *outcome(const char *text, int64_t now_ms, const char *fresh_n
     struct task task = toy_fill(text);
     struct held held = held_recall(&places, key, &task.fill, now_ms, PAUSE_MS);
     struct json *fresh = defining(fresh_name);
-    const char *word = held.standing == HELD_NOTHING  ? "new"
-                       : held.standing == HELD_STILL  ? "still"
-                       : held_gives_way(&held, fresh) ? "replaced"
-                                                      : "kept";
+    const char *word = held.standing == HELD_NOTHING ? "new" : "still";
+    if (held.standing != HELD_NOTHING && held.standing != HELD_STILL) {
+        struct note *note = held_note(key, &task.fill);
+        word = held_keep(&places, note, &held, fresh, now_ms) == fresh ? "replaced" : "kept";
+    }
     json_free(fresh);
     held_release(&held);
     task_release(&task);
@@ -71,7 +72,7 @@ TEST(after_a_pause_only_a_name_that_was_typed_replaces_them)
     assert_string_equal(outcome(ABOVE "    tax = tariff(▮\nend", 6000, "tariff"), "kept");
     assert_string_equal(outcome(ABOVE "    tax = le▮\nend", 9000, "levy"), "kept");
     assert_string_equal(outcome(ABOVE "    tax = lev▮\nend", 12000, "levy"), "replaced");
-    assert_string_equal(outcome(ABOVE "    tax = levy(a, ▮\nend", 15000, "levy"), "replaced");
+    assert_string_equal(outcome(ABOVE "    tax = levy(a, toll(b▮\nend", 15000, "toll"), "replaced");
 }
 
 TEST(waiting_for_an_answer_is_no_pause)
@@ -88,6 +89,15 @@ TEST(a_rewritten_line_is_looked_up_again_at_once)
     assert_string_equal(outcome(ABOVE "    tax = levy(▮\nend", 200, "levy"), "replaced");
 }
 
+TEST(a_short_move_keeps_them_and_many_short_moves_do_not)
+{
+    keep_at(ABOVE ABOVE "a\nb▮\nc\nd\ne\nf", "tariff");
+    assert_string_equal(outcome(ABOVE ABOVE "a▮\nb\nc\nd\ne\nf", 100, "levy"), "kept");
+    assert_string_equal(outcome(ABOVE ABOVE "a\nb\nc\nd\ne▮\nf", 200, "levy"), "kept");
+    assert_string_equal(outcome(ABOVE ABOVE "a\nb\nc\nd\ne\nf\ng\nh\ni▮", 300, "levy"), "new");
+    assert_string_equal(outcome(ABOVE ABOVE "a\nb\nc\nlevy(▮\ne\nf", 400, "levy"), "replaced");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -98,6 +108,7 @@ int main(void)
                                   forget_all),
         cmocka_unit_test_teardown(waiting_for_an_answer_is_no_pause, forget_all),
         cmocka_unit_test_teardown(a_rewritten_line_is_looked_up_again_at_once, forget_all),
+        cmocka_unit_test_teardown(a_short_move_keeps_them_and_many_short_moves_do_not, forget_all),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
