@@ -75,8 +75,9 @@ static int card_from_json(const struct json *json, const char *folder, struct ca
 {
     int64_t format = json_int(json, "format", 0);
     if (format > CARD_FORMAT)
-        return fail(err, "it has format %lld, and this Kennel reads up to %d; upgrade Kennel",
-                    (long long)format, CARD_FORMAT);
+        return fail_as(err, ERR_CONFLICT,
+                       "it has format %lld, and this Kennel reads up to %d; upgrade Kennel",
+                       (long long)format, CARD_FORMAT);
     if (format < 1 || str_empty(json_str(json, "path", NULL)))
         return fail(err, "it is not a model's card; delete it, and pull the model again");
 
@@ -139,7 +140,8 @@ int card_read(const char *data_dir, const char *name, struct card *card, struct 
     *card = (struct card){0};
     STR_COPY(card->name, name);
     if (json && card_from_json(json, folder, card, err) < 0)
-        rc = fail_as(err, ERR_MODEL_INVALID, "cannot use %s: %s", path, err->message);
+        rc = fail_as(err, err->code == ERR_CONFLICT ? ERR_CONFLICT : ERR_MODEL_INVALID,
+                     "cannot use %s: %s", path, err->message);
     json_free(json);
     free(path);
     free(folder);

@@ -48,7 +48,7 @@ struct card {
 
 /* DATA/models/NAME; the caller frees it. */
 char *model_folder(const char *data_dir, const char *name);
-/* ERR_NOT_FOUND where the model has no card yet. */
+/* ERR_NOT_FOUND where the model has no card yet, and ERR_CONFLICT for a newer Kennel's. */
 int card_read(const char *data_dir, const char *name, struct card *card, struct err *err);
 /* Paths inside the model's folder are stored relative, so that a data directory can move. */
 int card_write(const char *data_dir, const struct card *card, struct err *err);

@@ -98,6 +98,7 @@ const TRAIN = ['kennel-finetune', 'train', 'stopped'];
 
 for (const [kind, edit, ...command] of [
   ['database', (data) => sql(`${data}/kennel.db`, 'PRAGMA user_version = 9999'), 'kennel', 'serve', '--port', '0'],
+  ['card', laterFormat('models/tiny/card.json'), 'kennel-models', 'pull', 'acme/tiny-GGUF', '--name', 'tiny'],
   ['source', laterFormat('sources/shop/source.json'), 'kennel-sources', 'scan', 'shop'],
   ['run', laterFormat('adapters/stopped/settings.json'), ...TRAIN],
   ['corpus of a run', laterFormat('adapters/stopped/corpus'), ...TRAIN],
