@@ -354,7 +354,7 @@ paths:
       x-access: member
       summary: The models' names by role
       responses:
-        '200': { description: 'Lists called `completion`, `chat` and `embedding`, each with its default first' }
+        '200': { description: 'Lists called `completion`, `chat` and `embedding`, each with its default first; and `chat_context`, the default chat model''s context once it is known' }
         default: *error
   /playground/sources:
     get: { x-access: member, summary: 'As /v1/sources, for a login', responses: *done }

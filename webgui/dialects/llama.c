@@ -294,6 +294,10 @@ static void get_props(struct http_call *call)
     json_set_str(props, "model_alias", model->name);
     json_set_str(props, "bos_token", models_card(model)->bos);
     json_set_str(props, "eos_token", models_card(model)->eos);
+    struct json *abilities = json_set_object(props, "chat_template_caps");
+    json_set_bool(abilities, "supports_tools", models_calls_tools(model));
+    json_set_bool(abilities, "supports_tool_calls", models_calls_tools(model));
+    json_set_bool(abilities, "supports_parallel_tool_calls", models_calls_tools(model));
     struct json *modalities = json_set_object(props, "modalities");
     json_set_bool(modalities, "vision", false);
     json_set_bool(modalities, "audio", false);

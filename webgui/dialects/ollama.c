@@ -1,5 +1,5 @@
-/* Ollama's API. `keep_alive` and `num_ctx` are ignored: on a shared server, what is loaded and how
- * is the operator's choice. */
+/* Ollama's API. `num_ctx` is ignored, and so is `keep_alive` beside a prompt: on a shared server,
+ * what is loaded and how is the operator's choice. */
 #include "lib/common/clock.h"
 #include "lib/common/units.h"
 #include "lib/prompt/fim_family.h"
@@ -239,7 +239,8 @@ static void chat_ending(const struct answer *answer, struct json *frames)
 }
 
 /* A request with nothing to answer asks for the model to be loaded, or with a `keep_alive` of 0,
- * says that this client is done with it. */
+ * says that this client is done with it. That unloads it only where there are no keys, and so
+ * nobody else to need it. */
 static void answer_load(struct http_call *call, const struct json *body, bool is_chat)
 {
     const struct model *model = named_model(call, body);
@@ -249,6 +250,8 @@ static void answer_load(struct http_call *call, const struct json *body, bool is
     int64_t keep_ms = json_int(body, "keep_alive", -1);
     parse_duration(json_str(body, "keep_alive", ""), &keep_ms, &err);
     struct json *reply = line(model->name, &(struct choice){0}, is_chat);
+    if (keep_ms == 0 && http_caller(call)->kind == CALLER_ANONYMOUS)
+        fleet_release(model->name);
     if (keep_ms == 0 || fleet_admit(json_str(reply, "model", ""), &err) == 0) {
         http_reply_json(call, 200, mark_done(reply, keep_ms == 0 ? "unload" : "load"));
     } else {

@@ -86,7 +86,14 @@ static struct json *describe_model(const struct model *model, enum role role)
     if (family)
         describe_fim(settings, family, model->card->eos);
     json_set_str(record, "default_scratchpad", scratchpad);
-    json_set_bool(record, "supports_tools", false);
+    bool calls_tools = role == ROLE_CHAT && models_calls_tools(model);
+    json_set_bool(record, "supports_tools", calls_tools);
+    json_set_bool(record, "supports_agent", calls_tools);
+    /* With this style the plugin switches reasoning by "enable_thinking". */
+    if (role == ROLE_CHAT && models_reasons(model)) {
+        json_set_str(record, "supports_reasoning", "qwen");
+        json_set_bool(record, "supports_boost_reasoning", true);
+    }
     return record;
 }
 

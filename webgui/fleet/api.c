@@ -80,6 +80,16 @@ static void unload_model(struct http_call *call)
     reply_with(call, member);
 }
 
+void fleet_release(const char *name)
+{
+    struct member *member = member_named(name);
+    const struct tenant *tenant = member ? &member->tenant : NULL;
+    if (!tenant || tenant->pinned || tenant->busy || tenant->residence != RESIDENCE_SERVING)
+        return;
+    member->must_unload = true;
+    fleet_step_soon();
+}
+
 /* A failed model's job starts again through placement. */
 static bool retry_owner(const char *job)
 {

@@ -27,6 +27,8 @@ const struct model *fleet_find(const char *name);
  * with ERR_MODEL_NOT_FOUND, listing the names that exist, or with ERR_INVALID_REQUEST for a model
  * that cannot do that. */
 const struct model *fleet_resolve(const char *name, enum role role, struct err *err);
+/* Unloads a model that is serving, unless it is pinned or busy. Its next request loads it. */
+void fleet_release(const char *name);
 
 /* For the queue. */
 

@@ -170,12 +170,12 @@ describe('Ollama\'s generate', () => {
     assert.deepEqual(task.messages.map(Object.values), [['system', 's'], ['user', 'q']]);
   });
 
-  test('takes an empty request as loading or leaving, and keeps the model', async () => {
+  test('takes an empty request as loading or leaving', async () => {
     const reason = async (route, more) => (await stage.server.post(route, { model: CODER, ...more })).body.done_reason;
     assert.equal(await reason('/api/generate', {}), 'load');
     assert.equal(await reason('/api/generate', { keep_alive: 0 }), 'unload');
     assert.equal(await reason('/api/chat', { messages: [], keep_alive: '0s' }), 'unload');
-    assert.ok((await stage.server.call('/api/ps')).body.models.some((model) => model.name === CODER));
+    assert.equal((await stage.ask('/api/generate', { model: CODER, prompt: 'p' })).status, 200);
   });
 
   test('refuses by name, in Ollama\'s shape', async () => {

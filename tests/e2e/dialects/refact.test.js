@@ -30,7 +30,7 @@ test('the nested caps have every key that the parser needs, and one scratchpad a
   assert.deepEqual(scratchpads(caps.completion.models[BASE_ALIAS]), ['FIM-PSM']);
   assert.deepEqual(scratchpads(caps.completion.models[CHAT]), ['REPLACE_PASSTHROUGH']);
   assert.deepEqual(scratchpads(caps.chat.models[CHAT]), ['PASSTHROUGH']);
-  assert.equal(caps.chat.models[CHAT].supports_tools, false);
+  assert.equal(caps.chat.models[CHAT].supports_tools, true);
 });
 
 test('the flat caps are in the same document, and no report goes to another host', async () => {

@@ -54,14 +54,25 @@ static void set_usage(struct json *object, const struct task_usage *usage)
     json_set_int(counts, "output_tokens", usage->completion_tokens);
 }
 
-static void set_stop(struct json *object, const struct choice *choice)
+/* For a full context, "max_tokens" would have Claude Code advise a higher limit. */
+static const char *stop_reason(const struct answer *answer)
 {
-    const char *reason = choice_ended_in_calls(choice)     ? "tool_use"
-                         : choice->reason == FINISH_LENGTH ? "max_tokens"
-                         : choice->stop                    ? "stop_sequence"
-                                                           : "end_turn";
-    json_set_str(object, "stop_reason", reason);
-    json_set_str(object, "stop_sequence", choice->stop);
+    const struct choice *choice = answer->choices;
+    if (choice_ended_in_calls(choice))
+        return "tool_use";
+    if (choice->reason != FINISH_LENGTH)
+        return choice->stop ? "stop_sequence" : "end_turn";
+    int64_t written = answer->usage.completion_tokens;
+    bool is_full = answer->context && answer->usage.prompt_tokens + written >= answer->context;
+    return is_full && written < json_int(answer->request, "max_tokens", INT64_MAX)
+               ? "model_context_window_exceeded"
+               : "max_tokens";
+}
+
+static void set_stop(struct json *object, const struct answer *answer)
+{
+    json_set_str(object, "stop_reason", stop_reason(answer));
+    json_set_str(object, "stop_sequence", answer->choices->stop);
 }
 
 static struct json *empty_message(const struct answer *answer, const struct task_usage *usage)
@@ -84,7 +95,7 @@ struct json *anthropic_message(const struct answer *answer)
     const struct parts *parts = &answer->choices->parts;
     for (size_t i = 0; i < parts->count; i++)
         add_block(json_edit(message, "content"), &parts->items[i]);
-    set_stop(message, answer->choices);
+    set_stop(message, answer);
     return message;
 }
 
@@ -180,7 +191,7 @@ static void closed(const struct answer *answer, size_t index, struct json *event
 static void ended(const struct answer *answer, struct json *events)
 {
     struct json *event = events_add(events, "message_delta");
-    set_stop(json_set_object(event, "delta"), answer->choices);
+    set_stop(json_set_object(event, "delta"), answer);
     set_usage(event, &answer->usage);
     events_add(events, "message_stop");
 }

@@ -55,8 +55,18 @@ static void post_count(struct http_call *call)
     exchange_serve(call, &count);
 }
 
+static void refuse_other(struct http_call *call)
+{
+    http_fail_as(call, ERR_NOT_FOUND,
+                 "there is no route %.200s; Kennel serves POST /v1/messages and "
+                 "/v1/messages/count_tokens, and no batches",
+                 http_path(call));
+}
+
 const struct route anthropic_routes[] = {
     {"POST", "/v1/messages", ACCESS_EDITOR, post_messages, anthropic_error, NULL},
     {"POST", "/v1/messages/count_tokens", ACCESS_EDITOR, post_count, anthropic_error, NULL},
+    {"GET", "/v1/messages/{other...}", ACCESS_EDITOR, refuse_other, anthropic_error, NULL},
+    {"POST", "/v1/messages/{other...}", ACCESS_EDITOR, refuse_other, anthropic_error, NULL},
     {0},
 };

@@ -269,7 +269,7 @@ static void failed(const struct answer *answer, const struct err *err, struct js
     json_free(body);
 }
 
-/* Codex compacts its history after a failed response with the overflow's code, but not a 400. */
+/* Codex recognises an overflow by a failed response's code. */
 const struct event_protocol responses_events = {
     .began = began,
     .opened = opened,

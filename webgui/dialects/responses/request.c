@@ -115,8 +115,6 @@ static int read_item(const struct json *item, struct task *task, struct err *err
         {"custom_tool_call", read_custom_call},
         {"function_call_output", read_output},
         {"custom_tool_call_output", read_output},
-        {"additional_tools", responses_read_tools},
-        {"tool_search_output", responses_read_tools},
         {"item_reference", refuse_reference},
     };
     const char *type = json_str(item, "type", "message");
@@ -124,7 +122,7 @@ static int read_item(const struct json *item, struct task *task, struct err *err
         if (str_eq(type, readers[i].type))
             return readers[i].read(item, task, err);
     }
-    return 0;
+    return responses_item_has_tools(item) ? responses_read_tools(item, task, err) : 0;
 }
 
 static int read_input(const struct json *body, struct task *task, struct err *err)

@@ -21,7 +21,8 @@ struct client_tool {
 char *responses_flat_name(const char *group, const char *name) NEVER_NULL;
 /* The reverse. A name that the request does not offer is a plain function's. */
 struct client_tool responses_find_tool(const struct json *body, const char *flat_name);
-/* Adds the "tools" of a request, or of an input item. */
+bool responses_item_has_tools(const struct json *item);
+/* Adds the "tools" of a request, or of such an input item. */
 int responses_read_tools(const struct json *holder, struct task *task, struct err *err);
 /* "tool_choice", once every tool has been added. */
 int responses_read_tool_choice(const struct json *body, struct task *task, struct err *err);

@@ -48,8 +48,17 @@ static void post_count(struct http_call *call)
     exchange_serve(call, &count);
 }
 
+static void refuse_stored(struct http_call *call)
+{
+    http_fail_as(call, ERR_NOT_FOUND,
+                 "Kennel stores no responses, so none can be fetched, cancelled or compacted; keep "
+                 "each one's output, and send it in the next \"input\"");
+}
+
 const struct route responses_routes[] = {
     {"POST", "/v1/responses", ACCESS_EDITOR, post_responses, NULL, NULL},
     {"POST", "/v1/responses/input_tokens", ACCESS_EDITOR, post_count, NULL, NULL},
+    {"GET", "/v1/responses/{other...}", ACCESS_EDITOR, refuse_stored, NULL, NULL},
+    {"POST", "/v1/responses/{other...}", ACCESS_EDITOR, refuse_stored, NULL, NULL},
     {0},
 };

@@ -8,6 +8,17 @@ static bool has_type(const struct json *object, const char *type)
     return str_eq(json_str(object, "type", NULL), type);
 }
 
+/* Those of other types run on OpenAI's servers. */
+static bool is_hosted(const struct json *tool)
+{
+    return !has_type(tool, "function") && !has_type(tool, "custom");
+}
+
+bool responses_item_has_tools(const struct json *item)
+{
+    return has_type(item, "additional_tools") || has_type(item, "tool_search_output");
+}
+
 char *responses_flat_name(const char *group, const char *name)
 {
     if (str_empty(group))
@@ -19,7 +30,7 @@ static bool match_tool(const struct json *tool, const char *group, const char *f
                        struct client_tool *found)
 {
     const char *name = json_str(tool, "name", "");
-    if (!str_ends_with(flat_name, name))
+    if (is_hosted(tool) || !str_ends_with(flat_name, name))
         return false;
     char *flat = responses_flat_name(group, name);
     bool matches = str_eq(flat, flat_name);
@@ -32,7 +43,7 @@ static bool match_tool(const struct json *tool, const char *group, const char *f
 static bool find_in(const struct json *holder, const char *flat_name, struct client_tool *found)
 {
     JSON_EACH (tool, json_get(holder, "tools")) {
-        if (!has_type(tool, "namespace") && match_tool(tool, NULL, flat_name, found))
+        if (match_tool(tool, NULL, flat_name, found))
             return true;
         JSON_EACH (member, has_type(tool, "namespace") ? json_get(tool, "tools") : NULL) {
             if (match_tool(member, json_str(tool, "name", NULL), flat_name, found))
@@ -48,7 +59,7 @@ struct client_tool responses_find_tool(const struct json *body, const char *flat
     if (find_in(body, flat_name, &found))
         return found;
     JSON_EACH (item, json_get(body, "input")) {
-        if (find_in(item, flat_name, &found))
+        if (responses_item_has_tools(item) && find_in(item, flat_name, &found))
             break;
     }
     return found;
@@ -74,10 +85,9 @@ static struct json *custom_as_function(const struct json *tool)
     return function;
 }
 
-/* Tools of other types run on OpenAI's servers. */
 static int add_tool(const struct json *tool, const char *group, struct task *task, struct err *err)
 {
-    if (!has_type(tool, "function") && !has_type(tool, "custom"))
+    if (is_hosted(tool))
         return 0;
     const char *name = chat_read_name(tool, "name", err);
     if (!name)
