@@ -72,17 +72,12 @@ static void add_choices(struct generation *generation)
     }
 }
 
-static int add_guides(struct generation *generation, struct err *err)
+/* A large grammar takes tens of megabytes, so a choice has one only while it is being written. */
+static int start_guide(struct choice *choice, struct err *err)
 {
-    const struct task *task = &generation->task;
-    const struct reply_form *form = &generation->prompt.form;
-    struct buf grammar = {0};
-    int rc = reply_grammar_write(task, form->format, &grammar, err);
-    for (int i = 0; rc == 0 && i < task->n_choices; i++)
-        rc = guide_init(&generation->choices[i].guide, &generation->tools->workshop->lexicon, task,
-                        form, buf_str(&grammar), err);
-    buf_release(&grammar);
-    return rc;
+    struct generation *generation = choice->generation;
+    return guide_init(&choice->guide, &generation->tools->workshop->lexicon, &generation->task,
+                      &generation->prompt.form, buf_str(&generation->grammar), err);
 }
 
 /* Takes `logprobs`. They leave step by step, since a whole prompt's can be hundreds of megabytes.
@@ -146,7 +141,8 @@ struct generation *generation_start(struct generation_tools *tools, struct lease
         .started_us = now_us};
     *task = (struct task){0};
     add_choices(generation);
-    if (add_guides(generation, err) < 0) {
+    if (reply_grammar_write(&generation->task, &prompt.form, &generation->grammar, err) < 0 ||
+        start_guide(&generation->choices[0], err) < 0) {
         generation_free(generation);
         return NULL;
     }
@@ -173,6 +169,7 @@ void generation_free(struct generation *generation)
     free(generation->choices);
     free(generation->owner);
     free(generation->earlier.ids);
+    buf_release(&generation->grammar);
     prompt_release(&generation->prompt);
     task_release(&generation->task);
     free(generation);
@@ -227,6 +224,7 @@ static void finish_choice(struct choice *choice)
 {
     struct generation *generation = choice->generation;
     unschedule(choice);
+    guide_release(&choice->guide);
     generation->usage.completion_tokens += filter_n_tokens(choice->reply.filter);
     generation->usage.reasoning_tokens += choice->reply.n_reasoning_tokens;
     if (--generation->n_unfinished > 0)
@@ -315,6 +313,9 @@ static void generate(struct choice *choice, int batch_index, int n_drafted)
 {
     struct generation *generation = choice->generation;
     struct runner *runner = &generation->tools->workshop->runner;
+    struct err err;
+    if (!choice->guide.task && start_guide(choice, &err) < 0)
+        BUG("the first choice's grammar fails for another: %s", err.message);
     generation->usage.drafted_tokens += n_drafted;
     for (int i = 0; !filter_finished(choice->reply.filter); i++) {
         int32_t token = generate_token(choice, runner_logits(runner, batch_index + i));

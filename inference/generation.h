@@ -37,6 +37,7 @@ struct generation {
     struct task task;
     char *owner; /* of its caches */
     struct prompt prompt;
+    struct buf grammar; /* of every choice; empty for none */
     struct choice *choices;
     int n_unfinished;
     struct tokens earlier; /* the end of this user's last sequence, for drafts */

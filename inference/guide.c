@@ -167,7 +167,7 @@ int guide_init(struct guide *guide, const struct lexicon *lexicon, const struct 
                const struct reply_form *form, const char *grammar, struct err *err)
 {
     *guide = (struct guide){lexicon, task, .format = form->format};
-    bool reasons = form->opening && str_starts_with(form->opening, REASONING_OPENER);
+    bool reasons = reply_form_opens_reasoning(form);
     if (str_empty(grammar))
         return 0;
     if (!start_grammar(guide, grammar, span_of(reasons ? "" : form->opening)))

@@ -22,19 +22,22 @@ static int overflow(struct err *err, size_t tokens, int context)
     return -1;
 }
 
-/* Old reasoning is not counted, since formats leave it out. */
+/* Reasoning before the user's last message is not counted, since formats leave it out. */
 static size_t count_bytes(const struct task *task)
 {
     size_t len = task->kind == TASK_RAW ? span_of(task->inputs[0].text).len : 0;
+    size_t reasoning_len = 0;
     for (size_t i = 0; i < task->n_messages; i++) {
         const struct chat_message *message = &task->messages[i];
         len += span_of(message->content).len;
+        reasoning_len =
+            str_eq(message->role, "user") ? 0 : reasoning_len + span_of(message->reasoning).len;
         for (size_t j = 0; j < message->n_calls; j++)
-            len += span_of(message->calls[j].arguments).len;
+            len += strlen(message->calls[j].name) + strlen(message->calls[j].arguments);
     }
     for (size_t i = 0; i < task->n_tools; i++)
         len += span_of(task->tools[i].description).len + span_of(task->tools[i].parameters).len;
-    return len;
+    return len + reasoning_len;
 }
 
 static int check_bytes(const struct task *task, int context, struct err *err)

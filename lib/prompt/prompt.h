@@ -36,6 +36,11 @@ struct reply_form {
     char *opening;
 };
 
+static inline bool reply_form_opens_reasoning(const struct reply_form *form)
+{
+    return form->opening && str_starts_with(form->opening, REASONING_OPENER);
+}
+
 struct prompt {
     struct tokens tokens; /* at least one */
     /* Token healing: text taken back from before the cursor, which the model has to write again, so

@@ -146,7 +146,7 @@ static int add_answer(struct grammar *grammar, const struct task *task, struct j
     return 0;
 }
 
-int reply_grammar_write(const struct task *task, enum chat_format format, struct buf *out,
+int reply_grammar_write(const struct task *task, const struct reply_form *form, struct buf *out,
                         struct err *err)
 {
     bool may_call = task_may_call(task), forced = may_call && task->tool_choice != TOOL_CHOICE_AUTO;
@@ -156,13 +156,11 @@ int reply_grammar_write(const struct task *task, enum chat_format format, struct
     struct json *schemas = json_new_array();
     int rc = forced ? 0 : add_answer(&grammar, task, schemas, err);
     if (rc == 0 && may_call)
-        add_calls(&grammar, task, format, schemas);
-    /* Reasoning ends with an empty line. */
-    const char *root = forced     ? "calls"
-                       : may_call ? "\"\\n\\n\"? (answer | calls)"
-                                  : "\"\\n\\n\"? answer";
+        add_calls(&grammar, task, form->format, schemas);
+    const char *gap = reply_form_opens_reasoning(form) ? "\"\\n\\n\"? " : "";
+    const char *root = forced ? "calls" : may_call ? "answer | calls" : "answer";
     if (rc == 0)
-        buf_printf(out, "root ::= %s\n%s", root, buf_str(&grammar.text));
+        buf_printf(out, "root ::= %s(%s)\n%s", gap, root, buf_str(&grammar.text));
     grammar_release(&grammar);
     json_free(schemas);
     return rc;

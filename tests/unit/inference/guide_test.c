@@ -1,0 +1,241 @@
+/* Our grammars in the real engine, with a script in the place of a model. */
+#include "tests/support/unit.h"
+
+#include "inference/guide.h"
+#include "lib/prompt/grammar/reply_grammar.h"
+#include "tests/support/dice.h"
+#include "tests/support/parsed_reply.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define OPEN_CALL "<tool_call>\n{\"name\": \"put\", \"arguments\": "
+
+static struct err err;
+static struct llama_model *model;
+static struct lexicon lexicon;
+static struct task task;
+static struct reply_form form;
+static struct guide guide;
+static struct reply_parser *parser;
+static struct parsed_reply reply;
+
+static void stay_quiet(__attribute__((unused)) enum ggml_log_level level,
+                       __attribute__((unused)) const char *text,
+                       __attribute__((unused)) void *context)
+{
+}
+
+static int load_vocabulary(__attribute__((unused)) void **state)
+{
+    char path[] = "/tmp/kennel-guide-XXXXXX";
+    close(mkstemp(path));
+    char *command = xasprintf("\"${KENNEL_BUILD:-build}/tests/tiny_model\" --template x %s", path);
+    struct llama_model_params params = llama_model_default_params();
+    params.vocab_only = true;
+    llama_log_set(stay_quiet, NULL);
+    // NOLINTNEXTLINE(cert-env33-c)
+    model = system(command) == 0 ? llama_model_load_from_file(path, params) : NULL;
+    unlink(path);
+    free(command);
+    if (model)
+        lexicon_init(&lexicon, model);
+    return model ? 0 : -1;
+}
+
+static void new_task(enum chat_format format, const char *schema)
+{
+    task_release(&task);
+    task = task_new(TASK_CHAT);
+    task_add_tool(&task, "put", NULL, NULL);
+    task.tools[0].parameters = xstrdup(schema);
+    form = (struct reply_form){.format = format};
+}
+
+static void start_reply(void)
+{
+    struct buf grammar = {0};
+    guide_release(&guide);
+    reply_parser_free(parser);
+    buf_release(&reply.text);
+    reply = (struct parsed_reply){0};
+    assert_int_equal(reply_grammar_write(&task, &form, &grammar, &err), 0);
+    assert_int_equal(guide_init(&guide, &lexicon, &task, &form, buf_str(&grammar), &err), 0);
+    parser = reply_parser_new(&task, &form);
+    buf_release(&grammar);
+}
+
+static void take(int32_t token)
+{
+    struct piece piece = vocabulary_chat_piece(lexicon.vocabulary, token);
+    guide_accept(&guide, token);
+    reply_parser_feed(parser, (struct span){piece.text, piece.len});
+    if (guide.character.len == 0)
+        guide_follow(&guide, parser);
+    parsed_reply_drain(&reply, parser);
+}
+
+/* Returns false at the first token that is not allowed. */
+static bool write_text(const char *text)
+{
+    struct tokens tokens = {0};
+    lexicon_encode(&lexicon, text, strlen(text), false, true, &tokens);
+    size_t at = 0;
+    for (; at < tokens.count && guide_allows(&guide, tokens.ids[at]); at++)
+        take(tokens.ids[at]);
+    free(tokens.ids);
+    return at == tokens.count;
+}
+
+static bool may_end(void)
+{
+    return guide_allows(&guide, llama_vocab_eos(lexicon.vocab));
+}
+
+static const char *end_reply(enum finish_reason reason)
+{
+    parsed_reply_end(&reply, parser, reason);
+    return buf_str(&reply.text);
+}
+
+TEST(a_call_that_the_model_opens_is_kept_valid_and_leaves_as_it_is_written)
+{
+    new_task(CHAT_FORMAT_CHATML, NULL);
+    start_reply();
+    assert_true(write_text("Now.\n" OPEN_CALL "{\"a\": \"é"));
+    assert_string_equal(buf_str(&reply.text), "Now.«put {\"a\": \"é");
+    assert_false(write_text("\n") || may_end());
+    assert_true(write_text("\"}}\n</tool_call>") && may_end());
+    assert_true(write_text("\nAnd\n" OPEN_CALL "{\"b\": [1"));
+    assert_string_equal(end_reply(FINISH_LENGTH),
+                        "Now.«put {\"a\": \"é\"}»And«put {\"b\": [1»|length");
+}
+
+TEST(so_is_a_call_in_tags_or_in_bare_json)
+{
+    new_task(CHAT_FORMAT_QWEN3_CODER, "{\"properties\": {\"a\": {\"type\": \"string\"}}}");
+    start_reply();
+    assert_true(write_text("<function=put>\n<parameter=a>\nx\n</p>\n</par"));
+    assert_string_equal(buf_str(&reply.text), "«put {\"a\": \"x\\n</p>");
+    assert_true(write_text("ameter>\n") && !write_text("x") &&
+                write_text("</function>\n</tool_call>"));
+    assert_string_equal(end_reply(FINISH_END), "«put {\"a\": \"x\\n</p>\"}»|tool_calls");
+
+    new_task(CHAT_FORMAT_LLAMA3, NULL);
+    start_reply();
+    assert_true(write_text("{\"name\": \"put\", \"parameters\": {\"a\": 1") && !may_end());
+    assert_true(write_text("}}") && may_end());
+    assert_string_equal(end_reply(FINISH_END), "«put {\"a\": 1}»|tool_calls");
+}
+
+TEST(a_call_in_a_form_that_no_grammar_has_is_held_until_it_is_whole)
+{
+    new_task(CHAT_FORMAT_CHATML, NULL);
+    start_reply();
+    assert_true(write_text("<tool_call>{\"name\" : \"put\", \"arguments\": {\"a\": 1") &&
+                may_end());
+    assert_int_equal(reply.text.len, 0);
+    assert_true(write_text("}}</tool_call>"));
+    assert_string_equal(end_reply(FINISH_END), "«put {\"a\": 1}»|tool_calls");
+}
+
+TEST(a_reply_with_a_format_may_call_a_tool_instead)
+{
+    new_task(CHAT_FORMAT_QWEN3, NULL);
+    task.response_format = RESPONSE_JSON;
+    form = (struct reply_form){CHAT_FORMAT_QWEN3, .may_reason = true, .opening = "<think>\n"};
+    start_reply();
+    assert_true(write_text("Free text") && !may_end() && write_text("</think>\n\n"));
+    assert_true(!write_text("Text") && write_text(OPEN_CALL "{}}\n</tool_call>"));
+    assert_string_equal(end_reply(FINISH_END), "‹Free text›«put {}»|tool_calls");
+}
+
+static bool accepts(const char *schema, const char *text)
+{
+    new_task(CHAT_FORMAT_CHATML, NULL);
+    task.response_format = RESPONSE_SCHEMA;
+    task.response_schema = xstrdup(schema);
+    start_reply();
+    return write_text(text) && may_end();
+}
+
+TEST(any_range_takes_the_integers_inside_it_and_no_other)
+{
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        uint64_t dice = seed;
+        int low = (int)dice_roll(&dice, 3000) - 1500, high = low + (int)dice_roll(&dice, 2000);
+        char *schema =
+            xasprintf("{\"type\": \"integer\", \"minimum\": %d, \"maximum\": %d}", low, high);
+        int probes[] = {low - 1, low, high, high + 1,
+                        0,       999, -100, (int)dice_roll(&dice, 4000) - 2000};
+        for (size_t i = 0; i < ARRAY_LEN(probes); i++) {
+            char text[16];
+            snprintf(text, sizeof text, "%d", probes[i]);
+            assert_int_equal(accepts(schema, text), probes[i] >= low && probes[i] <= high);
+        }
+        free(schema);
+    }
+    const char *share = "{\"exclusiveMinimum\": 0, \"maximum\": 1}";
+    assert_true(accepts(share, "0.05") && accepts(share, "1.0"));
+    assert_false(accepts(share, "0") || accepts(share, "0.0") || accepts(share, "1.1"));
+}
+
+/* Unbounded, each level would triple the engine's work. */
+TEST(lists_that_start_alike_may_nest_deeply)
+{
+    const char *schema =
+        "{\"anyOf\": [{\"items\": {\"$ref\": \"#\"}}, {\"items\": {\"$ref\": \"#\"}},"
+        "{\"items\": {\"$ref\": \"#\"}}]}";
+    assert_true(accepts(schema, "[[[[[[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]]]]]"));
+}
+
+TEST(the_most_tools_with_long_schemas_can_be_required)
+{
+    struct buf schema = {0};
+    for (int i = 0; i < 40; i++)
+        buf_printf(&schema, "%s\"p%d\": {\"items\": {\"maxLength\": 1000}}",
+                   i ? "," : "{\"properties\": {", i);
+    buf_add_str(&schema, "}}");
+    new_task(CHAT_FORMAT_CHATML, buf_str(&schema));
+    for (int i = 1; i < TASK_MAX_TOOLS; i++)
+        *ARRAY_PUSH(task.tools, task.n_tools) =
+            (struct tool){xasprintf("t%d", i), .parameters = xstrdup(buf_str(&schema))};
+    task.tool_choice = TOOL_CHOICE_REQUIRED;
+    start_reply();
+    assert_true(write_text("<tool_call>\n{\"name\": \"t1023\", \"arguments\": {}}\n</tool_call>"));
+    assert_true(write_text("\n" OPEN_CALL "{\"p3") && !write_text("x"));
+    buf_release(&schema);
+}
+
+TEST(the_list_of_allowed_tokens_is_that_of_single_checks)
+{
+    uint64_t dice = 1;
+    new_task(CHAT_FORMAT_CHATML, NULL);
+    task.response_format = RESPONSE_JSON;
+    for (int step = 0; step < 300; step++) {
+        if (step == 0 || may_end())
+            start_reply();
+        const struct tokens *allowed = guide_allowed(&guide);
+        size_t count = 0;
+        for (int32_t token = 0; token < lexicon.n_tokens; token++)
+            if (guide_allows(&guide, token))
+                assert_true(count < allowed->count && allowed->ids[count++] == token);
+        assert_int_equal(count, allowed->count);
+        take(allowed->ids[dice_roll(&dice, count)]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_call_that_the_model_opens_is_kept_valid_and_leaves_as_it_is_written),
+        cmocka_unit_test(so_is_a_call_in_tags_or_in_bare_json),
+        cmocka_unit_test(a_call_in_a_form_that_no_grammar_has_is_held_until_it_is_whole),
+        cmocka_unit_test(a_reply_with_a_format_may_call_a_tool_instead),
+        cmocka_unit_test(any_range_takes_the_integers_inside_it_and_no_other),
+        cmocka_unit_test(lists_that_start_alike_may_nest_deeply),
+        cmocka_unit_test(the_most_tools_with_long_schemas_can_be_required),
+        cmocka_unit_test(the_list_of_allowed_tokens_is_that_of_single_checks),
+    };
+    return cmocka_run_group_tests(tests, load_vocabulary, NULL);
+}
