@@ -17,6 +17,8 @@
 #include "webgui/retrieval/retrieval.h"
 #include "webgui/tuning/tuning.h"
 
+#define ADMIN_API "/admin/api/"
+
 static const struct route *const own_tables[] = {
     worker_routes,      status_routes,     session_routes, key_routes,    usage_routes,
     audit_routes,       fleet_routes,      asset_routes,   live_routes,   log_routes,
@@ -57,6 +59,9 @@ struct span {
 static bool path_matches(const char *pattern, const char *path, struct span *parameter)
 {
     *parameter = (struct span){0};
+    /* The UI's files are a catch-all under /admin/, which must not stand in for the API. */
+    if (str_starts_with(path, ADMIN_API) && !str_starts_with(pattern, ADMIN_API))
+        return false;
     size_t literal = strcspn(pattern, "{");
     if (!pattern[literal] || strncmp(pattern, path, literal) != 0)
         return str_eq(pattern, path);
@@ -107,6 +112,21 @@ static bool find_route(struct http_call *call, const char *method)
     return found;
 }
 
+static int fail_as_wrong_method(struct http_call *call, struct err *err)
+{
+    struct buf allowed = {0};
+    struct span parameter;
+    for (size_t i = 0; i < n_routes; i++)
+        if (path_matches(routes[i].path, *call->path ? call->path : "/", &parameter) &&
+            !strstr(buf_str(&allowed), routes[i].method))
+            buf_printf(&allowed, "%s%s", allowed.len ? ", " : "", routes[i].method);
+    http_add_header(call, "Allow", buf_str(&allowed));
+    err_set(err, ERR_METHOD, "%.200s does not take %.20s; use %s", call->path, call->method,
+            buf_str(&allowed));
+    buf_release(&allowed);
+    return -1;
+}
+
 int router_match(struct http_call *call, const char *url, struct err *err)
 {
     gather_routes();
@@ -114,15 +134,13 @@ int router_match(struct http_call *call, const char *url, struct err *err)
     call->path = call_keep(call, path, strlen(path));
     if (find_route(call, call->method))
         return 0;
-    if (!find_route(call, NULL))
-        return fail_as(
-            err, ERR_NOT_FOUND,
-            "there is no route %.200s; OpenAI's clients need a base address that ends in "
-            "/v1, and the others one that does not",
-            call->path);
-    http_add_header(call, "Allow", call->route->method);
-    return fail_as(err, ERR_METHOD, "%.200s does not take %.20s; use %s", call->path, call->method,
-                   call->route->method);
+    if (find_route(call, NULL))
+        return fail_as_wrong_method(call, err);
+    return fail_as(err, ERR_NOT_FOUND, "there is no route %.200s; %s", call->path,
+                   str_starts_with(call->path, ADMIN_API)
+                       ? "docs/openapi.yaml lists the admin API's"
+                       : "OpenAI's clients need a base address that ends in /v1, and the others "
+                         "one that does not");
 }
 
 struct json *router_table_json(void)

@@ -90,3 +90,10 @@ test('a start that cannot work ends, with the cause and the remedy', async () =>
     assert.match(ended.stdout + ended.stderr, message);
   }
 });
+
+test('a wrong method under /admin/api is told the right ones, and a wrong route is not', async () => {
+  const wrongMethod = await server.admin('PUT', '/keys');
+  assert.deepEqual([wrongMethod.status, wrongMethod.headers.get('allow')], [405, 'GET, POST']);
+  assert.equal((await server.admin('GET', '/keys/1')).status, 405);
+  for (const method of ['GET', 'POST']) assert.equal((await server.admin(method, '/nothing')).status, 404);
+});
