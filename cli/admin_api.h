@@ -36,3 +36,5 @@ void cli_put_text(struct json *body, const char *key, const struct invocation *c
 /* Collects a flag that may be repeated, or hold several words between commas. */
 void cli_put_list(struct json *body, const char *key, const struct invocation *call,
                   const char *flag);
+/* The text of a file, or with "-" of stdin. A NULL path leaves the body alone. */
+int cli_put_secret(struct json *body, const char *key, const char *path, struct err *err);

@@ -13,6 +13,9 @@ extern const struct command model_unload_command;
 extern const struct command model_list_command;
 extern const struct command model_pull_command;
 extern const struct command model_fit_command;
+extern const struct command alias_set_command;
+extern const struct command alias_remove_command;
+extern const struct command alias_list_command;
 extern const struct command doctor_command;
 extern const struct command source_add_command;
 extern const struct command source_set_command;
@@ -57,6 +60,9 @@ const struct command *const cli_commands[] = {
     &model_list_command,
     &model_pull_command,
     &model_fit_command,
+    &alias_set_command,
+    &alias_remove_command,
+    &alias_list_command,
     &source_add_command,
     &source_set_command,
     &source_refresh_command,

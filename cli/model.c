@@ -4,6 +4,7 @@
 #include "cli/model_view.h"
 #include "lib/card/catalogue.h"
 #include "lib/common/file.h"
+#include "lib/prompt/text.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -30,6 +31,11 @@ static const struct flag add_flags[] = {
     {.name = "--unpin", .help = "let it be evicted when it is idle"},
     {.name = "--idle-timeout", .value = "TIME", .help = "unload it when unused for this long"},
     {.name = "--busy-timeout", .value = "TIME", .help = "the longest that one request may run"},
+    {.name = "--engine", .value = "ENGINE", .help = "kennel, llama-server or auto"},
+    {.name = "--upstream-model", .value = "MODEL", .help = "what an endpoint calls the model"},
+    {.name = "--api-key-file", .value = "FILE", .help = "holds an endpoint's key; - is stdin"},
+    {.name = "--fim-family", .value = "FAMILY", .help = "an endpoint's FIM markers, like qwen"},
+    {.name = "--parallel", .value = "N", .help = "the most requests to send an endpoint at once"},
     WAIT_FLAG,
     {0},
 };
@@ -49,6 +55,20 @@ void cli_put_list(struct json *body, const char *key, const struct invocation *c
     }
 }
 
+/* An editor may have left a BOM and a line's end around the key. */
+static int put_key(struct json *body, const char *path, struct err *err)
+{
+    if (!path)
+        return 0;
+    if (cli_put_secret(body, "api_key", path, err) < 0)
+        return -1;
+    const char *key = json_str(body, "api_key", "");
+    key += str_starts_with(key, "\xEF\xBB\xBF") ? 3 : 0;
+    struct span bare = span_trim(span_of(key));
+    json_set(body, "api_key", json_new_strn(bare.text, bare.len));
+    return 0;
+}
+
 static int put_settings(struct json *body, const struct invocation *call, struct err *err)
 {
     static const struct number_flag numbers[] = {
@@ -56,6 +76,7 @@ static int put_settings(struct json *body, const struct invocation *call, struct
         {"--min-context", "min_context", false},
         {"--idle-timeout", "idle_timeout_ms", true},
         {"--busy-timeout", "busy_timeout_ms", true},
+        {"--parallel", "parallel", false},
         {0},
     };
     bool pin = flag_value(call, "--pin"), unpin = flag_value(call, "--unpin");
@@ -65,6 +86,11 @@ static int put_settings(struct json *body, const struct invocation *call, struct
         json_set_bool(body, "pinned", pin);
     cli_put_list(body, "roles", call, "--role");
     cli_put_list(body, "gpus", call, "--gpus");
+    cli_put_text(body, "engine", call, "--engine");
+    cli_put_text(body, "upstream_model", call, "--upstream-model");
+    cli_put_text(body, "fim_family", call, "--fim-family");
+    if (put_key(body, flag_value(call, "--api-key-file"), err) < 0)
+        return -1;
     return cli_put_numbers(body, call, numbers, err);
 }
 
@@ -189,7 +215,7 @@ static int pull_model(const struct invocation *call, struct err *err)
 const struct command model_add_command = {
     .name = "model add",
     ONE_OPERAND("NAME_OR_PATH"),
-    .summary = "Serve a catalogue name, hub repository, GGUF file or folder",
+    .summary = "Serve a catalogue name, hub repository, GGUF file, folder or endpoint",
     .flags = add_flags,
     .run = add_model,
 };

@@ -10,7 +10,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define MAX_SECRET_BYTES (16 * KIB)
 #define WAIT_FLAG                                                                                  \
     {                                                                                              \
         .name = "--wait", .help = "show its progress until it is indexed"                          \
@@ -35,30 +34,6 @@ static const struct flag add_flags[] = {
     WAIT_FLAG,
     {0},
 };
-
-static int read_stdin(struct buf *text, struct err *err)
-{
-    char bytes[4096];
-    for (ssize_t len; (len = read(STDIN_FILENO, bytes, sizeof bytes)) > 0;) {
-        buf_add(text, bytes, len);
-        if (text->len > MAX_SECRET_BYTES)
-            return fail_invalid(err, "stdin holds more than the 16 KiB that a secret may have");
-    }
-    return 0;
-}
-
-/* From a file, since a command line is open to every user of the host. */
-static int put_secret(struct json *body, const char *key, const char *path, struct err *err)
-{
-    if (!path)
-        return 0;
-    struct buf text = {0};
-    int rc =
-        str_eq(path, "-") ? read_stdin(&text, err) : file_read(path, MAX_SECRET_BYTES, &text, err);
-    json_set_str(body, key, buf_str(&text));
-    buf_release(&text);
-    return rc;
-}
 
 /* Appends to any that the body has. */
 static void put_overrides(struct json *body, const struct invocation *call)
@@ -100,8 +75,8 @@ static int put_settings(struct json *body, const struct invocation *call, struct
     cli_put_text(body, "host_key", call, "--host-key");
     put_overrides(body, call);
     if (put_limit(body, call, err) < 0 ||
-        put_secret(body, "token", flag_value(call, "--token-file"), err) < 0 ||
-        put_secret(body, "deploy_key", flag_value(call, "--deploy-key"), err) < 0)
+        cli_put_secret(body, "token", flag_value(call, "--token-file"), err) < 0 ||
+        cli_put_secret(body, "deploy_key", flag_value(call, "--deploy-key"), err) < 0)
         return -1;
     return cli_put_numbers(body, call, numbers, err);
 }

@@ -146,6 +146,10 @@ static void print_status(const struct json *status)
             printf("Warning: %s\n", json_as_str(warning, json_str(warning, "message", "")));
         putchar('\n');
         cli_print_models(json_get(status, "models"));
+        if (json_first(json_get(status, "aliases"))) {
+            putchar('\n');
+            cli_print_aliases(json_get(status, "aliases"));
+        }
         print_devices(json_get(status, "devices"));
     }
     if (json_first(json_get(status, "hosts"))) {

@@ -15,7 +15,7 @@
 
 static const char usage[] =
     "usage: tiny_model [OPTION]... OUT.gguf\n"
-    "  --arch llama|qwen2|qwen3|bert   (llama)\n"
+    "  --arch llama|qwen2|qwen3|bert|mamba   (llama)\n"
     "  --type f32|f16|q8_0|q4_k        of the matrices (q8_0); q4_k needs a width of 256\n"
     "  --fim                           add Qwen's six markers for filling in the middle\n"
     "  --template TEXT                 the chat template, with Qwen's and Llama 3's marks\n"
@@ -24,6 +24,9 @@ static const char usage[] =
     "  --vocab N                       pad the vocabulary to N tokens\n";
 
 #define HEAD_SIZE 32
+#define MAMBA_KERNEL 4
+#define MAMBA_STATE 16
+#define MAMBA_RANK 32
 #define N_BYTES 256
 
 struct model {
@@ -146,6 +149,12 @@ static void add_figures(const struct model *model)
     gguf_set_val_u32(file, key(model, "attention.head_count_kv"), n_heads / 2);
     gguf_set_val_f32(file, key(model, "attention.layer_norm_rms_epsilon"), 1e-6f);
     gguf_set_val_f32(file, key(model, "rope.freq_base"), 20);
+    if (str_eq(model->arch, "mamba")) {
+        gguf_set_val_u32(file, key(model, "ssm.conv_kernel"), MAMBA_KERNEL);
+        gguf_set_val_u32(file, key(model, "ssm.inner_size"), 2 * model->width);
+        gguf_set_val_u32(file, key(model, "ssm.state_size"), MAMBA_STATE);
+        gguf_set_val_u32(file, key(model, "ssm.time_step_rank"), MAMBA_RANK);
+    }
     if (model->n_experts) {
         gguf_set_val_u32(file, key(model, "expert_count"), model->n_experts);
         gguf_set_val_u32(file, key(model, "expert_used_count"), MIN(model->n_experts, 2));
@@ -161,14 +170,26 @@ static float next_weight(struct model *model)
     return ((float)(bits >> 40) / 0x1p23f - 1) * 1.7320508f;
 }
 
-enum kind { NORM, QUERY_NORM, BIAS, EMBEDDINGS, READS, QUERIES, VALUES, WRITES, ROUTER, OUTPUT };
+enum kind {
+    NORM,
+    QUERY_NORM,
+    DECAY,
+    BIAS,
+    EMBEDDINGS,
+    READS,
+    QUERIES,
+    VALUES,
+    WRITES,
+    ROUTER,
+    OUTPUT
+};
 
 static void fill_row(struct model *model, enum kind kind, int64_t index, float *row, int64_t len)
 {
     /* Sharp attention, with a low base for RoPE, makes each token depend on its position and on far
      * tokens, which keeps the text from looping. */
     float gain = kind == QUERIES || kind == OUTPUT ? 3 : kind == VALUES ? 2 : 1;
-    float mean = kind == NORM ? 1 : kind == QUERY_NORM ? 3 : 0;
+    float mean = kind == NORM ? 1 : kind == QUERY_NORM ? 3 : kind == DECAY ? -1 : 0;
     float scale = kind == EMBEDDINGS ? 1 : kind <= BIAS ? 0.1f : gain / sqrtf((float)len);
     for (int64_t i = 0; i < len; i++)
         row[i] = mean + scale * next_weight(model);
@@ -242,6 +263,21 @@ static void add_decoder_layer(struct model *model, int layer)
                width, depth);
 }
 
+static void add_mamba_layer(struct model *model, int layer)
+{
+    int64_t width = model->width, inner = 2 * width;
+    add_vector(model, layer, "attn_norm.weight", width);
+    add_tensor(model, layer, "ssm_in.weight", READS, width, 2 * inner, 1);
+    add_tensor(model, layer, "ssm_conv1d.weight", BIAS, MAMBA_KERNEL, inner, 1);
+    add_vector(model, layer, "ssm_conv1d.bias", inner);
+    add_tensor(model, layer, "ssm_x.weight", READS, inner, MAMBA_RANK + 2 * MAMBA_STATE, 1);
+    add_tensor(model, layer, "ssm_dt.weight", READS, MAMBA_RANK, inner, 1);
+    add_vector(model, layer, "ssm_dt.bias", inner);
+    add_tensor(model, layer, "ssm_a", DECAY, MAMBA_STATE, inner, 1);
+    add_vector(model, layer, "ssm_d", inner);
+    add_tensor(model, layer, "ssm_out.weight", WRITES, inner, width, 1);
+}
+
 static void add_encoder_layer(struct model *model, int layer)
 {
     static const char *const vectors[] = {"attn_output.bias",         "attn_output_norm.weight",
@@ -270,7 +306,9 @@ static void add_tensors(struct model *model)
         add_tensor(model, -1, "output.weight", OUTPUT, width, model->n_vocab, 1);
     }
     for (int layer = 0; layer < model->n_layers; layer++)
-        (model->encoder ? add_encoder_layer : add_decoder_layer)(model, layer);
+        (model->encoder                 ? add_encoder_layer
+         : str_eq(model->arch, "mamba") ? add_mamba_layer
+                                        : add_decoder_layer)(model, layer);
 }
 
 static int64_t number(int64_t min, int64_t max)
@@ -292,7 +330,7 @@ static size_t choice(const char *const *names, size_t count)
 
 static void read_option(struct model *model, int option)
 {
-    static const char *const archs[] = {"llama", "qwen2", "qwen3", "bert"};
+    static const char *const archs[] = {"llama", "qwen2", "qwen3", "bert", "mamba"};
     static const char *const type_names[] = {"f32", "f16", "q8_0", "q4_k"};
     static const enum ggml_type types[] = {GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_Q8_0,
                                            GGML_TYPE_Q4_K};

@@ -64,6 +64,14 @@ struct json *ollama_tags(void)
         json_set_str(entry, "name", adapters_served_name(model->name, adapter).text);
         json_set_str(entry, "model", adapters_served_name(model->name, adapter).text);
     }
+    for (size_t i = 0; i < aliases_count(); i++) {
+        const struct model *model = alias_listed_model(aliases_at(i));
+        if (!model)
+            continue;
+        struct json *entry = add_entry(list, model, models_card(model)->file_bytes);
+        json_set_str(entry, "name", aliases_at(i)->name);
+        json_set_str(entry, "model", aliases_at(i)->name);
+    }
     return reply;
 }
 

@@ -196,6 +196,14 @@ static struct json *describe_adapter(const struct model *model, const struct ada
     return entry;
 }
 
+static struct json *describe_alias(const struct model *model, const struct alias *alias)
+{
+    struct json *entry = describe_model(model);
+    json_set_str(entry, "id", alias->name);
+    json_set_str(entry, "alias_of", model->name);
+    return entry;
+}
+
 static void get_models(struct http_call *call)
 {
     struct json *reply = json_new_object();
@@ -207,6 +215,11 @@ static void get_models(struct http_call *call)
         const struct model *model = fleet_find(adapters_at(i)->model);
         if (model)
             json_push(data, describe_adapter(model, adapters_at(i)));
+    }
+    for (size_t i = 0; i < aliases_count(); i++) {
+        const struct model *model = alias_listed_model(aliases_at(i));
+        if (model)
+            json_push(data, describe_alias(model, aliases_at(i)));
     }
     http_reply_json(call, 200, reply);
 }
@@ -220,7 +233,11 @@ static void get_model(struct http_call *call)
         return;
     }
     const struct adapter *adapter = models_named_adapter(http_path_parameter(call));
-    http_reply_json(call, 200, adapter ? describe_adapter(model, adapter) : describe_model(model));
+    const struct alias *alias = aliases_named(http_path_parameter(call));
+    http_reply_json(call, 200,
+                    alias && alias_listed_model(alias) ? describe_alias(model, alias)
+                    : adapter                          ? describe_adapter(model, adapter)
+                                                       : describe_model(model));
 }
 
 const struct route openai_routes[] = {

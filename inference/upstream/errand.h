@@ -1,0 +1,35 @@
+/* One task on its way through the other server: its requests, and any that must be sent again. */
+#pragma once
+
+#include "inference/upstream/reader.h"
+#include "inference/upstream/wire.h"
+#include "lib/common/list.h"
+
+struct errand {
+    struct link link;
+    void *context; /* its receiver's */
+    struct task task;
+    struct wire *wire;
+    struct reply_reader *reader;
+    struct api_request request;
+    /* GOES_ON until the task is over. For FAILED, `err` is the ERROR that has yet to be sent. */
+    enum reading outcome;
+    struct err err;
+
+    CURL *handle; /* NULL unless a request is under way */
+    int64_t heard_ms;
+    struct buf refusal;
+    char problem[CURL_ERROR_SIZE];
+};
+
+/* Takes the task. The errand may be over at once. */
+struct errand *errand_new(struct wire *wire, struct task *task, result_fn *receive,
+                          void *context) NEVER_NULL;
+/* Hangs up, which is how a server is told to stop. */
+void errand_free(struct errand *errand);
+
+void errand_start(struct errand *errand);
+/* Does what libcurl can do now for every errand of the wire. */
+void errands_advance(struct wire *wire);
+/* Fails an errand that has heard nothing for the wire's limit. */
+void errand_check_silence(struct errand *errand, int64_t now_ms);

@@ -1,0 +1,157 @@
+/* Passing the web process's tasks through the other server. */
+#include "inference/upstream/relay.h"
+
+#include <unistd.h>
+
+#include "inference/upstream/refusal.h"
+#include "lib/common/clock.h"
+#include "lib/common/job_report.h"
+
+#define BUSY_STEP_MS 500
+#define IDLE_STEP_MS 60000
+#define PROBE_EVERY_MS 3000
+/* The cells that a request is expected to add to its prompt's, unless it asks for fewer. */
+#define EXPECTED_REPLY_TOKENS 1024
+
+struct courier {
+    struct worker_client *client;
+    struct lease lease;
+};
+
+static void deliver(void *context, const struct result *result)
+{
+    const struct courier *courier = context;
+    worker_client_send(courier->client, courier->lease, result);
+}
+
+static void drop(struct relay *relay, struct errand *errand)
+{
+    list_remove(&relay->errands, &errand->link);
+    free(errand->context);
+    errand_free(errand);
+}
+
+static void take_event(struct relay *relay, struct worker_event *event)
+{
+    if (event->type == WORKER_TASK) {
+        struct courier *courier =
+            xmemdup(&(struct courier){relay->client, event->lease}, sizeof *courier);
+        list_append(&relay->errands,
+                    &errand_new(&relay->wire, &event->task, deliver, courier)->link);
+        relay->child.has_had_requests = true;
+        job_report_progress();
+        return;
+    }
+    LIST_EACH (errand, &relay->errands, struct errand, link)
+        if (event->type != WORKER_CANCEL ||
+            ((struct courier *)errand->context)->lease.id == event->lease.id)
+            drop(relay, errand);
+}
+
+static int64_t expected_cells(const struct errand *errand)
+{
+    int most = errand->task.max_tokens;
+    int64_t reply = most < 0 ? EXPECTED_REPLY_TOKENS : MIN(most, EXPECTED_REPLY_TOKENS);
+    return errand->request.estimated_tokens + reply * errand->task.n_choices;
+}
+
+/* llama-server's requests share one cache, and it fails all of them once that is full. */
+static bool has_room(const struct relay *relay, const struct errand *newcomer)
+{
+    int64_t cells = expected_cells(newcomer);
+    int n_running = 0;
+    LIST_EACH (errand, &relay->errands, struct errand, link) {
+        n_running += errand->handle != NULL;
+        cells += errand->handle ? expected_cells(errand) : 0;
+    }
+    bool shares_cache = relay->wire.target.is_llama_server && !relay->settings.embedding;
+    return n_running == 0 || (n_running < relay->settings.parallel &&
+                              (!shares_cache || cells <= relay->settings.cache_tokens));
+}
+
+static void start_waiting(struct relay *relay)
+{
+    for (enum task_priority priority = 0; priority < N_PRIORITIES; priority++)
+        LIST_EACH (errand, &relay->errands, struct errand, link) {
+            if (errand->handle || errand->outcome != READING_GOES_ON ||
+                task_priority(&errand->task) != priority)
+                continue;
+            if (!has_room(relay, errand))
+                return;
+            errand_start(errand);
+        }
+}
+
+/* The server's last error stands in the status until it answers a request again. */
+static void note_health(struct relay *relay, const struct err *err)
+{
+    struct model_status *status = &relay->status;
+    if (!err && !status->cause[0])
+        return;
+    status->code = err ? err->code : ERR_INTERNAL;
+    status->retry_after_s = err ? err->retry_after_s : 0;
+    STR_COPY(status->cause, err ? err->message : "");
+    relay->probe_ms = monotonic_ms() + PROBE_EVERY_MS;
+    worker_client_set_status(relay->client, status);
+}
+
+/* Returns whether any errand was over. */
+static bool settle_errands(struct relay *relay)
+{
+    size_t before = relay->errands.count;
+    LIST_EACH (errand, &relay->errands, struct errand, link) {
+        if (errand->outcome == READING_FAILED) {
+            if (relay_child_is_to_blame(relay, &errand->err))
+                return false;
+            if (!refusal_blames_request(&errand->err))
+                note_health(relay, &errand->err);
+            deliver(errand->context, &(struct result){RESULT_ERROR, .error = &errand->err});
+        } else if (errand->outcome == READING_DONE && errand->task.kind != TASK_TEMPLATE) {
+            note_health(relay, NULL);
+        }
+        if (errand->outcome != READING_GOES_ON)
+            drop(relay, errand);
+    }
+    return relay->errands.count < before;
+}
+
+static bool has_lost_endpoint(const struct relay *relay)
+{
+    return relay->status.cause[0] && relay->status.code == ERR_NETWORK;
+}
+
+static void idle(struct relay *relay)
+{
+    int64_t peak_bytes = relay->child.pid ? child_peak_bytes(&relay->child) : 0;
+    if (peak_bytes >= relay->status.used_bytes + MIB) {
+        relay->status.used_bytes = peak_bytes;
+        worker_client_set_status(relay->client, &relay->status);
+    }
+    job_report_waiting();
+    if (!has_lost_endpoint(relay) || monotonic_ms() < relay->probe_ms)
+        return;
+    struct err err;
+    struct json *listed = wire_get(&relay->wire, "/models", false, &err);
+    note_health(relay, !listed && err.code == ERR_NETWORK ? &err : NULL);
+    json_free(listed);
+}
+
+void relay_serve(struct relay *relay)
+{
+    while (!relay->end) {
+        for (struct worker_event *event; read(relay->event_fd, &event, sizeof event) > 0;
+             free(event))
+            take_event(relay, event);
+        do
+            start_waiting(relay);
+        while (settle_errands(relay));
+        worker_client_flush(relay->client, false);
+        if (relay->end)
+            break;
+        if (!relay->errands.count)
+            idle(relay);
+        relay_wait(relay,
+                   relay->errands.count || has_lost_endpoint(relay) ? BUSY_STEP_MS : IDLE_STEP_MS);
+    }
+    take_event(relay, &(struct worker_event){.type = WORKER_RESET});
+}

@@ -1,0 +1,296 @@
+#include "inference/upstream/request.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "inference/upstream/conversation.h"
+#include "inference/upstream/fill_text.h"
+
+/* OpenAI's limit. Kennel looks for every stop string itself too. */
+#define MAX_STOPS_SENT 4
+/* Where a completion names no limit, OpenAI's API would stop after 16 tokens. */
+#define UNLIMITED_FILL_TOKENS 256
+#define UNLIMITED_RAW_TOKENS 4096
+#define ASSUMED_CONTEXT 4096
+#define MAX_FILL_TOKENS 8192
+
+/* The bits of a target's refused_fields. */
+static const char *const optional_fields[] = {
+    "reasoning_content",
+    "max_tokens",
+    "stream_options",
+    "chat_template_kwargs",
+    "encoding_format",
+    "parallel_tool_calls",
+    "repetition_penalty",
+    "presence_penalty",
+    "frequency_penalty",
+    "temperature",
+    "ignore_eos",
+    "top_k",
+    "top_p",
+    "min_p",
+    "seed",
+    "stop",
+};
+#define REFUSED_REASONING 1u
+#define REFUSED_MAX_TOKENS 2u
+
+static bool calls_it_unknown(const char *message)
+{
+    static const char *const words[] = {"unsupported",    "not supported", "unrecognized",
+                                        "unknown",        "not permitted", "not allowed",
+                                        "extra_forbidden"};
+    for (size_t i = 0; i < ARRAY_LEN(words); i++)
+        if (strcasestr(message, words[i]))
+            return true;
+    return false;
+}
+
+/* As a word of its own, and not as a key in a quotation of the request. */
+static bool names_field(const char *message, const char *field)
+{
+    for (const char *at = message; (at = strstr(at, field)); at++) {
+        const char *end = at + strlen(field);
+        bool is_part =
+            isalnum((unsigned char)*end) || *end == '_' || (at > message && at[-1] == '_');
+        if (!is_part && !str_starts_with(end, "\":") && !str_starts_with(end, "':"))
+            return true;
+    }
+    return false;
+}
+
+bool request_learn_refusal(struct target *target, const struct api_request *request,
+                           const char *message)
+{
+    unsigned found = 0;
+    for (size_t i = 0; i < ARRAY_LEN(optional_fields) && calls_it_unknown(message); i++) {
+        char key[64];
+        snprintf(key, sizeof key, "\"%s\":", optional_fields[i]);
+        const char *successor = 1u << i == REFUSED_MAX_TOKENS ? "max_completion_tokens" : "";
+        if (names_field(message, optional_fields[i]) && strstr(message, successor) &&
+            strstr(buf_str(&request->body), key))
+            found |= 1u << i;
+    }
+    target->refused_fields |= found;
+    return found;
+}
+
+static void leave_out_refused(const struct task *task, const struct target *target,
+                              struct json *body)
+{
+    const struct json *limit = json_get(body, "max_tokens");
+    unsigned refused = target->refused_fields;
+    if (task->kind != TASK_CHAT)
+        refused &= ~REFUSED_MAX_TOKENS;
+    if (limit && (refused & REFUSED_MAX_TOKENS))
+        json_set(body, "max_completion_tokens", json_copy(limit));
+    for (size_t i = 0; i < ARRAY_LEN(optional_fields); i++)
+        if (refused & 1u << i)
+            json_remove(body, optional_fields[i]);
+}
+
+/* An endpoint keeps its own defaults. llama-server's are not neutral, so it is told everything. */
+static void add_sampling(const struct sampling *sampling, bool is_llama_server, struct json *body)
+{
+    const struct {
+        const char *key;
+        double value, neutral;
+    } knobs[] = {
+        {"temperature", sampling->temperature, 1},
+        {"top_p", sampling->top_p, 1},
+        {"top_k", sampling->top_k, 0},
+        {"min_p", sampling->min_p, 0},
+        {"presence_penalty", sampling->presence_penalty, 0},
+        {"frequency_penalty", sampling->frequency_penalty, 0},
+        {is_llama_server ? "repeat_penalty" : "repetition_penalty", sampling->repeat_penalty, 1},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(knobs); i++)
+        if (is_llama_server || knobs[i].value != knobs[i].neutral)
+            json_set_number(body, knobs[i].key, knobs[i].value);
+    if (sampling->seed >= 0)
+        json_set_int(body, "seed", is_llama_server ? sampling->seed % UINT32_MAX : sampling->seed);
+    struct json *biases = sampling->n_biases ? json_set_object(body, "logit_bias") : NULL;
+    for (size_t i = 0; i < sampling->n_biases; i++) {
+        char token[16];
+        snprintf(token, sizeof token, "%d", sampling->biases[i].token);
+        json_set_number(biases, token, CLAMP(sampling->biases[i].bias, -100, 100));
+    }
+}
+
+static int token_limit(const struct task *task, const struct task_progress *progress,
+                       const struct target *target)
+{
+    int limit = task->max_tokens;
+    if (limit < 0 && task->kind == TASK_FILL)
+        limit = UNLIMITED_FILL_TOKENS;
+    if (limit < 0 && task->kind == TASK_RAW && !target->is_llama_server)
+        limit = UNLIMITED_RAW_TOKENS;
+    if (progress->room > 0)
+        limit = limit < 0 ? progress->room : MIN(limit, progress->room);
+    /* Few servers take 0. The one token is dropped. */
+    return limit == 0 && !task->echo ? 1 : limit;
+}
+
+static void add_generation(const struct task *task, int limit, const struct target *target,
+                           struct json *body)
+{
+    json_set_bool(body, "stream", true);
+    json_set_bool(json_set_object(body, "stream_options"), "include_usage", true);
+    add_sampling(&task->sampling, target->is_llama_server, body);
+    if (limit >= 0)
+        json_set_int(body, "max_tokens", limit);
+    if (task->n_choices > 1)
+        json_set_int(body, "n", task->n_choices);
+    if (task->ignore_eos)
+        json_set_bool(body, "ignore_eos", true);
+    if (target->is_llama_server)
+        json_set_bool(body, "return_progress", true);
+    /* No server says which stop string it met, so llama-server, which is cheap to hang up on, gets
+     * none. */
+    bool sends_stops = task->n_stops && (!target->is_llama_server || task->n_logprobs >= 0);
+    struct json *stops = sends_stops ? json_set_array(body, "stop") : NULL;
+    for (size_t i = 0; stops && i < MIN(task->n_stops, MAX_STOPS_SENT); i++)
+        json_push(stops, json_new_str(task->stops[i]));
+}
+
+static struct json *input_json(const struct task_input *input)
+{
+    struct json *json = input->text ? json_new_str(input->text) : json_new_array();
+    for (size_t i = 0; !input->text && i < input->n_tokens; i++)
+        json_push(json, json_new_int(input->tokens[i]));
+    return json;
+}
+
+static int add_chat(const struct task *task, const struct target *target, struct json *body,
+                    struct err *err)
+{
+    conversation_add_messages(task, !(target->refused_fields & REFUSED_REASONING), body);
+    if (task->reasoning != REASONING_DEFAULT)
+        json_set_bool(json_set_object(body, "chat_template_kwargs"), "enable_thinking",
+                      task->reasoning == REASONING_ON);
+    if (task->n_logprobs >= 0) {
+        json_set_bool(body, "logprobs", true);
+        json_set_int(body, "top_logprobs", MAX(task->n_logprobs, target->is_llama_server));
+    }
+    return conversation_add_tools(task, target, body, err);
+}
+
+static void add_prompt(const struct task *task, const struct target *target, struct json *body,
+                       bool overflowed, struct api_request *request)
+{
+    if (task->n_logprobs >= 0)
+        json_set_int(body, "logprobs", MAX(task->n_logprobs, target->is_llama_server));
+    if (task->echo)
+        json_set_bool(body, "echo", true);
+    if (task->kind == TASK_RAW) {
+        json_set(body, "prompt", input_json(&task->inputs[0]));
+        return;
+    }
+    int context = MIN(target->context ? target->context : ASSUMED_CONTEXT, MAX_FILL_TOKENS);
+    int kept = MIN(task->max_tokens < 0 ? UNLIMITED_FILL_TOKENS : task->max_tokens, context / 2);
+    /* After an overflow, the one size that is sure to fit: a byte a token. */
+    size_t per_token = overflowed ? 1 : BYTES_PER_TOKEN;
+    struct buf text = {0};
+    request->truncated =
+        fill_text_add(task, target->fim, (size_t)(context - kept) * per_token * 7 / 8, &text);
+    json_set_str(body, "prompt", text.len ? text.data : "\n");
+    buf_release(&text);
+}
+
+static void add_embedding(const struct task *task, size_t first, struct json *body)
+{
+    struct json *inputs = json_set_array(body, "input");
+    for (size_t i = first; i < MIN(task->n_inputs, first + REQUEST_MAX_INPUTS); i++)
+        json_push(inputs, input_json(&task->inputs[i]));
+    json_set_str(body, "encoding_format", "float");
+}
+
+static const char *add_tokenizing(const struct task *task, const char *template_text,
+                                  struct json *body)
+{
+    const struct task_input *input = template_text ? NULL : &task->inputs[0];
+    if (input && !input->text) {
+        json_set(body, "tokens", input_json(input));
+        return "/detokenize";
+    }
+    json_set_str(body, "content", input ? input->text : template_text);
+    json_set_bool(body, "add_special", !input || task->add_special);
+    json_set_bool(body, "parse_special", !input || task->parse_special);
+    json_set_bool(body, "with_pieces", input);
+    return "/tokenize";
+}
+
+static int check_possible(const struct task *task, const struct target *target, struct err *err)
+{
+    if (task->adapter || task->reference)
+        return fail_invalid(err,
+                            "adapters and scoring need Kennel's own worker, and %s serves this "
+                            "model; %s",
+                            target_name(target),
+                            target->is_llama_server ? "use MODEL:base, or set its engine to kennel"
+                                                    : "use a local model");
+    if (task->kind == TASK_TOKENIZE && !target->is_llama_server)
+        return fail_invalid(err,
+                            "an endpoint serves this model, and OpenAI's API has no tokenizer; "
+                            "use a local model");
+    if (task->echo && target->is_llama_server)
+        return fail_invalid(err, "llama-server serves this model, and has no echo; leave it out");
+    return 0;
+}
+
+static int fill_body(const struct task *task, const struct task_progress *progress,
+                     const struct target *target, struct json *body, struct api_request *request,
+                     struct err *err)
+{
+    if (task->kind == TASK_EMBED) {
+        request->route = "/embeddings";
+        add_embedding(task, progress->n_embedded, body);
+        return 0;
+    }
+    request->at_root = task->kind == TASK_TOKENIZE || task->kind == TASK_TEMPLATE;
+    if (task->kind == TASK_TOKENIZE || progress->template_text) {
+        request->route = add_tokenizing(task, progress->template_text, body);
+        return 0;
+    }
+    if (task->kind == TASK_TEMPLATE) {
+        request->route = "/apply-template";
+        return add_chat(task, target, body, err);
+    }
+    add_generation(task, token_limit(task, progress, target), target, body);
+    request->route = task->kind == TASK_CHAT ? "/chat/completions" : "/completions";
+    if (task->kind == TASK_CHAT)
+        return add_chat(task, target, body, err);
+    add_prompt(task, target, body, progress->overflowed, request);
+    return 0;
+}
+
+static int estimate_tokens(const struct json *body)
+{
+    static const char *const parts[] = {"messages", "tools", "prompt", "input"};
+    struct buf text = {0};
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+        if (json_get(body, parts[i]))
+            json_print(&text, json_get(body, parts[i]));
+    size_t tokens = text.len / BYTES_PER_TOKEN + 1;
+    buf_release(&text);
+    return (int)MIN(tokens, INT32_MAX / 2);
+}
+
+int request_build(const struct task *task, const struct task_progress *progress,
+                  const struct target *target, struct api_request *request, struct err *err)
+{
+    *request = (struct api_request){.refused_fields = target->refused_fields};
+    if (check_possible(task, target, err) < 0)
+        return -1;
+    struct json *body = json_new_object();
+    json_set_str(body, "model", target->model);
+    int rc = fill_body(task, progress, target, body, request, err);
+    if (rc == 0) {
+        leave_out_refused(task, target, body);
+        request->estimated_tokens = estimate_tokens(body);
+        json_print(&request->body, body);
+    }
+    json_free(body);
+    return rc;
+}

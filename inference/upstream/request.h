@@ -1,0 +1,33 @@
+/* A task as a request in OpenAI's API. Pure. */
+#pragma once
+
+#include "inference/upstream/target.h"
+#include "lib/worker/task.h"
+
+/* Inputs of an embedding in one request: what text-embeddings-inference takes by default. */
+#define REQUEST_MAX_INPUTS 32
+
+/* How far a task has come that needs more than one request. {0} is its start. */
+struct task_progress {
+    size_t n_embedded;
+    char *template_text; /* TASK_TEMPLATE: its tokens are yet to be counted */
+    bool overflowed;     /* a request was refused as too long, so a fill is cut shorter */
+    int room;            /* what the context leaves for the reply, once a refusal has told it */
+};
+
+struct api_request {
+    const char *route; /* under the API's base, or with `at_root` under the server's */
+    bool at_root;
+    struct buf body;
+    int estimated_tokens; /* the prompt's */
+    bool truncated;
+    unsigned refused_fields; /* the target's, when it was built */
+};
+
+/* Refuses what the target cannot do. The caller releases `body`. */
+int request_build(const struct task *task, const struct task_progress *progress,
+                  const struct target *target, struct api_request *request, struct err *err);
+/* Servers differ in the optional fields that they take. If this refusal is of one that the request
+ * had, later requests leave it out or use its newer name, and the result is true. */
+bool request_learn_refusal(struct target *target, const struct api_request *request,
+                           const char *message);
