@@ -37,6 +37,12 @@ extern const struct command eval_command;
 extern const struct command evaluation_list_command;
 extern const struct command evaluation_show_command;
 extern const struct command evaluation_remove_command;
+extern const struct command model_place_command;
+extern const struct command worker_command;
+extern const struct command host_add_command;
+extern const struct command host_list_command;
+extern const struct command host_revoke_command;
+extern const struct command host_forget_command;
 extern const struct command key_add_command;
 extern const struct command key_revoke_command;
 extern const struct command key_list_command;
@@ -54,6 +60,7 @@ const struct command *const cli_commands[] = {
     &bench_command,
     &model_add_command,
     &model_set_command,
+    &model_place_command,
     &model_remove_command,
     &model_retry_command,
     &model_unload_command,
@@ -83,6 +90,11 @@ const struct command *const cli_commands[] = {
     &evaluation_list_command,
     &evaluation_show_command,
     &evaluation_remove_command,
+    &worker_command,
+    &host_add_command,
+    &host_list_command,
+    &host_revoke_command,
+    &host_forget_command,
     &key_add_command,
     &key_revoke_command,
     &key_list_command,

@@ -19,6 +19,7 @@ static const struct flag flags[] = {
     SETTING("--memory", "SIZE", "KENNEL_MEMORY", "the most to plan with on each device, like 8G"),
     SETTING("--model", "MODEL...", "KENNEL_MODEL", "a name or path to serve, not the defaults"),
     SETTING("--no-default-model", NULL, "KENNEL_NO_DEFAULT_MODEL", "add no model unasked"),
+    SETTING("--no-local-models", NULL, "KENNEL_NO_LOCAL_MODELS", "run models on worker hosts only"),
     SETTING("--threads", "N", "KENNEL_THREADS", "CPU threads for each model"),
     SETTING("--idle-timeout", "TIME", "KENNEL_IDLE_TIMEOUT", "unload a model unused for this long"),
     SETTING("--busy-timeout", "TIME", "KENNEL_BUSY_TIMEOUT", "the longest one request may run"),

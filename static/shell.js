@@ -4,6 +4,7 @@ import { h, render } from './lib/dom.js';
 import { live, onLive, startLive } from './lib/live.js';
 import { connectPage } from './pages/connect.js';
 import { finetunePage } from './pages/finetune.js';
+import { hostsPage } from './pages/hosts.js';
 import { jobsPage } from './pages/jobs.js';
 import { modelsPage } from './pages/models.js';
 import { overviewPage } from './pages/overview.js';
@@ -24,6 +25,7 @@ const PAGES = [
   { id: 'playground', title: 'Playground', view: playgroundPage, forUsers: true },
   { id: 'sources', title: 'Sources', view: sourcesPage, forUsers: true },
   { id: 'connect', title: 'Connect', view: connectPage, forUsers: true },
+  { id: 'hosts', title: 'Hosts', view: hostsPage },
   { id: 'jobs', title: 'Jobs and logs', view: jobsPage },
   { id: 'team', title: 'Team', view: teamPage },
 ];
