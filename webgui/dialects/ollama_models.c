@@ -123,6 +123,10 @@ static struct json *capabilities(const struct model *model)
         json_push(list, json_new_str("completion"));
     if (models_has_role(model, ROLE_COMPLETION) && *models_card(model)->fim_family)
         json_push(list, json_new_str("insert"));
+    if (models_has_role(model, ROLE_CHAT) && models_calls_tools(model))
+        json_push(list, json_new_str("tools"));
+    if (models_has_role(model, ROLE_CHAT) && models_reasons(model))
+        json_push(list, json_new_str("thinking"));
     if (models_has_role(model, ROLE_EMBEDDING))
         json_push(list, json_new_str("embedding"));
     return list;

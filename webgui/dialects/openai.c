@@ -1,4 +1,5 @@
 /* OpenAI's API, with the fill-in-the-middle routes that Mistral and DeepSeek add to it. */
+#include "lib/common/units.h"
 #include "webgui/dialects/chat.h"
 #include "webgui/dialects/dialects.h"
 #include "webgui/dialects/exchange.h"
@@ -184,6 +185,10 @@ static struct json *describe_model(const struct model *model)
     json_set_str(entry, "phase", phase_name(model->status.phase));
     if (model->context)
         json_set_int(entry, "context_length", model->context);
+    if (models_has_role(model, ROLE_CHAT)) {
+        json_set_bool(entry, "supports_tools", models_calls_tools(model));
+        json_set_bool(entry, "supports_reasoning", models_reasons(model));
+    }
     return entry;
 }
 
@@ -204,23 +209,36 @@ static struct json *describe_alias(const struct model *model, const struct alias
     return entry;
 }
 
+/* Takes the entry. Anthropic's clients have these routes too, and read other names. */
+static struct json *for_client(const struct http_call *call, struct json *entry)
+{
+    if (!http_header(call, "Anthropic-Version"))
+        return entry;
+    json_set_str(entry, "type", "model");
+    json_set_str(entry, "display_name", json_str(entry, "id", NULL));
+    json_set_str(entry, "created_at", format_time(json_int(entry, "created", 0) * 1000).text);
+    json_set(entry, "max_input_tokens", json_copy(json_get(entry, "context_length")));
+    return entry;
+}
+
 static void get_models(struct http_call *call)
 {
     struct json *reply = json_new_object();
     json_set_str(reply, "object", "list");
     struct json *data = json_set_array(reply, "data");
     for (size_t i = 0; i < fleet_count(); i++)
-        json_push(data, describe_model(fleet_at(i)));
+        json_push(data, for_client(call, describe_model(fleet_at(i))));
     for (size_t i = 0; i < adapters_count(); i++) {
         const struct model *model = fleet_find(adapters_at(i)->model);
         if (model)
-            json_push(data, describe_adapter(model, adapters_at(i)));
+            json_push(data, for_client(call, describe_adapter(model, adapters_at(i))));
     }
     for (size_t i = 0; i < aliases_count(); i++) {
         const struct model *model = alias_listed_model(aliases_at(i));
         if (model)
-            json_push(data, describe_alias(model, aliases_at(i)));
+            json_push(data, for_client(call, describe_alias(model, aliases_at(i))));
     }
+    json_set_bool(reply, "has_more", false);
     http_reply_json(call, 200, reply);
 }
 
@@ -234,10 +252,10 @@ static void get_model(struct http_call *call)
     }
     const struct adapter *adapter = models_named_adapter(http_path_parameter(call));
     const struct alias *alias = aliases_named(http_path_parameter(call));
-    http_reply_json(call, 200,
-                    alias && alias_listed_model(alias) ? describe_alias(model, alias)
-                    : adapter                          ? describe_adapter(model, adapter)
-                                                       : describe_model(model));
+    struct json *entry = alias && alias_listed_model(alias) ? describe_alias(model, alias)
+                         : adapter                          ? describe_adapter(model, adapter)
+                                                            : describe_model(model);
+    http_reply_json(call, 200, for_client(call, entry));
 }
 
 const struct route openai_routes[] = {

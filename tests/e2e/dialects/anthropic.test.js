@@ -124,6 +124,12 @@ test('a long prefill is filled with pings', async () => {
   assert.deepEqual([types[0], types[1], types.at(-1)], ['message_start', 'ping', 'message_stop']);
 });
 
+test('the SDK lists the models', async () => {
+  const [model] = (await client().models.list()).data;
+  assert.deepEqual([model.type, model.display_name, model.max_input_tokens > 0], ['model', CODER, true]);
+  assert.deepEqual(await client().models.retrieve(CODER), model);
+});
+
 test('wrong fields are refused by name', () => stage.assertRefused(ROUTE, request, [
   { messages: [] }, { messages: [{ role: 'user', content: [7] }] }, { system: 7 }, { max_tokens: 'many' },
   { messages: [{ role: 'user', content: [{ type: 'tool_use', name: 'read' }] }] }, { tools: [{ input_schema: {} }] },

@@ -103,7 +103,7 @@ describe('ollama', () => {
   test('lists and shows models', async () => {
     assert.deepEqual((await client().list()).models.map((model) => model.name).sort(), ['tiny', 'vectors']);
     assert.equal((await client().ps()).models.find((model) => model.name === 'tiny').context_length, 512);
-    assert.deepEqual((await client().show({ model: 'tiny' })).capabilities, ['completion', 'insert']);
+    assert.deepEqual((await client().show({ model: 'tiny' })).capabilities, ['completion', 'insert', 'tools']);
     await assert.rejects(client().show({ model: 'none' }), { status_code: 404, message: /tiny/ });
   });
 

@@ -145,14 +145,14 @@ describe('minuet, twinny, Zed and Copilot', () => {
     assert.ok(body.response === 'z' && Date.parse(body.created_at) > 0);
   });
 
-  test('Copilot accepts the version, finds the context, and is offered no tools', async () => {
+  test('Copilot accepts the version, finds the context, and is offered tools', async () => {
     const [major, minor] = (await stage.server.call('/api/version')).body.version.split('.').map(Number);
     assert.ok(major > 0 || minor > 6);
     const show = async (model) => (await stage.server.post('/api/show', { model })).body;
     const { model_info: info, capabilities } = await show(CODER);
     const served = (await stage.server.call(`/v1/models/${CODER}`)).body.context_length;
     assert.equal(info[`${info['general.architecture']}.context_length`], served);
-    assert.deepEqual(capabilities, ['completion', 'insert']);
+    assert.deepEqual(capabilities, ['completion', 'insert', 'tools']);
     assert.deepEqual((await show(EMBEDDER)).capabilities, ['embedding']);
   });
 });

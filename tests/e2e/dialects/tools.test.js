@@ -163,6 +163,10 @@ test('each client finds which models call tools and reason, where it looks for t
   await stage.server.untilReady();
   const get = async (route, body) => (await stage.server.call(route, { body })).body;
   for (const [model, reasons] of [[CODER, false], ['qwen3', true]]) {
+    const { capabilities } = await get('/api/show', { model });
+    assert.deepEqual([capabilities.includes('tools'), capabilities.includes('thinking')], [true, reasons]);
+    const listed = await get(`/v1/models/${model}`);
+    assert.deepEqual([listed.supports_tools, listed.supports_reasoning], [true, reasons]);
     const record = (await get('/refact-caps')).chat.models[model];
     assert.deepEqual([record.supports_agent, record.supports_reasoning], [true, reasons ? 'qwen' : undefined]);
     assert.equal((await get(`/props?model=${model}`)).chat_template_caps.supports_tool_calls, true);
