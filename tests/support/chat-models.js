@@ -1,4 +1,4 @@
-// Tiny models in each chat format. Their weights are random, so whatever is well-formed in a reply is the grammar's work.
+// Tiny models in each chat format. Their weights are random, so any order in a reply is the grammar's work.
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { readJson, root, tinyModel } from './server.js';

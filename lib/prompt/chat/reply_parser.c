@@ -140,6 +140,8 @@ static bool is_object(const struct buf *text)
 
 static void send_arguments(struct reply_parser *parser, const struct call_scan *scan)
 {
+    if (!scan->tool)
+        BUG("a call has arguments to send, and no tool");
     emit(parser, RESULT_CALL, parser->n_call_bytes_sent ? NULL : scan->tool->name,
          span_from(span_of_buf(&scan->arguments), parser->n_call_bytes_sent));
     parser->n_call_bytes_sent = scan->arguments.len;

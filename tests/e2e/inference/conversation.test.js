@@ -22,14 +22,16 @@ async function takeTurn(server, messages, turn, seed) {
 }
 
 for (const format of chatFormats) {
-  test(`${format}: each of 20 turns reads only the last exchange, while more conversations than slots go on`, async (t) => {
+  test(`${format}: each of 20 turns reads only the last exchange, among more conversations than slots`, async (t) => {
     const server = await serve(t, chatModel(format, '--layers', '1'), settings);
     const conversations = Array.from({ length: 4 }, () => [{ role: 'system', content: filler(1, 1000) }]);
     const read = [];
     for (let turn = 1; turn <= 20; turn++) {
-      for (const [i, messages] of conversations.entries()) read.push(await takeTurn(server, messages, turn, 100 * turn + 10 * i));
+      for (const [i, messages] of conversations.entries()) {
+        read.push(await takeTurn(server, messages, turn, 100 * turn + 10 * i));
+      }
     }
-    t.diagnostic(`tokens read: ${read[0]} at first, at most ${Math.max(...read.slice(1))} later, ${read.at(-1)} at turn 20`);
+    t.diagnostic(`tokens read: ${read[0]}, then at most ${Math.max(...read.slice(1))}, ${read.at(-1)} at turn 20`);
     assert.ok(read[0] > 1000);
     assert.deepEqual(read.slice(1).filter((count) => count > EXCHANGE_TOKENS), []);
   });

@@ -11,11 +11,16 @@ const { enforced, loosened } = readJson(path.join(root, 'tests/fixtures/chat/sch
 const servers = {};
 const move = {
   type: 'object',
-  properties: { steps: { type: 'integer', minimum: -3, maximum: 120 }, way: { enum: ['up', 'down'] }, run: { type: 'boolean' } },
+  properties: {
+    steps: { type: 'integer', minimum: -3, maximum: 120 },
+    way: { enum: ['up', 'down'] },
+    run: { type: 'boolean' },
+  },
   required: ['steps', 'way'],
   additionalProperties: false,
 };
 const tools = [functionTool('move', move), functionTool('rest')];
+const messages = [{ role: 'user', content: 'Go' }];
 const named = (name) => ({ type: 'function', function: { name } });
 const shaped = (schema) => ({ type: 'json_schema', json_schema: { name: 'reply', schema } });
 const many = { temperature: 2, seed: 1, n: 4, max_tokens: 900 };
@@ -33,7 +38,7 @@ function assertValid(schema, text) {
 }
 
 async function deltas(server, fields) {
-  const body = { messages: [{ role: 'user', content: 'Go' }], temperature: 0, max_tokens: 300, stream: true, ...fields };
+  const body = { messages, temperature: 0, max_tokens: 300, stream: true, ...fields };
   const events = sseEvents((await server.post('/v1/chat/completions', body)).text);
   return events.flatMap((event) => event.choices ?? []).map((choice) => choice.delta);
 }
@@ -54,7 +59,8 @@ for (const format of chatFormats) {
   test(`${format}: required calls go on in parallel until the model ends, unless only one is allowed`, async () => {
     const server = servers[format], fields = { tools, tool_choice: 'required', ...many, max_tokens: 400 };
     const endless = await chat(server, 'Go', { ...fields, logit_bias: await biases(server, { '\n': 100 }) });
-    const calls = endless.choices.flatMap(({ message }) => message.tool_calls.slice(0, -1).map((call) => call.function));
+    const calls = endless.choices.flatMap(({ message }) => message.tool_calls.slice(0, -1))
+      .map((call) => call.function);
     assert.deepEqual(new Set(calls.map((call) => call.name)), new Set(['move', 'rest']));
     for (const call of calls) assertValid(call.name === 'move' ? move : { maxProperties: 0 }, call.arguments);
 
@@ -77,7 +83,7 @@ test('every reply fits its schema', async () => {
 
 test('a schema outside the subset is refused for a response, and loosened for a tool', async () => {
   for (const [cause, schema] of Object.entries(loosened)) {
-    const body = { messages: [{ role: 'user', content: 'Go' }], response_format: shaped(schema) };
+    const body = { messages, response_format: shaped(schema) };
     const refused = await servers.qwen25.post('/v1/chat/completions', body);
     assert.equal(refused.status, 400);
     assert.ok(refused.body.error.message.includes(cause), refused.text);
@@ -90,10 +96,11 @@ test('a schema outside the subset is refused for a response, and loosened for a 
 
 test('JSON stays JSON when the model would rather write broken bytes, control tokens or its end', async () => {
   const server = servers.qwen25, pid = await workerPid(server);
-  const broken = Object.fromEntries([0, 0x80, 0xa0, 0xbf, 0xc0, 0xe0, 0xed, 0xf0, 0xf4, 0xff].map((byte) => [byte, 100]));
+  const bytes = [0, 0x80, 0xa0, 0xbf, 0xc0, 0xe0, 0xed, 0xf0, 0xf4, 0xff];
+  const broken = Object.fromEntries(bytes.map((byte) => [byte, 100]));
   const logit_bias = { ...broken, ...await biases(server, { '<|im_start|>': 100, '<|im_end|>': 100 }) };
   const schema = { type: 'string', minLength: 20, maxLength: 20 };
-  const reply = await chat(server, 'Go', { ...many, temperature: 2, response_format: shaped(schema), logit_bias });
+  const reply = await chat(server, 'Go', { ...many, response_format: shaped(schema), logit_bias });
   for (const text of reply.texts) assert.match(JSON.parse(text), /^[^\0-\x7f\ufffd]{20}$/u);
   const any = await chat(server, 'Go', { ...many, response_format: { type: 'json_object' }, logit_bias: closing });
   for (const text of any.texts) assertValid({ type: 'object' }, text);
@@ -102,7 +109,8 @@ test('JSON stays JSON when the model would rather write broken bytes, control to
 
 test('drafts are checked against the grammar too', async () => {
   const schema = { type: 'array', items: { const: 'the same again' }, minItems: 30, maxItems: 30 };
-  const reply = await chat(servers.qwen25, 'Go', { response_format: shaped(schema), max_tokens: 2000, logit_bias: { 34: 100 } });
+  const fields = { response_format: shaped(schema), max_tokens: 2000, logit_bias: { 34: 100 } };
+  const reply = await chat(servers.qwen25, 'Go', fields);
   assertValid(schema, reply.text);
   assert.ok(reply.accepted_draft_tokens > 0);
 });
@@ -121,7 +129,8 @@ test('reasoning stays apart, and JSON starts after it', async () => {
 });
 
 test('a call that goes wrong is text, and tool_choice none keeps one from starting', async () => {
-  const server = servers.qwen25, fields = { tools, logit_bias: await biases(server, { '<tool_call>': 100 }), max_tokens: 2 };
+  const server = servers.qwen25;
+  const fields = { tools, logit_bias: await biases(server, { '<tool_call>': 100 }), max_tokens: 2 };
   assert.equal((await chat(server, 'Go', fields)).text, '<tool_call><tool_call>');
   assert.equal((await chat(server, 'Go', { ...fields, tool_choice: 'none' })).text.length, 2);
 });

@@ -26,9 +26,10 @@ static int32_t choose(struct sampler *sampler, const struct tokens *history,
         logits[i] = -20 + (float)i / N_VOCAB;
     for (size_t i = 0; i < ARRAY_LEN(likely); i++)
         logits[likely[i].token] = 3 + logf(likely[i].value);
-    return sampler_choose(
-        sampler, &(struct sampler_input){logits, N_VOCAB, history ? history->ids : NULL,
-                                         history ? (int)history->count : 0, allowed, scratch});
+    return sampler_choose(sampler,
+                          &(struct sampler_input){logits, N_VOCAB, history ? history->ids : NULL,
+                                                  history ? (int)history->count : 0, allowed,
+                                                  .scratch = scratch});
 }
 
 static void assert_shares(struct sampling settings, const struct tokens *allowed,
