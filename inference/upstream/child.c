@@ -21,6 +21,7 @@
 #define MAX_LINE_BYTES KIB
 #define REAP_STEP_MS 5
 #define EXIT_CANNOT_RUN 127
+#define KERNELS_FILE "kennel-kernels.so"
 
 static bool is_set_in(const struct words *variables, const char *entry)
 {
@@ -30,17 +31,26 @@ static bool is_set_in(const struct words *variables, const char *entry)
     return false;
 }
 
-/* The packaged server needs its own C++ runtime, and has no vector kernels but Kennel's. */
+static void prepend(struct words *variables, const char *name, const char *value)
+{
+    const char *inherited = getenv(name);
+    words_add(variables, "%s=%s%s%s", name, value, str_empty(inherited) ? "" : ":",
+              inherited ? inherited : "");
+}
+
+/* The packaged server needs its own C++ runtime, and has no vector kernels but Kennel's. Those are
+ * named without their folder, since LD_PRELOAD is split at spaces. */
 static void add_packaged_variables(const char *program, struct words *variables)
 {
-    const char *inherited = getenv("LD_LIBRARY_PATH");
-    char *folder = path_folder(program), *kernels = shipped_path("kennel-kernels.so");
-    words_add(variables, "LD_LIBRARY_PATH=%s%s%s", folder, str_empty(inherited) ? "" : ":",
-              inherited ? inherited : "");
-    if (file_exists(kernels) && str_empty(getenv("GGML_BACKEND_PATH")))
-        words_add(variables, "GGML_BACKEND_PATH=%s", kernels);
+    char *bin = path_folder(program), *kernels = shipped_path(KERNELS_FILE);
+    char *shared = path_folder(kernels), *folders = xasprintf("%s:%s/../lib:%s", bin, bin, shared);
+    prepend(variables, "LD_LIBRARY_PATH", folders);
+    if (file_exists(kernels))
+        prepend(variables, "LD_PRELOAD", KERNELS_FILE);
+    free(folders);
+    free(shared);
     free(kernels);
-    free(folder);
+    free(bin);
 }
 
 /* Kennel's own secrets stay behind. */

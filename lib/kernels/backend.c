@@ -217,21 +217,18 @@ static struct ggml_backend_reg registry_entry = {
     .get_proc_address = entry_function,
 };
 
-struct ggml_backend_reg *kernels_registry_entry(void)
-{
-    struct kernels_host host = kernels_detect_host();
-    const char *warning;
-    registered_isa = kernels_choose(&host, &warning);
-    if (warning)
-        log_warning("ignoring KENNEL_KERNELS=%s: %s", host.setting, warning);
-    return registered_isa ? &registry_entry : NULL;
-}
-
 const char *kernels_register(void)
 {
     static bool decided;
-    if (!decided && kernels_registry_entry())
-        ggml_backend_register(&registry_entry);
-    decided = true;
+    if (!decided) {
+        decided = true;
+        struct kernels_host host = kernels_detect_host();
+        const char *warning;
+        registered_isa = kernels_choose(&host, &warning);
+        if (warning)
+            log_warning("ignoring KENNEL_KERNELS=%s: %s", host.setting, warning);
+        if (registered_isa)
+            ggml_backend_register(&registry_entry);
+    }
     return registered_isa ? registered_isa->name : NULL;
 }

@@ -11,8 +11,6 @@
  *
  * Load models with use_extra_bufts off: weights that ggml repacks are out of our reach. */
 const char *kernels_register(void);
-/* What that registers, or NULL, for a program that registers it itself. */
-struct ggml_backend_reg *kernels_registry_entry(void);
 
 /* Called between ops and within long ones, on the thread that runs the graph: as a graph starts,
  * and then at most once in 100 microseconds. It may block, to let another worker have the cores;

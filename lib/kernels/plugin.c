@@ -1,12 +1,8 @@
-/* The back end as a file that another ggml program loads through GGML_BACKEND_PATH. */
-#include <ggml-backend.h>
-
+/* The back end as a file for LD_PRELOAD. llama-server would not see one in GGML_BACKEND_PATH, since
+ * it looks for back ends only when none is linked in. */
 #include "lib/kernels/kernels.h"
 
-ggml_backend_reg_t ggml_backend_init(void);
-
-/* With NULL, the program goes on with its own kernels. */
-ggml_backend_reg_t ggml_backend_init(void)
+__attribute__((constructor)) static void register_on_load(void)
 {
-    return kernels_registry_entry();
+    kernels_register();
 }
