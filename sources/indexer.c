@@ -1,6 +1,7 @@
 #include "sources/indexer.h"
 
 #include "lib/common/clock.h"
+#include "lib/common/file.h"
 #include "lib/common/log.h"
 #include "lib/corpus/similar.h"
 #include "lib/corpus/source.h"
@@ -175,6 +176,7 @@ int indexer_update(const char *folder, struct scan_report *report, struct index_
     char *scratch = xasprintf("%s/tagging", folder);
     struct update update = {xasprintf("%s/" SOURCE_INDEX, folder), .tagger = {scratch, NULL},
                             .report = report};
+    file_remove_tree(scratch, &(struct err){0}); /* a job that was killed leaves copies of code */
     int rc = corpus_open(corpus_path, &update.corpus, err);
     if (rc == 0)
         rc = update_index(&update, state, err);
