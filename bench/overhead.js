@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import net from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { cpuSeconds, sum } from './cpu_time.js';
 import { median, percentile } from './report.js';
 import { freshWords } from './requests.js';
 import { startKennel } from './servers.js';
@@ -21,18 +22,9 @@ function residents(pid) {
   return [pid, ...children.flatMap((child) => residents(Number(child)))];
 }
 
-/** @param {number[]} values */
-const sum = (values) => values.reduce((total, value) => total + value, 0);
-
 /** @param {number} pid */
 function residentMb(pid) {
   return Number(fs.readFileSync(`/proc/${pid}/status`, 'utf8').match(/VmRSS:\s*(\d+)/)?.[1]) * 1024e-6;
-}
-
-/** @param {number} pid */
-function cpuSeconds(pid) {
-  const schedstat = (/** @type {string} */ thread) => fs.readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8');
-  return sum(fs.readdirSync(`/proc/${pid}/task`).map((thread) => parseInt(schedstat(thread)))) / 1e9;
 }
 
 /**

@@ -3,6 +3,8 @@
 #include "lib/common/fields.h"
 #include "lib/worker/task.h"
 
+#include <float.h>
+
 static const char *const type_names[N_RESULT_TYPES] = {
     [RESULT_ACCEPTED] = "accepted", [RESULT_TEXT] = "text",           [RESULT_FINISH] = "finish",
     [RESULT_VECTOR] = "vector",     [RESULT_TOKENS] = "tokens",       [RESULT_DONE] = "done",
@@ -88,7 +90,7 @@ static float *read_vector(const struct json *numbers, size_t *count)
 {
     float *vector = NULL;
     JSON_EACH (number, numbers)
-        *ARRAY_PUSH(vector, *count) = (float)json_as_number(number, 0);
+        *ARRAY_PUSH(vector, *count) = (float)CLAMP(json_as_number(number, 0), -FLT_MAX, FLT_MAX);
     return vector;
 }
 

@@ -1,5 +1,5 @@
 /* Random limits, arrivals, cancellations, drafts and abandoned steps. The simulated worker checks
- * every step; here every job that is not cancelled must finish. */
+ * every step; here every job that is not cancelled must finish, and each step must be fair. */
 #include "tests/support/dice.h"
 #include "tests/support/simulated_worker.h"
 #include "tests/support/unit.h"
@@ -7,6 +7,7 @@
 #define N_SEEDS 200
 #define N_JOBS 10
 #define N_ARRIVALS 30
+#define LONGEST_WAIT_STEPS 32
 
 static struct simulated_worker worker;
 static struct simulated_job jobs[N_JOBS];
@@ -50,6 +51,7 @@ static void add_job(struct simulated_job *job)
         job->tokens[between(0, n_prompt - 1)] = between(0, 2);
     if (one_in(10))
         job->sequence.first_output = 0;
+    job->sequence.adapter = one_in(4) ? "tuned" : NULL;
     scheduler_add(&worker.scheduler, &job->sequence);
 }
 
@@ -61,6 +63,22 @@ static void guess(struct simulated_job *job)
         sequence->draft[i] = job->tokens[at] = simulated_next_token(job->tokens, at) ^ one_in(4);
 }
 
+static void check_fairness(const struct step *step)
+{
+    const struct scheduler *scheduler = &worker.scheduler;
+    for (int i = 1; i < step->n_parts; i++)
+        assert_true(str_eq(step->parts[i].sequence->adapter, step->parts[0].sequence->adapter));
+    int n_background_slots = 0;
+    enum task_priority rank = PRIORITY_COMPLETION;
+    LIST_EACH (sequence, &scheduler->sequences, struct sequence, link) {
+        assert_true(sequence->priority >= rank);
+        assert_in_range(sequence->n_steps_passed_over, 0, LONGEST_WAIT_STEPS);
+        rank = sequence->priority;
+        n_background_slots += sequence->slot >= 0 && rank != PRIORITY_COMPLETION;
+    }
+    assert_in_range(n_background_slots, 0, MAX(scheduler->cache.limits.n_slots - 1, 1));
+}
+
 static void take_step(void)
 {
     for (int i = 0; i < N_JOBS; i++) {
@@ -69,6 +87,7 @@ static void take_step(void)
     }
     worker.restores_fail = one_in(20);
     const struct step *step = scheduler_plan(&worker.scheduler);
+    check_fairness(step);
     if (step->may_abandon && one_in(3))
         scheduler_abandon_step(&worker.scheduler);
     else
