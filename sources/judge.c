@@ -23,6 +23,11 @@ struct judgement judgement_of(enum corpus_verdict verdict, const char *format, .
     return judgement;
 }
 
+struct judgement judgement_of_code(const char *language)
+{
+    return judgement_of(CORPUS_ACCEPTED, "It is %s code.", language);
+}
+
 static bool matches_any(const char *name, const char *const *globs, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -126,5 +131,5 @@ struct judgement judge_file(const char *path, const char *language, const struct
                             LONG_LINE_BYTES);
     if (figures.code_bytes < MIN_CODE_BYTES)
         return judgement_of(CORPUS_TOO_SMALL, "It has under %d bytes of code.", MIN_CODE_BYTES);
-    return judgement_of(CORPUS_ACCEPTED, "It is %s code.", language);
+    return judgement_of_code(language);
 }

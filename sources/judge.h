@@ -13,6 +13,9 @@ struct judgement {
 struct judgement judgement_of(enum corpus_verdict verdict, const char *format, ...)
     PRINTF_LIKE(2, 3);
 
+/* For a file with nothing against it. */
+struct judgement judgement_of_code(const char *language);
+
 /* Each gives CORPUS_ACCEPTED where it has nothing against it. */
 struct judgement judge_folder_name(const char *name);
 /* `text` is from decode_text(); `language` is NULL if unknown. */

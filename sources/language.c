@@ -79,8 +79,10 @@ static const char *find(const char *mark, const char *word, size_t len)
     if (len == 0 || memchr(word, ' ', len) ||
         snprintf(spaced, sizeof(spaced), " %s%.*s ", mark, (int)len, word) >= (int)sizeof(spaced))
         return NULL;
+    for (char *at = spaced; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
     for (size_t i = 0; i < ARRAY_LEN(languages); i++) {
-        if (strcasestr(languages[i].words, spaced))
+        if (strstr(languages[i].words, spaced))
             return languages[i].name;
     }
     return NULL;

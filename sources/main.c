@@ -1,5 +1,4 @@
 /* kennel-sources: fetches a source of code, scans it into a corpus, and indexes that. */
-#include "lib/common/clock.h"
 #include "lib/common/file.h"
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
@@ -45,7 +44,6 @@ static int scan_tree(struct source_job *job, const char *root, struct err *err)
         rc = scan_files(root, &listing, &job->writer, &job->report, err);
     listing_release(&listing);
     free(scratch);
-    job->writer.corpus.scanned_ms = wall_ms();
     return rc < 0 ? -1 : corpus_writer_commit(&job->writer, err);
 }
 

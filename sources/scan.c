@@ -1,10 +1,12 @@
 #include "sources/scan.h"
 
+#include "lib/common/clock.h"
 #include "lib/common/file.h"
 #include "lib/common/units.h"
 #include "lib/corpus/similar.h"
 #include "sources/decode.h"
 #include "sources/language.h"
+#include "sources/last_scan.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -17,6 +19,8 @@
 struct scan {
     const char *root;
     struct corpus_writer *writer;
+    struct last_scan last;
+    struct sketch *sketches; /* by file */
     struct sketch_index index;
     /* For each accepted file, the first that it is a near duplicate of, or itself. They go to the
      * same side of the split. Only an override lets a duplicate get this far. */
@@ -24,9 +28,27 @@ struct scan {
     int64_t text_bytes;
 };
 
-/* Leaves the verdict CORPUS_ACCEPTED if it has filled `text`. */
-static int read_text(const struct scan *scan, const struct listed_file *listed, struct buf *text,
-                     struct judgement *judgement, struct err *err)
+struct reading {
+    struct buf text;
+    bool is_known;        /* to the last scan */
+    struct sketch sketch; /* if so */
+};
+
+/* As decode_text(). It may take the bytes. */
+static int decode_unless_known(const struct scan *scan, const char *path, struct buf *bytes,
+                               struct reading *reading, struct err *err)
+{
+    reading->is_known = last_scan_knows(&scan->last, path, bytes, &reading->sketch);
+    if (!reading->is_known)
+        return decode_text(buf_str(bytes), bytes->len, &reading->text, err);
+    reading->text = *bytes;
+    *bytes = (struct buf){0};
+    return 1;
+}
+
+/* Leaves the verdict CORPUS_ACCEPTED if it has filled `reading`. */
+static int read_text(const struct scan *scan, const struct listed_file *listed,
+                     struct reading *reading, struct judgement *judgement, struct err *err)
 {
     char *path = xasprintf("%s/%s", scan->root, listed->path);
     struct buf bytes = {0};
@@ -38,7 +60,7 @@ static int read_text(const struct scan *scan, const struct listed_file *listed, 
                                   format_size(MAX_READ_BYTES).text);
     else if (file_read(path, MAX_READ_BYTES, &bytes, err) < 0)
         rc = -1;
-    else if ((rc = decode_text(buf_str(&bytes), bytes.len, text, err)) == 0)
+    else if ((rc = decode_unless_known(scan, listed->path, &bytes, reading, err)) == 0)
         *judgement = judgement_of(CORPUS_BINARY, "It is not text.");
     buf_release(&bytes);
     free(path);
@@ -55,12 +77,14 @@ static struct judgement judge_likeness(const struct scan *scan, struct sketch_ma
 }
 
 static struct judgement judge_text(struct scan *scan, const struct listed_file *listed,
-                                   struct corpus_file *file, const struct buf *text)
+                                   struct corpus_file *file, const struct reading *reading)
 {
+    const struct buf *text = &reading->text;
     size_t id = file - scan->writer->corpus.files;
     if (!file->language)
         file->language = xstrdup(language_of_script(buf_str(text)));
-    struct judgement judgement = judge_file(file->path, file->language, text);
+    struct judgement judgement = reading->is_known ? judgement_of_code(file->language)
+                                                   : judge_file(file->path, file->language, text);
     if (listed->against && judgement.verdict != CORPUS_SECRET)
         judgement = *listed->against;
     /* A folder or a glob takes in no secret: only the file's own path does. */
@@ -69,7 +93,9 @@ static struct judgement judge_text(struct scan *scan, const struct listed_file *
     if (judgement.verdict != CORPUS_ACCEPTED && !is_included)
         return judgement;
 
-    struct sketch sketch = sketch_of(buf_str(text), text->len);
+    struct sketch sketch =
+        reading->is_known ? reading->sketch : sketch_of(buf_str(text), text->len);
+    scan->sketches[id] = sketch;
     struct sketch_match match = sketch_index_find(&scan->index, &sketch);
     if (match.found && judgement.verdict == CORPUS_ACCEPTED)
         judgement = judge_likeness(scan, match);
@@ -100,22 +126,23 @@ static int scan_file(struct scan *scan, const struct listed_file *listed, struct
                                  .language = xstrdup(language_of_name(listed->path)),
                                  .bytes = listed->bytes};
     struct judgement judgement = {CORPUS_ACCEPTED, ""};
-    struct buf text = {0};
+    struct reading reading = {0};
     int rc = 0;
     if (listed->ruling == RULING_EXCLUDE) {
         judgement = judgement_of(CORPUS_EXCLUDED, "An override excludes it.");
         file->overridden = true;
     } else if (!needs_reading(listed)) {
         judgement = *listed->against;
-    } else if ((rc = read_text(scan, listed, &text, &judgement, err)) == 0 && !judgement.verdict) {
-        judgement = judge_text(scan, listed, file, &text);
+    } else if ((rc = read_text(scan, listed, &reading, &judgement, err)) == 0 &&
+               !judgement.verdict) {
+        judgement = judge_text(scan, listed, file, &reading);
     }
     file->verdict = judgement.verdict;
     file->reason = xstrdup(judgement.reason);
     if (rc == 0 && file->verdict == CORPUS_ACCEPTED)
-        corpus_writer_add_text(scan->writer, file, buf_str(&text), text.len);
+        corpus_writer_add_text(scan->writer, file, buf_str(&reading.text), reading.text.len);
     scan->text_bytes += file->text_bytes;
-    buf_release(&text);
+    buf_release(&reading.text);
     return rc;
 }
 
@@ -149,7 +176,9 @@ static void split(struct corpus *corpus, const size_t *leaders)
 int scan_files(const char *root, const struct listing *listing, struct corpus_writer *writer,
                struct scan_report *report, struct err *err)
 {
-    struct scan scan = {root, writer, .leaders = xcalloc(listing->count + 1, sizeof(size_t))};
+    struct scan scan = {root, writer, last_scan_open(writer->path),
+                        xcalloc(listing->count + 1, sizeof(struct sketch)),
+                        .leaders = xcalloc(listing->count + 1, sizeof(size_t))};
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < listing->count; i++) {
         const struct listed_file *listed = &listing->files[i];
@@ -160,8 +189,13 @@ int scan_files(const char *root, const struct listing *listing, struct corpus_wr
             rc = fail_as(err, ERR_TOO_LARGE, "the source has over %s of code; exclude some of it",
                          format_size(MAX_CORPUS_BYTES).text);
     }
-    if (rc == 0)
+    if (rc == 0) {
         split(&writer->corpus, scan.leaders);
+        writer->corpus.scanned_ms = wall_ms();
+        last_scan_save(writer->path, &writer->corpus, scan.sketches);
+    }
+    last_scan_release(&scan.last);
+    free(scan.sketches);
     sketch_index_release(&scan.index);
     free(scan.leaders);
     return rc;
