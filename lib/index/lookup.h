@@ -22,8 +22,7 @@ struct index_cursor {
 /* Definitions of the names that are likely at the cursor, and similar code, in at most
  * `budget_tokens` with their paths. The indexed copy of the lines around the cursor is left out,
  * whether the path or only the text shows which they are. The same question always gets the same
- * answer. Only the letters of a begun name and the rest of the cursor's line make it differ from
- * the answer at that line's start. */
+ * answer. */
 int index_retrieve(struct index *index, const struct index_cursor *cursor, int budget_tokens,
                    struct passages *found, struct err *err);
 

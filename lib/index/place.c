@@ -127,7 +127,7 @@ static uint32_t *hash_lines(struct index *index, const struct indexed_file *file
     return hashes;
 }
 
-static struct place place_in(struct index *index, const struct window *window,
+struct place place_in(struct index *index, const struct window *window,
                              const struct indexed_file *file, int n_components)
 {
     struct place place = {file, n_components, .first_line = 1, .last_line = INT_MAX, .near = file};

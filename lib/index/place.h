@@ -20,4 +20,7 @@ struct place place_by_path(struct index *index, const struct window *window, con
 /* Looks for the window in the files of the best candidates, unless the path has found it. */
 void place_by_text(struct index *index, const struct window *window,
                    const struct candidate *candidates, size_t count, struct place *place);
+/* The window's place in one file, whose path shares `n_components` with the editor's. */
+struct place place_in(struct index *index, const struct window *window,
+                      const struct indexed_file *file, int n_components);
 bool place_covers(const struct place *place, const struct indexed_file *file, int line);

@@ -62,7 +62,7 @@ struct window window_read(const struct index_cursor *cursor)
 
     const char *suffix = cursor->suffix ? cursor->suffix : "";
     struct span below = {suffix, strnlen(suffix, BYTES_BELOW)};
-    window.rest = span_trim(span_next_line(&below));
+    span_next_line(&below);
     window.below = read_below(below);
     return window;
 }

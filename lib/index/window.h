@@ -11,7 +11,6 @@ struct window {
     struct code above, below;
     struct code typed;     /* the cursor's line up to `begun`: one line, or none */
     struct span line;      /* the cursor's line up to the cursor, without its indentation */
-    struct span rest;      /* the rest of that line */
     struct span begun;     /* the letters of a name just before the cursor */
     struct span qualifier; /* the name before the "." that the cursor or `begun` follows */
     bool wants_member;     /* whether there is such a mark */
