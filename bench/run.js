@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { measureFairness } from './fairness.js';
+import { measureIndex } from './index.js';
 import { measureOverhead } from './overhead.js';
 import { markdownTable } from './report.js';
 import { measureRetrieval } from './retrieval.js';
@@ -44,6 +45,7 @@ const sections = {
     const [episodes, seed] = [Number(process.env.EPISODES || 12), Number(process.env.SEED || 4)];
     return measureRetrieval(inputs(), { episodes, seed });
   },
+  index: () => measureIndex(process.env.SOURCES || '/usr/local/go/src'),
   q8_0: () => measureShape('q8_0'),
   q4_k_m: () => measureShape('q4_k_m'),
 };

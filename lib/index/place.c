@@ -128,7 +128,7 @@ static uint32_t *hash_lines(struct index *index, const struct indexed_file *file
 }
 
 struct place place_in(struct index *index, const struct window *window,
-                             const struct indexed_file *file, int n_components)
+                      const struct indexed_file *file, int n_components)
 {
     struct place place = {file, n_components, .first_line = 1, .last_line = INT_MAX, .near = file};
     int n_lines;

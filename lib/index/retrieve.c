@@ -38,15 +38,17 @@ static bool is_shown(const struct passages *found, struct span line)
     return false;
 }
 
-static bool overlaps(const struct passages *found, const struct indexed_file *file, int number)
+/* NULL if none has that line. */
+static struct passage *excerpt_at(const struct passages *found, const struct indexed_file *file,
+                                  int number)
 {
     for (size_t i = 0; i < found->count; i++) {
-        const struct passage *passage = &found->items[i];
+        struct passage *passage = &found->items[i];
         if (number >= passage->first_line && number <= passage->last_line &&
             str_eq(passage->path, file->path))
-            return true;
+            return passage;
     }
-    return false;
+    return NULL;
 }
 
 static bool is_free(const struct scene *scene, const struct passages *found,
@@ -54,7 +56,7 @@ static bool is_free(const struct scene *scene, const struct passages *found,
 {
     int number = passage->code.lines[line].number;
     return scene_allows(scene, passage->stored.file, number) &&
-           !overlaps(found, passage->stored.file, number);
+           !excerpt_at(found, passage->stored.file, number);
 }
 
 /* With no path, a window that many files have a part of, such as a licence, may not have led to its
@@ -225,10 +227,27 @@ static void add_outline(struct outline *outline, struct passages *found)
     free(of_file);
 }
 
+/* An excerpt that shows a definition's line is said to define it, and the outline leaves it out. */
+static void credit_excerpts(struct expectation *expectation, struct passages *found)
+{
+    for (size_t i = 0; i < expectation->count; i++) {
+        const struct definition *definition = &expectation->items[i].definition;
+        struct passage *excerpt = excerpt_at(found, definition->file, definition->line);
+        if (!excerpt)
+            continue;
+        char *names =
+            xasprintf("%s%s%s", excerpt->names, *excerpt->names ? " " : "", definition->name);
+        free(excerpt->names);
+        excerpt->names = names;
+        expectation->items[i].chance = 0;
+    }
+}
+
 static void add_definitions(const struct scene *scene, struct purse *purse)
 {
     struct expectation expectation = expectation_of(scene);
     struct outline outline = {0};
+    credit_excerpts(&expectation, purse->found);
     for (struct expected_definition *item;
          (item = next_bargain(&expectation, &outline, purse->tokens));) {
         purse->tokens -= cost_in_outline(&outline, &item->definition);

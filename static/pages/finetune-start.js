@@ -25,7 +25,7 @@ function planView(plan) {
  * @param {HTMLInputElement} box
  * @param {string} label
  */
-const check = (box, label) => h('label', { class: 'check' }, box, label);
+export const check = (box, label) => h('label', { class: 'check' }, box, label);
 
 export function startDialog() {
   const { models = [], sources = [] } = live.status ?? {};

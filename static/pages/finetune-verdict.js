@@ -13,7 +13,7 @@ const MEASURES = [
   ['stop_rate', 'Stops by itself'],
 ];
 
-/** @param {Run} run */
+/** @param {{ verdict?: Run['verdict'] }} judged */
 export const verdictBadge = ({ verdict }) => verdict && badge(TONES[verdict], verdict);
 
 /**
@@ -27,13 +27,13 @@ export const figure = (measure, value) => (measure === 'loss' ? value.toFixed(3)
  * @param {Measure} measure
  * @param {number} value
  */
-const change = (measure, value) => `${value < 0 ? '−' : '+'}${figure(measure, Math.abs(value)).replace('%', '')}`;
+export const change = (measure, value) => `${value < 0 ? '−' : '+'}${figure(measure, Math.abs(value)).replace('%', '')}`;
 
 /**
  * @param {Measure} measure
  * @param {{ low: number, high: number }} bounds
  */
-const interval = (measure, { low, high }) => `${change(measure, low)} to ${change(measure, high)}`;
+export const interval = (measure, { low, high }) => `${change(measure, low)} to ${change(measure, high)}`;
 
 /** @param {Run} run */
 export function verdictTable({ base, tuned, difference, lines, files }) {
@@ -53,8 +53,8 @@ export function verdictTable({ base, tuned, difference, lines, files }) {
   ];
 }
 
-/** @param {Example} example */
-function realLine({ before, expected, path, line }) {
+/** @param {Pick<Example, 'before' | 'expected' | 'path' | 'line'>} example */
+export function realLine({ before, expected, path, line }) {
   const typed = before.slice(before.lastIndexOf('\n') + 1).trimStart();
   return [h('code', null, muted(typed), expected), h('small', null, `${path}:${line}`)];
 }
@@ -64,7 +64,7 @@ function realLine({ before, expected, path, line }) {
  * @param {string} text
  * @param {string} expected
  */
-function answer(who, text, expected) {
+export function answer(who, text, expected) {
   return [
     h('small', { class: 'narrow-only' }, who),
     text.trim() ? h('code', null, text) : muted('nothing'),

@@ -10,8 +10,9 @@ static int look_up(struct index *index, const struct json *question, struct json
 {
     if (json_get(question, "search"))
         return index_search(index, json_str(question, "search", ""), 10, found, err);
-    struct index_cursor cursor = {json_str(question, "path", NULL), json_str(question, "prefix", ""),
-                                  json_str(question, "suffix", NULL), json_str(question, "without_file", NULL)};
+    struct index_cursor cursor = {
+        json_str(question, "path", NULL), json_str(question, "prefix", ""),
+        json_str(question, "suffix", NULL), json_str(question, "without_file", NULL)};
     struct index_claim claim = index_recognise(index, &cursor);
     struct json *shown = json_set_object(answer, "claim");
     json_set_number(shown, "score", claim.score);
