@@ -3,6 +3,7 @@ import { api } from './lib/api.js';
 import { h, render } from './lib/dom.js';
 import { live, onLive, startLive } from './lib/live.js';
 import { connectPage } from './pages/connect.js';
+import { evaluatePage } from './pages/evaluate.js';
 import { finetunePage } from './pages/finetune.js';
 import { hostsPage } from './pages/hosts.js';
 import { jobsPage } from './pages/jobs.js';
@@ -22,6 +23,7 @@ const PAGES = [
   { id: 'overview', title: 'Overview', view: overviewPage },
   { id: 'models', title: 'Models', view: modelsPage },
   { id: 'finetune', title: 'Fine-tune', view: finetunePage },
+  { id: 'evaluate', title: 'Evaluate', view: evaluatePage },
   { id: 'playground', title: 'Playground', view: playgroundPage, forUsers: true },
   { id: 'sources', title: 'Sources', view: sourcesPage, forUsers: true },
   { id: 'connect', title: 'Connect', view: connectPage, forUsers: true },

@@ -37,7 +37,7 @@ function startDialog() {
   }
   return dialog(
     { title: 'Evaluate', verb: 'Start', submit },
-    field('Source', source, scanned.length === 0 ? 'Add a source on the Fine-tune page first.' : undefined),
+    field('Source', source, scanned.length === 0 ? 'Add a source on the Sources page first.' : undefined),
     h('fieldset', null, h('legend', null, 'Models, up to four'), boxes.map((box) => check(box, box.value))),
     h('div', { class: 'columns' }, field('Retrieval', retrieval), field('Lines', lines)),
   );
