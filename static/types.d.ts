@@ -31,6 +31,18 @@ interface ModelOptions {
   gpus: string[];
   pinned: boolean;
   idle_timeout_ms: number | null;
+  engine?: string | null;
+  upstream_model?: string;
+  fim_family?: string;
+  parallel?: number;
+}
+
+interface Alias {
+  name: string;
+  target: string | null;
+  pending: string | null;
+  message: string | null;
+  error: string | null;
 }
 
 interface Failure {
@@ -46,6 +58,7 @@ interface Model {
   roles: Role[];
   default_for: Role[];
   options: ModelOptions;
+  endpoint: { url: string; key_set: boolean } | null;
   phase: string;
   progress: number;
   message: string;
@@ -125,6 +138,7 @@ interface Status {
   version: string;
   time_ms: number;
   models: Model[];
+  aliases: Alias[];
   jobs: Job[];
   devices: Device[];
   warnings: { kind: string; message: string; count: number; time_ms: number }[];

@@ -19,6 +19,8 @@ const ROLES = [
   ['completion,chat', 'Completion and chat'],
   ['embedding', 'Embedding'],
 ];
+/** @type {[string, string][]} */
+const ENGINES = [['', 'Automatic'], ['kennel', 'Kennel\'s own'], ['llama-server', 'llama-server']];
 
 /** @param {Fit} fit */
 export const fitBadge = (fit) => badge(FIT_TONES[fit.verdict], fit.message);
@@ -95,6 +97,7 @@ function optionFields(options) {
   const roles = select(ROLES, {}, options?.roles.join(','));
   const context = h('input', { type: 'number', min: 1, placeholder: 'Automatic', value: options?.context });
   const idle = idleSelect(options?.idle_timeout_ms ?? null);
+  const engine = select(ENGINES, {}, options?.engine ?? '');
   const pinned = h('input', { type: 'checkbox', checked: options?.pinned });
   const devices = devicePicker(options?.gpus ?? []);
   return {
@@ -105,6 +108,7 @@ function optionFields(options) {
         field('Role', roles),
         field('Context, in tokens', context),
         field('Unload when idle', idle),
+        field('Engine', engine),
       ),
       devices.element,
       h('label', { class: 'check' }, pinned, 'Pinned: never evicted to make room for another'),
@@ -114,6 +118,7 @@ function optionFields(options) {
       context: Number(context.value) || null,
       gpus: devices.read(),
       pinned: pinned.checked,
+      engine: engine.value || null,
       idle_timeout_ms: idle.value ? Number(idle.value) : null,
     }),
   };

@@ -6,21 +6,26 @@ import { withStatus } from '../lib/live.js';
 import { button, confirmFirst, dialog, fetched, keepFresh } from '../parts/actions.js';
 import { isOnItsWay, modelCard } from '../parts/model-card.js';
 import { badge, card, empty, field, muted, row, section, table } from '../parts/widgets.js';
+import { aliasDialog, aliasTable } from './model-aliases.js';
 import { fitBadge, modelDialog } from './model-dialog.js';
+import { endpointDialog } from './model-endpoint.js';
 
 /** @typedef {{ name: string, source: string | null, partial: boolean, assigned: boolean, bytes: number }} Stored */
 /** @typedef {{ token_set: boolean, token_from: string | null }} Hub */
 
+const isDownloading = (/** @type {Model} */ model) => !model.path && !model.endpoint && isOnItsWay(model);
+
 /** @param {Model} model */
 function remove(model) {
-  const downloading = !model.path && isOnItsWay(model);
+  const downloading = isDownloading(model);
   const files = h('input', { type: 'checkbox' });
   const submit = () => api('DELETE', `/models/${model.name}?files=${files.checked}`);
   const title = downloading ? `Cancel the download of ${model.name}?` : `Remove ${model.name}?`;
   return confirmFirst(
     { title, verb: downloading ? 'Stop downloading' : 'Remove', submit },
     h('p', null, downloading ? 'What is kept lets it resume later.' : 'Requests for it will be refused.'),
-    h('label', { class: 'check' }, files, 'Also delete what Kennel downloaded. Your own files are never deleted.'),
+    !model.endpoint
+    && h('label', { class: 'check' }, files, 'Also delete what Kennel downloaded. Your own files are never deleted.'),
   );
 }
 
@@ -29,10 +34,11 @@ function modelButtons(model) {
   const about = model.name;
   const ask = (/** @type {string} */ verb) => () => api('POST', `/models/${model.name}/${verb}`);
   return [
-    button('Settings', () => modelDialog({ model }), { about: `of ${about}` }),
+    button('Settings', () => (model.endpoint ? endpointDialog(model) : modelDialog({ model })), { about: `of ${about}` }),
     model.phase === 'idle' && button('Load', ask('load'), { about }),
-    model.phase === 'serving' && !model.pinned && button('Unload', ask('unload'), { about }),
-    button(!model.path && isOnItsWay(model) ? 'Cancel' : 'Remove', () => remove(model), { kind: 'danger', about }),
+    model.phase === 'serving' && !model.pinned && !model.endpoint
+    && button('Unload', ask('unload'), { about }),
+    button(isDownloading(model) ? 'Cancel' : 'Remove', () => remove(model), { kind: 'danger', about }),
   ];
 }
 
@@ -143,6 +149,7 @@ function hubCard(hub, isAdmin, refresh) {
 /** @param {PageContext} context */
 export function modelsPage({ isAdmin, signal }) {
   const assigned = h('div', { class: 'grid' });
+  const aliasList = h('div');
   const catalogue = fetched(
     () => '/catalogue',
     ({ models, hub }) => {
@@ -156,7 +163,8 @@ export function modelsPage({ isAdmin, signal }) {
   /** @returns {unknown} */
   const refresh = () => Promise.all([catalogue.refresh(), storage.refresh()]);
   let phases = '';
-  withStatus(signal, ({ models }) => {
+  withStatus(signal, ({ models, aliases }) => {
+    render(aliasList, aliasTable(aliases, isAdmin));
     render(
       assigned,
       models.length > 0
@@ -169,7 +177,15 @@ export function modelsPage({ isAdmin, signal }) {
   });
   keepFresh(signal, 5000, refresh);
   return [
-    section('Assigned', isAdmin && button('Add a model', () => modelDialog({}), { kind: 'primary' }), assigned),
+    section(
+      'Assigned',
+      isAdmin && [
+        button('Add an endpoint', () => endpointDialog()),
+        button('Add a model', () => modelDialog({}), { kind: 'primary' }),
+      ],
+      assigned,
+    ),
+    section('Aliases', isAdmin && button('Add an alias', () => aliasDialog()), aliasList),
     section('Catalogue', null, catalogue.region),
     section('On disk', null, storage.region),
   ];

@@ -38,6 +38,16 @@ function progress(model) {
   );
 }
 
+/**
+ * @param {Model} model
+ * @returns {[string, import('../lib/dom.js').Child][]}
+ */
+const factsOf = (model) => [
+  model.endpoint ? ['Model', model.options.upstream_model] : ['Device', model.device],
+  ['Context', model.context > 0 && `${count(model.context)} tokens`],
+  model.endpoint ? ['Key', model.endpoint.key_set ? 'set' : 'none'] : ['Memory', bytes(model.planned_bytes)],
+];
+
 /** @param {Failure} failure */
 function lastLines({ stderr_tail: tail }) {
   return tail && h('details', null, h('summary', null, 'Its last lines'), codeBlock('Last lines of the log', tail));
@@ -48,6 +58,7 @@ function trouble(model) {
   const failure = model.last_failure;
   if (isFailing(model))
     return notice('bad', h('p', null, prose(sentence(model.cause ?? ''))), failure && lastLines(failure));
+  if (model.cause) return notice('warn', h('p', null, 'Its last error: ', prose(model.cause)));
   if (!failure || failure.kind === 'failed' || serverNow() - failure.time_ms > RECENT_MS) return null;
   return notice(
     'warn',
@@ -63,6 +74,7 @@ function trouble(model) {
  */
 export function modelCard(model, isAdmin, ...buttons) {
   const roles = model.roles.map((role) => (model.default_for.includes(role) ? `${role} (default)` : role));
+  const about = [...roles, model.quantization, model.endpoint?.url];
   return h(
     'article',
     { class: `card model ${trouble(model) || model.notes.length > 1 ? 'troubled' : ''}`, 'aria-label': model.name },
@@ -72,7 +84,7 @@ export function modelCard(model, isAdmin, ...buttons) {
       h('h3', null, model.name),
       row(model.stand_in && badge('warn', 'stand-in'), model.pinned && badge('quiet', 'pinned'), phaseBadge(model)),
     ),
-    h('p', { class: 'muted' }, [...roles, model.quantization].filter(Boolean).join(' · ') || model.source),
+    h('p', { class: 'muted' }, about.filter(Boolean).join(' · ') || model.source),
     h(
       'div',
       { class: 'stack' },
@@ -80,11 +92,7 @@ export function modelCard(model, isAdmin, ...buttons) {
       model.phase === 'idle' && h('p', null, 'Not in memory. It loads at its next request.'),
       trouble(model),
       model.phase === 'serving'
-      && facts([
-        ['Device', model.device],
-        ['Context', `${count(model.context)} tokens`],
-        ['Memory', bytes(model.planned_bytes)],
-      ]),
+      && facts(factsOf(model)),
       model.notes.length > 0
       && h(
         'ul',

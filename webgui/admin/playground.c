@@ -1,7 +1,7 @@
 /* OpenAI's routes once more, for people who are logged in: a login never stands in for a key. */
 #include "webgui/admin/admin.h"
 #include "webgui/dialects/dialects.h"
-#include "webgui/fleet/fleet.h"
+#include "webgui/fleet/aliases.h"
 #include "webgui/http/http.h"
 
 static void serve_as(struct http_call *call, const char *path)
@@ -39,6 +39,11 @@ static void get_models(struct http_call *call)
         for (size_t i = 0; i < fleet_count(); i++)
             if (fleet_at(i) != first && (fleet_at(i)->roles & ROLE_BIT(role)))
                 json_push(names, json_new_str(fleet_at(i)->name));
+        for (size_t i = 0; i < aliases_count(); i++) {
+            const struct model *model = alias_listed_model(aliases_at(i));
+            if (model && (model->roles & ROLE_BIT(role)))
+                json_push(names, json_new_str(aliases_at(i)->name));
+        }
     }
     http_reply_json(call, 200, body);
 }

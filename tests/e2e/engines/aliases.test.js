@@ -23,7 +23,7 @@ const isMock = async (name) => (await assertOk(chat(server, name))).choices[0].m
 test('a name answers in any case and dialect, and is listed; an unknown name is never replaced', async () => {
   assert.equal((await point('team-chat', 'OLD')).status, 201);
   assert.equal(await answerer('Team-Chat:latest'), 'old');
-  await assertOk(server.post('/api/generate', { model: 'team-chat', prompt: 'a', stream: false, options: { num_predict: 1 } }));
+  await assertOk(server.post('/api/generate', { model: 'team-chat', prompt: 'a', options: { num_predict: 1 } }));
   assert.equal((await server.call('/v1/models')).body.data.find(({ id }) => id === 'team-chat').alias_of, 'old');
   assert.equal((await server.call('/v1/models/team-chat')).body.id, 'team-chat');
   assert.deepEqual((await server.call('/api/tags')).body.models.map(({ name }) => name), ['old', 'team-chat']);
@@ -48,11 +48,13 @@ test('it moves only once the new model has passed its test batch, and loses no r
   await until('another test batch', () => held.length === 2);
   mock.usual(...held[1]);
   await until('the move', () => isMock('team-chat'));
-  assert.deepEqual(await aliasOf('team-chat'), { name: 'team-chat', target: 'new', pending: null, message: null, error: null });
+  const moved = { name: 'team-chat', target: 'new', pending: null, message: null, error: null };
+  assert.deepEqual(await aliasOf('team-chat'), moved);
 });
 
 test('a model wins over an alias, an alias over a pattern, and the closest pattern over the rest', async () => {
-  for (const [name, target] of [['*', 'new'], ['claude-*', 'old'], ['claude-*haiku*', 'new'], ['claude-haiku-0', 'old']]) {
+  const targets = { '*': 'new', 'claude-*': 'old', 'claude-*haiku*': 'new', 'claude-haiku-0': 'old' };
+  for (const [name, target] of Object.entries(targets)) {
     assert.equal((await server.cli('alias', 'set', name, target, '--wait')).code, 0);
   }
   const names = ['old', 'claude-opus-4', 'Claude-3-Haiku-x', 'claude-haiku-0', 'openai/gpt-5:free'];

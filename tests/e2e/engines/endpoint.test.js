@@ -56,7 +56,8 @@ test('tools, calls and reasoning go both ways, and interleaved calls come out in
     { role: 'assistant', content: '', tool_calls: [call] },
     { role: 'tool', content: 'text', tool_call_id: 'c1' },
   ];
-  const { choices: [choice], usage } = await assertOk(chat(server, 'coder', { messages, tools, tool_choice: 'required' }));
+  const asked = { messages, tools, tool_choice: 'required' };
+  const { choices: [choice], usage } = await assertOk(chat(server, 'coder', asked));
   assert.deepEqual(mock.last.body.messages, messages);
   assert.deepEqual([mock.last.body.tools[0].function.name, mock.last.body.tool_choice], ['read', 'required']);
   assert.equal(choice.finish_reason, 'tool_calls');
@@ -65,11 +66,12 @@ test('tools, calls and reasoning go both ways, and interleaved calls come out in
     choice.message.tool_calls.map(({ id, function: { arguments: text } }) => [id, text]),
     [['a', '{"path":"x"}'], ['b', '{"path":"}"}']],
   );
-  assert.deepEqual([usage.prompt_tokens, usage.completion_tokens, usage.prompt_tokens_details.cached_tokens], [70, 9, 64]);
+  assert.deepEqual([usage.prompt_tokens, usage.completion_tokens], [70, 9]);
+  assert.equal(usage.prompt_tokens_details.cached_tokens, 64);
 });
 
 test('another dialect gets the reasoning apart, even where the endpoint leaves it in the text', async () => {
-  mock.next.push(streams(...['<thi', 'nk>Hm.</th', 'ink>\n\nYes'].map((content) => delta({ content })), delta({}, 'stop')));
+  mock.next.push(streams(...['<thi', 'nk>Hm.</th', 'ink>\n\nYes'].map((content) => delta({ content }))));
   const body = { model: 'coder', max_tokens: 2000, messages: [{ role: 'user', content: 'hi' }] };
   const thinking = { type: 'enabled', budget_tokens: 1024 };
   const { content } = await assertOk(server.post('/v1/messages', { ...body, thinking }));
@@ -178,7 +180,7 @@ test('a field that the endpoint does not take is renamed or left out from then o
   const strict = await ownMock(t);
   const refusal = (message) => answers(400, { error: { message } });
   strict.next.push(
-    refusal('Unsupported parameter: \'max_tokens\' is not supported with this model. Use \'max_completion_tokens\' instead.'),
+    refusal('Unsupported parameter: \'max_tokens\' is not supported. Use \'max_completion_tokens\' instead.'),
     refusal('Unrecognized request argument supplied: stream_options'),
   );
   await add(server, strict.url, { name: 'strict' });
@@ -230,11 +232,12 @@ test('the key is in one private file and nowhere else, can be replaced, and goes
     server.output,
     (await server.cli('status')).stdout,
     ...['cmdline', 'environ'].map((file) => fs.readFileSync(`/proc/${pid}/${file}`, 'latin1')),
-    ...await Promise.all(['/status', '/audit', '/diagnostics'].map(async (route) => (await server.admin('GET', route)).text)),
   ];
+  for (const route of ['/status', '/audit', '/diagnostics']) shown.push((await server.admin('GET', route)).text);
   assert.deepEqual(shown.filter((text) => text.includes(KEY)), []);
   const filesUnder = (folder) => fs.readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
-    return entry.isDirectory() ? filesUnder(path.join(folder, entry.name)) : entry.isFile() ? path.join(folder, entry.name) : [];
+    const file = path.join(folder, entry.name);
+    return entry.isDirectory() ? filesUnder(file) : file;
   });
   const holds = (key) => (file) => fs.existsSync(file) && fs.readFileSync(file).includes(key);
   const keys = path.join(server.data, 'upstream.keys');
@@ -252,7 +255,9 @@ test('the key is in one private file and nowhere else, can be replaced, and goes
 });
 
 test('bad addresses and options are refused without being quoted', async () => {
-  const refused = (body, pattern) => assertError(server.admin('POST', '/models', { source: mock.url, name: 'x', ...body }), 400, pattern);
+  const refused = (body, pattern) => {
+    return assertError(server.admin('POST', '/models', { source: mock.url, name: 'x', ...body }), 400, pattern);
+  };
   await refused({ source: `http://me:hunter2@127.0.0.1:${mock.port}/v1` }, /^(?!.*hunter2).*no password/);
   await refused({ source: `${mock.url}?key=hunter2` }, /^(?!.*hunter2).*no query/);
   await refused({ source: 'http://127.0.0.1:99999' }, /valid port/);
@@ -263,7 +268,8 @@ test('bad addresses and options are refused without being quoted', async () => {
 });
 
 test('--offline allows only this machine, and silence has a limit', async (t) => {
-  const [local, offline] = [await ownMock(t), await serve(t, { args: ['--offline'], env: { KENNEL_UPSTREAM_TIMEOUT: '1s' } })];
+  const local = await ownMock(t);
+  const offline = await serve(t, { args: ['--offline'], env: { KENNEL_UPSTREAM_TIMEOUT: '1s' } });
   await assertError(offline.admin('POST', '/models', { source: 'http://endpoint.invalid/v1' }), 403, /offline/i);
   assert.equal((await offline.cli('model', 'add', `http://127.0.0.1:${local.port}`, '--name', 'near')).code, 0);
   await untilPhase(offline, 'near', 'serving');

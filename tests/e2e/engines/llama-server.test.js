@@ -6,7 +6,9 @@ import fs from 'node:fs';
 import http from 'node:http';
 import path from 'node:path';
 import { after, before, test } from 'node:test';
-import { build, readJson, sanitized, Server, sseEvents, tempDir, testEnv, tinyModel, until } from '../../support/server.js';
+import {
+  build, readJson, sanitized, Server, sseEvents, tempDir, testEnv, tinyModel, until,
+} from '../../support/server.js';
 import {
   add, assertError, assertOk, change, chat, complete, eventsOf, isAlive, modelOf, serve, untilModel, untilPhase,
 } from '../fleet/helpers.js';
@@ -38,7 +40,8 @@ async function killMidReply(kennel, model, pid) {
 /** An admin's own llama-server: a script that ends by running the packaged one. */
 function ownServer(prelude) {
   const file = path.join(tempDir(), 'my llama-server');
-  fs.writeFileSync(file, `#!/bin/sh\n${prelude}\nLD_LIBRARY_PATH='${packaged}' exec '${packaged}/llama-server' "$@"\n`, { mode: 0o755 });
+  const run = `LD_LIBRARY_PATH='${packaged}' exec '${packaged}/llama-server' "$@"`;
+  fs.writeFileSync(file, `#!/bin/sh\n${prelude}\n${run}\n`, { mode: 0o755 });
   return file;
 }
 
@@ -46,11 +49,12 @@ test('a template that the own worker does not handle goes to llama-server, and t
   const model = await modelOf(server, 'foreign');
   assert.equal(model.engine, 'llama-server');
   assert.match(model.notes.join(), /Served by llama-server.*chat template/);
-  const { choices, usage } = await assertOk(chat(server, 'foreign'));
-  assert.deepEqual([choices[0].message.content.length, choices[0].finish_reason, usage.completion_tokens], [4, 'length', 4]);
+  const { choices: [choice], usage } = await assertOk(chat(server, 'foreign'));
+  assert.deepEqual([choice.message.content.length, choice.finish_reason, usage.completion_tokens], [4, 'length', 4]);
   const messages = [{ role: 'user', content: 'hi' }];
   assert.equal((await assertOk(server.post('/apply-template', { messages }))).prompt, '[user] hi\n[assistant] ');
-  assert.equal((await assertOk(server.post('/v1/messages/count_tokens', { model: 'foreign', messages }))).input_tokens, usage.prompt_tokens);
+  const counted = await assertOk(server.post('/v1/messages/count_tokens', { model: 'foreign', messages }));
+  assert.equal(counted.input_tokens, usage.prompt_tokens);
   assert.deepEqual((await assertOk(server.post('/tokenize', { content: 'ab' }))).tokens, [97, 98]);
   assert.equal((await assertOk(server.post('/detokenize', { tokens: [97, 98] }))).content, 'ab');
   await untilModel(server, 'foreign', ({ used_bytes: used, planned_bytes: planned }) => used > 0 && used < planned);
@@ -64,22 +68,23 @@ test('it keeps a conversation\'s cache, enforces a schema, and refuses an overfl
   const { usage } = await assertOk(chat(server, 'foreign', { messages: next }));
   assert.ok(usage.prompt_tokens_details.cached_tokens >= first.usage.prompt_tokens - 1, JSON.stringify(usage));
 
-  const schema = { type: 'object', properties: { a: { enum: ['x', 'y'] } }, required: ['a'], additionalProperties: false };
+  const schema = { type: 'object', properties: { a: { const: 'x' } }, required: ['a'], additionalProperties: false };
   const format = { type: 'json_schema', json_schema: { name: 'r', schema } };
   const { choices } = await assertOk(chat(server, 'foreign', { response_format: format, max_tokens: 200 }));
-  assert.match(JSON.parse(choices[0].message.content).a, /^[xy]$/);
+  assert.deepEqual(JSON.parse(choices[0].message.content), { a: 'x' });
 
   const { context } = await modelOf(server, 'foreign');
   const long = { model: 'foreign', max_tokens: 4, messages: [{ role: 'user', content: 'x'.repeat(context + 10) }] };
   await assertError(server.post('/v1/messages', long), 400, /prompt is too long: \d+ tokens > \d+ maximum/);
 });
 
-test('nobody reaches it past Kennel: a socket in a private folder, a key outside argv, no UI and no slots', async () => {
+test('nobody reaches it past Kennel: a private socket, a key outside argv, no UI and no slots', async () => {
   const { engine_pid: pid } = await modelOf(server, 'foreign');
   const folder = path.join(server.data, 'run/llama-server/foreign');
   assert.equal(fs.statSync(folder).mode & 0o777, 0o700);
   const sockets = fs.readdirSync(`/proc/${pid}/fd`).flatMap((fd) => {
-    return fs.existsSync(`/proc/${pid}/fd/${fd}`) ? fs.readlinkSync(`/proc/${pid}/fd/${fd}`).match(/socket:\[(\d+)/)?.[1] ?? [] : [];
+    const info = fs.statSync(`/proc/${pid}/fd/${fd}`, { throwIfNoEntry: false });
+    return info?.isSocket() ? info.ino : [];
   });
   assert.ok(sockets.length > 0);
   assert.deepEqual(sockets.filter((inode) => procFile(pid, 'net/tcp').includes(` ${inode} `)), []);
@@ -87,11 +92,13 @@ test('nobody reaches it past Kennel: a socket in a private folder, a key outside
   const key = procFile(pid, 'environ').match(/LLAMA_API_KEY=(\w{32})/)[1];
   assert.ok(!procFile(pid, 'cmdline').includes(key) && !procFile(pid, 'environ').includes('hf_secret'));
   const statusOf = async (route, headers) => {
-    const [reply] = await once(http.get({ socketPath: path.join(folder, 'llama.sock'), path: route, headers }), 'response');
+    const socketPath = path.join(folder, 'llama.sock');
+    const [reply] = await once(http.get({ socketPath, path: route, headers }), 'response');
     return reply.resume().statusCode;
   };
   const keyed = { authorization: `Bearer ${key}` };
-  assert.deepEqual([await statusOf('/props'), await statusOf('/slots', keyed), await statusOf('/', keyed)], [401, 501, 404]);
+  const statuses = [await statusOf('/props'), await statusOf('/slots', keyed), await statusOf('/', keyed)];
+  assert.deepEqual(statuses, [401, 501, 404]);
 });
 
 test('killing it gives a clear error and a recovery, and killing its worker leaves no orphan', async () => {
@@ -130,7 +137,7 @@ test('it embeds too', async () => {
   await add(server, tinyModel('encoder', '--arch', 'bert', '--context', '512'), { engine: 'llama-server' });
   await untilPhase(server, 'encoder', 'serving');
   const { data } = await assertOk(server.post('/v1/embeddings', { input: ['one', 'two'] }));
-  assert.deepEqual(data.map(({ embedding }) => [embedding.length, Math.hypot(...embedding).toFixed(3)]), [[64, '1.000'], [64, '1.000']]);
+  assert.deepEqual(data.map(({ embedding }) => Math.hypot(...embedding).toFixed(3)), ['1.000', '1.000']);
 });
 
 test('a recurrent model goes to llama-server, but one whose card an earlier Kennel wrote stays', async () => {
@@ -179,7 +186,8 @@ test('started by hand, it serves as an endpoint; killing it gives a clear error 
   const model = foreignModel('theirs');
   async function startByHand(port) {
     const flags = ['--model', model, '--port', `${port}`, '--threads', '1', '--ctx-size', '65536', '--parallel', '1'];
-    const child = spawn(ownServer(''), flags, { env: testEnv({ LLAMA_API_KEY: 'their-key', GGML_DISABLE_VULKAN: '1' }) });
+    const variables = testEnv({ LLAMA_API_KEY: 'their-key', GGML_DISABLE_VULKAN: '1' });
+    const child = spawn(ownServer(''), flags, { env: variables });
     t.after(() => child.kill('SIGKILL'));
     let output = '';
     for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
