@@ -148,20 +148,11 @@ struct json *json_parse_file(const char *path, size_t max_bytes, struct err *err
     return value;
 }
 
-static void add_printed(struct buf *out, char *printed)
-{
-    buf_add_str(out, printed ? printed : "null");
-    free(printed);
-}
-
-void json_print(struct buf *out, const struct json *value)
-{
-    add_printed(out, cJSON_PrintUnformatted(RAW(value)));
-}
-
 void json_print_indented(struct buf *out, const struct json *value)
 {
-    add_printed(out, cJSON_Print(RAW(value)));
+    char *printed = cJSON_Print(RAW(value));
+    buf_add_str(out, printed ? printed : "null");
+    free(printed);
 }
 
 int json_publish(const char *path, const struct json *value, int flags, struct err *err)
@@ -209,15 +200,23 @@ bool json_equal(const struct json *a, const struct json *b)
 
 enum json_type json_type(const struct json *value)
 {
-    if (cJSON_IsString(RAW(value)))
+    switch (value ? RAW(value)->type & 0xFF : cJSON_NULL) {
+    case cJSON_String:
         return JSON_STRING;
-    if (cJSON_IsNumber(RAW(value)) || (cJSON_IsRaw(RAW(value)) && RAW(value)->valuedouble != 0))
+    case cJSON_Number:
         return JSON_NUMBER;
-    if (cJSON_IsObject(RAW(value)))
+    case cJSON_Raw:
+        return RAW(value)->valuedouble != 0 ? JSON_NUMBER : JSON_NULL;
+    case cJSON_Object:
         return JSON_OBJECT;
-    if (cJSON_IsArray(RAW(value)))
+    case cJSON_Array:
         return JSON_ARRAY;
-    return cJSON_IsBool(RAW(value)) ? JSON_BOOL : JSON_NULL;
+    case cJSON_True:
+    case cJSON_False:
+        return JSON_BOOL;
+    default:
+        return JSON_NULL;
+    }
 }
 
 struct json *json_edit(struct json *object, const char *key)
@@ -321,7 +320,11 @@ struct json *json_new_strn(const char *text, size_t len)
 
 struct json *json_new_str(const char *text)
 {
-    return text ? json_new_strn(text, strlen(text)) : json_new_null();
+    if (!text)
+        return json_new_null();
+    size_t len = strlen(text);
+    return utf8_valid_len(text, len) == len ? OURS(cJSON_CreateString(text))
+                                            : json_new_strn(text, len);
 }
 
 struct json *json_new_int(int64_t number)
@@ -354,13 +357,18 @@ struct json *json_push(struct json *array, struct json *value)
 
 struct json *json_set(struct json *object, const char *key, struct json *value)
 {
+    /* The key is copied first, since it may be part of the member that is replaced. */
     struct buf repaired = {0};
-    utf8_add_repaired(&repaired, key, strlen(key));
-    value = value ? value : json_new_null();
-    json_remove(object, buf_str(&repaired));
-    cJSON_AddItemToObject(RAW(object), buf_str(&repaired), RAW(value));
-    buf_release(&repaired);
-    return value;
+    size_t len = strlen(key);
+    if (utf8_valid_len(key, len) < len)
+        utf8_add_repaired(&repaired, key, len);
+    cJSON *member = RAW(value ? value : json_new_null());
+    char *name = repaired.data ? repaired.data : xmemdup(key, len + 1);
+    json_remove(object, name);
+    free(member->string);
+    member->string = name;
+    cJSON_AddItemToArray(RAW(object), member);
+    return OURS(member);
 }
 
 void json_set_str(struct json *object, const char *key, const char *text)
@@ -404,7 +412,7 @@ void json_remove(struct json *object, const char *key)
     cJSON *member = json_type(object) == JSON_OBJECT ? RAW(object)->child : NULL, *removed = NULL;
     for (cJSON *next; member; member = next) {
         next = member->next;
-        if (str_eq(member->string, key)) {
+        if (member->string && member->string[0] == key[0] && str_eq(member->string, key)) {
             cJSON_DetachItemViaPointer(RAW(object), member)->next = removed;
             removed = member;
         }

@@ -1,4 +1,4 @@
-/* JSON values, over cJSON, which no other file calls.
+/* JSON values, over cJSON, which only this module calls.
  *
  * Keys are case-sensitive and every string is valid UTF-8 without NULs. Every number is finite,
  * and whole ones up to JSON_INT_MAX are printed exactly. Of a key that is given twice, the first

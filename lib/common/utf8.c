@@ -26,11 +26,24 @@ static size_t char_len(const char *text, size_t available)
     return overlong || unassignable ? 0 : len;
 }
 
+static size_t ascii_len(const char *text, size_t len)
+{
+    size_t at = 0;
+    for (uint64_t word; at + sizeof word <= len; at += sizeof word) {
+        memcpy(&word, text + at, sizeof word);
+        if (word & UINT64_C(0x8080808080808080))
+            break;
+    }
+    while (at < len && (unsigned char)text[at] < 0x80)
+        at++;
+    return at;
+}
+
 size_t utf8_valid_len(const char *text, size_t len)
 {
-    size_t at = 0, step;
+    size_t at = ascii_len(text, len), step;
     while (at < len && (step = char_len(text + at, len - at)) > 0)
-        at += step;
+        at += step + ascii_len(text + at + step, len - at - step);
     return at;
 }
 

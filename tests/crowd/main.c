@@ -93,7 +93,7 @@ static struct json *run_round(pid_t web_pid, int64_t round_ms)
     double web_us = cpu_us(web_pid), own_us = cpu_us(0);
     int64_t began_us = monotonic_us();
     while (monotonic_us() < began_us + 1000 * round_ms || tally.n_answered + tally.n_wrong == 0)
-        wire_turn(10);
+        wire_turn();
     double count = (double)MAX(tally.n_answered, 1);
     struct json *round = json_new_object();
     json_set_number(round, "per_second", 1e6 * (double)tally.n_answered / (double)(monotonic_us() - began_us));
@@ -129,7 +129,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < n_hosts; i++)
         crowd_host_start(&settings, i);
     while (crowd_hosts_serving() < n_hosts)
-        wire_turn(-1);
+        wire_turn();
     start_editors(json_get(given, "keys"), n_streams);
 
     struct buf text = {0};

@@ -1,5 +1,6 @@
 #include "tests/crowd/wire.h"
 
+#include "lib/common/clock.h"
 #include "lib/common/file.h"
 #include "lib/common/log.h"
 
@@ -67,10 +68,14 @@ static void take_bytes(struct wire *wire)
     buf_truncate(&wire->in, 0);
 }
 
-void wire_turn(int timeout_ms)
+void wire_turn(void)
 {
     struct epoll_event events[256];
-    int count = epoll_wait(poller, events, ARRAY_LEN(events), timeout_ms);
+    int count = epoll_wait(poller, events, ARRAY_LEN(events), 0);
+    /* Blocking in epoll would have the server pay for waking this process at each send, which it does
+     * not for clients on other machines. */
+    if (count == 0)
+        sleep_ms(1);
     for (int i = 0; i < count; i++)
         take_bytes(events[i].data.ptr);
 }

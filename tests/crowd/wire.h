@@ -17,5 +17,5 @@ struct wire {
 /* Connects to that port of loopback. The owner keeps the struct in place. */
 void wire_open(struct wire *wire, int port, wire_reply_fn *on_reply);
 void wire_post(struct wire *wire, const char *path, const char *secret, const char *body);
-/* Waits up to this long, and hands over the replies that are whole. */
-void wire_turn(int timeout_ms);
+/* Hands over the replies that are whole, or waits a millisecond if nothing has come. */
+void wire_turn(void);

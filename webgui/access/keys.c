@@ -2,6 +2,7 @@
 
 #include "lib/common/clock.h"
 #include "lib/common/fields.h"
+#include "lib/common/hash.h"
 #include "webgui/records/events.h"
 #include "webgui/store/db.h"
 
@@ -60,20 +61,32 @@ struct key *keys_at(size_t index)
     return &keys[index];
 }
 
+/* `last_found` has where keys were at their last use, which is only a guess at where they are. */
 struct key *keys_find_by_hash(const struct secret_hash *hash)
 {
-    for (size_t i = 0; i < n_keys; i++)
-        if (secret_hash_eq(&keys[i].hash, hash))
+    static uint16_t last_found[4 * KEYS_MAX];
+    uint16_t *guess = &last_found[str_hash(0, hash->hex) % ARRAY_LEN(last_found)];
+    if (*guess < n_keys && secret_hash_eq(&keys[*guess].hash, hash))
+        return &keys[*guess];
+    for (size_t i = 0; i < n_keys; i++) {
+        if (secret_hash_eq(&keys[i].hash, hash)) {
+            *guess = (uint16_t)i;
             return &keys[i];
+        }
+    }
     return NULL;
 }
 
+static int compare_ids(const void *id, const void *key)
+{
+    int64_t wanted = *(const int64_t *)id, its = ((const struct key *)key)->id;
+    return (wanted > its) - (wanted < its);
+}
+
+/* Keys are added in the order of their ids. */
 struct key *keys_find_by_id(int64_t id)
 {
-    for (size_t i = 0; i < n_keys; i++)
-        if (keys[i].id == id)
-            return &keys[i];
-    return NULL;
+    return keys ? bsearch(&id, keys, n_keys, sizeof *keys, compare_ids) : NULL;
 }
 
 bool keys_ever_issued(void)

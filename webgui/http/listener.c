@@ -14,6 +14,7 @@
 
 #define TLS_HANDSHAKE_BYTE 0x16
 #define FIRST_BYTE_TIMEOUT_MS 30000
+#define MAX_ACCEPTS_A_TURN 48
 #define ACCEPT_PAUSE_MS 100
 
 struct listener {
@@ -71,9 +72,8 @@ static void peek_first_byte(void *context)
 
 static void start_accepting(void *context);
 
-static void accept_connection(void *context)
+static bool accept_connection(struct listener *listener)
 {
-    struct listener *listener = context;
     struct silent accepted = {.listener = listener, .peer_len = sizeof accepted.peer};
     int fd = accept4(listener->fd, (struct sockaddr *)&accepted.peer, &accepted.peer_len,
                      SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -83,7 +83,7 @@ static void accept_connection(void *context)
         timer_start(&listener->pause, ACCEPT_PAUSE_MS, start_accepting, listener);
     }
     if (fd < 0)
-        return;
+        return false;
     if (listener->silent.count >= listener->max_silent)
         silent_drop(LIST_ITEM(listener->silent.first, struct silent, link));
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
@@ -92,12 +92,23 @@ static void accept_connection(void *context)
     loop_watch(&silent->watch, fd, EPOLLIN, peek_first_byte, silent);
     timer_start(&silent->deadline, MIN(FIRST_BYTE_TIMEOUT_MS, config.client_timeout_ms),
                 silent_drop, silent);
+    return true;
+}
+
+/* A busy loop's turns are long, so one connection a turn would keep a crowd waiting for seconds. No
+ * more are taken than can have their first bytes looked at before they are pushed out again. */
+static void accept_connections(void *context)
+{
+    struct listener *listener = context;
+    for (int n = 1; accept_connection(listener) && n < MAX_ACCEPTS_A_TURN; n++)
+        if (listener->silent.count >= listener->max_silent)
+            break;
 }
 
 static void start_accepting(void *context)
 {
     struct listener *listener = context;
-    loop_watch(&listener->watch, listener->fd, EPOLLIN, accept_connection, listener);
+    loop_watch(&listener->watch, listener->fd, EPOLLIN, accept_connections, listener);
 }
 
 static int listen_at(const struct addrinfo *address)

@@ -13,8 +13,6 @@ struct homes {
     } places[HOMES_SIZE];
 };
 
-/* Never 0. `seed` is 0, or an earlier result to go on from. NULL counts as "". */
-uint64_t homes_hash(uint64_t seed, const char *text);
 /* One number for the task's user, adapter and file. Tasks with no file have one for the user. */
 uint64_t homes_file_of(const struct task *task);
 

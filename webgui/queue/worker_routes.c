@@ -1,10 +1,10 @@
 /* The web process's side of docs/worker-protocol.md. */
+#include "lib/common/hash.h"
 #include "lib/common/random.h"
 #include "lib/worker/protocol.h"
 #include "webgui/fleet/fleet.h"
 #include "webgui/hosts/hosts.h"
 #include "webgui/http/http.h"
-#include "webgui/queue/homes.h"
 #include "webgui/queue/lease.h"
 #include "webgui/queue/queue.h"
 
@@ -153,7 +153,7 @@ static struct worker *add_worker(const struct message *message)
     worker->server = message->server;
     worker->lessee = (struct lessee){.pid = (int)json_int(message->json, "pid", 0),
                                      .replica = message->replica,
-                                     .address = homes_hash(0, json_str(message->json, "job", "")),
+                                     .address = str_hash(0, json_str(message->json, "job", "")),
                                      .wake = wake_worker,
                                      .ended = forget_worker};
     lessee_join(&worker->lessee, worker->model);

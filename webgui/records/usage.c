@@ -1,6 +1,7 @@
 #include "webgui/records/usage.h"
 
 #include "lib/common/clock.h"
+#include "lib/common/hash.h"
 #include "lib/common/units.h"
 #include "webgui/core/config.h"
 #include "webgui/core/loop.h"
@@ -8,7 +9,7 @@
 #include "webgui/store/db.h"
 
 #define FLUSH_AFTER_MS 5000
-#define FLUSH_AT_ROWS 256
+#define FLUSH_AT_ROWS 4096
 #define REMEMBERED_SUGGESTIONS 4096
 
 /* The usage table's columns, in its order. */
@@ -47,6 +48,8 @@ struct suggestion {
 
 static struct tally *tallies;
 static size_t n_tallies;
+/* By the hash of its labels, or after that place: a tally's index plus 1, or 0. */
+static uint16_t places[2 * FLUSH_AT_ROWS];
 static struct timer flush_timer;
 
 static struct suggestion suggestions[REMEMBERED_SUGGESTIONS]; /* a ring */
@@ -82,6 +85,7 @@ void usage_flush(void)
             json_push(row, json_new_number(tally->counts[i]));
     }
     n_tallies = 0;
+    memset(places, 0, sizeof places);
     char *sql = upsert_sql();
     db_add_record(sql, db_values("j", rows));
     free(sql);
@@ -102,6 +106,18 @@ static bool has_labels(const struct tally *tally, const char *const *labels)
     return true;
 }
 
+/* The place of the tally with these labels, or else the free one where it belongs. */
+static uint16_t *place_of(const char *const *labels)
+{
+    uint64_t hash = 0;
+    for (int i = 0; i < N_LABELS; i++)
+        hash = str_hash(hash, labels[i]);
+    size_t at = hash % ARRAY_LEN(places);
+    while (places[at] && !has_labels(&tallies[places[at] - 1], labels))
+        at = (at + 1) % ARRAY_LEN(places);
+    return &places[at];
+}
+
 /* Today's counts for these labels; valid until the next call. */
 static double *counts_of(const char *user, const char *model, const char *language,
                          const char *kind)
@@ -109,14 +125,15 @@ static double *counts_of(const char *user, const char *model, const char *langua
     char day[sizeof "2031-01-31"];
     STR_COPY(day, format_time(wall_ms()).text);
     const char *labels[N_LABELS] = {day, config.anonymous_usage ? "" : user, model, language, kind};
-    for (size_t i = 0; i < n_tallies; i++)
-        if (has_labels(&tallies[i], labels))
-            return tallies[i].counts;
+    uint16_t place = *place_of(labels);
+    if (place)
+        return tallies[place - 1].counts;
 
     if (n_tallies == FLUSH_AT_ROWS)
         usage_flush();
     if (n_tallies == 0)
         timer_start(&flush_timer, FLUSH_AFTER_MS, flush_when_due, NULL);
+    *place_of(labels) = (uint16_t)(n_tallies + 1);
     struct tally *tally = ARRAY_PUSH(tallies, n_tallies);
     for (int i = 0; i < N_LABELS; i++)
         tally->labels[i] = xstrdup(labels[i]);

@@ -8,6 +8,13 @@ struct digest {
     unsigned char bytes[16];
 };
 
+/* A digest's bytes are evenly spread, so two of them say which of so many lists it belongs in. */
+#define DIGEST_BUCKETS 1024
+static inline size_t digest_bucket(struct digest digest)
+{
+    return (size_t)(digest.bytes[0] << 8 | digest.bytes[1]) % DIGEST_BUCKETS;
+}
+
 bool digest_eq(struct digest a, struct digest b);
 /* NULL is the same as "". */
 struct digest digest_of_text(const char *text);

@@ -23,12 +23,17 @@ struct follower {
     bool hearing, cancelled;
 };
 
-static struct list flying;
+static struct list flying[DIGEST_BUCKETS];
+
+static struct list *bucket_of(const struct flight *flight)
+{
+    return &flying[digest_bucket(flight->plan.request)];
+}
 
 static void flight_free(struct flight *flight)
 {
     if (flight->run) {
-        list_remove(&flying, &flight->link);
+        list_remove(bucket_of(flight), &flight->link);
         run_cancel(flight->run);
     }
     for (size_t i = 0; i < flight->n_results; i++)
@@ -120,7 +125,7 @@ static void receive(void *context, const struct result *result)
     struct flight *flight = context;
     record(flight, *result);
     if (result_is_last(result)) {
-        list_remove(&flying, &flight->link);
+        list_remove(bucket_of(flight), &flight->link);
         flight->run = NULL;
     }
     if (result->type == RESULT_DONE && flight->plan.note) {
@@ -142,13 +147,13 @@ struct run *flight_start(const char *model, struct task *task, struct flight_pla
         flight_free(flight);
         return NULL;
     }
-    list_append(&flying, &flight->link);
+    list_append(bucket_of(flight), &flight->link);
     return follow(flight, sink);
 }
 
 struct run *flight_join(struct digest owner, struct digest request, struct sink sink)
 {
-    LIST_EACH (flight, &flying, struct flight, link)
+    LIST_EACH (flight, &flying[digest_bucket(request)], struct flight, link)
         if (digest_eq(flight->plan.owner, owner) && digest_eq(flight->plan.request, request))
             return follow(flight, sink);
     return NULL;

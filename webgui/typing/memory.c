@@ -34,18 +34,32 @@ void note_free(struct note *note)
 struct note *memory_next(const struct memory *memory, const struct note *last, struct digest owner,
                          struct digest subject)
 {
-    for (struct link *link = last ? last->link.next : memory->notes.first; link;
+    const struct list *bucket = &memory->buckets[digest_bucket(owner)];
+    for (struct link *link = last ? last->bucket_link.next : bucket->first; link;
          link = link->next) {
-        struct note *note = LIST_ITEM(link, struct note, link);
+        struct note *note = LIST_ITEM(link, struct note, bucket_link);
         if (digest_eq(note->owner, owner) && digest_eq(note->subject, subject))
             return note;
     }
     return NULL;
 }
 
-static void forget(struct memory *memory, struct note *note)
+static void put_first(struct memory *memory, struct note *note)
+{
+    struct list *bucket = &memory->buckets[digest_bucket(note->owner)];
+    list_insert(&memory->notes, &note->link, memory->notes.first);
+    list_insert(bucket, &note->bucket_link, bucket->first);
+}
+
+static void take_out(struct memory *memory, struct note *note)
 {
     list_remove(&memory->notes, &note->link);
+    list_remove(&memory->buckets[digest_bucket(note->owner)], &note->bucket_link);
+}
+
+static void forget(struct memory *memory, struct note *note)
+{
+    take_out(memory, note);
     memory->n_bytes -= note->n_bytes;
     note_free(note);
 }
@@ -53,21 +67,19 @@ static void forget(struct memory *memory, struct note *note)
 /* A user who fills their share loses their own notes, not other people's. */
 static void trim(struct memory *memory, struct digest owner)
 {
-    size_t n_own = 0, own_bytes = 0, n_all = 0, all_bytes = 0;
-    LIST_EACH (note, &memory->notes, struct note, link) {
-        bool is_own = digest_eq(note->owner, owner);
-        bool over_share = is_own && (n_own == MEMORY_MAX_OWNER_NOTES ||
-                                     own_bytes + note->n_bytes > MEMORY_MAX_OWNER_BYTES);
-        if (over_share || n_all == MEMORY_MAX_NOTES ||
-            all_bytes + note->n_bytes > MEMORY_MAX_BYTES) {
+    size_t n_own = 0, own_bytes = 0;
+    LIST_EACH (note, &memory->buckets[digest_bucket(owner)], struct note, bucket_link) {
+        if (!digest_eq(note->owner, owner))
+            continue;
+        if (n_own == MEMORY_MAX_OWNER_NOTES || own_bytes + note->n_bytes > MEMORY_MAX_OWNER_BYTES) {
             forget(memory, note);
             continue;
         }
-        n_all++;
-        all_bytes += note->n_bytes;
-        n_own += is_own;
-        own_bytes += is_own ? note->n_bytes : 0;
+        n_own++;
+        own_bytes += note->n_bytes;
     }
+    while (memory->notes.count > MEMORY_MAX_NOTES || memory->n_bytes > MEMORY_MAX_BYTES)
+        forget(memory, LIST_ITEM(memory->notes.last, struct note, link));
 }
 
 void memory_add(struct memory *memory, struct note *note, int64_t now_ms)
@@ -77,15 +89,15 @@ void memory_add(struct memory *memory, struct note *note, int64_t now_ms)
                     span_of(note->line).len;
     note->used_ms = now_ms;
     memory->n_bytes += note->n_bytes;
-    list_insert(&memory->notes, &note->link, memory->notes.first);
+    put_first(memory, note);
     trim(memory, note->owner);
 }
 
 void memory_touch(struct memory *memory, struct note *note, int64_t now_ms)
 {
     note->used_ms = now_ms;
-    list_remove(&memory->notes, &note->link);
-    list_insert(&memory->notes, &note->link, memory->notes.first);
+    take_out(memory, note);
+    put_first(memory, note);
 }
 
 void memory_expire(struct memory *memory, int64_t now_ms)

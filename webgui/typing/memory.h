@@ -21,7 +21,7 @@ struct suggestion {
 };
 
 struct note {
-    struct link link;
+    struct link link, bucket_link;
     struct digest owner, subject;
     char *before, *after;
     struct window_size window; /* of the last request that it served */
@@ -41,7 +41,8 @@ struct note {
 
 /* {0} is empty. */
 struct memory {
-    struct list notes; /* the most recently used first */
+    struct list notes;                   /* the most recently used first */
+    struct list buckets[DIGEST_BUCKETS]; /* the same notes by owner, in the same order */
     size_t n_bytes;
 };
 
