@@ -1,10 +1,12 @@
 // The Helm chart, against a real API server.
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import fs from 'node:fs';
 import path from 'node:path';
 import { after, test } from 'node:test';
 import { startCluster } from '../../support/kubernetes.js';
-import { bin, root, run, sanitized, tempDir } from '../../support/server.js';
+import { bin, readJson, root, run, sanitized, tempDir, testEnv, tinyModel, until } from '../../support/server.js';
 
 const chart = path.join(root, 'deploy/helm/kennel');
 const { helm, kubectl, stop, skip } = sanitized ? { skip: 'the plain run checks the chart' } : await startCluster();
@@ -91,4 +93,35 @@ test('a Secret of your own is used, and a wrong value is refused by its name', {
   assert.match((await kubectl('get', 'secret', 'own-kennel', '-n', 'ai')).stderr, /not found/);
   assert.match((await install('bad', { image: {} })).stderr, /set image\.repository/);
   assert.match((await install('bad', { workers: { gpu: { replica: 2 } } })).stderr, /replica/);
+});
+
+/** Runs a Deployment's container as a local process, with what the image and the kubelet would give it. */
+async function runPod(context, name, localize = (word) => word) {
+  const container = await containerOf(name);
+  const env = { KENNEL_DATA: tempDir(), KENNEL_PORT: '0' };
+  for (const { name: key, value, valueFrom: { secretKeyRef: secret } = {} } of container.env) {
+    env[key] = value ?? atob((await get('secret', secret.name)).data[secret.key] ?? '');
+  }
+  const child = spawn(bin('kennel'), container.args.map(localize), { env: testEnv(env), stdio: 'ignore' });
+  const exited = once(child, 'exit');
+  context.after(() => child.kill() && exited);
+  const kennel = (...args) => run(bin('kennel'), args, { env });
+  const passes = async (probe) => (await kennel(...container[probe].exec.command.slice(1))).code === 0;
+  return { env, kennel, passes };
+}
+
+test('the containers\' arguments, variables and probes make a server and a worker that serve', { skip }, async (t) => {
+  await output(install('run', { models: [tinyModel()] }));
+  const server = await runPod(t, 'run-kennel');
+  const { url } = await until('the server', () => readJson(path.join(server.env.KENNEL_DATA, 'run/server.json')));
+  assert.deepEqual([(await fetch(`${url}/health`)).status, (await fetch(`${url}/ready`)).status], [200, 503]);
+
+  const { spec: { ports: [{ port }] } } = await get('service', 'run-kennel');
+  const worker = await runPod(t, 'run-kennel-gpu', (word) => word === `http://run-kennel:${port}` ? url : word);
+  await until('the worker', async () => await worker.passes('readinessProbe') && (await fetch(`${url}/ready`)).ok);
+  assert.ok(await worker.passes('livenessProbe'));
+  const headers = { authorization: `Bearer ${(await output(server.kennel('key', 'add', 'laptop'))).trim()}` };
+  const body = JSON.stringify({ prompt: 'a', max_tokens: 2 });
+  const reply = await fetch(`${url}/v1/completions`, { method: 'POST', headers, body });
+  assert.equal((await reply.json()).usage.completion_tokens, 2);
 });
