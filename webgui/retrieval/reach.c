@@ -1,7 +1,5 @@
 #include "webgui/retrieval/reach.h"
 
-#include <strings.h>
-
 #include "lib/common/log.h"
 #include "lib/index/lookup.h"
 #include "webgui/retrieval/pool.h"
@@ -32,14 +30,6 @@ struct reach reach_of(const struct caller *caller)
         reached->version = source->index.version;
     }
     return reach;
-}
-
-int reach_find(const struct reach *reach, const char *name, size_t len)
-{
-    for (size_t i = 0; len < LEDGER_NAME_BYTES && i < reach->count; i++)
-        if (!reach->sources[i].name[len] && strncasecmp(reach->sources[i].name, name, len) == 0)
-            return (int)i;
-    return -1;
 }
 
 static int refuse_name(const struct reach *reach, const char *name, struct err *err)

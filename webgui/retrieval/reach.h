@@ -2,6 +2,8 @@
  * a helper thread may read it. */
 #pragma once
 
+#include <strings.h>
+
 #include "lib/index/passage.h"
 #include "webgui/access/caller.h"
 #include "webgui/tuning/ledger.h"
@@ -26,7 +28,14 @@ int reach_narrow(struct reach *reach, const char *const *names, size_t n_names, 
 bool reach_holds(const struct reach *reach, const struct caller *caller);
 bool reach_has_index(const struct reach *reach);
 /* The place of the source that is called so, in any case; or -1. */
-int reach_find(const struct reach *reach, const char *name, size_t len);
+static inline int reach_find(const struct reach *reach, const char *name, size_t len)
+{
+    for (size_t i = 0; len < LEDGER_NAME_BYTES && i < reach->count; i++)
+        if (!reach->sources[i].name[len] && strncasecmp(reach->sources[i].name, name, len) == 0)
+            return (int)i;
+    return -1;
+}
+
 void reach_release(struct reach *reach);
 
 /* These are for a helper thread. */
