@@ -6,7 +6,7 @@ const CROWD = { hosts: 100, streams: 2000, users: 500, rounds: 3, round_ms: 2000
 /** @returns {Promise<import('./report.js').Row[]>} */
 export async function measureScale() {
   const rows = [];
-  for (const tokens of (process.env.TOKENS ?? '1,8').split(',').map(Number)) {
+  for (const tokens of (process.env.TOKENS ?? '1,4').split(',').map(Number)) {
     const { rounds, peakBytes } = await runCrowd({ ...CROWD, tokens });
     const each = (/** @type {string} */ figure) => rounds.map((round) => round[figure]);
     const figures = {

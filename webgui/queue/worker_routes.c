@@ -28,7 +28,8 @@ struct worker {
     struct server_name server;
     struct lessee lessee;
     struct http_call *poll;
-    struct json *unacknowledged; /* the last batch sent */
+    struct buf unacknowledged; /* the last batch, as it was sent */
+    int64_t batch_seq;
     int64_t last_upload;
     enum phase phase;
     double progress;
@@ -66,24 +67,32 @@ static int compare_incarnations(const void *a, const void *b)
     return strcmp(a, b);
 }
 
-/* `body` is taken, and may be NULL. */
-static void reply(struct http_call *call, const struct server_name *server, const char *retcode,
-                  struct json *body)
+/* Takes `body`, and appends it as a reply. */
+static void print_reply(struct buf *out, const struct server_name *server, const char *retcode,
+                        struct json *body)
 {
-    body = body ? body : json_new_object();
     json_set_str(body, "server", server->text);
     json_set_str(body, "retcode", retcode);
-    http_reply_json(call, 200, body);
+    json_print(out, body);
+    json_free(body);
+}
+
+static void reply(struct http_call *call, const struct server_name *server, const char *retcode)
+{
+    struct buf text = {0};
+    print_reply(&text, server, retcode, json_new_object());
+    http_reply(call, 200, "application/json", text.data, text.len);
+    buf_release(&text);
 }
 
 static void forget_worker(struct lessee *lessee)
 {
     struct worker *worker = CONTAINER_OF(lessee, struct worker, lessee);
     if (worker->poll)
-        reply(worker->poll, &worker->server, "WAIT", NULL);
+        reply(worker->poll, &worker->server, "WAIT");
     timer_stop(&worker->deadline);
     timer_stop(&worker->dispatch);
-    json_free(worker->unacknowledged);
+    buf_release(&worker->unacknowledged);
     tdelete(worker, &workers, compare_incarnations);
     free(worker);
 }
@@ -100,16 +109,17 @@ static void give_up(void *context)
     forget_worker(&worker->lessee);
 }
 
-static void answer_poll(struct worker *worker, const char *retcode, struct json *batch)
+static void await_next_poll(struct worker *worker)
 {
-    reply(worker->poll, &worker->server, retcode, batch);
     worker->poll = NULL;
     timer_start(&worker->deadline, SILENCE_MS, give_up, worker);
 }
 
-static void end_idle_poll(void *worker)
+static void end_idle_poll(void *context)
 {
-    answer_poll(worker, "WAIT", NULL);
+    struct worker *worker = context;
+    reply(worker->poll, &worker->server, "WAIT");
+    await_next_poll(worker);
 }
 
 static void poll_broke(void *context)
@@ -126,10 +136,16 @@ static void send_batch(void *context)
     struct worker *worker = context;
     if (!worker->poll)
         return;
-    if (!worker->unacknowledged && (worker->unacknowledged = lessee_take_batch(&worker->lessee)))
-        json_set_int(worker->unacknowledged, "seq", ++last_batch);
-    if (worker->unacknowledged)
-        answer_poll(worker, "OK", json_copy(worker->unacknowledged));
+    struct buf *text = &worker->unacknowledged;
+    struct json *batch = text->len ? NULL : lessee_take_batch(&worker->lessee);
+    if (batch) {
+        json_set_int(batch, "seq", worker->batch_seq = ++last_batch);
+        print_reply(text, &worker->server, "OK", batch);
+    }
+    if (text->len) {
+        http_reply(worker->poll, 200, "application/json", text->data, text->len);
+        await_next_poll(worker);
+    }
 }
 
 static void wake_worker(struct lessee *lessee)
@@ -236,11 +252,9 @@ static struct worker *take_status(const struct message *message, struct err *err
 static void hold_poll(struct worker *worker, struct http_call *call, int64_t acknowledged)
 {
     if (worker->poll)
-        answer_poll(worker, "WAIT", NULL);
-    if (acknowledged >= json_int(worker->unacknowledged, "seq", 0)) {
-        json_free(worker->unacknowledged);
-        worker->unacknowledged = NULL;
-    }
+        end_idle_poll(worker);
+    if (acknowledged >= worker->batch_seq)
+        buf_release(&worker->unacknowledged);
     worker->poll = call;
     http_on_close(call, poll_broke, worker);
     timer_start(&worker->deadline, WORKER_POLL_MS, end_idle_poll, worker);
@@ -258,7 +272,7 @@ static void post_poll(struct http_call *call)
         return;
     }
     if (!is_for_this_server(&message)) {
-        reply(call, &message.server, "WAIT", NULL);
+        reply(call, &message.server, "WAIT");
         return;
     }
     struct worker *worker = take_status(&message, &err);
@@ -293,7 +307,7 @@ static void post_upload(struct http_call *call)
     if (rc < 0 || (json_get(message.json, "status") && !take_status(&message, &err)))
         http_fail(call, &err);
     else
-        reply(call, &message.server, "OK", NULL);
+        reply(call, &message.server, "OK");
 }
 
 const struct route worker_routes[] = {

@@ -41,16 +41,29 @@ struct digest digest_of_owner(const char *user, const struct model *model)
     return digest_of_json(owner);
 }
 
-struct digest digest_of_task(const struct task *task)
-{
-    return digest_of_json(task_to_json(task));
-}
-
 struct digest digest_of_settings(const struct task *task)
 {
     struct task settings = *task;
     settings.fill.prefix = settings.fill.typed = settings.fill.suffix = NULL;
     settings.fill.min_indent = settings.fill.soft_limit_ms = 0;
     settings.stream = false;
-    return digest_of_task(&settings);
+    return digest_of_json(task_to_json(&settings));
+}
+
+struct digest digest_of_request(struct digest settings, const struct task *task)
+{
+    const struct fill *fill = &task->fill;
+    const char *texts[] = {fill->prefix, fill->typed, fill->suffix};
+    const int numbers[] = {fill->min_indent, fill->soft_limit_ms, task->stream};
+    struct digest digest;
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, NULL, 0, sizeof(digest.bytes));
+    crypto_generichash_update(&state, settings.bytes, sizeof(settings.bytes));
+    crypto_generichash_update(&state, (const unsigned char *)numbers, sizeof(numbers));
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
+        const char *text = texts[i] ? texts[i] : "";
+        crypto_generichash_update(&state, (const unsigned char *)text, strlen(text) + 1);
+    }
+    crypto_generichash_final(&state, digest.bytes, sizeof(digest.bytes));
+    return digest;
 }

@@ -20,7 +20,8 @@ bool digest_eq(struct digest a, struct digest b);
 struct digest digest_of_text(const char *text);
 /* One user on one model file. */
 struct digest digest_of_owner(const char *user, const struct model *model);
-struct digest digest_of_task(const struct task *task);
 /* All of a fill but its own file's text, and what does not change its words: `stream`, and the
  * limits on time and indentation. */
 struct digest digest_of_settings(const struct task *task);
+/* All of a fill, given the digest of its settings. */
+struct digest digest_of_request(struct digest settings, const struct task *task);

@@ -8,12 +8,12 @@ bool type_through_is_repeatable(const struct task *task)
     return task->sampling.temperature <= NEARLY_GREEDY || task->sampling.seed >= 0;
 }
 
-struct note *type_through_note(struct digest owner, const struct task *task)
+struct note *type_through_note(struct digest owner, struct digest settings, const struct task *task)
 {
     if (task->n_choices != 1)
         return NULL;
-    struct note *note = note_new(owner, digest_of_settings(task), span_of(task->fill.prefix),
-                                 span_of(task->fill.suffix));
+    struct note *note =
+        note_new(owner, settings, span_of(task->fill.prefix), span_of(task->fill.suffix));
     note->min_indent = task->fill.min_indent;
     return note;
 }
@@ -56,10 +56,9 @@ static struct task_usage usage_of(const struct suggestion *whole, struct span re
     };
 }
 
-bool type_through_recall(struct memory *suggestions, struct digest owner, const struct task *task,
-                         int64_t now_ms, struct suggestion *rest)
+bool type_through_recall(struct memory *suggestions, struct digest owner, struct digest settings,
+                         const struct task *task, int64_t now_ms, struct suggestion *rest)
 {
-    struct digest settings = digest_of_settings(task);
     for (struct note *note = NULL; (note = memory_next(suggestions, note, owner, settings));) {
         struct span text;
         if (!find_rest(note, task, &text))

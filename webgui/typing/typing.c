@@ -50,12 +50,12 @@ static void remember(struct note *note)
     sweep_later();
 }
 
-static struct run *answer_unaided(struct flight_plan plan, const struct task *task,
-                                  struct sink sink)
+static struct run *answer_unaided(struct flight_plan plan, struct digest settings,
+                                  const struct task *task, struct sink sink)
 {
     struct suggestion rest;
     if (type_through_on &&
-        type_through_recall(&suggestions, plan.owner, task, monotonic_ms(), &rest)) {
+        type_through_recall(&suggestions, plan.owner, settings, task, monotonic_ms(), &rest)) {
         struct run *run = flight_replay(&rest, sink);
         suggestion_release(&rest);
         return run;
@@ -77,19 +77,20 @@ struct run *typing_submit(const struct model *model, struct task *task, struct s
         return queue_submit(model->name, task, sink, err);
 
     char *owner = task_cache_owner(task);
+    struct digest settings = digest_of_settings(task);
     struct flight_plan plan = {
         .owner = digest_of_owner(owner, model),
-        .request = digest_of_task(task),
+        .request = digest_of_request(settings, task),
         .landed = remember,
     };
     free(owner);
-    struct run *run = answer_unaided(plan, task, sink);
+    struct run *run = answer_unaided(plan, settings, task, sink);
     if (run) {
         task_release(task);
         return run;
     }
     if (type_through_on)
-        plan.note = type_through_note(plan.owner, task);
+        plan.note = type_through_note(plan.owner, settings, task);
     if (anchors_on) {
         anchor_fill(&anchors, plan.owner, &task->fill, monotonic_ms());
         sweep_later();

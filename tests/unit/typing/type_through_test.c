@@ -25,7 +25,8 @@ static struct task at(const char *text, double temperature)
 /* Both release the task. */
 static void suggest(struct task task, const char *text, enum finish_reason reason)
 {
-    struct note *note = type_through_note(digest_of_owner(task.user, &model), &task);
+    struct note *note =
+        type_through_note(digest_of_owner(task.user, &model), digest_of_settings(&task), &task);
     note->answer = (struct suggestion){.text = xstrdup(text), .reason = reason};
     note->answer.usage = (struct task_usage){.prompt_tokens = 50, .completion_tokens = 4};
     memory_add(&suggestions, note, 0);
@@ -35,8 +36,8 @@ static void suggest(struct task task, const char *text, enum finish_reason reaso
 static const char *recall(struct task task)
 {
     suggestion_release(&rest);
-    bool found =
-        type_through_recall(&suggestions, digest_of_owner(task.user, &model), &task, 0, &rest);
+    bool found = type_through_recall(&suggestions, digest_of_owner(task.user, &model),
+                                     digest_of_settings(&task), &task, 0, &rest);
     task_release(&task);
     return found ? rest.text : "(the model)";
 }
