@@ -10,7 +10,7 @@
 #define MAX_LEADING_BLANKS 64
 
 void relayed_choice_init(struct relayed_choice *choice, const struct task *task,
-                         struct choice_sink sink)
+                         const struct target *target, struct choice_sink sink)
 {
     bool may_think = task->kind == TASK_CHAT && task->n_logprobs < 0;
     *choice =
@@ -18,6 +18,7 @@ void relayed_choice_init(struct relayed_choice *choice, const struct task *task,
                                 .sink = sink,
                                 .limits.max_tokens = task->max_tokens || task->echo ? INT_MAX : 0,
                                 .part = may_think ? TEXT_UNDECIDED : TEXT_ANSWER};
+    choice->text_is_call = forced_call_applies(task, target) && task->max_tokens != 0;
     choice->filter = filter_new(task, &choice->limits);
 }
 
@@ -159,10 +160,14 @@ static int add_calls(struct relayed_choice *choice, const struct json *calls, st
 /* `stop` is the stop string, where the server has named one. */
 static int finish(struct relayed_choice *choice, bool at_limit, const char *stop, struct err *err)
 {
-    if (choice->part == TEXT_THOUGHT)
+    if (choice->text_is_call) {
+        if (forced_call_end(&choice->undecided, &choice->calls, &choice->sink, err) < 0)
+            return -1;
+    } else if (choice->part == TEXT_THOUGHT) {
         emit_text(choice, RESULT_REASONING, buf_str(&choice->undecided));
-    else
+    } else {
         add_answer(choice, buf_str(&choice->undecided), 0);
+    }
     if (!at_limit)
         filter_feed(choice->filter, (struct piece){"", .is_control = true, .is_end = true}, 0);
     filter_cut_off(choice->filter);
@@ -193,10 +198,15 @@ int relayed_choice_add(struct relayed_choice *choice, const struct json *piece, 
     choice->n_reasoning_pieces += *thought != '\0';
     if (choice->task->kind == TASK_CHAT)
         emit_text(choice, RESULT_REASONING, thought);
-    if (choice->task->n_logprobs >= 0 || choice->task->echo)
+    if (choice->text_is_call) {
+        if (forced_call_add(choice->task, text, &choice->undecided, &choice->calls, &choice->sink,
+                            err) < 0)
+            return -1;
+    } else if (choice->task->n_logprobs >= 0 || choice->task->echo) {
         add_exact(choice, text, json_get(piece, "logprobs"));
-    else
+    } else {
         add_content(choice, *text ? text : json_str(delta, "refusal", ""), now_ms);
+    }
     if (choice->task->kind == TASK_CHAT &&
         add_calls(choice, json_get(delta, "tool_calls"), err) < 0)
         return -1;

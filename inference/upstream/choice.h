@@ -2,7 +2,7 @@
  * so stop strings and the cleaning of a fill work as with its own worker. Pure. */
 #pragma once
 
-#include "inference/upstream/calls.h"
+#include "inference/upstream/forced_call.h"
 #include "lib/prompt/filter.h"
 
 struct relayed_choice {
@@ -14,6 +14,7 @@ struct relayed_choice {
     /* A server with no parser for reasoning leaves it in the text, between <think> tags. */
     enum { TEXT_UNDECIDED, TEXT_THOUGHT, TEXT_AFTER_THOUGHT, TEXT_ANSWER } part;
     struct buf undecided;
+    bool text_is_call;
     int n_pieces, n_reasoning_pieces;
     bool finished;
     bool cut_short; /* by Kennel, so the server would go on */
@@ -21,7 +22,7 @@ struct relayed_choice {
 
 /* The choice must stay in place, and the task must outlive it. */
 void relayed_choice_init(struct relayed_choice *choice, const struct task *task,
-                         struct choice_sink sink);
+                         const struct target *target, struct choice_sink sink);
 void relayed_choice_release(struct relayed_choice *choice);
 /* Does nothing once finished. */
 int relayed_choice_add(struct relayed_choice *choice, const struct json *piece, int64_t now_ms,

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "inference/upstream/forced_call.h"
+
 /* For calls that a client gave no id. Mistral takes exactly nine letters and digits. */
 static void set_id(struct json *object, const char *key, const char *id, size_t number)
 {
@@ -99,44 +101,50 @@ static int add_tool(const struct tool *tool, struct json *tools, struct err *err
 
 static void add_choice(const struct task *task, const struct target *target, struct json *body)
 {
-    bool named = task->tool_choice == TOOL_CHOICE_NAMED;
-    if (named && !target->is_llama_server) {
+    if (task->tool_choice == TOOL_CHOICE_NONE || forced_call_applies(task, target)) {
+        json_set_str(body, "tool_choice", "none");
+    } else if (task->tool_choice == TOOL_CHOICE_REQUIRED) {
+        json_set_str(body, "tool_choice", "required");
+    } else if (task->tool_choice == TOOL_CHOICE_NAMED) {
         struct json *choice = json_set_object(body, "tool_choice");
         json_set_str(choice, "type", "function");
         json_set_str(json_set_object(choice, "function"), "name", task->chosen_tool);
-    } else if (task->tool_choice != TOOL_CHOICE_AUTO) {
-        json_set_str(body, "tool_choice",
-                     task->tool_choice == TOOL_CHOICE_NONE ? "none" : "required");
     }
     if (task->single_call || target->is_llama_server)
-        json_set_bool(body, "parallel_tool_calls", !task->single_call && !named);
+        json_set_bool(body, "parallel_tool_calls", !task->single_call);
 }
 
-static int add_format(const struct task *task, struct json *body, struct err *err)
+static int add_format(const struct task *task, const struct target *target, struct json *body,
+                      struct err *err)
 {
-    if (task->response_format == RESPONSE_TEXT)
+    bool is_forced = forced_call_applies(task, target);
+    if (!is_forced && task->response_format == RESPONSE_TEXT)
         return 0;
+    bool has_schema = is_forced || task->response_format == RESPONSE_SCHEMA;
     struct json *format = json_set_object(body, "response_format");
-    json_set_str(format, "type",
-                 task->response_format == RESPONSE_JSON ? "json_object" : "json_schema");
-    if (task->response_format == RESPONSE_JSON)
+    json_set_str(format, "type", has_schema ? "json_schema" : "json_object");
+    if (!has_schema) {
+        /* llama-server would take any JSON value. */
+        if (target->is_llama_server)
+            json_set_str(json_set_object(format, "schema"), "type", "object");
         return 0;
-    struct json *schema = json_set_object(format, "json_schema");
-    json_set_str(schema, "name", "response");
-    return set_schema(schema, "schema", task->response_schema, err);
+    }
+    struct json *named = json_set_object(format, "json_schema");
+    json_set_str(named, "name", "response");
+    if (!is_forced)
+        return set_schema(named, "schema", task->response_schema, err);
+    json_set(named, "schema", forced_call_schema(task));
+    return 0;
 }
 
 int conversation_add_tools(const struct task *task, const struct target *target, struct json *body,
                            struct err *err)
 {
-    /* llama-server cannot be told which tool to call, so it is offered only that one. */
-    bool only_chosen = target->is_llama_server && task->tool_choice == TOOL_CHOICE_NAMED;
     struct json *tools = task->n_tools ? json_set_array(body, "tools") : NULL;
     for (size_t i = 0; i < task->n_tools; i++)
-        if ((!only_chosen || str_eq(task->tools[i].name, task->chosen_tool)) &&
-            add_tool(&task->tools[i], tools, err) < 0)
+        if (add_tool(&task->tools[i], tools, err) < 0)
             return -1;
     if (tools)
         add_choice(task, target, body);
-    return add_format(task, body, err);
+    return add_format(task, target, body, err);
 }

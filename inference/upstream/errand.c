@@ -56,6 +56,7 @@ static size_t take_bytes(char *bytes, size_t size, size_t count, void *context)
 {
     struct errand *errand = context;
     errand->heard_ms = monotonic_ms();
+    errand->has_news = true;
     if (is_refused(errand))
         buf_add(&errand->refusal, bytes, size * count);
     else if (errand->outcome == READING_GOES_ON)

@@ -18,6 +18,7 @@ struct errand {
 
     CURL *handle; /* NULL unless a request is under way */
     int64_t heard_ms;
+    bool has_news; /* set when bytes arrive, for the owner to clear */
     struct buf refusal;
     char problem[CURL_ERROR_SIZE];
 };

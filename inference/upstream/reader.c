@@ -37,7 +37,8 @@ struct reply_reader *reader_new(const struct task *task, const struct target *ta
     bool generates = task->kind == TASK_FILL || task->kind == TASK_RAW || task->kind == TASK_CHAT;
     reader->n_choices = generates ? CLAMP(task->n_choices, 1, TASK_MAX_CHOICES) : 0;
     for (int i = 0; i < reader->n_choices; i++)
-        relayed_choice_init(&reader->choices[i], task, (struct choice_sink){receive, context, i});
+        relayed_choice_init(&reader->choices[i], task, target,
+                            (struct choice_sink){receive, context, i});
     return reader;
 }
 
@@ -92,12 +93,16 @@ static void accept_task(struct reply_reader *reader)
 static enum reading conclude(struct reply_reader *reader)
 {
     struct task_usage usage = reader->usage;
+    int n_pieces = 0, n_reasoning_pieces = 0;
     for (int i = 0; i < reader->n_choices; i++) {
-        usage.completion_tokens +=
-            reader->usage.completion_tokens ? 0 : reader->choices[i].n_pieces;
-        usage.reasoning_tokens +=
-            reader->usage.reasoning_tokens ? 0 : reader->choices[i].n_reasoning_pieces;
+        n_pieces += reader->choices[i].n_pieces;
+        n_reasoning_pieces += reader->choices[i].n_reasoning_pieces;
     }
+    /* llama-server counts only one of several choices. */
+    if (!usage.completion_tokens || reader->n_choices > 1)
+        usage.completion_tokens = MAX(usage.completion_tokens, n_pieces);
+    if (!usage.reasoning_tokens)
+        usage.reasoning_tokens = n_reasoning_pieces;
     if (reader->task->max_tokens == 0)
         usage.completion_tokens = 0;
     if (!usage.prompt_tokens && reader->n_choices)

@@ -63,12 +63,14 @@ static void take_signals(struct relay *relay)
 
 /* The watchdog's stall_timeout is for llama-server, which a restart mends. It streams its progress
  * through a prompt, but not through an embedding. An endpoint has a limit on each request. */
-static bool has_advanced(struct relay *relay, int64_t since_ms)
+static bool has_advanced(struct relay *relay)
 {
     bool advanced = !relay->wire.target.is_llama_server;
-    LIST_EACH (errand, &relay->errands, struct errand, link)
-        advanced = advanced || errand->heard_ms >= since_ms ||
+    LIST_EACH (errand, &relay->errands, struct errand, link) {
+        advanced = advanced || errand->has_news ||
                    (errand->task.kind == TASK_EMBED && child_has_advanced(&relay->child, true));
+        errand->has_news = false;
+    }
     return advanced;
 }
 
@@ -81,13 +83,12 @@ void relay_wait(struct relay *relay, int timeout_ms)
     for (size_t i = 0; i < ARRAY_LEN(fds); i++)
         if (fds[i] >= 0)
             waits[count++] = (struct curl_waitfd){.fd = fds[i], .events = CURL_WAIT_POLLIN};
-    int64_t since_ms = monotonic_ms();
     curl_multi_poll(relay->wire.multi, waits, count, timeout_ms, NULL);
     bool has_written = child_read_output(&relay->child);
     errands_advance(&relay->wire);
     take_signals(relay);
     LIST_EACH (errand, &relay->errands, struct errand, link)
         errand_check_silence(errand, monotonic_ms());
-    if (has_advanced(relay, since_ms) || (has_written && relay->status.phase == PHASE_LOADING))
+    if (has_advanced(relay) || (has_written && relay->status.phase == PHASE_LOADING))
         job_report_progress();
 }

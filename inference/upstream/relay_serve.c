@@ -39,7 +39,9 @@ static void take_event(struct relay *relay, struct worker_event *event)
         list_append(&relay->errands,
                     &errand_new(&relay->wire, &event->task, deliver, courier)->link);
         relay->child.has_had_requests = true;
-        job_report_progress();
+        /* The stall clock starts with the first request, and later ones do not set it back. */
+        if (relay->errands.count == 1)
+            job_report_progress();
         return;
     }
     LIST_EACH (errand, &relay->errands, struct errand, link)

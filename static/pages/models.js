@@ -32,9 +32,10 @@ function remove(model) {
 /** @param {Model} model */
 function modelButtons(model) {
   const about = model.name;
+  const settings = () => (model.endpoint ? endpointDialog(model) : modelDialog({ model }));
   const ask = (/** @type {string} */ verb) => () => api('POST', `/models/${model.name}/${verb}`);
   return [
-    button('Settings', () => (model.endpoint ? endpointDialog(model) : modelDialog({ model })), { about: `of ${about}` }),
+    button('Settings', settings, { about: `of ${about}` }),
     model.phase === 'idle' && button('Load', ask('load'), { about }),
     model.phase === 'serving' && !model.pinned && !model.endpoint
     && button('Unload', ask('unload'), { about }),

@@ -45,6 +45,10 @@ static struct task task_for(unsigned char choice)
     task.fill.suffix = xstrdup("):\n    pass\n");
     task_add_text(&task, "one");
     task_add_text(&task, "two");
+    task.tool_choice = choice & 0x08 ? TOOL_CHOICE_REQUIRED : TOOL_CHOICE_AUTO;
+    task_add_tool(&task, "f", NULL, NULL);
+    if (choice & 0x10)
+        task_add_tool(&task, "g", NULL, NULL);
     task_add_stop(&task, "STOP");
     return task;
 }

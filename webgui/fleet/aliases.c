@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "lib/common/clock.h"
+#include "webgui/adapters/adapters.h"
 #include "webgui/fleet/alias_match.h"
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/step.h"
@@ -224,6 +225,9 @@ static int explain(const struct alias *alias, struct err *why)
     if (!member)
         return fail(why, "%s is not assigned; add it, or point the alias elsewhere",
                     awaited->model);
+    const struct adapter *adapter;
+    if (awaited->adapter[0] && adapters_choose(&member->model, awaited->adapter, &adapter, why) < 0)
+        return -1;
     if (!alias->next.model[0])
         return 0;
     if (check_same_kind(alias, member, why) < 0)

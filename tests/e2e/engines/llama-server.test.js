@@ -6,6 +6,7 @@ import fs from 'node:fs';
 import http from 'node:http';
 import path from 'node:path';
 import { after, before, test } from 'node:test';
+import { functionTool } from '../../support/chat-models.js';
 import {
   build, readJson, sanitized, Server, sseEvents, tempDir, testEnv, tinyModel, until,
 } from '../../support/server.js';
@@ -76,6 +77,24 @@ test('it keeps a conversation\'s cache, enforces a schema, and refuses an overfl
   const { context } = await modelOf(server, 'foreign');
   const long = { model: 'foreign', max_tokens: 4, messages: [{ role: 'user', content: 'x'.repeat(context + 10) }] };
   await assertError(server.post('/v1/messages', long), 400, /prompt is too long: \d+ tokens > \d+ maximum/);
+});
+
+test('a forced call starts at once, and the next turn takes its result', async () => {
+  const parameters = (value) => ({
+    $defs: { [value]: { const: value } },
+    properties: { path: { $ref: `#/$defs/${value}` } },
+    required: ['path'],
+    additionalProperties: false,
+  });
+  const tools = ['read', 'list'].map((name) => functionTool(name, parameters(name)));
+  for (const choice of ['required', { type: 'function', function: { name: 'list' } }]) {
+    const asked = { tools, tool_choice: choice, max_tokens: 300, temperature: 0 };
+    const [{ message, finish_reason: reason }] = (await assertOk(chat(server, 'foreign', asked))).choices;
+    const [{ id, function: { name, arguments: text } }] = message.tool_calls;
+    assert.deepEqual([reason, name, JSON.parse(text)], ['tool_calls', choice.function?.name ?? name, { path: name }]);
+    const messages = [{ role: 'user', content: 'hi' }, message, { role: 'tool', tool_call_id: id, content: 'done' }];
+    await assertOk(chat(server, 'foreign', { tools, messages }));
+  }
 });
 
 test('nobody reaches it past Kennel: a private socket, a key outside argv, no UI and no slots', async () => {
@@ -168,6 +187,15 @@ test('an unknown architecture needs a newer binary, which only the server\'s set
   assert.match(model.notes.join(), /Served by llama-server.*does not know its architecture/);
   assert.ok(model.plan.devices[0].kv_cache_bytes > 0);
   await assertOk(chat(kennel, 'zebra'));
+});
+
+test('one that hangs is replaced, and its request runs again', async (t) => {
+  const upstream = { ...readJson(path.join(build, 'share/kennel/jobs.d/upstream.cfg')), stall_timeout: 3 };
+  const kennel = await serve(t, { models: [foreignModel('stuck')], jobs: { upstream } });
+  const { engine_pid: pid } = await untilPhase(kennel, 'stuck', 'serving');
+  process.kill(pid, 'SIGSTOP');
+  await assertOk(chat(kennel, 'stuck'));
+  assert.deepEqual([(await modelOf(kennel, 'stuck')).last_failure.kind, isAlive(pid)], ['stalled', false]);
 });
 
 test('out of memory steps down, and a missing binary is named', async (t) => {

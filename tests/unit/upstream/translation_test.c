@@ -146,8 +146,8 @@ TEST(a_conversation_is_one_that_strict_templates_take)
     assert_request_holds(&task, &endpoint, "'content':'g','tool_call_id':'call00001'");
     assert_request_holds(&task, &endpoint,
                          "'tool_choice':{'type':'function','function':{'name':'g'}}");
-    assert_request_holds(&task, &child, "'tools':[{'type':'function','function':{'name':'g'");
-    assert_request_holds(&task, &child, "'tool_choice':'required','parallel_tool_calls':false");
+    assert_request_holds(&task, &child, "'tool_choice':'none'");
+    assert_request_holds(&task, &child, "'schema':{'type':'object'}");
     task_release(&task);
 }
 
