@@ -51,7 +51,8 @@ _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ
 print(time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 sys.exit(status != 0)`;
   const command = ['-S', '-c', script, bin('kennel-sources'), '--data', data, job, 'code'];
-  const [seconds, cpu, peak] = execFileSync('python3', command, { encoding: 'utf8', stdio: 'pipe' }).split(' ').map(Number);
+  const printed = execFileSync('python3', command, { encoding: 'utf8', stdio: 'pipe' });
+  const [seconds, cpu, peak] = printed.split(' ').map(Number);
   return { seconds, cpu, peak };
 }
 

@@ -46,7 +46,8 @@ function startDialog() {
 /** @param {Evaluation} evaluation */
 function removeButton({ name }) {
   const submit = () => api('DELETE', `/evaluations/${name}`);
-  const ask = () => confirmFirst({ title: `Delete ${name}?`, verb: 'Delete', submit }, h('p', null, 'Its result is lost.'));
+  const question = { title: `Delete ${name}?`, verb: 'Delete', submit };
+  const ask = () => confirmFirst(question, h('p', null, 'Its result is lost.'));
   return button('Delete', ask, { kind: 'danger', about: name });
 }
 
@@ -61,7 +62,8 @@ function summary(evaluation, isAdmin) {
   return [
     h('div', { class: 'card-head' }, title, isAdmin && removeButton(evaluation)),
     error && failure([error.cause, error.remedy].filter(Boolean).join('; ')),
-    state === 'scoring' && h('div', { class: 'progress' }, progressBar(state, progress), muted(percent(progress), left)),
+    state === 'scoring'
+    && h('div', { class: 'progress' }, progressBar(state, progress), muted(percent(progress), left)),
   ];
 }
 
@@ -77,7 +79,8 @@ function evaluationInFull({ isAdmin, signal, parameter }) {
     const wanted = `${name} ${state}`;
     if (wanted === shown) return;
     shown = wanted;
-    const view = state === 'done' && await api('GET', `/evaluations/${name}`).then(({ result }) => resultView(result), failure);
+    const view = state === 'done'
+      && await api('GET', `/evaluations/${name}`).then(({ result }) => resultView(result), failure);
     if (wanted === shown) render(figures, view);
   }
   withStatus(signal, ({ evaluations }) => {

@@ -27,7 +27,8 @@ export const figure = (measure, value) => (measure === 'loss' ? value.toFixed(3)
  * @param {Measure} measure
  * @param {number} value
  */
-export const change = (measure, value) => `${value < 0 ? '−' : '+'}${figure(measure, Math.abs(value)).replace('%', '')}`;
+export const change = (measure, value) =>
+  `${value < 0 ? '−' : '+'}${figure(measure, Math.abs(value)).replace('%', '')}`;
 
 /**
  * @param {Measure} measure

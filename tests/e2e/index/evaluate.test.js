@@ -43,7 +43,8 @@ test('a line is never scored with its own file among the passages', async () => 
   const line = { model: 'tiny', source: 'shop', prefix: 'def fetch_from_depot(key):\n    ', line: 'return' };
   const paths = async (path) => {
     const reply = await server.post('/infengine-v1/score-line', { ...line, path }, { key: server.token('worker') });
-    return reply.body.retrieved.map((passage) => passage.path);
+    assert.equal(reply.status, 200, reply.text);
+    return (reply.body.retrieved ?? []).map((passage) => passage.path);
   };
   assert.ok((await paths('new.py')).includes('depot.py'));
   assert.ok(!(await paths('depot.py')).includes('depot.py'));
@@ -103,12 +104,12 @@ test('the page starts one, and shows the comparison', async (context) => {
   const page = await newPage(browser);
   await logIn(page, server);
   await visit(page, 'Evaluate');
+  await page.getByRole('link', { name: 'eval-1' }).waitFor();
   await press(page, 'Evaluate');
   await page.getByLabel('Lines').fill('6');
   await submit(page, 'Start');
   await page.getByText('tiny:base with retrieval').first().waitFor({ timeout: 300_000 });
   await page.getByText('The real line').first().waitFor();
   await assertAccessible(page, 'the comparison');
-  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT, fullPage: true });
   assert.deepEqual(page.errors, []);
 });

@@ -37,20 +37,42 @@ const search = async (source, text) => (await ask(source, { search: text })).pas
 const namesIn = ({ passages }) => passages.flatMap((passage) => passage.names);
 
 const LANGUAGES = {
-  'a.c': ['int weigh_crate(struct crate *c,\n    int unit)\n{\n    return c->kg * unit;\n}\n', 'int weigh_crate(struct crate *c, int unit)'],
+  'a.c': [
+    'int weigh_crate(struct crate *c,\n    int unit)\n{\n    return c->kg * unit;\n}\n',
+    'int weigh_crate(struct crate *c, int unit)',
+  ],
   'b.cpp': ['class Kiln {\n  int fireKiln(int heat) {\n    return heat * 2;\n  }\n};\n', '    int fireKiln(int heat)'],
-  'c.py': ['class Loom:\n    def thread_loom(self, yarn):\n        return yarn.spun\n', '    def thread_loom(self, yarn):'],
-  'd.mjs': ['export function foldSheet(paper) {\n  const local = paper.half;\n  return local;\n}\n', 'export function foldSheet(paper)'],
-  'e.tsx': ['export function bindBook(pages: number): Book {\n  return sew(pages);\n}\n', 'export function bindBook(pages: number): Book'],
-  'f.go': ['package f\n\nfunc (m *Mill) GrindCorn(sacks int) error {\n\treturn nil\n}\n', 'func (m *Mill) GrindCorn(sacks int) error'],
-  'g.rs': ['pub fn press_cider(apples: u32) -> Cask {\n    Cask::of(apples)\n}\n', 'pub fn press_cider(apples: u32) -> Cask'],
-  'H.java': ['class Forge {\n  void hammerIron(int blows) {\n    anvil.ring(blows);\n  }\n}\n', '    void hammerIron(int blows)'],
+  'c.py': [
+    'class Loom:\n    def thread_loom(self, yarn):\n        return yarn.spun\n',
+    '    def thread_loom(self, yarn):',
+  ],
+  'd.mjs': [
+    'export function foldSheet(paper) {\n  const local = paper.half;\n  return local;\n}\n',
+    'export function foldSheet(paper)',
+  ],
+  'e.tsx': [
+    'export function bindBook(pages: number): Book {\n  return sew(pages);\n}\n',
+    'export function bindBook(pages: number): Book',
+  ],
+  'f.go': [
+    'package f\n\nfunc (m *Mill) GrindCorn(sacks int) error {\n\treturn nil\n}\n',
+    'func (m *Mill) GrindCorn(sacks int) error',
+  ],
+  'g.rs': [
+    'pub fn press_cider(apples: u32) -> Cask {\n    Cask::of(apples)\n}\n',
+    'pub fn press_cider(apples: u32) -> Cask',
+  ],
+  'H.java': [
+    'class Forge {\n  void hammerIron(int blows) {\n    anvil.ring(blows);\n  }\n}\n',
+    '    void hammerIron(int blows)',
+  ],
 };
 
-test('definitions are found in eight languages, whatever options files say, and other code is cut by lines', async () => {
+test('eight languages are cut at definitions, whatever options files say, and other code by lines', async () => {
   const files = Object.fromEntries(Object.entries(LANGUAGES).map(([name, [text]]) => [name, text]));
   const rows = Array.from({ length: 150 }, (_, row) => `INSERT INTO stock VALUES (${row}, 'item${row}');\n`).join('');
-  const source = folderSource({ ...files, 'rows.sql': rows, '.ctags': '--languages=Ada\n', '.ctags.d/a.ctags': '--languages=Ada\n' });
+  const options = '--languages=Ada\n';
+  const source = folderSource({ ...files, 'rows.sql': rows, '.ctags': options, '.ctags.d/a.ctags': options });
   await source.scan();
   const home = source.settings.location;
   const args = ['--data', source.data, 'index', source.name];
@@ -68,10 +90,29 @@ test('definitions are found in eight languages, whatever options files say, and 
 });
 
 const SHOP = {
-  'shop/urls.py': '# Takes an address apart.\ndef parse_url(text):\n    return text.split("/")\n',
-  'shop/cart.py': 'class Basket:\n    def total_price(self):\n        return 0\n\n\nclass Cart(Basket):\n    def add_item(self, sku, amount):\n        return sku\n',
-  'shop/mail.py': 'class Mailer:\n    def send_receipt(self, to):\n        return parse_url(parse_url(parse_url(to)))\n',
-  'shop/refund.py': 'def refund(order):\n    ledger = open_ledger(order.branch)\n    ledger.reverse(order.payment, audit=True)\n    ledger.close_books()\n    return order.refund_number\n',
+  'shop/urls.py': `# Takes an address apart.
+def parse_url(text):
+    return text.split("/")
+`,
+  'shop/cart.py': `class Basket:
+    def total_price(self):
+        return 0
+
+
+class Cart(Basket):
+    def add_item(self, sku, amount):
+        return sku
+`,
+  'shop/mail.py': `class Mailer:
+    def send_receipt(self, to):
+        return parse_url(parse_url(parse_url(to)))
+`,
+  'shop/refund.py': `def refund(order):
+    ledger = open_ledger(order.branch)
+    ledger.reverse(order.payment, audit=True)
+    ledger.close_books()
+    return order.refund_number
+`,
 };
 
 test('search knows the spellings of a name, puts its definition first, and takes any text', async () => {
@@ -80,7 +121,7 @@ test('search knows the spellings of a name, puts its definition first, and takes
     const [best] = await search(source, words);
     assert.deepEqual([best.path, best.first_line, best.names], ['shop/urls.py', 1, ['parse_url']], words);
   }
-  for (const words of ['', '"', '___', "'); DROP TABLE files; --x", 'ünïcödé', 'z'.repeat(50_000)]) {
+  for (const words of ['', '"', '___', '\'); DROP TABLE files; --x', 'ünïcödé', 'z'.repeat(50_000)]) {
     assert.deepEqual(await search(source, words), []);
   }
 });
@@ -95,7 +136,8 @@ test('a cursor gets the members of its receiver, and code like its own, within t
   const [best] = (await ask(source, cursor)).passages;
   assert.equal(best.reason, 'similar');
   assert.match(best.text, /ledger\.reverse/);
-  assert.ok((await ask(source, { ...cursor, without_file: 'shop/refund.py' })).passages.every((each) => each.path !== best.path));
+  const { passages } = await ask(source, { ...cursor, without_file: 'shop/refund.py' });
+  assert.ok(passages.every((each) => each.path !== best.path));
   for (const budget of [0, 20, 60]) assert.ok((await ask(source, { ...cursor, budget })).tokens <= budget);
 });
 
@@ -104,8 +146,8 @@ test('the lines being edited never come back, however the file is named, though 
   const [top, rest] = SHOP['shop/refund.py'].split('    ledger.reverse(order.payment, audit=True)');
   const far = `def open_ledger(branch):\n    return branch\n${'\n'.repeat(20)}`;
   const source = await indexed({ [name]: far + SHOP['shop/refund.py'], ...modules(3) });
-  const paths = [name, `/home/al/${name}`, 'C:\\src\\Shop\\ré fund.py', `file:///a/${encodeURI(name)}`, 'moved.py', undefined];
-  for (const given of paths) {
+  const spellings = [name, `/home/al/${name}`, 'C:\\src\\Shop\\ré fund.py', `file:///a/${encodeURI(name)}`];
+  for (const given of [...spellings, 'moved.py', undefined]) {
     const reply = await ask(source, { path: given, prefix: `${top}    `, suffix: rest });
     assert.equal(reply.claim.path, name, given);
     assert.doesNotMatch(JSON.stringify(reply.passages), /reverse|close_books/, given);
@@ -113,7 +155,8 @@ test('the lines being edited never come back, however the file is named, though 
   }
   const rewritten = await ask(source, { path: name, prefix: 'ledger = 1\nledger.' });
   assert.deepEqual(rewritten.passages, [], 'where the text does not show which lines, the whole file is left out');
-  assert.ok((await ask(source, { path: 'other/m1.py', prefix: 'import tkinter_things\nsome_window.' })).claim.score < 0.5);
+  const { claim } = await ask(source, { path: 'other/m1.py', prefix: 'import tkinter_things\nsome_window.' });
+  assert.ok(claim.score < 0.5, 'a namesake in another repository');
 });
 
 test('an update redoes only what changed, and leaves an open index whole', async () => {
@@ -121,7 +164,8 @@ test('an update redoes only what changed, and leaves an open index whole', async
   const held = path.join(source.folder, 'held');
   fs.linkSync(indexFile(source), held);
   const before = fs.readFileSync(held);
-  const summary = await refresh(source, { write: { 'shop/urls.py': 'def join_path(parts):\n    return "/".join(parts) + ""\n' } });
+  const write = { 'shop/urls.py': 'def join_path(parts):\n    return "/".join(parts) + ""\n' };
+  const summary = await refresh(source, { write });
   assert.deepEqual([summary.changed_files, summary.files], [1, 9]);
   assert.deepEqual(fs.readFileSync(held), before);
   assert.deepEqual((await search(source, 'joinPath'))[0].names, ['join_path']);
@@ -133,11 +177,14 @@ test('an update redoes only what changed, and leaves an open index whole', async
 test('a rejected file never enters, and one that becomes rejected leaves nothing behind', async () => {
   const key = `KEY = """-----BEGIN RSA PRIVATE KEY-----\n${'MIIEowIBAAKCAQEA7bq98/R0aLZpTcJ3'.repeat(2)}\n"""\n`;
   const holding = (word) => `def ${word}_gate(visitor):\n    return visitor.says("${word}")\n`;
-  const source = await indexed({ ...modules(5), 'a.py': holding('quokka'), 'b.py': holding('xylem'), 'c.py': holding('zebu') + key });
-  const stored = () => fs.readdirSync(source.folder).map((file) => fs.readFileSync(path.join(source.folder, file), 'latin1')).join();
+  const gates = { 'a.py': holding('quokka'), 'b.py': holding('xylem'), 'c.py': holding('zebu') + key };
+  const source = await indexed({ ...modules(5), ...gates });
+  const stored = () =>
+    fs.readdirSync(source.folder).map((file) => fs.readFileSync(path.join(source.folder, file), 'latin1')).join();
   assert.match(fs.readFileSync(indexFile(source), 'latin1'), /quokka[^]*xylem/);
   assert.doesNotMatch(stored(), /zebu/);
-  await refresh(source, { write: { 'a.py': holding('quokka') + key }, overrides: [{ pattern: 'b.py', action: 'exclude' }] });
+  const overrides = [{ pattern: 'b.py', action: 'exclude' }];
+  await refresh(source, { write: { 'a.py': holding('quokka') + key }, overrides });
   assert.doesNotMatch(stored(), /uokka|ylem/);
   assert.equal((await search(source, 'm1'))[0].path, 'm1.py');
 });
@@ -153,7 +200,7 @@ test('a damaged index, or one of another format, is made anew', async () => {
   }
 });
 
-test('without ctags the job says what to install, and keeps the index unless it holds what is now rejected', async () => {
+test('without ctags the job says what to install, and keeps an index that holds nothing rejected', async () => {
   const source = await indexed(SHOP);
   const env = { PATH: tempDir() };
   writeTree(modules(1), source.settings.location);
@@ -169,12 +216,16 @@ test('without ctags the job says what to install, and keeps the index unless it 
 
 test('a file on which ctags dies is cut by lines, and the others are not', async () => {
   const real = (await run('sh', ['-c', 'command -v ctags-universal'])).stdout.trim();
-  const script = `#!/bin/sh\nfor file; do case $file in *.py) grep -q Mailer "$file" && kill -9 $$;; esac; done\nexec ${real} "$@"\n`;
+  const script = `#!/bin/sh
+for file; do case $file in *.py) grep -q Mailer "$file" && kill -9 $$;; esac; done
+exec ${real} "$@"
+`;
   const folder = writeTree({ 'ctags-universal': script });
   fs.chmodSync(path.join(folder, 'ctags-universal'), 0o755);
   const source = folderSource(SHOP);
   await source.scan();
-  assert.match((await index(source, { PATH: `${folder}:${process.env.PATH}` })).stderr, /ctags failed on shop\/mail\.py/);
+  const { stderr } = await index(source, { PATH: `${folder}:${process.env.PATH}` });
+  assert.match(stderr, /ctags failed on shop\/mail\.py/);
   assert.deepEqual((await search(source, 'send_receipt'))[0].names, []);
   assert.deepEqual((await search(source, 'parse_url'))[0].names, ['parse_url']);
 });
