@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { after, before, test } from 'node:test';
 import { answers, delta, EndpointMock, sendEvents, streams } from '../../support/endpoint-mock.js';
-import { Server, sseEvents, tempDir, until } from '../../support/server.js';
+import { bin, run, Server, sseEvents, tempDir, until } from '../../support/server.js';
 import {
   add, assertError, assertOk, change, chat, killWebProcess, modelOf, serve, untilModel, untilPhase,
 } from '../fleet/helpers.js';
@@ -243,6 +243,10 @@ test('the key is in one private file and nowhere else, can be replaced, and goes
   const keys = path.join(server.data, 'upstream.keys');
   assert.deepEqual(filesUnder(server.data).filter(holds(KEY)), [keys]);
   assert.equal(fs.statSync(keys).mode & 0o777, 0o600);
+  const [backup, restored] = [path.join(tempDir(), 'backup'), path.join(tempDir(), 'upstream.keys')];
+  assert.equal((await server.cli('backup', backup)).code, 0);
+  assert.equal((await run(bin('kennel'), ['restore', backup, '--data', path.dirname(restored)])).code, 0);
+  assert.deepEqual([holds(KEY)(restored), fs.statSync(restored).mode & 0o777], [true, 0o600]);
 
   const file = path.join(tempDir(), 'my key.txt');
   fs.writeFileSync(file, '\uFEFFsk-second-key\r\n');

@@ -52,7 +52,7 @@ test('the SBOM has each bundled library with its hash, and the licences that it 
     const hash = createHash('sha256').update(fs.readFileSync(path.join(engine, file.name))).digest('hex');
     assert.equal(find(file.name).hashes[0].content, hash);
   }
-  for (const part of ['libllama', 'libggml', 'chart.js', 'marked', 'dompurify']) {
+  for (const part of ['libllama', 'libggml', 'llama-server', 'chart.js', 'marked', 'dompurify']) {
     assert.match(read(`share/doc/kennel/${find(part).licenses[0].license.name}`), /Copyright/, part);
   }
   assert.match(find('libsqlite3').purl, /^pkg:deb\/\w+\/libsqlite3-0@3\./);
