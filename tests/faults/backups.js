@@ -39,7 +39,8 @@ export const backup = {
       assert.match(name, /^(monday|tuesday)$/);
       const copy = await restored(path.join(folder, name));
       assert.deepEqual(Object.keys(stateOf(copy)), files);
-      assert.deepEqual({ ...stateOf(copy), 'kennel.db': '' }, { ...before, 'kennel.db': '' });
+      for (const [file, hash] of Object.entries(stateOf(copy)))
+        assert.ok(file.endsWith('.db') || hash === before[file], `${file} has changed`);
       assert.deepEqual(sql(`${copy}/kennel.db`, 'SELECT * FROM keys'), keys);
       fs.rmSync(copy, { recursive: true });
     }

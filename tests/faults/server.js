@@ -72,8 +72,8 @@ const KEPT = ['SELECT name, hash FROM keys', 'SELECT day, answered FROM usage', 
   'SELECT id, action FROM audit'];
 const rowsOf = (file) => sql(file, `SELECT ${KEPT.map((query, i) => `(SELECT count(*) FROM (${query})) AS n${i}`)},
   (SELECT group_concat(name || hash) FROM keys) AS keys`);
-const schemaOf = (file) => sql(file, `SELECT user_version, (SELECT group_concat(sql) FROM sqlite_schema) AS tables
-  FROM pragma_user_version`)[0];
+const schemaOf = (file) => sql(file, `SELECT user_version,
+  (SELECT group_concat(sql) FROM (SELECT sql FROM sqlite_schema ORDER BY name)) AS tables FROM pragma_user_version`)[0];
 
 /** The first start of this version on the oldest fixture's database. */
 export const migration = {

@@ -16,6 +16,10 @@ export function unpackFixture(name) {
   return { data: within('data'), backup: within('backup'), facts: readJson(within('facts.json')) };
 }
 
+/** A fixture's endpoint is at an address that exists nowhere. These variables lead to a mock in its place. */
+export const ENDPOINT = { url: 'http://endpoint.invalid/v1', key: 'test-only-endpoint-key' };
+export const proxyTo = (mock) => ({ http_proxy: `http://127.0.0.1:${mock.port}`, no_proxy: '127.0.0.1' });
+
 /** Opens a session as the admin UI does, and gives its cookie's `[name, value]`. */
 export async function logIn(server) {
   const options = { headers: { 'x-kennel-request': '1' } };

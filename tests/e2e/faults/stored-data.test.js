@@ -2,21 +2,27 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
-import { test } from 'node:test';
+import { after, test } from 'node:test';
+import { EndpointMock } from '../../support/endpoint-mock.js';
 import { MockHub } from '../../support/hub-mock.js';
 import { bin, run, Server, tempDir, until } from '../../support/server.js';
-import { fixtureNames, hashesUnder, logIn, sql, unpackFixture } from '../../support/stored-data.js';
+import { ENDPOINT, fixtureNames, hashesUnder, logIn, proxyTo, sql, unpackFixture } from '../../support/stored-data.js';
 import { reach, succeed } from '../../support/tuning.js';
 
 const args = ['--threads', '1'];
+const endpoint = await EndpointMock.start();
+after(() => endpoint.close());
 
-/** Later versions may add members and rows, and reword messages. */
+/** Messages may be reworded, and an index is looked over again at each start. */
+const PASSING = ['message', 'detail', 'warning', 'last_used_ms', 'index'];
+
+/** Later versions may add members. */
 function assertHolds(found, stored, place) {
   if (Array.isArray(stored)) {
     assert.equal(found?.length, stored.length, place);
     stored.forEach((item, index) => assertHolds(found[index], item, `${place}[${index}]`));
   } else if (stored && typeof stored === 'object') {
-    for (const key of Object.keys(stored).filter((each) => !['message', 'detail', 'last_used_ms'].includes(each)))
+    for (const key of Object.keys(stored).filter((each) => !PASSING.includes(each)))
       assertHolds(found?.[key], stored[key], `${place}.${key}`);
   } else {
     assert.equal(found, stored, place);
@@ -40,18 +46,29 @@ async function assertAccess(server, { key, revokedKey, session, answeredBy }) {
   assert.equal((await server.call('/admin/api/session', { headers: { cookie } })).body.role, 'admin');
 }
 
+async function assertFleet(server, { key }) {
+  const chat = { model: 'gpt-5', messages: [{ role: 'user', content: 'Who are you?' }] };
+  assert.match((await server.post('/v1/chat/completions', chat, { key })).text, /I am acme\/coder/);
+  assert.equal(endpoint.requests.at(-1).headers.authorization, `Bearer ${ENDPOINT.key}`);
+  const { body } = await server.admin('PATCH', '/models/tiny/placement', {});
+  assert.deepEqual([body.hosts, body.replicas], [['server', 'rack-*'], 1]);
+}
+
 async function assertWhole(server, facts) {
   await assertViews(server, facts.views);
   await assertAccess(server, facts);
   const model = (await server.status()).models.find(({ name }) => name === 'tiny');
   assert.deepEqual([model.context, model.pinned], [2048, true]);
   await until('the operator\'s job', () => fs.existsSync(path.join(server.data, 'run/reported')));
+  await reach(server, 'sources', 'shop', (source) => source.index.state === 'ready');
+  assert.match(await succeed(server, 'source', 'search', 'zorblax'), /shop\/part_/);
+  if (facts.views['/aliases']) await assertFleet(server, facts);
 }
 
 for (const name of fixtureNames) {
-  test(`the data directory of ${name} opens whole with no network, and its work goes on`, async (t) => {
+  test(`the data directory of ${name} opens whole with no hub, and its work goes on`, async (t) => {
     const { data, facts } = unpackFixture(name);
-    const server = await Server.ready({ data, args: [...args, '--offline'] });
+    const server = await Server.ready({ data, args, env: proxyTo(endpoint) });
     t.after(() => server.stop());
     await assertWhole(server, facts);
 
@@ -69,7 +86,7 @@ for (const name of fixtureNames) {
     const hub = (await MockHub.start()).add('acme/tiny-GGUF', path.join(original, 'models/tiny/tiny-Q8_0.gguf'));
     const data = tempDir();
     assert.equal((await run(bin('kennel'), ['restore', backup, '--data', data])).code, 0);
-    const server = await Server.ready({ data, args, env: { HF_ENDPOINT: hub.url } });
+    const server = await Server.ready({ data, args, env: { HF_ENDPOINT: hub.url, ...proxyTo(endpoint) } });
     t.after(() => server.stop());
     await assertWhole(server, facts);
   });
