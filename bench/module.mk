@@ -4,7 +4,7 @@
 
 BENCH_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kennel/bench
 
-bench: all $(BENCH_CACHE)/coder-1.5b-shape-q8_0.gguf
+bench: all $(BUILD)/tests/crowd $(BUILD)/tests/tiny_model $(BENCH_CACHE)/coder-1.5b-shape-q8_0.gguf
 	@KENNEL_BUILD=$(abspath $(BUILD)) node bench/run.js $(BENCH_CACHE) $(SECTIONS)
 
 $(BENCH_CACHE)/coder-1.5b-shape-q8_0.gguf:

@@ -59,6 +59,14 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the requests to {{ $labels.model }} fail"
           description: "See the recent events in the admin UI, and `kennel logs web`."
 
+      - alert: KennelHostLost
+        expr: kennel_hosts_lost > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} worker hosts are out of contact"
+          description: "`kennel host list` names them. Look at their network and at `kennel logs` there."
+
   - name: kennel-memory
     rules:
       - alert: KennelOutOfMemory

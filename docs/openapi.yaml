@@ -537,6 +537,7 @@ components:
         models: { type: array, items: { $ref: '#/components/schemas/Model' } }
         jobs: { type: array, items: { $ref: '#/components/schemas/Job' } }
         devices: { type: array, items: { $ref: '#/components/schemas/Device' } }
+        hosts: { type: array, description: As GET /hosts lists them }
         adapters: { type: array, description: As GET /adapters lists them }
         sources: { type: array, items: { $ref: '#/components/schemas/Source' } }
         runs: { type: array, items: { $ref: '#/components/schemas/Run' } }

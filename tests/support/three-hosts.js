@@ -34,7 +34,7 @@ async function startHost(name, number) {
   ip(`link set port-${name} master hub up`);
   ip(`addr add 10.9.0.${number}/24 dev wire`, 'nsenter', `--net=${namespace}`);
   ip('link set wire up', 'nsenter', `--net=${namespace}`);
-  await untilHost(server, name, serves);
+  await untilHost(server, name, serves, 300_000);
   return host;
 }
 

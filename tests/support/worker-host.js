@@ -18,7 +18,7 @@ export class WorkerHost extends Server {
       stream.setEncoding('utf8').on('data', (text) => (host.output += text));
     }
     const kill = () => host.process.kill('SIGKILL');
-    process.on('exit', kill);
+    process.prependListener('exit', kill);
     host.exited.then(() => process.off('exit', kill));
     return host;
   }
@@ -31,11 +31,11 @@ export async function issueToken(server, name = 'pool') {
 }
 
 /** Waits until `probe` likes the host as the server lists it, and returns it. */
-export function untilHost(server, name, probe) {
+export function untilHost(server, name, probe, timeoutMs) {
   return server.untilStatus(`${name} to satisfy ${probe}`, ({ hosts }) => {
     const host = hosts.find((each) => each.name === name);
     return host && probe(host) && host;
-  });
+  }, timeoutMs);
 }
 
 export const serves = (host) => host.state === 'up' && host.models.some(({ phase }) => phase === 'serving');

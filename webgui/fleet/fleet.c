@@ -188,7 +188,9 @@ int fleet_worker_report(const char *name, const char *job, int pid,
     struct member *member = member_named(name);
     if (!member)
         return fail_as(err, ERR_CONFLICT, "this server has no model %.128s", name);
-    return worker_report(member, job, pid, status, err);
+    int standing = worker_report(member, job, pid, status, err);
+    bool is_relieved = hosts_exist() && !hosts_include_server(member) && hosts_serve(member);
+    return standing == 0 && is_relieved ? 1 : standing;
 }
 
 int64_t fleet_busy_timeout_ms(const char *name)

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "webgui/fleet/describe.h"
+#include "webgui/hosts/hosts.h"
 
 /* Returns the call's body, to be filled. A name needs no escaping as a segment of a path. */
 static struct json *set_action(struct json *object, const char *label, const char *method,
@@ -59,9 +60,10 @@ void member_add_remedy(const struct member *member, struct json *object)
     json_set(object, "action", NULL);
     if (member->removed)
         return;
-    if (member->failure.set) {
+    bool is_refused = move_is_refusal(member->decision.move) && !hosts_can_serve(member);
+    if (member->failure.set || (member->model.status.phase == PHASE_FAILED && !is_refused)) {
         set_action(object, "Retry", "POST", name, "/retry");
-    } else if (move_is_refusal(member->decision.move)) {
+    } else if (is_refused) {
         offer_for_refusal(member, object);
     } else if (member->tenant.ceiling.set) {
         json_set_str(object, "remedy",

@@ -60,8 +60,11 @@ static void add_of_replicas(struct buf *out, const char *name, const char *help,
 
 void hosts_add_metrics(struct buf *out)
 {
-    if (!hosts_exist())
-        return;
+    size_t n_lost = 0;
+    HOST_EACH(host)
+    n_lost += host->lost;
+    begin_gauge(out, "kennel_hosts_lost", "Worker hosts that are out of contact.");
+    buf_printf(out, "kennel_hosts_lost %zu\n", n_lost);
     add_of_hosts(out, "kennel_host_up", "1 unless the worker host is lost.", is_up);
     add_of_hosts(out, "kennel_host_seconds_since_contact", "Since its agent's last poll.",
                  silent_seconds);

@@ -11,11 +11,12 @@ import { relayTo, serves, untilHost } from '../../support/worker-host.js';
 import { assertOk, complete, MiB } from '../fleet/helpers.js';
 import { join, portOf, serveForHosts } from './helpers.js';
 
-const big = tinyModel('big', '--layers', '8', '--width', '512');
+const big = tinyModel('big', '--layers', '3', '--width', '512', '--context', '128');
 const copyOf = (host) => path.join(host.data, 'models/big/model.gguf');
 
 test('a copy shows its percent, goes on after a kill, and is discarded if it is damaged', async (t) => {
   const size = fs.statSync(big).size;
+  assert.ok(size > 6 * MiB);
   const server = await serveForHosts(t, { models: [big] });
   // The agent's own connection stays whole: only the copy's carries this much.
   let passed = 0;

@@ -1,11 +1,12 @@
 // How replicas share a queue and what happens when one is lost, with workers that do as each test says.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { fakeGpu, fakeGpus } from '../../support/fake-gpus.js';
 import { scriptedWorker } from '../../support/scripted-worker.js';
 import { sseEvents, tinyModel, until } from '../../support/server.js';
 import { relayTo, serves, untilHost } from '../../support/worker-host.js';
 import {
-  assertError, assertOk, chat, complete, eventsOf, modelOf, serve, untilModel, untilPhase,
+  assertError, assertOk, chat, complete, eventsOf, modelOf, press, serve, untilModel, untilPhase,
 } from '../fleet/helpers.js';
 import { join, portOf, serveForHosts, TOKEN } from './helpers.js';
 
@@ -171,4 +172,17 @@ test('a host that holds one of two models swaps them on demand', async (t) => {
   await server.untilReady();
   for (const name of ['tiny', 'other']) await assertOk(chat(server, name));
   assert.match((await eventsOf(server, 'evicted'))[0].message, /tiny is unloaded from the host a/);
+});
+
+test('a host is planned by its own GPUs, and a failure on the only host is the model\'s', async (t) => {
+  const server = await serveForHosts(t, { models: [tiny] });
+  const worker = await scriptedHost(t, server.url, 'a', { env: fakeGpus([fakeGpu('far', 8000)]).env });
+  const [{ devices }] = await untilAllServe(server, 'a');
+  assert.equal(worker.children[0].env.CUDA_VISIBLE_DEVICES, 'GPU-far');
+  assert.ok(devices.find(({ id }) => id === 'GPU-far').planned_bytes > 0);
+
+  worker.script = ({ child }) => child.exit(78, 'the driver is gone');
+  await assertError(chat(server), 503, /tiny has failed: on the host a, the driver is gone/);
+  await press(server, (await modelOf(server, 'tiny')).action);
+  await server.untilReady();
 });
