@@ -124,6 +124,17 @@ static void await_news(const struct fetcher *fetcher, int64_t wait_ms)
         continue;
 }
 
+/* A copy's first bytes are told at once, since its next piece may be long in coming. */
+static void step(struct fetcher *fetcher, struct transfer *transfer, struct server_client *server)
+{
+    enum phase phase = transfer->status.phase;
+    bool had_bytes = transfer->status.done_bytes > 0;
+    transfer_step(transfer, fetcher->data_dir, server);
+    if (transfer->status.phase != phase || had_bytes != (transfer->status.done_bytes > 0) ||
+        monotonic_ms() >= fetcher->published_ms + PUBLISH_EVERY_MS)
+        publish(fetcher);
+}
+
 int fetcher_run(const char *data_dir, struct err *err)
 {
     struct fetcher fetcher = {.data_dir = data_dir,
@@ -142,10 +153,6 @@ int fetcher_run(const char *data_dir, struct err *err)
             await_news(&fetcher, wait_ms);
             continue;
         }
-        enum phase before = transfer->status.phase;
-        transfer_step(transfer, data_dir, server);
-        if (transfer->status.phase != before ||
-            monotonic_ms() >= fetcher.published_ms + PUBLISH_EVERY_MS)
-            publish(&fetcher);
+        step(&fetcher, transfer, server);
     }
 }

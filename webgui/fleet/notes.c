@@ -1,6 +1,7 @@
 /* What a model lacks or has given up, as sentences. */
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/upstream.h"
+#include "webgui/hosts/hosts.h"
 
 static bool has_lost_its_gpu(const struct member *member)
 {
@@ -31,6 +32,16 @@ static void add_note(struct json *notes, char *text)
     free(text);
 }
 
+/* Why the server's own worker is out, where a worker host's status hides that; or NULL. */
+static const char *hidden_failure(const struct member *member)
+{
+    if (!hosts_include_server(member) || !hosts_can_serve(member))
+        return NULL;
+    if (member->failure.set)
+        return member->failure.verdict.cause;
+    return move_is_refusal(member->decision.move) ? member->decision.fit.why.message : NULL;
+}
+
 struct json *member_notes(const struct member *member)
 {
     const struct card *card = member->model.card;
@@ -46,6 +57,9 @@ struct json *member_notes(const struct member *member)
         add_note(notes,
                  xasprintf("A context of %d tokens instead of %d: it was trained for no more.",
                            card->shape.trained_context, goal->context));
+    if (hidden_failure(member))
+        add_note(notes,
+                 xasprintf("Only worker hosts run it. On the server: %s.", hidden_failure(member)));
     if (has_lost_its_gpu(member))
         add_note(notes,
                  xstrdup("Planned for a GPU, but it computes on the CPU: see `kennel doctor`."));

@@ -102,6 +102,9 @@ test('a model too large for the server runs on a host that holds it, and a small
   const large = join(t, server.url, 'large', { token: undefined, env });
   await server.untilReady();
   await assertOk(complete(server));
+  const { notes, action } = await modelOf(server, 'tiny');
+  assert.match(notes.join(), /Only worker hosts run it. On the server: .* 10 MiB/);
+  assert.equal(action, null);
   const twin = join(t, server.url, 'LARGE', { token: server.token('worker') });
   await until('the refusal', () => /another host is called LARGE/.test(twin.output));
   await twin.stop();

@@ -63,7 +63,7 @@ test('a file stays with one replica and spills over when that is full; a stop le
 });
 
 test('a silent host is given up, its requests move, and what it says on its return is dropped', async (t) => {
-  const server = await serveForHosts(t, { models: [tiny], env: { KENNEL_HOST_TIMEOUT: '2s' } });
+  const server = await serveForHosts(t, { models: [tiny], env: { KENNEL_HOST_TIMEOUT: '3s' } });
   const relay = await relayTo(portOf(server));
   const far = await scriptedHost(t, relay.url, 'far');
   await untilAllServe(server, 'far');
@@ -98,12 +98,15 @@ test('a silent host is given up, its requests move, and what it says on its retu
 });
 
 test('with every host gone, requests get an error that says so, and the hosts are forgotten', async (t) => {
-  const env = { KENNEL_HOST_TIMEOUT: '1s', KENNEL_FORGET_HOSTS_AFTER: '1s' };
+  const env = { KENNEL_HOST_TIMEOUT: '1500ms', KENNEL_FORGET_HOSTS_AFTER: '1s' };
   const server = await serveForHosts(t, { models: [tiny], env });
   const only = await scriptedHost(t, server.url, 'only');
   await untilAllServe(server, 'only');
-  only.script = () => only.host.process.kill('SIGKILL');
-  await assertError(chat(server), 503, /tiny is waiting for a worker host/);
+  hold(only);
+  const refused = assertError(chat(server), 503, /tiny is waiting for a worker host/);
+  await until('its lease', () => only.requests[0]);
+  only.host.process.kill('SIGKILL');
+  await refused;
   assert.equal((await server.call('/ready')).status, 503);
   await server.untilStatus('an empty list', ({ hosts }) => hosts.length === 0);
 });
