@@ -83,9 +83,12 @@ static bool save(struct cache *cache, int index)
         return false;
     size_t bytes = cache->engine.state_bytes(cache->engine.context, index);
     struct saved_cache *saved = shelf_add(&cache->shelf, text, bytes);
-    if (saved)
-        cache->engine.save(cache->engine.context, index, saved->state, bytes);
-    return saved != NULL;
+    if (!saved)
+        return false;
+    if (cache->engine.save(cache->engine.context, index, saved->state, bytes))
+        return true;
+    shelf_remove(&cache->shelf, saved);
+    return false;
 }
 
 /* The slot whose contents are missed least, among the empty ones too if `or_empty`; or -1. */

@@ -11,7 +11,7 @@ struct cache_engine {
     /* `to` is empty, and comes to share the cells of the first `n_tokens`. */
     void (*share)(void *context, int from, int to, int n_tokens);
     size_t (*state_bytes)(void *context, int slot);
-    void (*save)(void *context, int slot, void *state, size_t bytes);
+    bool (*save)(void *context, int slot, void *state, size_t bytes);
     /* The slot is empty, and stays so on failure. */
     bool (*restore)(void *context, int slot, const void *state, size_t bytes);
 };

@@ -101,9 +101,10 @@ static size_t state_bytes(void *runner, int slot)
     return llama_state_seq_get_size(((struct runner *)runner)->context, slot);
 }
 
-static void save(void *runner, int slot, void *state, size_t bytes)
+static bool save(void *runner, int slot, void *state, size_t bytes)
 {
-    llama_state_seq_get_data(((struct runner *)runner)->context, state, bytes, slot);
+    return llama_state_seq_get_data(((struct runner *)runner)->context, state, bytes, slot) ==
+           bytes;
 }
 
 static bool restore(void *runner, int slot, const void *state, size_t bytes)
@@ -133,7 +134,7 @@ static enum outcome compute_any_tokens(struct runner *runner, int position, int 
 
 struct filler {
     void *state;
-    size_t bytes;
+    size_t bytes; /* 0 if it could not be saved */
     int n_cells;
 };
 
@@ -141,7 +142,8 @@ static struct filler save_filler(struct runner *runner, int n_cells)
 {
     struct filler filler = {.bytes = state_bytes(runner, 0), .n_cells = n_cells};
     filler.state = xmalloc(filler.bytes);
-    save(runner, 0, filler.state, filler.bytes);
+    if (!save(runner, 0, filler.state, filler.bytes))
+        filler.bytes = 0;
     return filler;
 }
 
@@ -150,7 +152,7 @@ static struct filler save_filler(struct runner *runner, int n_cells)
 static int add_copies(struct runner *runner, const struct filler *filler, int n_cells)
 {
     int n_taken = 0;
-    while (n_taken + filler->n_cells <= n_cells &&
+    while (filler->bytes > 0 && n_taken + filler->n_cells <= n_cells &&
            restore(runner, 0, filler->state, filler->bytes)) {
         share(runner, 0, 1, runner->settings.context);
         n_taken += filler->n_cells;
@@ -186,7 +188,8 @@ enum outcome runner_fill_cache(struct runner *runner)
     if (outcome != OUTCOME_COMPUTED)
         return outcome;
     struct filler few = save_filler(runner, n_tokens);
-    copy_until_full(runner, &few, n_cells);
+    if (few.bytes > 0)
+        copy_until_full(runner, &few, n_cells);
     trim(runner, 0, 0);
     free(few.state);
     return OUTCOME_COMPUTED;

@@ -62,9 +62,13 @@ static size_t state_bytes(void *context, int slot)
     return read_slot(context, slot, tokens) * sizeof *tokens;
 }
 
-static void save(void *context, int slot, void *state, size_t bytes)
+static bool save(void *context, int slot, void *state, size_t bytes)
 {
+    const struct simulated_worker *worker = context;
+    if (worker->saves_fail)
+        return false;
     assert_int_equal(read_slot(context, slot, state) * sizeof(int32_t), bytes);
+    return true;
 }
 
 static bool restore(void *context, int slot, const void *state, size_t bytes)

@@ -17,7 +17,7 @@ struct simulated_worker {
     struct scheduler scheduler;
     struct simulated_cell cells[SIMULATED_CELLS];
     int n_computed, n_restored;
-    bool restores_fail;
+    bool saves_fail, restores_fail;
 };
 
 struct simulated_job {

@@ -75,6 +75,16 @@ TEST(host_memory_drops_the_least_recently_used)
     assert_int_equal(complete("one", 1, 100), 0);
 }
 
+TEST(a_cache_that_the_engine_fails_to_save_is_computed_again)
+{
+    start(1, 300, MIB);
+    worker.saves_fail = true;
+    complete("one", 1, 100);
+    complete("one", 2, 100);
+    assert_int_equal(worker.scheduler.cache.shelf.bytes, 0);
+    assert_int_equal(complete("one", 1, 100), 0);
+}
+
 TEST(a_cancelled_prefill_is_kept)
 {
     start(2, 1000, 0);
@@ -225,6 +235,7 @@ int main(void)
         RELEASING(a_short_common_start_does_not_cost_the_longer_text_its_cache),
         RELEASING(files_beyond_the_slots_come_back_from_host_memory),
         RELEASING(host_memory_drops_the_least_recently_used),
+        RELEASING(a_cache_that_the_engine_fails_to_save_is_computed_again),
         RELEASING(a_cancelled_prefill_is_kept),
         RELEASING(choices_share_the_cells_of_their_prompt),
         RELEASING(replies_that_outgrow_the_cache_finish_in_turn),
