@@ -2,12 +2,12 @@
 
 #include "finetune/transpose.h"
 #include "lib/common/job_report.h"
+#include "lib/common/split_name.h"
 #include "lib/common/units.h"
 
 #include <fcntl.h>
 #include <ggml-alloc.h>
 #include <limits.h>
-#include <llama.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -15,7 +15,7 @@
 
 #define MAX_LAYERS 512
 
-const char *base_projection_name(enum projection projection)
+static const char *projection_name(enum projection projection)
 {
     static const char *const names[N_PROJECTIONS] = {"attn_q",   "attn_k", "attn_v",  "attn_output",
                                                      "ffn_gate", "ffn_up", "ffn_down"};
@@ -92,22 +92,15 @@ static int add_part(struct base *base, const char *path, ggml_backend_t gpu, str
     return map_part(part, path, err) < 0 ? -1 : place_tensors(part, gpu, err);
 }
 
-static int add_parts(struct base *base, const char *path, ggml_backend_t gpu, struct err *err)
+static int add_parts(struct base *base, const char *first_path, ggml_backend_t gpu, struct err *err)
 {
-    if (add_part(base, path, gpu, err) < 0)
-        return -1;
-    const struct gguf_context *first = base->parts[0].gguf;
-    int64_t key = gguf_find_key(first, "split.count");
-    bool is_split = key >= 0 && gguf_get_kv_type(first, key) == GGUF_TYPE_UINT16;
-    int count = is_split ? gguf_get_val_u16(first, key) : 1;
-    char prefix[PATH_MAX] = "", next[PATH_MAX];
-    llama_split_prefix(prefix, sizeof(prefix), path, 0, count);
-    for (int i = 1; i < count; i++) {
-        llama_split_path(next, sizeof(next), prefix, i, count);
-        if (add_part(base, next, gpu, err) < 0)
-            return -1;
+    int rc = 0;
+    for (int part = 1; rc == 0 && part <= split_name_parse(first_path).n_parts; part++) {
+        char *path = split_name_of_part(first_path, part);
+        rc = add_part(base, path, gpu, err);
+        free(path);
     }
-    return 0;
+    return rc;
 }
 
 /* NULL if there is none. */
@@ -230,7 +223,7 @@ static void bind_layer(struct binder *binder, struct base_layer *layer)
                                               {queries, width}, {width, inner}, {width, inner},
                                               {inner, width}};
     for (int p = 0; p < N_PROJECTIONS; p++) {
-        const char *name = base_projection_name(p);
+        const char *name = projection_name(p);
         layer->projections[p].weights = required(binder, name, shapes[p][0], shapes[p][1]);
         layer->projections[p].bias = optional(binder, name, "bias");
     }

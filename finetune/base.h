@@ -18,9 +18,6 @@ enum projection {
     N_PROJECTIONS
 };
 
-/* "attn_q" and so on. */
-const char *base_projection_name(enum projection projection);
-
 /* Gradients pass through `transposed`, so that going backward is a product like going forward. */
 struct frozen {
     struct ggml_tensor *weights;    /* [in, out] */

@@ -5,10 +5,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "lib/card/split.h"
 #include "lib/common/file.h"
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
+#include "lib/common/split_name.h"
 #include "lib/common/units.h"
 #include "models/convert/checkpoint.h"
 #include "models/convert/convert.h"

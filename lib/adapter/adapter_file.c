@@ -1,6 +1,7 @@
 #include "lib/adapter/adapter_file.h"
 
 #include "lib/adapter/gguf_index.h"
+#include "lib/common/split_name.h"
 #include "lib/common/units.h"
 
 #include <inttypes.h>
@@ -10,8 +11,6 @@
 
 #define fail_file(err, ...) fail_as((err), ERR_MODEL_INVALID, __VA_ARGS__)
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-#define FIRST_PART "-00001-of-00000.gguf"
-#define MAX_PARTS 256
 #define DIGEST_BYTES ((ADAPTER_DIGEST_SIZE - 1) / 2)
 #define CHUNK_BYTES (34 * 2048) /* a whole number of blocks of every type */
 
@@ -53,13 +52,9 @@ int adapter_check_name(const char *name, struct err *err)
 
 static int open_base(const char *path, struct base_model *base, struct err *err)
 {
-    size_t stem = strlen(path) - MIN(strlen(path), strlen(FIRST_PART));
-    bool is_split = str_starts_with(path + stem, "-00001-of-");
-    long n_parts = is_split ? strtol(path + stem + strlen("-00001-of-"), NULL, 10) : 1;
     int rc = 0;
-    for (long i = 1; rc == 0 && i <= CLAMP(n_parts, 1, MAX_PARTS); i++) {
-        char *part = i == 1 ? xstrdup(path)
-                            : xasprintf("%.*s-%05ld-of-%05ld.gguf", (int)stem, path, i, n_parts);
+    for (int i = 1; rc == 0 && i <= split_name_parse(path).n_parts; i++) {
+        char *part = split_name_of_part(path, i);
         rc = gguf_index_read(part, ARRAY_PUSH(base->parts, base->n_parts), err);
         free(part);
     }

@@ -1,10 +1,10 @@
 #include "lib/engine/dry_run.h"
 
+#include "lib/common/split_name.h"
 #include "lib/engine/engine.h"
 #include "lib/engine/params.h"
 
 #include <gguf.h>
-#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -96,21 +96,16 @@ static struct gguf_context *open_gguf(const char *path, struct err *err)
     return file;
 }
 
-static int add_other_parts(const char *path, const struct gguf_context *first,
-                           struct model_shape *shape, struct err *err)
+static int add_later_parts(const char *first_path, struct model_shape *shape, struct err *err)
 {
-    int64_t index = gguf_find_key(first, "split.count");
-    bool is_split = index >= 0 && gguf_get_kv_type(first, index) == GGUF_TYPE_UINT16;
-    int count = is_split ? gguf_get_val_u16(first, index) : 1;
-    char prefix[PATH_MAX] = "", part_path[PATH_MAX];
-    llama_split_prefix(prefix, sizeof(prefix), path, 0, count);
-    for (int i = 1; i < count; i++) {
-        llama_split_path(part_path, sizeof(part_path), prefix, i, count);
-        struct gguf_context *part = open_gguf(part_path, err);
-        if (!part)
+    for (int part = 2; part <= split_name_parse(first_path).n_parts; part++) {
+        char *path = split_name_of_part(first_path, part);
+        struct gguf_context *file = open_gguf(path, err);
+        free(path);
+        if (!file)
             return -1;
-        add_tensors(part, shape);
-        gguf_free(part);
+        add_tensors(file, shape);
+        gguf_free(file);
     }
     return 0;
 }
@@ -186,7 +181,7 @@ static int read_shape(const char *path, struct llama_model *model,
     shape->trained_context = llama_model_n_ctx_train(model);
     read_figures(file, architecture, shape);
     add_tensors(file, shape);
-    int rc = add_other_parts(path, file, shape, err);
+    int rc = add_later_parts(path, shape, err);
     gguf_free(file);
     if (rc == 0 && measure_buffers(model, params, shape) < 0)
         rc = refuse(path, err);
@@ -237,7 +232,7 @@ int dry_run_estimate(const char *path, struct model_shape *shape, struct err *er
     shape->tied_output = !shape->output_bytes;
     if (shape->tied_output)
         shape->output_bytes = shape->input_bytes;
-    int rc = add_other_parts(path, file, shape, err);
+    int rc = add_later_parts(path, shape, err);
     gguf_free(file);
     return rc;
 }

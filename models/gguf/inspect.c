@@ -4,8 +4,8 @@
 #include <llama.h>
 
 #include "lib/card/engine.h"
-#include "lib/card/split.h"
 #include "lib/common/file.h"
+#include "lib/common/split_name.h"
 #include "lib/engine/dry_run.h"
 #include "lib/prompt/chat_format.h"
 #include "lib/prompt/fim_family.h"

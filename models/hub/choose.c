@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "lib/card/split.h"
 #include "lib/common/file.h"
+#include "lib/common/split_name.h"
 
 #define MAX_NAMES_BYTES 500
 

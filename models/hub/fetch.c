@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "lib/card/split.h"
 #include "lib/common/file.h"
+#include "lib/common/split_name.h"
 #include "models/convert/checkpoint.h"
 #include "models/convert/convert.h"
 #include "models/convert/safetensors.h"

@@ -1,9 +1,9 @@
 /* The small parsers, all on one text: sizes, durations, hours, addresses, names and UTF-8. */
 #include "lib/adapter/adapter_file.h"
 #include "lib/card/catalogue.h"
-#include "lib/card/split.h"
 #include "lib/common/night.h"
 #include "lib/common/spelling.h"
+#include "lib/common/split_name.h"
 #include "lib/common/units.h"
 #include "lib/common/utf8.h"
 #include "tests/fuzz/support/fuzz.h"

@@ -2,8 +2,8 @@
  * disk is read off the loop, and each piece needs the token again, so a revocation ends a copy. */
 #include "webgui/hosts/bundles.h"
 
-#include "lib/card/split.h"
 #include "lib/common/file.h"
+#include "lib/common/split_name.h"
 #include "webgui/adapters/adapters.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/deferred.h"

@@ -1,4 +1,4 @@
-#include "lib/card/split.h"
+#include "lib/common/split_name.h"
 
 #include <ctype.h>
 #include <strings.h>
