@@ -46,15 +46,19 @@ static int text_from_json(const struct field *field, void *value, const struct j
 static int field_from_json(const struct field *field, void *value, const struct json *object,
                            struct err *err)
 {
+    bool is_bounded = field->min < field->max;
+    double min = is_bounded ? field->min : -DBL_MAX, max = is_bounded ? field->max : DBL_MAX;
     switch (field->type) {
     case FIELD_BOOL:
         return json_read_bool(object, field->key, value, err);
     case FIELD_INT:
-        return json_read_int(object, field->key, INT_MIN, INT_MAX, value, err);
+        return json_read_int(object, field->key, (int)MAX(min, INT_MIN), (int)MIN(max, INT_MAX),
+                             value, err);
     case FIELD_INT64:
-        return json_read_int64(object, field->key, -JSON_INT_MAX, JSON_INT_MAX, value, err);
+        return json_read_int64(object, field->key, (int64_t)MAX(min, (double)-JSON_INT_MAX),
+                               (int64_t)MIN(max, (double)JSON_INT_MAX), value, err);
     case FIELD_DOUBLE:
-        return json_read_number(object, field->key, -DBL_MAX, DBL_MAX, value, err);
+        return json_read_number(object, field->key, min, max, value, err);
     default:
         return text_from_json(field, value, object, err);
     }

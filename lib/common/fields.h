@@ -10,11 +10,13 @@ struct field {
     const char *key;
     enum field_type type;
     size_t offset, size;
+    double min, max; /* of a number; both 0 for any that its type holds */
 };
 
 // clang-format off
-#define FIELD(type, member, field_type) \
-    {#member, field_type, offsetof(type, member), sizeof(((type *)0)->member)}
+#define FIELD_WITHIN(type, member, field_type, min, max) \
+    {#member, field_type, offsetof(type, member), sizeof(((type *)0)->member), (min), (max)}
+#define FIELD(type, member, field_type) FIELD_WITHIN(type, member, field_type, 0, 0)
 // clang-format on
 
 /* A NULL string is left out. */

@@ -1,20 +1,23 @@
 #include "lib/plan/settings.h"
 
+#include "lib/common/fields.h"
+
 static const char *const kv_type_names[N_KV_TYPES] = {"f16", "q8_0", "q4_0"};
 
-static const struct {
-    const char *key;
-    size_t offset;
-    int min, max;
-} numbers[] = {
-    {"context", offsetof(struct load_settings, context), 1, 1 << 22},
-    {"cache_tokens", offsetof(struct load_settings, cache_tokens), 0, 1 << 23},
-    {"parallel", offsetof(struct load_settings, parallel), 1, 256},
-    {"micro_batch", offsetof(struct load_settings, micro_batch), 1, 1 << 22},
-    {"max_outputs", offsetof(struct load_settings, max_outputs), 1, 1 << 22},
-    {"threads", offsetof(struct load_settings, threads), 0, 1024},
-    {"gpu_layers", offsetof(struct load_settings, gpu_layers), 0, 4096},
-    {"cpu_expert_layers", offsetof(struct load_settings, cpu_expert_layers), 0, 4096},
+#define SETTING(member, type, min, max)                                                            \
+    FIELD_WITHIN(struct load_settings, member, FIELD_##type, min, max)
+static const struct field fields[] = {
+    SETTING(context, INT, 1, 1 << 22),
+    SETTING(cache_tokens, INT, 0, 1 << 23),
+    SETTING(parallel, INT, 1, 256),
+    SETTING(micro_batch, INT, 1, 1 << 22),
+    SETTING(max_outputs, INT, 1, 1 << 22),
+    SETTING(threads, INT, 0, 1024),
+    SETTING(gpu_layers, INT, 0, 4096),
+    SETTING(cpu_expert_layers, INT, 0, 4096),
+    SETTING(host_cache_bytes, INT64, 0, JSON_INT_MAX),
+    FIELD(struct load_settings, embedding, FIELD_BOOL),
+    {0},
 };
 
 const char *kv_type_name(enum kv_type type)
@@ -25,12 +28,8 @@ const char *kv_type_name(enum kv_type type)
 struct json *load_settings_to_json(const struct load_settings *settings)
 {
     struct json *json = json_new_object();
-    const char *base = (const char *)settings;
-    for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
-        json_set_int(json, numbers[i].key, *(const int *)(base + numbers[i].offset));
+    fields_to_json(fields, settings, json);
     json_set_str(json, "kv_type", kv_type_name(settings->kv_type));
-    json_set_int(json, "host_cache_bytes", settings->host_cache_bytes);
-    json_set_bool(json, "embedding", settings->embedding);
     struct json *gpus = json_set_array(json, "gpus"), *split = json_set_array(json, "split");
     for (int i = 0; i < settings->n_gpus; i++) {
         json_push(gpus, json_new_str(settings->gpus[i]));
@@ -82,14 +81,7 @@ int load_settings_from_json(const struct json *json, struct load_settings *setti
 {
     if (json_type(json) != JSON_OBJECT)
         return fail_invalid(err, "a model's settings must be an object");
-    for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
-        int *number = (int *)((char *)settings + numbers[i].offset);
-        if (json_read_int(json, numbers[i].key, numbers[i].min, numbers[i].max, number, err) < 0)
-            return -1;
-    }
-    if (json_read_int64(json, "host_cache_bytes", 0, JSON_INT_MAX, &settings->host_cache_bytes,
-                        err) < 0 ||
-        json_read_bool(json, "embedding", &settings->embedding, err) < 0 ||
+    if (fields_from_json(fields, settings, json, err) < 0 ||
         read_kv_type(json, &settings->kv_type, err) < 0)
         return -1;
     return read_gpus(json, settings, err);

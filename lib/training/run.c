@@ -26,17 +26,18 @@ struct run_settings run_settings_default(void)
 }
 
 #define SETTING(member, type) FIELD(struct run_settings, member, type)
+#define BOUNDED(member, type, min, max) FIELD_WITHIN(struct run_settings, member, type, min, max)
 static const struct field settings_fields[] = {
     SETTING(model, FIELD_CHARS),
-    SETTING(steps, FIELD_INT),
-    SETTING(minutes, FIELD_DOUBLE),
-    SETTING(rank, FIELD_INT),
-    SETTING(learning_rate, FIELD_DOUBLE),
-    SETTING(row_tokens, FIELD_INT),
-    SETTING(rows_per_step, FIELD_INT),
+    BOUNDED(steps, FIELD_INT, 0, MAX_STEPS),
+    BOUNDED(minutes, FIELD_DOUBLE, 0, MAX_MINUTES),
+    BOUNDED(rank, FIELD_INT, 1, 256),
+    BOUNDED(learning_rate, FIELD_DOUBLE, 0, 1),
+    BOUNDED(row_tokens, FIELD_INT, 64, RUN_MAX_ROW_TOKENS),
+    BOUNDED(rows_per_step, FIELD_INT, 1, 1024),
     SETTING(checkpointing, FIELD_BOOL),
     SETTING(seed, FIELD_INT64),
-    SETTING(threads, FIELD_INT),
+    BOUNDED(threads, FIELD_INT, 0, 256),
     SETTING(gpu, FIELD_CHARS),
     {0},
 };
@@ -76,14 +77,7 @@ int run_settings_from_json(const struct json *json, struct run_settings *setting
 {
     if (json_int(json, "format", RUN_FORMAT) > RUN_FORMAT)
         return fail_invalid(err, "the run's settings are from a later Kennel; upgrade this one");
-    if (json_read_int(json, "steps", 0, MAX_STEPS, &settings->steps, err) < 0 ||
-        json_read_number(json, "minutes", 0, MAX_MINUTES, &settings->minutes, err) < 0 ||
-        json_read_int(json, "rank", 1, 256, &settings->rank, err) < 0 ||
-        json_read_number(json, "learning_rate", 0, 1, &settings->learning_rate, err) < 0 ||
-        json_read_int(json, "row_tokens", 64, RUN_MAX_ROW_TOKENS, &settings->row_tokens, err) < 0 ||
-        json_read_int(json, "rows_per_step", 1, 1024, &settings->rows_per_step, err) < 0 ||
-        json_read_int(json, "threads", 0, 256, &settings->threads, err) < 0 ||
-        fields_from_json(settings_fields, settings, json, err) < 0)
+    if (fields_from_json(settings_fields, settings, json, err) < 0)
         return -1;
     if (settings->steps == 0 && settings->minutes == 0)
         return fail_invalid(err, "the run has no budget; give \"steps\" or \"minutes\" above 0");
