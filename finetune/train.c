@@ -6,6 +6,7 @@
 #include "lib/common/file.h"
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
+#include "lib/common/remedy.h"
 #include "lib/common/units.h"
 #include "lib/corpus/similar.h"
 #include "lib/engine/core_lock.h"
@@ -241,28 +242,24 @@ static int load_and_train(struct trainer *trainer, struct err *err)
     return train(trainer, err);
 }
 
-/* What follows the last "; " of a message is its remedy. */
 static void report_failure(struct trainer *trainer, const struct err *err)
 {
     const struct session *session = &trainer->session;
     struct run_status *status = &trainer->status;
     bool lacks_memory = err->code == ERR_OUT_OF_MEMORY;
     status->code = err->code;
-    STR_COPY(status->cause, err->message);
-    char *split = strrchr(status->cause, ';');
     if (lacks_memory) {
+        STR_COPY(status->cause, err->message);
         snprintf(status->remedy, sizeof(status->remedy),
                  "the run needs about %s: free some memory and resume it, or start one with "
                  "checkpointing or shorter rows",
                  format_size(run_memory(&session->card.shape, &session->settings)).text);
-    } else if (split && split[1] == ' ') {
-        STR_COPY(status->remedy, split + 2);
-        *split = '\0';
-    }
-    if (lacks_memory)
         log_info("out of memory: %s; %s", status->cause, status->remedy);
-    else
+    } else {
+        remedy_copy_cause(err, status->cause, sizeof(status->cause));
+        STR_COPY(status->remedy, remedy_of(err));
         log_error("%s", err->message);
+    }
     publish(trainer, lacks_memory ? RUN_OUT_OF_MEMORY : RUN_FAILED);
 }
 

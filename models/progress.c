@@ -8,6 +8,7 @@
 #include "lib/common/file.h"
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
+#include "lib/common/remedy.h"
 #include "lib/common/units.h"
 
 #define PUBLISH_EVERY_MS 200
@@ -177,16 +178,12 @@ void progress_warn(struct progress *progress, const char *format, ...)
 
 static void set_failure(struct model_status *status, const struct err *failure)
 {
-    const char *remedy = NULL;
-    for (const char *at = failure->message; (at = strstr(at, "; ")); at++)
-        remedy = at;
     status->phase = PHASE_FAILED;
     status->code = failure->code;
     status->bytes_per_second = status->eta_ms = 0;
-    str_copy(status->cause, remedy ? (size_t)(remedy - failure->message) + 1 : sizeof status->cause,
-             failure->message);
-    if (remedy)
-        STR_COPY(status->remedy, remedy + strlen("; "));
+    remedy_copy_cause(failure, status->cause, sizeof status->cause);
+    if (*remedy_of(failure))
+        STR_COPY(status->remedy, remedy_of(failure));
     else if (failure->code == ERR_DISK_FULL)
         STR_COPY(status->remedy, "free some space and retry, which resumes a download");
     else

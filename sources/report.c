@@ -4,6 +4,7 @@
 #include "lib/common/file.h"
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
+#include "lib/common/remedy.h"
 
 #include <unistd.h>
 
@@ -60,13 +61,12 @@ void scan_report_done(struct scan_report *report, struct json *summary, const ch
 
 void scan_report_failure(struct scan_report *report, const struct err *failure)
 {
-    const char *message = failure->message, *split = strrchr(message, ';');
-    bool has_remedy = split && split[1] == ' ';
+    char cause[sizeof failure->message];
+    remedy_copy_cause(failure, cause, sizeof cause);
     struct json *status = new_status("failed", 0, "");
     json_set_str(status, "code", err_code_name(failure->code));
-    json_set(status, "cause",
-             json_new_strn(message, has_remedy ? (size_t)(split - message) : strlen(message)));
-    json_set_str(status, "remedy", has_remedy ? split + 2 : "");
+    json_set_str(status, "cause", cause);
+    json_set_str(status, "remedy", remedy_of(failure));
     publish(report, status);
     free(report->path);
 }

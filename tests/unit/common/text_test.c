@@ -1,3 +1,4 @@
+#include "lib/common/remedy.h"
 #include "lib/common/units.h"
 #include "lib/common/utf8.h"
 #include "tests/support/unit.h"
@@ -45,6 +46,20 @@ TEST(durations_and_times_are_read_and_written)
     assert_string_equal(format_time(ms + 7).text, "1970-01-31T00:00:00.007Z");
 }
 
+TEST(a_remedy_follows_the_last_semicolon_and_space)
+{
+    char cause[16];
+    err_set(&err, ERR_INTERNAL, "one; two; unset A;B");
+    remedy_copy_cause(&err, cause, sizeof cause);
+    assert_string_equal(cause, "one; two");
+    assert_string_equal(remedy_of(&err), "unset A;B");
+
+    err_set(&err, ERR_INTERNAL, "a cause that is too long;really");
+    remedy_copy_cause(&err, cause, sizeof cause);
+    assert_string_equal(cause, "a cause that is");
+    assert_string_equal(remedy_of(&err), "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -52,6 +67,7 @@ int main(void)
         cmocka_unit_test(a_copy_is_cut_between_characters),
         cmocka_unit_test(sizes_are_read_as_people_type_them),
         cmocka_unit_test(durations_and_times_are_read_and_written),
+        cmocka_unit_test(a_remedy_follows_the_last_semicolon_and_space),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
