@@ -76,6 +76,21 @@ void cli_put_text(struct json *body, const char *key, const struct invocation *c
         json_set_str(body, key, flag_value(call, flag));
 }
 
+void cli_put_list(struct json *body, const char *key, const struct invocation *call,
+                  const char *flag)
+{
+    struct json *list = flag_value(call, flag) ? json_set_array(body, key) : NULL;
+    for (size_t i = 0; i < call->n_flags; i++) {
+        if (!str_eq(call->flags[i].flag->name, flag))
+            continue;
+        for (const char *at = call->flags[i].value; *(at += strspn(at, ", "));) {
+            size_t len = strcspn(at, ", ");
+            json_push(list, json_new_strn(at, len));
+            at += len;
+        }
+    }
+}
+
 int cli_put_numbers(struct json *body, const struct invocation *call,
                     const struct number_flag *numbers, struct err *err)
 {

@@ -1,8 +1,8 @@
 /* kennel doctor: whether a server would work on this host, and what to do where it would not. */
 #include "cli/doctor.h"
 
-#include "cli/host.h"
 #include "cli/table.h"
+#include "cli/this_machine.h"
 #include "lib/common/units.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* The model hub, asked by kennel-models so that endpoint, token, proxy and CA are a download's. */
 #include "cli/doctor.h"
-#include "cli/host.h"
+#include "cli/this_machine.h"
 #include "lib/card/catalogue.h"
 #include "lib/common/offline.h"
 

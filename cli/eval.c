@@ -202,14 +202,14 @@ static const struct flag json_flags[] = {JSON_FLAG, {0}};
 const struct command eval_command = {
     .name = "eval",
     ONE_OPERAND("SOURCE"),
-    .summary = "measure completion on a source, with and without retrieval and adapters",
+    .summary = "Measure completion on a source, with and without retrieval and adapters",
     .flags = eval_flags,
     .run = run_eval,
 };
 
 const struct command evaluation_list_command = {
     .name = "evaluation list",
-    .summary = "list the evaluations",
+    .summary = "List the evaluations",
     .flags = json_flags,
     .run = run_list,
 };
@@ -217,7 +217,7 @@ const struct command evaluation_list_command = {
 const struct command evaluation_show_command = {
     .name = "evaluation show",
     ONE_OPERAND("NAME"),
-    .summary = "print an evaluation's result, once it has one",
+    .summary = "Print an evaluation's result, once it has one",
     .flags = json_flags,
     .run = run_show,
 };
@@ -225,6 +225,6 @@ const struct command evaluation_show_command = {
 const struct command evaluation_remove_command = {
     .name = "evaluation remove",
     ONE_OPERAND("NAME"),
-    .summary = "stop an evaluation and forget it",
+    .summary = "Stop an evaluation and forget it",
     .run = run_remove,
 };

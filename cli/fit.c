@@ -1,7 +1,7 @@
 /* kennel model fit: the memory plan of a model on this host, with nothing loaded. */
 #include "cli/admin_api.h"
-#include "cli/host.h"
 #include "cli/table.h"
+#include "cli/this_machine.h"
 #include "lib/card/catalogue.h"
 #include "lib/common/units.h"
 #include "lib/plan/plan.h"

@@ -40,21 +40,6 @@ static const struct flag add_flags[] = {
     {0},
 };
 
-void cli_put_list(struct json *body, const char *key, const struct invocation *call,
-                  const char *flag)
-{
-    struct json *list = flag_value(call, flag) ? json_set_array(body, key) : NULL;
-    for (size_t i = 0; i < call->n_flags; i++) {
-        if (!str_eq(call->flags[i].flag->name, flag))
-            continue;
-        for (const char *at = call->flags[i].value; *(at += strspn(at, ", "));) {
-            size_t len = strcspn(at, ", ");
-            json_push(list, json_new_strn(at, len));
-            at += len;
-        }
-    }
-}
-
 /* An editor may have left a BOM and a line's end around the key. */
 static int put_key(struct json *body, const char *path, struct err *err)
 {

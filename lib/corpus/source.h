@@ -16,11 +16,9 @@
 #define SOURCE_DEPLOY_KEY "deploy_key" /* for SSH; mode 0600; the public half is deploy_key.pub */
 #define SOURCE_UPLOAD "upload"         /* the archive, for SOURCE_ARCHIVE with no location */
 /* Written by kennel-sources. */
-#define SOURCE_KNOWN_HOSTS                                                                         \
-    "known_hosts"              /* the first host key seen; remove it to accept another             \
-                                */
-#define SOURCE_FILES "files"   /* what was cloned or unpacked */
-#define SOURCE_CORPUS "corpus" /* see corpus.h */
+#define SOURCE_KNOWN_HOSTS "known_hosts" /* the first host key seen; remove it for another */
+#define SOURCE_FILES "files"             /* what was cloned or unpacked */
+#define SOURCE_CORPUS "corpus"           /* see corpus.h */
 
 #define SOURCE_FORMAT 1
 #define SOURCE_MAX_OVERRIDES 10000

@@ -13,9 +13,7 @@
 /* Written by the web process. */
 #define RUN_SETTINGS "settings.json"
 /* Written by kennel-finetune. */
-#define RUN_CORPUS                                                                                 \
-    "corpus" /* source_snapshot() at the first start: score on its held-out files                  \
-              */
+#define RUN_CORPUS "corpus"         /* source_snapshot() at the first start; scoring uses it too */
 #define RUN_CHECKPOINT "checkpoint" /* removed once the adapter is there */
 #define RUN_ADAPTER "adapter.gguf"  /* written last, so it means that training is done */
 /* A line a step: {"step", "loss", "learning_rate", "gradient_norm", "tokens", "elapsed_ms"}; the

@@ -1,4 +1,4 @@
-#include "cli/host.h"
+#include "cli/this_machine.h"
 
 #include "lib/common/log.h"
 #include "lib/common/units.h"
