@@ -3,6 +3,7 @@
 #include "cli/table.h"
 #include "cli/this_machine.h"
 #include "lib/card/catalogue.h"
+#include "lib/card/model_source.h"
 #include "lib/common/units.h"
 #include "lib/plan/plan.h"
 

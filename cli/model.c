@@ -2,7 +2,7 @@
 #include "cli/admin_api.h"
 #include "cli/command.h"
 #include "cli/model_view.h"
-#include "lib/card/catalogue.h"
+#include "lib/card/model_source.h"
 #include "lib/common/file.h"
 #include "lib/prompt/text.h"
 

@@ -1,7 +1,7 @@
 #include "lib/join/bundle.h"
 
 #include "lib/adapter/adapter_file.h"
-#include "lib/card/catalogue.h"
+#include "lib/card/model_source.h"
 
 #include <fcntl.h>
 #include <unistd.h>

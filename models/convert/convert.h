@@ -2,7 +2,7 @@
  * quantization (Q8_0 if it has none, F16 or F32), and names the source in its errors. */
 #pragma once
 
-#include "lib/card/catalogue.h"
+#include "lib/card/model_source.h"
 #include "models/progress.h"
 
 /* Checks all that can be checked without the weights. *growth is about how large the GGUF will be

@@ -1,7 +1,7 @@
 /* A repository's model, from the hub into the model's folder. */
 #pragma once
 
-#include "lib/card/catalogue.h"
+#include "lib/card/model_source.h"
 #include "models/digest.h"
 
 /* In the model's folder: holds what is needed only until the card is written. */

@@ -1,6 +1,6 @@
 #include "models/hub/probe.h"
 
-#include "lib/card/catalogue.h"
+#include "lib/card/model_source.h"
 #include "models/hub/listing.h"
 
 #define PROBE_STALL_S 10L

@@ -1,6 +1,6 @@
 /* The small parsers, all on one text: sizes, durations, hours, addresses, names and UTF-8. */
 #include "lib/adapter/adapter_file.h"
-#include "lib/card/catalogue.h"
+#include "lib/card/model_source.h"
 #include "lib/common/night.h"
 #include "lib/common/spelling.h"
 #include "lib/common/split_name.h"

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "lib/card/catalogue.h"
+#include "lib/card/model_source.h"
 
 int alias_name_check(const char *name, struct err *err)
 {

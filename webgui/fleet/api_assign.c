@@ -62,7 +62,7 @@ static const char *key_in(const struct json *body)
     return NULL;
 }
 
-static int check_key(const struct json *body, enum source_kind kind, struct err *err)
+static int check_key(const struct json *body, enum model_source_kind kind, struct err *err)
 {
     const char *key = "";
     if (json_read_str(body, "api_key", &key, err) < 0)
@@ -78,7 +78,7 @@ static int store_key(struct member *member, const struct json *body, struct err 
     return key ? upstream_set_key(member, key, err) : 0;
 }
 
-static int read_options(const struct json *body, enum source_kind kind,
+static int read_options(const struct json *body, enum model_source_kind kind,
                         struct model_options *options, struct err *err)
 {
     struct gpu_choice kept = options->gpus;

@@ -20,16 +20,6 @@ static const char *const kind_names[] = {[SOURCE_HUB] = "hub",
 static const struct model_options default_options = {.idle_timeout_ms = TIMEOUT_UNSET,
                                                      .busy_timeout_ms = TIMEOUT_UNSET};
 
-const char *origin_name(enum origin origin)
-{
-    return origin_names[origin];
-}
-
-const char *source_kind_name(enum source_kind kind)
-{
-    return kind_names[kind];
-}
-
 void assignment_name_after(struct assignment *assignment, const char *upstream_model)
 {
     struct model_source named = {0};
@@ -217,7 +207,8 @@ int model_options_read(const struct json *json, struct model_options *options, s
     return 0;
 }
 
-int model_options_check(const struct model_options *options, enum source_kind kind, struct err *err)
+int model_options_check(const struct model_options *options, enum model_source_kind kind,
+                        struct err *err)
 {
     bool for_endpoint = options->upstream_model[0] || options->fim_family[0] || options->parallel ||
                         options->engine == ENGINE_UPSTREAM;

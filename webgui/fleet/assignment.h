@@ -1,8 +1,8 @@
 /* A model that Kennel is told to serve, and how: as users write it, and as it is stored. */
 #pragma once
 
-#include "lib/card/catalogue.h"
 #include "lib/card/engine.h"
+#include "lib/card/model_source.h"
 #include "webgui/fleet/placement.h"
 #include "webgui/store/db.h"
 
@@ -29,14 +29,11 @@ struct model_options {
 struct assignment {
     char name[128];
     char source[4096]; /* the one spelling: a catalogue name, OWNER/NAME[:QUANT], path or URL */
-    enum source_kind kind;
+    enum model_source_kind kind;
     enum origin origin;
     int64_t added_ms;
     struct model_options options;
 };
-
-const char *origin_name(enum origin origin);
-const char *source_kind_name(enum source_kind kind);
 
 /* With default options. It looks at the disk. */
 int assignment_from_source(const char *text, enum origin origin, struct assignment *assignment,
@@ -55,7 +52,7 @@ bool assignment_card_is_current(const struct assignment *assignment, const struc
  * "name" and "api_key" are passed over, and any other unknown key is refused. */
 int model_options_read(const struct json *json, struct model_options *options, struct err *err);
 /* Refuses the options that are not for a source of this kind. */
-int model_options_check(const struct model_options *options, enum source_kind kind,
+int model_options_check(const struct model_options *options, enum model_source_kind kind,
                         struct err *err);
 /* Whether a worker that runs under `a` may stay under `b`. */
 bool model_options_load_alike(const struct model_options *a, const struct model_options *b);

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "lib/card/catalogue.h"
+#include "lib/card/model_source.h"
 #include "lib/common/file.h"
 #include "lib/prompt/fim_family.h"
 #include "tests/support/unit.h"
@@ -27,7 +28,7 @@ static void create(const char *path, const char *text)
     free(parent);
 }
 
-static struct model_source parsed(const char *text, enum source_kind kind, const char *name)
+static struct model_source parsed(const char *text, enum model_source_kind kind, const char *name)
 {
     struct model_source source;
     assert_int_equal(model_source_parse(text, &source, &err), 0);

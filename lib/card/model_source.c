@@ -1,11 +1,11 @@
-/* What a user's NAME_OR_PATH refers to, and the name that it is served under. */
+#include "lib/card/model_source.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "lib/card/catalogue.h"
 #include "lib/common/file.h"
 #include "lib/common/utf8.h"
 
