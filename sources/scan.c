@@ -2,10 +2,10 @@
 
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
+#include "lib/common/language.h"
 #include "lib/common/units.h"
 #include "lib/corpus/similar.h"
 #include "sources/decode.h"
-#include "sources/language.h"
 #include "sources/last_scan.h"
 
 #include <errno.h>

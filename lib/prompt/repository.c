@@ -1,35 +1,11 @@
 #include "lib/prompt/repository.h"
 
-#include <strings.h>
-
+#include "lib/common/language.h"
 #include "lib/prompt/budget.h"
 
 #define MAX_NAME_BYTES 200
 /* Snippets leave the front this many at a time, so that one more at the end keeps the cache. */
 #define DROP_STEP 4
-
-/* Language names as editors send them, and file extensions. Any other language gets "//". */
-static const struct {
-    const char *leader, *names;
-} comment_styles[] = {
-    {"#", " python py pyi ruby rb shellscript shell sh bash zsh perl pl r yaml yml toml makefile "
-          "mk dockerfile cmake elixir ex exs julia jl nim nix powershell ps1 terraform tf "},
-    {"--", " lua sql haskell hs elm ada adb vhdl "},
-    {";", " lisp el clojure clj scheme scm racket rkt asm ini "},
-    {"%", " erlang erl latex tex matlab "},
-    {"\"", " vim "},
-};
-
-static const char *leader_for(const char *name)
-{
-    char *word = xasprintf(" %.32s ", name);
-    const char *leader = NULL;
-    for (size_t i = 0; i < ARRAY_LEN(comment_styles) && !leader; i++)
-        if (strcasestr(comment_styles[i].names, word))
-            leader = comment_styles[i].leader;
-    free(word);
-    return leader;
-}
 
 /* llama.vim names neither the file nor its language, but its snippets are from the same project. */
 static const char *comment_leader(const struct fill *fill)
@@ -39,8 +15,7 @@ static const char *comment_leader(const struct fill *fill)
         path = fill->snippets[fill->n_snippets - 1].path;
     const char *dot = path ? strrchr(path, '.') : NULL;
     const char *name = !str_empty(fill->language) ? fill->language : dot ? dot + 1 : "";
-    const char *leader = leader_for(name);
-    return leader ? leader : "//";
+    return language_comment(name);
 }
 
 static enum fim_repository format_of(const struct vocabulary *vocabulary)

@@ -1,10 +1,10 @@
 /* A file of a source, from its bytes to its verdict, its sketch and the holes drawn in it. */
+#include "lib/common/language.h"
 #include "lib/common/utf8.h"
 #include "lib/corpus/holes.h"
 #include "lib/corpus/similar.h"
 #include "sources/decode.h"
 #include "sources/judge.h"
-#include "sources/language.h"
 #include "tests/fuzz/support/fuzz.h"
 
 static void check_holes(const struct buf *text)

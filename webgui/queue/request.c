@@ -1,9 +1,9 @@
 #include "webgui/queue/request.h"
 
 #include "lib/common/clock.h"
+#include "lib/common/language.h"
 #include "webgui/access/keys.h"
 #include "webgui/records/activity.h"
-#include "webgui/records/language.h"
 #include "webgui/records/metrics.h"
 #include "webgui/records/usage.h"
 

@@ -2,10 +2,10 @@
 
 #include "lib/common/clock.h"
 #include "lib/common/hash.h"
+#include "lib/common/language.h"
 #include "lib/common/units.h"
 #include "webgui/core/config.h"
 #include "webgui/core/loop.h"
-#include "webgui/records/language.h"
 #include "webgui/store/db.h"
 
 #define FLUSH_AFTER_MS 5000

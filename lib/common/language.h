@@ -1,0 +1,18 @@
+/* What Kennel knows of programming languages. Case never matters. */
+#pragma once
+
+#define LANGUAGE_SIZE 24
+
+/* For scans: what a file is written in, by its name or its #! line. NULL for prose, data and
+ * anything unknown. */
+const char *language_of_name(const char *path);
+const char *language_of_script(const char *text);
+
+/* For the usage figures: one name, from an editor's language id or an extension (".py"), or else
+ * from the path's extension; either may be NULL. With neither it is "unknown", and what is no such
+ * word is "other", so that no code or file name reaches the figures this way. */
+void language_name(const char *given, const char *path, char name[LANGUAGE_SIZE]);
+
+/* For prompts: what starts a line comment, by an editor's language id or a bare extension ("py").
+ * "//" for any other word. */
+const char *language_comment(const char *word);
