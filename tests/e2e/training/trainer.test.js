@@ -7,7 +7,7 @@ import path from 'node:path';
 import { test } from 'node:test';
 
 import { folderSource, mapValues, modules, pythonModule, readCorpus, writeTree } from '../../support/corpus.js';
-import { bin, readJson, run, sanitized, tempDir, testEnv, tinyModel, until } from '../../support/server.js';
+import { bin, readJson, run, sanitized, tempDir, testEnv, tinyModel, tool, until } from '../../support/server.js';
 
 const data = tempDir();
 const addSource = (name, files) => folderSource(files, { data, name }).scan();
@@ -63,6 +63,20 @@ test('Finetune: control: a run that was stopped, and then killed, ends as an unb
   assert.deepEqual([status.phase, status.step, status.progress], ['done', 200, 1]);
   assert.deepEqual(broken.history().map(({ loss }) => loss), whole.history().map(({ loss }) => loss));
   assert.ok(fs.readFileSync(broken.file('adapter.gguf')).equals(fs.readFileSync(whole.file('adapter.gguf'))));
+});
+
+test('a split model gives the adapter that the whole one does', async () => {
+  const folder = tempDir();
+  const parts = [1, 2].map((number) => path.join(folder, `halves-0000${number}-of-00002.gguf`));
+  await run(tool('split_model'), [readJson(path.join(data, 'models/fim/card.json')).path, ...parts]);
+  // A model's name is in its adapter, so this one's is as long as the other's.
+  await run(bin('kennel-models'), ['--data', data, 'pull', parts[0], '--name', 'two']);
+  const adapterOf = async (model) => {
+    const training = new Run(`parts-${model}`, { model, steps: 2 });
+    assert.equal((await training.train()).code, 0);
+    return fs.readFileSync(training.file('adapter.gguf'), 'latin1');
+  };
+  assert.ok((await adapterOf('two')).replace('two', 'fim') === await adapterOf('fim'));
 });
 
 test('a damaged checkpoint is refused', async () => {
