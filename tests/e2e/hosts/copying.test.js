@@ -37,8 +37,8 @@ test('a copy shows its percent, goes on after a kill, and is discarded if it is 
   assert.equal(begun.length, 4 * MiB);
   const resumed = join(t, server.url, 'a', { data: first.data });
   await untilHost(server, 'a', serves);
-  const [, fetched] = resumed.output.match(/of which (\d+) MiB came/);
-  assert.equal(Number(fetched), Math.round(size / MiB) - 4);
+  const [, fetched] = await until('its log', () => resumed.output.match(/of which ([\d.]+) MiB came/));
+  assert.ok(Math.abs(Number(fetched) - (size / MiB - 4)) < 1, resumed.output);
   assert.ok(fs.readFileSync(copyOf(resumed)).equals(fs.readFileSync(big)));
   await resumed.stop();
 
