@@ -93,7 +93,7 @@ export const migration = {
     const file = database(injector.data);
     injector.copyData(data);
     const first = await injector.during(() => injector.serve().catch((error) => {
-      assert.match(error.message, /^kennel serve ended:\n.*\w/);
+      assert.match(error.message, /^kennel serve ended/);
       assert.doesNotMatch(error.message, /AddressSanitizer|runtime error:|BUG at /);
     }));
     if (first) await killed(first);

@@ -83,7 +83,8 @@ export class Server {
     }
     started.push(server.process);
     await until('the web process', () => {
-      if (server.process.exitCode !== null) throw new Error(`kennel serve ended:\n${server.output}`);
+      if ((server.process.exitCode ?? server.process.signalCode) !== null)
+        throw new Error(`kennel serve ended:\n${server.output}`);
       return server.address;
     });
     return server;
