@@ -5,6 +5,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { measureFairness } from './fairness.js';
 import { measureIndex } from './index.js';
+import { measureLimits } from './limits.js';
 import { measureOverhead } from './overhead.js';
 import { markdownTable } from './report.js';
 import { measureRetrieval } from './retrieval.js';
@@ -34,6 +35,7 @@ async function measureShape(type) {
 /** @type {Record<string, () => Promise<import('./report.js').Row[]>>} */
 const sections = {
   overhead: () => measureOverhead(model),
+  limits: () => measureLimits(model),
   watchdog: measureWatchdog,
   throughput: () => measureThroughput(model, { short: 3, long: 1 }),
   typing: async () => [...await measureTyping(inputs(), 'infill'), ...await measureTyping(inputs(), 'raw')],

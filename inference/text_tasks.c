@@ -1,23 +1,34 @@
 #include "inference/text_tasks.h"
 
-/* Printed entry by entry, since a long text's list would take more memory than is planned. */
-static struct json *describe(const struct lexicon *lexicon, const struct tokens *tokens)
+/* A list of all a long text's tokens would take more memory than is planned. */
+#define TOKENS_A_RESULT 4096
+
+static struct json *describe(const struct lexicon *lexicon, const int32_t *ids, size_t count)
 {
-    struct buf text = {0};
-    buf_add_char(&text, '[');
-    for (size_t i = 0; i < tokens->count; i++) {
-        struct piece piece = vocabulary_piece(lexicon->vocabulary, tokens->ids[i]);
-        struct json *entry = json_new_object();
-        json_set_int(entry, "id", tokens->ids[i]);
+    struct json *list = json_new_array();
+    for (size_t i = 0; i < count; i++) {
+        struct piece piece = vocabulary_piece(lexicon->vocabulary, ids[i]);
+        struct json *entry = json_push_object(list);
+        json_set_int(entry, "id", ids[i]);
         json_set(entry, "piece", json_new_strn(piece.text, piece.len));
-        buf_add_str(&text, i ? "," : "");
-        json_print(&text, entry);
-        json_free(entry);
     }
-    buf_add_char(&text, ']');
-    struct json *list = json_new_printed(buf_str(&text));
-    buf_release(&text);
     return list;
+}
+
+static void send_tokens(const struct lexicon *lexicon, const struct tokens *tokens,
+                        const char *text, struct lease lease, struct outbox *outbox)
+{
+    if (tokens->count == 0)
+        outbox_add(outbox, lease, (struct result){RESULT_TOKENS, .text = text}, false);
+    for (size_t at = 0; at < tokens->count; at += TOKENS_A_RESULT) {
+        if (at > 0)
+            worker_client_drain(outbox->client);
+        struct json *list =
+            describe(lexicon, tokens->ids + at, MIN(tokens->count - at, TOKENS_A_RESULT));
+        outbox_add(outbox, lease, (struct result){RESULT_TOKENS, .text = text, .tokens = list},
+                   false);
+        json_free(list);
+    }
 }
 
 static int translate(struct lexicon *lexicon, const struct task *task, struct tokens *tokens,
@@ -52,13 +63,10 @@ int text_task_answer(struct lexicon *lexicon, const struct task *task, struct le
         rc = count < 0 ? -1 : 0;
     }
     if (rc == 0) {
-        struct json *list = describe(lexicon, &tokens);
         struct task_usage usage = {.prompt_tokens = count};
-        struct result answer = {RESULT_TOKENS, .text = buf_str(&text), .tokens = list};
         outbox_add(outbox, lease, (struct result){RESULT_ACCEPTED, .usage = usage}, false);
-        outbox_add(outbox, lease, answer, false);
+        send_tokens(lexicon, &tokens, buf_str(&text), lease, outbox);
         outbox_add(outbox, lease, (struct result){RESULT_DONE, .usage = usage}, true);
-        json_free(list);
     }
     free(tokens.ids);
     buf_release(&text);

@@ -8,7 +8,9 @@
 #define SHORTEST_MEMO 64
 #define LONGEST_MEMO (16 * KIB)
 /* The engine's BPE takes about a hundred times a text's size, so long texts go in parts. */
-#define PART_BYTES (16 * KIB)
+#define PART_BYTES (8 * KIB)
+#define LONGEST_PART_BYTES (32 * KIB)
+#define LONGEST_MARKER 48 /* such as <|im_start|>, which must stay whole */
 
 static void tokenize(const struct lexicon *lexicon, const char *text, size_t len, bool add_special,
                      bool parse_special, struct tokens *out)
@@ -22,14 +24,32 @@ static void tokenize(const struct lexicon *lexicon, const char *text, size_t len
     free(ids);
 }
 
-/* No BPE pre-tokenizer joins a letter to a lone line break before it. */
+/* No BPE pre-tokenizer joins a letter to a lone line break before it, nor to one of these marks
+ * after it. */
+static bool starts_a_word(const char *at)
+{
+    if (at[-1] == '\n')
+        return isalpha((unsigned char)at[0]) && isgraph((unsigned char)at[-2]);
+    return isalpha((unsigned char)at[-1]) && at[0] && strchr(" ,;(", at[0]);
+}
+
+static bool may_cut(const char *at, bool must)
+{
+    return !utf8_is_continuation(*at) &&
+           (must || *at == '<' || !memchr(at - LONGEST_MARKER, '<', LONGEST_MARKER));
+}
+
+static bool goes_in_parts(const struct lexicon *lexicon)
+{
+    return llama_vocab_type(lexicon->vocab) == LLAMA_VOCAB_TYPE_BPE;
+}
+
+/* Where no word starts for long, the cut is made anyway, and may split a token. */
 static size_t first_part_len(const struct lexicon *lexicon, const char *text, size_t len)
 {
-    if (llama_vocab_type(lexicon->vocab) != LLAMA_VOCAB_TYPE_BPE)
-        return len;
-    for (size_t at = PART_BYTES; at < len; at++) {
-        if (text[at - 1] == '\n' && isalpha((unsigned char)text[at]) &&
-            isgraph((unsigned char)text[at - 2]))
+    for (size_t at = PART_BYTES; goes_in_parts(lexicon) && at < len; at++) {
+        if (starts_a_word(text + at) ||
+            (at >= LONGEST_PART_BYTES && may_cut(text + at, at >= 2 * LONGEST_PART_BYTES)))
             return at;
     }
     return len;
@@ -80,10 +100,15 @@ static void encode(void *context, const char *text, size_t len, bool parse_speci
 void lexicon_encode(struct lexicon *lexicon, const char *text, size_t len, bool add_special,
                     bool parse_special, struct tokens *out)
 {
-    if (add_special)
+    if (add_special && !goes_in_parts(lexicon)) {
         tokenize(lexicon, text, len, true, parse_special, out);
-    else
-        encode(lexicon, text, len, parse_special, out);
+        return;
+    }
+    if (add_special && llama_vocab_get_add_bos(lexicon->vocab))
+        tokens_add(out, llama_vocab_bos(lexicon->vocab));
+    encode(lexicon, text, len, parse_special, out);
+    if (add_special && llama_vocab_get_add_eos(lexicon->vocab))
+        tokens_add(out, llama_vocab_eos(lexicon->vocab));
 }
 
 static struct piece piece_of(void *context, int32_t token)

@@ -36,6 +36,7 @@ struct worker_client {
     char server[64];
     unsigned epoch;
     bool finishing, status_unsent, flush_wanted, uploading;
+    bool is_cut_off; /* the last drain left an upload unanswered */
     int64_t ack, upload_seq;
     struct list events;
     struct model_status status;
@@ -375,6 +376,20 @@ void worker_client_flush(struct worker_client *client, bool idle)
     if (idle && client->results && !client->uploading && !client->upload)
         upload_once(client, LAST_WORDS_MS);
     if (client->results || client->upload || client->status_unsent)
+        wake_uploader(client);
+    pthread_mutex_unlock(&client->lock);
+}
+
+void worker_client_drain(struct worker_client *client)
+{
+    pthread_mutex_lock(&client->lock);
+    for (int64_t until_ms = monotonic_ms() + LAST_WORDS_MS;
+         client->uploading && !client->is_cut_off && monotonic_ms() < until_ms;)
+        wait_for_change(client, 1);
+    if (client->results && !client->uploading && !client->upload)
+        upload_once(client, UPLOAD_TIMEOUT_MS);
+    client->is_cut_off = client->upload != NULL;
+    if (client->results || client->upload)
         wake_uploader(client);
     pthread_mutex_unlock(&client->lock);
 }

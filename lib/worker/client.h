@@ -57,6 +57,9 @@ void worker_client_send(struct worker_client *client, struct lease lease,
                         const struct result *result);
 /* With `idle`, the caller has nothing else to do, and uploads by itself to save waking a thread. */
 void worker_client_flush(struct worker_client *client, bool idle);
+/* Waits until what is queued has been uploaded, so that a long answer is never in memory whole.
+ * While the server cannot be reached it does not wait. */
+void worker_client_drain(struct worker_client *client);
 void worker_client_set_status(struct worker_client *client, const struct model_status *status);
 
 /* A thread with a small stack. Exits the process if it cannot be had. */

@@ -2,7 +2,7 @@
  *
  *   fill, raw, chat:     ACCEPTED, TEXT..., FINISH for each choice (choices interleave), DONE
  *   embed:               ACCEPTED, VECTOR for each input, DONE
- *   tokenize, template:  ACCEPTED, TOKENS, DONE
+ *   tokenize, template:  ACCEPTED, TOKENS..., DONE
  *
  * A chat's choice may also have REASONING before its TEXT, and CALL among it. Calls come one after
  * another, never interleaved. ERROR can come at any point. Nothing follows DONE or ERROR. */
@@ -57,7 +57,7 @@ struct result {
     enum finish_reason reason; /* FINISH */
     const float *vector;       /* VECTOR */
     size_t n_dimensions;
-    const struct json *tokens; /* TOKENS: [{"id", "piece"}] */
+    const struct json *tokens; /* TOKENS: more of [{"id", "piece"}], or NULL */
     struct task_usage usage;   /* ACCEPTED and DONE */
     const struct err *error;   /* ERROR, with its retry_after_s, tokens and max_tokens */
     /* CALL. A call's pieces join into a JSON object, unless the reply is cut short (FINISH_LENGTH

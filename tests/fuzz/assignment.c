@@ -1,5 +1,6 @@
 /* What a server sends a worker host: {"replicas", "manifest"}. Whatever it assigns, a job that the
- * agent writes is valid, runs the host's own program, and has no variable of the server's choosing. */
+ * agent writes is valid, runs the host's own program, and has no variable of the server's choosing.
+ */
 #include "devices/agent/jobs.h"
 #include "devices/agent/store.h"
 #include "lib/card/card.h"
@@ -37,7 +38,8 @@ static void check_job(const char *name)
     struct buf text = {0};
     char *path = xasprintf("%s/jobs.d/%s", fuzz_folder(), name);
     REQUIRE(str_starts_with(name, "kennel-infer-") && file_read(path, MIB, &text, &err) == 0);
-    struct spec *spec = spec_parse(text.data, text.len, "job", &(struct spec_places){"/", "/"}, &err);
+    struct spec *spec =
+        spec_parse(text.data, text.len, "job", &(struct spec_places){"/", "/"}, &err);
     if (!spec)
         BUG("%s in %s", err.message, text.data);
     REQUIRE(str_eq(spec->argv[0], "own") && !spec->env[0]);

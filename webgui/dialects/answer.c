@@ -49,16 +49,23 @@ static void add_to_choice(const struct answer *answer, struct choice *choice,
     }
 }
 
+static void print_tokens(struct answer *answer, const struct json *tokens)
+{
+    bool with_pieces = json_bool(answer->request, "with_pieces", false);
+    JSON_EACH (token, tokens) {
+        buf_add_str(&answer->tokens, answer->tokens.len ? "," : "");
+        json_print(&answer->tokens, with_pieces ? token : json_get(token, "id"));
+    }
+}
+
 struct choice *answer_add(struct answer *answer, size_t first, const struct result *result)
 {
     if (result->type == RESULT_ACCEPTED)
         answer->accepted = result->usage;
     if (result->type == RESULT_DONE)
         add_usage(&answer->usage, &result->usage);
-    if (result->type == RESULT_TOKENS && result->tokens) {
-        json_free(answer->tokens);
-        answer->tokens = json_copy(result->tokens);
-    }
+    if (result->type == RESULT_TOKENS)
+        print_tokens(answer, result->tokens);
     if (result->type == RESULT_ACCEPTED || result_is_last(result) || result->index < 0 ||
         first + result->index >= answer->n_choices)
         return NULL;
@@ -79,7 +86,7 @@ void answer_release(struct answer *answer)
         free(choice->vector);
     }
     free(answer->choices);
-    json_free(answer->tokens);
+    buf_release(&answer->tokens);
     *answer = (struct answer){0};
 }
 

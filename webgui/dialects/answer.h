@@ -27,7 +27,7 @@ struct answer {
     int64_t created_ms;
     struct choice *choices;
     size_t n_choices;
-    struct json *tokens;        /* as in struct result */
+    struct buf tokens; /* printed, between commas: ids, or as in struct result "with_pieces" */
     struct task_usage usage;    /* of all its tasks together */
     struct task_usage accepted; /* as far as it was known when the last task began */
     double total_ms;

@@ -202,11 +202,10 @@ static int read_tokenize(const struct json *body, struct order *order, struct er
 
 static struct json *tokens_reply(const struct answer *answer)
 {
-    bool with_pieces = json_bool(answer->request, "with_pieces", false);
     struct json *reply = json_new_object();
-    struct json *tokens = json_set_array(reply, "tokens");
-    JSON_EACH (token, answer->tokens)
-        json_push(tokens, with_pieces ? json_copy(token) : json_new_int(json_int(token, "id", 0)));
+    char *list = xasprintf("[%s]", buf_str(&answer->tokens));
+    json_set(reply, "tokens", json_new_printed(list));
+    free(list);
     return reply;
 }
 

@@ -13,7 +13,7 @@
 
 #define LOCAL_MAX_CONNECTIONS 1024
 #define OTHER_DESCRIPTORS 128
-#define MAX_SILENT_CONNECTIONS 2048
+#define MAX_SILENT_CONNECTIONS 8192
 /* Connections that have been dropped, and that libmicrohttpd has yet to close. */
 #define MAX_CLOSING_CONNECTIONS 16
 #define PEM_MAX_BYTES MIB

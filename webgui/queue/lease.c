@@ -168,6 +168,13 @@ static bool index_is_valid(const struct task *task, const struct result *result)
     return (size_t)result->index < count;
 }
 
+/* A long text's tokens are not: held, they would take hundreds of times the text's memory. */
+static bool is_held_back(const struct task *task, const struct result *result)
+{
+    return !task->stream && result->type != RESULT_ACCEPTED && result->type != RESULT_TOKENS &&
+           !result_is_last(result);
+}
+
 static void take_result(void *context, const struct result *result)
 {
     const struct arrival *arrival = context;
@@ -177,8 +184,7 @@ static void take_result(void *context, const struct result *result)
         err_set(&err, ERR_INTERNAL,
                 "the worker sent a result with index %d, which was not asked for", result->index);
         request_doom(request, &err);
-    } else if (!request->task.stream && result->type != RESULT_ACCEPTED &&
-               !result_is_last(result)) {
+    } else if (is_held_back(&request->task, result)) {
         json_push(request->held, json_copy(arrival->json));
     } else {
         JSON_EACH (held, result->type == RESULT_DONE ? request->held : NULL)

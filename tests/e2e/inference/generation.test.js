@@ -1,8 +1,9 @@
 // What the real worker answers, and that batching, caching and drafting leave it unchanged.
 import assert from 'node:assert/strict';
+import fs from 'node:fs';
 import { after, before, test } from 'node:test';
 import { assertSameScores, assertSameText, chat, complete, filler, serve } from '../../support/inference.js';
-import { sseEvents, tinyModel } from '../../support/server.js';
+import { sanitized, Server, sseEvents, tinyModel } from '../../support/server.js';
 
 const model = tinyModel('tiny', '--fim', '--type', 'f32');
 const prompts = [5, 70, 130, 200, 333, 64, 65, 1].map((length, seed) => filler(seed + 1, length));
@@ -105,6 +106,21 @@ test('a chat is its template, completed', async () => {
   const { prompt } = (await server.post('/apply-template', { messages })).body;
   assert.match(prompt, /<\|im_start\|>user\nhello<\|im_end\|>\n<\|im_start\|>assistant\n$/);
   assert.equal((await chat(server, 'hello')).text, (await complete(plain, prompt)).text);
+});
+
+test('the longest text is tokenized within the memory that was planned', async (t) => {
+  const own = await Server.ready({ models: [tinyModel()] });
+  t.after(() => own.stop());
+  for (const unit of ['a b ', 'abab']) {
+    const content = unit.repeat(128 << 10);
+    const { tokens } = (await own.post('/tokenize', { content, add_special: true, with_pieces: true })).body;
+    assert.ok(tokens.map(({ piece }) => piece).join('').endsWith(content));
+  }
+  const { models: [model], jobs } = await own.status();
+  const { pid } = jobs.find((job) => job.name.includes('infer') && job.pid);
+  const peakBytes = 1024 * fs.readFileSync(`/proc/${pid}/status`, 'utf8').match(/VmHWM:\s*(\d+)/)[1];
+  // ASan's own memory is no part of the plan.
+  assert.ok(sanitized || peakBytes <= model.planned_bytes, `${peakBytes} of ${model.planned_bytes}`);
 });
 
 test('tokens turn back into their text, however long', async () => {

@@ -23,7 +23,7 @@ const counted = {
   'Choices (`n`)': [(n) => complete({ n })],
   'Prompts in one `/v1/completions`': [(count) => complete({ prompt: list(count, 'a') })],
   'Inputs to embed': [(count) => ['/v1/embeddings', { input: list(count, 'a') }]],
-  'Messages': [(count) => ['/apply-template', { messages: list(count, { role: 'user', content: 'a' }) }]],
+  Messages: [(count) => ['/apply-template', { messages: list(count, { role: 'user', content: 'a' }) }]],
   'Snippets from other files': [(count) => ['/infill', {
     input_prefix: 'a', input_suffix: '', n_predict: 1, input_extra: list(count, (i) => ({ filename: `${i}`, text: 'b' })),
   }]],
