@@ -5,6 +5,8 @@ ifdef COVERAGE
 COVERAGE_FLUSH := $(call objects_of,tests/coverage/flush.c)
 $(PROGRAMS): $(COVERAGE_FLUSH)
 $(PROGRAMS): LDFLAGS += -Wl,--wrap=_exit
+# Counters in the inner loops would make every test of a model crawl.
+$(call objects_of,lib/kernels/avx2.c lib/kernels/avx512.c): INSTRUMENTS :=
 
 # Some tests run programs that may not write to the build, and read what those print.
 coverage: export GCOV_ERROR_FILE := /dev/null
