@@ -9,6 +9,7 @@ import { measureLimits } from './limits.js';
 import { measureOverhead } from './overhead.js';
 import { markdownTable } from './report.js';
 import { measureRetrieval } from './retrieval.js';
+import { measureScale } from './scale.js';
 import { THREADS } from './servers.js';
 import { measureThroughput } from './throughput.js';
 import { measureTuning } from './tuning.js';
@@ -37,6 +38,7 @@ const sections = {
   overhead: () => measureOverhead(model),
   limits: () => measureLimits(model),
   watchdog: measureWatchdog,
+  scale: measureScale,
   throughput: () => measureThroughput(model, { short: 3, long: 1 }),
   typing: async () => [...await measureTyping(inputs(), 'infill'), ...await measureTyping(inputs(), 'raw')],
   crowd: () => measureCrowd(inputs()),
