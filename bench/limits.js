@@ -88,14 +88,21 @@ const cases = {
   'bytes of one word to tokenize': { sizes: [5e3, 500e3], send: tokenize((size) => 'ab'.repeat(size / 2)) },
   'JSON keys': { sizes: [100, 1e6], send: complete((size) => Object.fromEntries(list(size, (i) => [`k${i}`, 0]))) },
   'JSON depth': { sizes: [10, 127], send: complete((size) => ({ ignored: nested(size) })) },
-  headers: { sizes: [20, 800], send: async (url, size) => (await sendRaw(url, [health('X: a\r\n'.repeat(size))])).end() },
+  headers: {
+    sizes: [20, 800],
+    send: async (url, size) => (await sendRaw(url, [health('X: a\r\n'.repeat(size))])).end(),
+  },
   'stop strings': { sizes: [4, 64], send: complete((size) => ({ stop: list(size, (i) => `${i}`.padEnd(1024, 'x')) })) },
   choices: { sizes: [1, 16], send: complete((n) => ({ n })) },
   prompts: { sizes: [4, 256], send: complete((size) => ({ prompt: list(size, () => code(32)) })) },
-  'inputs to embed': { sizes: [32, 2048], send: post('/v1/embeddings', (size) => ({ input: list(size, () => code(32)) })) },
+  'inputs to embed': {
+    sizes: [32, 2048],
+    send: post('/v1/embeddings', (size) => ({ input: list(size, () => code(32)) })),
+  },
   messages: {
     sizes: [20, 4096],
-    send: post('/apply-template', (size) => ({ model: 'tiny', messages: list(size, () => ({ role: 'user', content: code(64) })) })),
+    send: post('/apply-template', (size) => (
+      { model: 'tiny', messages: list(size, () => ({ role: 'user', content: code(64) })) })),
   },
   snippets: {
     sizes: [8, 256],

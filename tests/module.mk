@@ -35,7 +35,8 @@ test-unit: $(call only,$(UNIT_TESTS)) $(TEST_TOOLS)
 
 test-e2e: all $(TEST_TOOLS) node_modules/.package-lock.json
 	@KENNEL_BUILD=$(abspath $(BUILD)) KENNEL_SANITIZE=$(SANITIZE) node --test --test-reporter=spec \
-		--test-concurrency=2 $(call only,$(sort $(shell find tests/e2e -name '*.test.js')))
+		--test-concurrency=2 $(or $(call only,$(sort $(shell find tests/e2e -name '*.test.js'))), \
+		$(error no path under tests/e2e holds "$(ONLY)"))
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --no-audit --no-fund

@@ -125,7 +125,8 @@ test('a client that trickles is cut off, and one that waits for its answer is no
   await until('the answer', () => waiting.reply.includes('at last'));
 });
 
-for (const [what, env, mebibytes] of [['falls 16 MiB behind', {}, 48], ['stops reading', { KENNEL_CLIENT_TIMEOUT: '1s' }, 12]]) {
+const slowReaders = [['falls 16 MiB behind', {}, 48], ['stops reading', { KENNEL_CLIENT_TIMEOUT: '1s' }, 12]];
+for (const [what, env, mebibytes] of slowReaders) {
   test(`a stream whose client ${what} is dropped, and its work cancelled`, async (t) => {
     const { server, worker, connect } = await start(t, { env });
     const socket = connect(request({ prompt: 'a', stream: true })).pause();

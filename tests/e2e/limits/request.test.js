@@ -13,25 +13,27 @@ before(async () => {
 after(() => server.stop());
 
 const manual = fs.readFileSync(path.join(root, 'docs/limits.md'), 'utf8');
-const list = (count, item) => Array.from({ length: count }, (_, index) => typeof item === 'function' ? item(index) : item);
+const list = (count, item) => Array.from({ length: count }, (_, i) => typeof item === 'function' ? item(i) : item);
 const complete = (more) => ['/v1/completions', { prompt: 'a', max_tokens: 1, ...more }];
+const llama = (more) => ['/completion', { prompt: 'a', n_predict: 1, ...more }];
 const nested = (depth) => depth === 0 ? 0 : [nested(depth - 1)];
 
-/** By the first column of its row in the manual: the request for a count, and the status at the limit if not 200. */
+/** By the first column of its row in the manual: the request for a count. */
 const counted = {
-  'JSON nesting': [(depth) => complete({ ignored: nested(depth - 1) })],
-  'Choices (`n`)': [(n) => complete({ n })],
-  'Prompts in one `/v1/completions`': [(count) => complete({ prompt: list(count, 'a') })],
-  'Inputs to embed': [(count) => ['/v1/embeddings', { input: list(count, 'a') }]],
-  Messages: [(count) => ['/apply-template', { messages: list(count, { role: 'user', content: 'a' }) }]],
-  'Snippets from other files': [(count) => ['/infill', {
-    input_prefix: 'a', input_suffix: '', n_predict: 1, input_extra: list(count, (i) => ({ filename: `${i}`, text: 'b' })),
-  }]],
-  'Stop strings': [(count) => complete({ stop: list(count, (index) => `stop ${index}`) })],
-  'Bytes in a stop string': [(count) => complete({ stop: 'x'.repeat(count) })],
-  '`logit_bias` entries': [(count) => ['/completion', { prompt: 'a', n_predict: 1, logit_bias: list(count, [1, 0.5]) }]],
-  'Alternatives for each token': [(logprobs) => complete({ logprobs })],
-  '`response_fields`': [(count) => ['/completion', { prompt: 'a', n_predict: 1, response_fields: list(count, 'content') }]],
+  'JSON nesting': (depth) => complete({ ignored: nested(depth - 1) }),
+  'Choices (`n`)': (n) => complete({ n }),
+  'Prompts in one `/v1/completions`': (count) => complete({ prompt: list(count, 'a') }),
+  'Inputs to embed': (count) => ['/v1/embeddings', { input: list(count, 'a') }],
+  Messages: (count) => ['/apply-template', { messages: list(count, { role: 'user', content: 'a' }) }],
+  'Snippets from other files': (count) => ['/infill', {
+    input_prefix: 'a', input_suffix: '', n_predict: 1,
+    input_extra: list(count, (i) => ({ filename: `${i}`, text: 'b' })),
+  }],
+  'Stop strings': (count) => complete({ stop: list(count, (index) => `stop ${index}`) }),
+  'Bytes in a stop string': (count) => complete({ stop: 'x'.repeat(count) }),
+  '`logit_bias` entries': (count) => llama({ logit_bias: list(count, [1, 0.5]) }),
+  'Alternatives for each token': (logprobs) => complete({ logprobs }),
+  '`response_fields`': (count) => llama({ response_fields: list(count, 'content') }),
 };
 
 function statedLimit(name) {
@@ -39,7 +41,7 @@ function statedLimit(name) {
   return parseInt(row.split('|')[2].replaceAll(',', ''));
 }
 
-for (const [name, [request]] of Object.entries(counted)) {
+for (const [name, request] of Object.entries(counted)) {
   test(`${name}: the stated limit is served, and the refusal of one more names it`, async () => {
     const limit = statedLimit(name);
     const [within, past] = [await server.post(...request(limit)), await server.post(...request(limit + 1))];
@@ -67,7 +69,8 @@ test('a chunked body is refused once it passes the limit', async () => {
 
 test('headers are limited by size and by number, and so is the address', async () => {
   assert.match(await exchange('GET /health', `X: ${'a'.repeat(59 << 10)}\r\n`), /^HTTP\/1.1 200/);
-  for (const headers of [`X: ${'a'.repeat(60 << 10)}\r\n`, 'X: a\r\n'.repeat(900), `Cookie: a=${'a'.repeat(30 << 10)}\r\n`]) {
+  const half = 'a'.repeat(30 << 10);
+  for (const headers of [`X: ${half}${half}\r\n`, 'X: a\r\n'.repeat(900), `Cookie: a=${half}\r\n`]) {
     assert.match(await exchange('GET /health', headers), /^HTTP\/1.1 431.*limit of 60 KiB/s);
   }
   assert.match(await exchange(`GET /health?${'a&'.repeat(2000)}`, ''), /^HTTP\/1.1 414.*limit of 60 KiB/s);
