@@ -3,65 +3,12 @@
 #include "lib/common/utf8.h"
 #include "lib/engine/tokenize.h"
 
-#include <ctype.h>
-
 #define SHORTEST_MEMO 64
 #define LONGEST_MEMO (16 * KIB)
-/* The engine's BPE takes about a hundred times a text's size, so long texts go in parts. */
-#define PART_BYTES (8 * KIB)
-#define LONGEST_PART_BYTES (32 * KIB)
-#define LONGEST_MARKER 48 /* such as <|im_start|>, which must stay whole */
 
-static void tokenize(const struct lexicon *lexicon, const char *text, size_t len, bool add_special,
-                     bool parse_special, struct tokens *out)
+static int special_flag(bool parse_special)
 {
-    int flags =
-        (add_special ? TOKENIZE_ADD_SPECIAL : 0) | (parse_special ? TOKENIZE_PARSE_SPECIAL : 0);
-    size_t count;
-    llama_token *ids = engine_tokenize(lexicon->model, text, len, flags, &count);
-    for (size_t i = 0; i < count; i++)
-        tokens_add(out, ids[i]);
-    free(ids);
-}
-
-/* No BPE pre-tokenizer joins a letter to a lone line break before it, nor to one of these marks
- * after it. */
-static bool starts_a_word(const char *at)
-{
-    if (at[-1] == '\n')
-        return isalpha((unsigned char)at[0]) && isgraph((unsigned char)at[-2]);
-    return isalpha((unsigned char)at[-1]) && at[0] && strchr(" ,;(", at[0]);
-}
-
-static bool may_cut(const char *at, bool must)
-{
-    return !utf8_is_continuation(*at) &&
-           (must || *at == '<' || !memchr(at - LONGEST_MARKER, '<', LONGEST_MARKER));
-}
-
-static bool goes_in_parts(const struct lexicon *lexicon)
-{
-    return llama_vocab_type(lexicon->vocab) == LLAMA_VOCAB_TYPE_BPE;
-}
-
-/* Where no word starts for long, the cut is made anyway, and may split a token. */
-static size_t first_part_len(const struct lexicon *lexicon, const char *text, size_t len)
-{
-    for (size_t at = PART_BYTES; goes_in_parts(lexicon) && at < len; at++) {
-        if (starts_a_word(text + at) ||
-            (at >= LONGEST_PART_BYTES && may_cut(text + at, at >= 2 * LONGEST_PART_BYTES)))
-            return at;
-    }
-    return len;
-}
-
-static void tokenize_in_parts(const struct lexicon *lexicon, const char *text, size_t len,
-                              bool parse_special, struct tokens *out)
-{
-    for (size_t at = 0, part_len; at < len; at += part_len) {
-        part_len = first_part_len(lexicon, text + at, len - at);
-        tokenize(lexicon, text + at, part_len, false, parse_special, out);
-    }
+    return parse_special ? TOKENIZE_PARSE_SPECIAL : 0;
 }
 
 static struct lexicon_memo *recall(struct lexicon *lexicon, const char *text, size_t len,
@@ -79,7 +26,7 @@ static struct lexicon_memo *recall(struct lexicon *lexicon, const char *text, si
     free(oldest->text);
     free(oldest->tokens.ids);
     *oldest = (struct lexicon_memo){xmemdup(text, len), len, .parse_special = parse_special};
-    tokenize(lexicon, text, len, false, parse_special, &oldest->tokens);
+    engine_tokenize(lexicon->model, text, len, special_flag(parse_special), &oldest->tokens);
     return oldest;
 }
 
@@ -88,7 +35,7 @@ static void encode(void *context, const char *text, size_t len, bool parse_speci
 {
     struct lexicon *lexicon = context;
     if (len < SHORTEST_MEMO || len > LONGEST_MEMO) {
-        tokenize_in_parts(lexicon, text, len, parse_special, out);
+        engine_tokenize(lexicon->model, text, len, special_flag(parse_special), out);
         return;
     }
     struct lexicon_memo *memo = recall(lexicon, text, len, parse_special);
@@ -100,15 +47,11 @@ static void encode(void *context, const char *text, size_t len, bool parse_speci
 void lexicon_encode(struct lexicon *lexicon, const char *text, size_t len, bool add_special,
                     bool parse_special, struct tokens *out)
 {
-    if (add_special && !goes_in_parts(lexicon)) {
-        tokenize(lexicon, text, len, true, parse_special, out);
-        return;
-    }
-    if (add_special && llama_vocab_get_add_bos(lexicon->vocab))
-        tokens_add(out, llama_vocab_bos(lexicon->vocab));
-    encode(lexicon, text, len, parse_special, out);
-    if (add_special && llama_vocab_get_add_eos(lexicon->vocab))
-        tokens_add(out, llama_vocab_eos(lexicon->vocab));
+    if (add_special)
+        engine_tokenize(lexicon->model, text, len,
+                        TOKENIZE_ADD_SPECIAL | special_flag(parse_special), out);
+    else
+        encode(lexicon, text, len, parse_special, out);
 }
 
 static struct piece piece_of(void *context, int32_t token)

@@ -1,4 +1,4 @@
 $(eval $(call library,lib/engine))
 
-# For tokenize.c.
+# For tokenize.c and text_parts.c.
 ENGINE_LIBS += -lunistring

@@ -6,6 +6,7 @@
 #include <unistr.h>
 
 #include "lib/common/buf.h"
+#include "lib/engine/text_parts.h"
 
 /* WordPiece takes a longer word as unknown. libllama has no such limit, but does the same for a
  * word with a character that no token has, such as this Linear B syllable. */
@@ -75,8 +76,8 @@ static bool may_change_under_nfc(const char *text, size_t len)
     return false;
 }
 
-llama_token *engine_tokenize(const struct llama_model *model, const char *text, size_t len,
-                             int flags, size_t *count)
+static void add_tokens(const struct llama_model *model, const char *text, size_t len, int flags,
+                       struct tokens *out)
 {
     const struct llama_vocab *vocab = llama_model_get_vocab(model);
     struct buf normal = {0};
@@ -95,7 +96,26 @@ llama_token *engine_tokenize(const struct llama_model *model, const char *text, 
         result = llama_tokenize(vocab, buf_str(&normal), (int32_t)normal.len, tokens, -result,
                                 flags & TOKENIZE_ADD_SPECIAL, flags & TOKENIZE_PARSE_SPECIAL);
     } while (result < 0);
+    for (int32_t i = 0; i < result; i++)
+        tokens_add(out, tokens[i]);
+    free(tokens);
     buf_release(&normal);
-    *count = result;
-    return tokens;
+}
+
+void engine_tokenize(const struct llama_model *model, const char *text, size_t len, int flags,
+                     struct tokens *out)
+{
+    const struct llama_vocab *vocab = llama_model_get_vocab(model);
+    if (llama_vocab_type(vocab) != LLAMA_VOCAB_TYPE_BPE) {
+        add_tokens(model, text, len, flags, out);
+        return;
+    }
+    if (flags & TOKENIZE_ADD_SPECIAL && llama_vocab_get_add_bos(vocab))
+        tokens_add(out, llama_vocab_bos(vocab));
+    for (size_t at = 0, part_len; at < len; at += part_len) {
+        part_len = text_first_part_len(text + at, len - at);
+        add_tokens(model, text + at, part_len, flags & ~TOKENIZE_ADD_SPECIAL, out);
+    }
+    if (flags & TOKENIZE_ADD_SPECIAL && llama_vocab_get_add_eos(vocab))
+        tokens_add(out, llama_vocab_eos(vocab));
 }

@@ -4,14 +4,14 @@
 
 #include <llama.h>
 
-#include "lib/common/base.h"
+#include "lib/prompt/tokenizer.h"
 
 enum tokenize_flags {
     TOKENIZE_ADD_SPECIAL = 1,   /* BOS, EOS, CLS and SEP, where the model wants them */
     TOKENIZE_PARSE_SPECIAL = 2, /* a control token's spelling becomes that token */
 };
 
-/* Takes valid UTF-8 of under 256 MiB. The caller frees the tokens. They may spell a normalised form
- * of the text, so the lengths of their pieces are no offsets into it. */
-llama_token *engine_tokenize(const struct llama_model *model, const char *text, size_t len,
-                             int flags, size_t *count) NEVER_NULL;
+/* Appends the tokens of valid UTF-8 of under 256 MiB. They may spell a normalised form of the text,
+ * so the lengths of their pieces are no offsets into it. */
+void engine_tokenize(const struct llama_model *model, const char *text, size_t len, int flags,
+                     struct tokens *out);

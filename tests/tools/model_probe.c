@@ -17,8 +17,11 @@ static llama_token *tokenize(const struct llama_model *model, const struct json 
                              size_t *count)
 {
     const char *bytes = json_as_str(text, "");
-    return engine_tokenize(model, bytes, strlen(bytes),
-                           TOKENIZE_ADD_SPECIAL | TOKENIZE_PARSE_SPECIAL, count);
+    struct tokens tokens = {0};
+    engine_tokenize(model, bytes, strlen(bytes), TOKENIZE_ADD_SPECIAL | TOKENIZE_PARSE_SPECIAL,
+                    &tokens);
+    *count = tokens.count;
+    return tokens.ids;
 }
 
 static void push_all(struct json *array, const float *values, int count)

@@ -21,6 +21,7 @@ static const char usage[] =
     "  --template TEXT                 the chat template, with Qwen's and Llama 3's marks\n"
     "  --seed N (1)  --layers N (2)  --width N (64, a multiple of 64)  --context N (8192)\n"
     "  --experts N                     a mixture of N experts, for llama (0)\n"
+    "  --pre NAME                      its pre-tokenizer (qwen2)\n"
     "  --vocab N                       pad the vocabulary to N tokens\n";
 
 #define HEAD_SIZE 32
@@ -30,7 +31,7 @@ static const char usage[] =
 #define N_BYTES 256
 
 struct model {
-    const char *arch, *template;
+    const char *arch, *template, *pre;
     enum ggml_type type;
     bool fim, encoder;
     int64_t seed, n_layers, width, context, n_experts, n_vocab;
@@ -99,7 +100,7 @@ static void add_vocabulary(struct model *model)
     }
     struct gguf_context *file = model->file;
     gguf_set_val_str(file, "tokenizer.ggml.model", "gpt2");
-    gguf_set_val_str(file, "tokenizer.ggml.pre", "qwen2");
+    gguf_set_val_str(file, "tokenizer.ggml.pre", model->pre);
     gguf_set_arr_str(file, "tokenizer.ggml.tokens", (const char **)tokens, count);
     gguf_set_arr_data(file, "tokenizer.ggml.token_type", GGUF_TYPE_INT32, types, count);
     gguf_set_arr_str(file, "tokenizer.ggml.merges", (const char **)merges, ARRAY_LEN(merges));
@@ -347,6 +348,9 @@ static void read_option(struct model *model, int option)
     case 'T':
         model->template = optarg;
         break;
+    case 'p':
+        model->pre = optarg;
+        break;
     case 's':
         model->seed = number(0, INT32_MAX);
         break;
@@ -373,12 +377,21 @@ static void read_option(struct model *model, int option)
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"arch", 1, NULL, 'a'},     {"type", 1, NULL, 't'},    {"fim", 0, NULL, 'f'},
-        {"template", 1, NULL, 'T'}, {"seed", 1, NULL, 's'},    {"layers", 1, NULL, 'l'},
-        {"width", 1, NULL, 'w'},    {"context", 1, NULL, 'c'}, {"experts", 1, NULL, 'e'},
-        {"vocab", 1, NULL, 'v'},    {"help", 0, NULL, 'h'},    {0}};
+    static const struct option options[] = {{"arch", 1, NULL, 'a'},
+                                            {"type", 1, NULL, 't'},
+                                            {"fim", 0, NULL, 'f'},
+                                            {"template", 1, NULL, 'T'},
+                                            {"seed", 1, NULL, 's'},
+                                            {"layers", 1, NULL, 'l'},
+                                            {"width", 1, NULL, 'w'},
+                                            {"context", 1, NULL, 'c'},
+                                            {"experts", 1, NULL, 'e'},
+                                            {"vocab", 1, NULL, 'v'},
+                                            {"pre", 1, NULL, 'p'},
+                                            {"help", 0, NULL, 'h'},
+                                            {0}};
     struct model model = {.arch = "llama",
+                          .pre = "qwen2",
                           .type = GGML_TYPE_Q8_0,
                           .seed = 1,
                           .n_layers = 2,
