@@ -5,6 +5,7 @@
 #include "lib/common/clock.h"
 #include "lib/common/fields.h"
 #include "lib/common/file.h"
+#include "lib/common/log.h"
 #include "lib/corpus/source.h"
 #include "webgui/core/config.h"
 #include "webgui/records/events.h"
@@ -119,6 +120,11 @@ static int take_row(const char *name, const struct json *record, struct err *err
     if (source->summary)
         source_index_ask(&source->index);
     source->limit = source_limit_load(record);
+    if (source->limit.undecided) {
+        char *warning = source_warning(source);
+        log_warning("the source %s: %s", name, warning);
+        free(warning);
+    }
     trouble_from_json(json_get(record, "error"), &source->trouble);
     source->wish = json_bool(record, "must_fetch", false)  ? WISH_FETCH
                    : json_bool(record, "must_scan", false) ? WISH_SCAN
@@ -177,7 +183,7 @@ struct json *source_to_json(const struct source *source)
     json_set_str(json, "detail", json_str(report, "detail", ""));
     json_set(json, "index", source_index_to_json(&source->index));
     source_limit_show(&source->limit, json);
-    char *warning = source_adapter_warning(source);
+    char *warning = source_warning(source);
     json_set_str(json, "warning", warning);
     free(warning);
     return facts_to_json(source, json);

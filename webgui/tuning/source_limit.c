@@ -56,6 +56,8 @@ int source_limit_read(const struct json *body, const struct source_limit *old,
     if (json_read_typed(body, "keys", JSON_ARRAY, &names, err) < 0)
         return -1;
     limit->limited = names || old->limited;
+    limit->undecided =
+        old->undecided && !names && json_type(json_get(body, "limited")) != JSON_BOOL;
     if (json_read_bool(body, "limited", &limit->limited, err) < 0)
         return -1;
     if (!limit->limited && json_first(names))
@@ -83,6 +85,9 @@ void source_limit_show(const struct source_limit *limit, struct json *source)
 
 void source_limit_store(const struct source_limit *limit, struct json *record)
 {
+    if (limit->undecided)
+        return;
+    json_set_bool(record, "limited", limit->limited);
     struct json *ids = limit->limited ? json_set_array(record, "key_ids") : NULL;
     for (size_t i = 0; ids && i < limit->n_keys; i++)
         json_push(ids, json_new_int(limit->key_ids[i]));
@@ -90,7 +95,8 @@ void source_limit_store(const struct source_limit *limit, struct json *record)
 
 struct source_limit source_limit_load(const struct json *record)
 {
-    struct source_limit limit = {.limited = json_type(json_get(record, "key_ids")) != JSON_NULL};
+    struct source_limit limit = {.limited = json_bool(record, "limited", true),
+                                 .undecided = !json_get(record, "limited")};
     JSON_EACH (id, json_get(record, "key_ids"))
         add_key(&limit, json_as_int(id, 0));
     return limit;

@@ -8,6 +8,9 @@
 /* {0} is no limit. */
 struct source_limit {
     bool limited;
+    /* A Kennel that could only train on sources added it, so nobody has agreed to its being read.
+     * It is limited to admins until one of them sets a limit, or none. */
+    bool undecided;
     int64_t *key_ids;
     size_t n_keys;
 };

@@ -21,8 +21,13 @@ static char *warn_of(const char *before, struct buf *list, const char *after)
     return warning;
 }
 
-char *source_adapter_warning(const struct source *source)
+char *source_warning(const struct source *source)
 {
+    if (source->limit.undecided)
+        return xasprintf("it was added for fine-tuning alone, so only admins' completions, chats "
+                         "and searches draw on it; `kennel source set %s --all-keys` opens it to "
+                         "everyone, and `--only-admins` keeps it so",
+                         source->name);
     struct buf runs = {0};
     RUN_EACH(run)
     if (source->limit.limited && has_learnt(run, source))
@@ -36,7 +41,7 @@ char *source_training_warning(const struct run_settings *settings)
     struct buf names = {0};
     for (int i = 0; i < settings->n_sources; i++) {
         const struct source *source = source_named(settings->sources[i]);
-        if (source && source->limit.limited)
+        if (source && source->limit.limited && !source->limit.undecided)
             buf_printf(&names, "%s%s", names.len ? ", " : "", source->name);
     }
     return warn_of("only certain keys may draw on ", &names,

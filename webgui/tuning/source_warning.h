@@ -1,12 +1,13 @@
-/* A limit keeps a source's text from other keys, but not what an adapter has learnt from it:
- * whoever may use a model may use all of its adapters. Each result is NULL or for the caller to
- * free. */
+/* What admins should know of a source's limit. It keeps the text from other keys, but not what an
+ * adapter has learnt from it: whoever may use a model may use all of its adapters. Each result is
+ * NULL or for the caller to free. */
 #pragma once
 
 #include "lib/training/run.h"
 #include "webgui/tuning/source.h"
 
-/* For a limited source that an adapter here was trained on, or is being trained on. */
-char *source_adapter_warning(const struct source *source);
+/* For a source whose limit is undecided, and for a limited one that an adapter here was trained on,
+ * or is being trained on. */
+char *source_warning(const struct source *source);
 /* For a run on any limited source. */
 char *source_training_warning(const struct run_settings *settings);

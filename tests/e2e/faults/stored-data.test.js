@@ -7,7 +7,7 @@ import { EndpointMock } from '../../support/endpoint-mock.js';
 import { MockHub } from '../../support/hub-mock.js';
 import { bin, run, Server, tempDir, until } from '../../support/server.js';
 import { ENDPOINT, fixtureNames, hashesUnder, logIn, proxyTo, sql, unpackFixture } from '../../support/stored-data.js';
-import { reach, succeed } from '../../support/tuning.js';
+import { codeBase, reach, succeed } from '../../support/tuning.js';
 
 const args = ['--threads', '1'];
 const endpoint = await EndpointMock.start();
@@ -91,6 +91,31 @@ for (const name of fixtureNames) {
     await assertWhole(server, facts);
   });
 }
+
+test('a source that was added only to train on stays closed to keys until an admin opens it', async (t) => {
+  const { data, facts: { key } } = unpackFixture('0.1.0');
+  const start = () => Server.start({ data, args: [...args, '--offline'] });
+  let server = await start();
+  t.after(() => server.stop());
+  const listed = async () => (await server.call('/v1/sources', { key })).body.sources.map(({ name }) => name);
+  const search = () => server.post('/v1/search', { query: 'zorblax', sources: ['shop'] }, { key });
+  const notice = /added for fine-tuning alone.*kennel source set shop --all-keys/;
+
+  await succeed(server, 'source', 'add', codeBase('depot', 1), '--wait');
+  await succeed(server, 'source', 'set', 'shop', '--refresh-every', '24h');
+  await server.stop();
+  server = await start();
+  const shop = await reach(server, 'sources', 'shop', ({ index }) => index.state === 'ready');
+  assert.match(shop.warning, notice);
+  assert.match(server.output, notice);
+  assert.deepEqual([await listed(), (await search()).status], [['depot'], 404]);
+
+  assert.doesNotMatch(await succeed(server, 'source', 'set', 'shop', '--all-keys'), notice);
+  assert.notEqual((await search()).body.passages.length, 0);
+  await server.stop();
+  server = await start();
+  assert.ok((await listed()).includes('shop'));
+});
 
 /** Edits a fresh copy, and expects the command to fail with a word of the version, and to change no byte. */
 async function assertRefused(edit, program, ...words) {
