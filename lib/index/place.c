@@ -256,6 +256,29 @@ void place_by_text(struct index *index, const struct window *window,
     }
 }
 
+/* The window's top line does not count, since a plugin may have cut it. */
+static bool follows_window(const struct window *window, const uint32_t *hashes, int number)
+{
+    for (size_t n = 0; n + 1 < window->above.n_lines; n++) {
+        const struct code_line *line = window_above(window, n);
+        if (number + line->number < 1 || hashes[number + line->number] != line->hash)
+            return false;
+    }
+    return window->above.n_lines > MIN_LINES_ALONE;
+}
+
+bool place_is_mirrored(struct index *index, const struct window *window,
+                       const struct indexed_file *file, int first_line, int last_line)
+{
+    int n_lines;
+    uint32_t *hashes = hash_lines(index, file, &n_lines);
+    bool found = false;
+    for (int number = first_line; !found && number <= MIN(last_line, n_lines); number++)
+        found = follows_window(window, hashes, number);
+    free(hashes);
+    return found;
+}
+
 bool place_covers(const struct place *place, const struct indexed_file *file, int line)
 {
     return file == place->file && line >= place->first_line && line <= place->last_line;

@@ -23,4 +23,8 @@ void place_by_text(struct index *index, const struct window *window,
 /* The window's place in one file, whose path shares `n_components` with the editor's. */
 struct place place_in(struct index *index, const struct window *window,
                       const struct indexed_file *file, int n_components);
+/* Whether one of these lines of the file follows the very lines that the cursor does. That also
+ * finds a window which says too little for place_in(), or which the file has more than once. */
+bool place_is_mirrored(struct index *index, const struct window *window,
+                       const struct indexed_file *file, int first_line, int last_line);
 bool place_covers(const struct place *place, const struct indexed_file *file, int line);

@@ -61,12 +61,18 @@ static bool is_free(const struct scene *scene, const struct passages *found,
 
 /* With no path, a window that many files have a part of, such as a licence, may not have led to its
  * own file. So each file is looked at before it is quoted. */
-static bool is_unnamed_copy(const struct scene *scene, const struct indexed_file *file, int number)
+static bool is_unnamed_copy(const struct scene *scene, const struct indexed_file *file,
+                            int first_line, int last_line)
 {
-    if (!str_empty(scene->path) || file == scene->place.file)
+    if (!str_empty(scene->path))
+        return false;
+    if (place_is_mirrored(scene->index, &scene->window, file, first_line, last_line))
+        return true;
+    if (file == scene->place.file)
         return false;
     struct place place = place_in(scene->index, &scene->window, file, 0);
-    return place.agreement > 0 && place_covers(&place, file, number);
+    return place.agreement > 0 &&
+           (place_covers(&place, file, first_line) || place_covers(&place, file, last_line));
 }
 
 /* Returns what it cost, which is at most `most`. */
@@ -87,7 +93,8 @@ static int add_excerpt(const struct scene *scene, const struct parallel *paralle
     int cost = cost_of_path(passage->stored.file);
     for (size_t i = first; i <= last; i++)
         cost += cost_of(lines[i].text);
-    if (cost > most || is_unnamed_copy(scene, passage->stored.file, lines[parallel->line].number))
+    if (cost > most ||
+        is_unnamed_copy(scene, passage->stored.file, lines[first].number, lines[last].number))
         return 0;
     const char *start = lines[first].text.text, *end = lines[last].text.text + lines[last].text.len;
     *ARRAY_PUSH(found->items, found->count) =

@@ -159,6 +159,16 @@ test('the lines being edited never come back, however the file is named, though 
   assert.ok(claim.score < 0.5, 'a namesake in another repository');
 });
 
+test('with no path, a few short lines are enough to keep the edited line out, even if it is there twice', async () => {
+  const above = '        self,\n        quay,\n        berth_map,\n        tide,\n';
+  const edited = '        pilot=NO_PILOT,';
+  const method = (name) => `    def ${name}(\n${above}${edited}\n    ):\n        berth_map.${name}(quay, tide)\n\n`;
+  const filler = Array.from({ length: 80 }, (_, number) => `    limit_${number} = ${number}\n`).join('');
+  const source = await indexed({ 'port.py': `class Port:\n${method('moor')}${filler}${method('cast_off')}` });
+  const { passages } = await ask(source, { prefix: `${above}        pil`, suffix: '' });
+  assert.deepEqual(passages.filter(({ text }) => text.includes(edited)), []);
+});
+
 test('an update redoes only what changed, and leaves an open index whole', async () => {
   const source = await indexed({ ...SHOP, ...modules(5) });
   const held = path.join(source.folder, 'held');
