@@ -192,12 +192,13 @@ static int start_job(struct evaluation *evaluation, struct err *err)
     return rc;
 }
 
-/* It waits for a refresh of its source, whose corpus and index would change under it. */
+/* It waits for its source's scan and index, which would be missing or change under it. */
 static void try_starting(struct evaluation *evaluation)
 {
     struct err err;
     const struct source *source = source_find(json_str(evaluation->order, "source", ""), &err);
-    if ((source && source_is_busy(source)) || (source && start_job(evaluation, &err) == 0))
+    if (source &&
+        (source_is_busy(source) || source->index.wanted || start_job(evaluation, &err) == 0))
         return;
     trouble_set(&evaluation->trouble, &err, NULL);
     finish(evaluation);

@@ -113,3 +113,10 @@ test('the page starts one, and shows the comparison', async (context) => {
   await assertAccessible(page, 'the comparison');
   assert.deepEqual(page.errors, []);
 });
+
+test('one that is asked for while its source is being added waits for the index', async () => {
+  const location = writeTree({ 'a.py': houseStyle(41), 'b.py': houseStyle(42) });
+  const { body: { name: source } } = await server.admin('POST', '/sources', { location, name: 'fresh' });
+  const { body: { name } } = await server.admin('POST', '/evaluations', { source, lines: 3, context_bytes: 100 });
+  await reach(server, 'evaluations', name, 'done');
+});
