@@ -7,6 +7,7 @@
 #include "lib/common/file.h"
 #include "lib/training/run.h"
 #include "webgui/core/config.h"
+#include "webgui/fleet/aliases.h"
 #include "webgui/fleet/deferred.h"
 #include "webgui/records/events.h"
 #include "webgui/store/db.h"
@@ -83,11 +84,12 @@ static void take_in(void *context)
     intake_work(&((struct change *)context)->intake);
 }
 
-/* `checked` goes on with the change, unless the model is not on disk. */
+/* `checked` goes on with the change, unless the model is not on disk or takes no adapter. */
 static void check_file(struct change *change, const struct model *model, loop_fn *checked)
 {
-    if (!model->card) {
+    if (!model->card)
         fleet_explain(model->name, &change->refusal);
+    if (!model->card || fleet_check_takes_adapters(model, &change->refusal) < 0) {
         loop_post(refuse, change);
         return;
     }
@@ -110,7 +112,7 @@ int adapters_check_name(const char *name, const char *model, struct err *err)
     if (adapter_check_name(name, err) < 0)
         return -1;
     char *id = xasprintf("%s:%s", model, name);
-    bool taken = adapters_find(name) || fleet_find(id);
+    bool taken = adapters_find(name) || fleet_find(id) || aliases_named(id);
     free(id);
     LIST_EACH (change, &additions, struct change, link)
         taken |= strcasecmp(change->name, name) == 0;
@@ -266,6 +268,10 @@ void adapters_roll_back(const char *model, adapters_done_fn *done, void *context
 {
     const struct model *known = fleet_find(model);
     struct change *change = change_new(NULL, known ? known->name : model, done, context);
+    if (known && fleet_check_takes_adapters(known, &change->refusal) < 0) {
+        loop_post(refuse, change);
+        return;
+    }
     err_set(&change->refusal, ERR_CONFLICT, "%s has no activation to roll back", change->model);
     change->stored = note_rolled_back;
     db_run("DELETE FROM activations WHERE id = (SELECT max(id) FROM activations WHERE model = ?) "

@@ -58,7 +58,7 @@ static void add_settings(struct json *settings)
 
 static void get_diagnostics(struct http_call *call)
 {
-    struct json *bundle = status_json(), *jobs = json_copy(json_get(bundle, "jobs"));
+    struct json *bundle = status_json(false), *jobs = json_copy(json_get(bundle, "jobs"));
     add_jobs(bundle, jobs);
     json_free(jobs);
     json_set(bundle, "events", events_json(SIZE_MAX));

@@ -21,7 +21,7 @@ static struct list watchers;
 static void send_status(struct feed *feed)
 {
     struct watcher *watcher = (struct watcher *)feed;
-    feed_send(feed, "status", status_json());
+    feed_send(feed, "status", status_json(http_caller(feed->call)->kind == CALLER_ADMIN));
     if (monotonic_ms() < watcher->activity_due_ms)
         return;
     watcher->activity_due_ms = monotonic_ms() + REFRESH_MS;

@@ -195,10 +195,9 @@ int order_read_embedding(const struct json *body, struct order *order, struct er
     if (order_read_inputs(body, "input", order_add(order, TASK_EMBED), err) < 0 ||
         order_choose(order, body, ROLE_EMBEDDING, err) < 0)
         return -1;
-    const struct card *card = order->model->card;
-    int dimensions = 0;
-    return json_read_int(body, "dimensions", 1, card ? card->shape.n_embedding : INT_MAX,
-                         &dimensions, err);
+    /* An endpoint's size is known only once it has passed its test batch. */
+    int most = models_card(order->model)->shape.n_embedding, dimensions = 0;
+    return json_read_int(body, "dimensions", 1, most ? most : INT_MAX, &dimensions, err);
 }
 
 int order_check_format(const struct task *task, const char *key, struct err *err)

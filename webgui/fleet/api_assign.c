@@ -143,7 +143,9 @@ static int add(struct proposal *proposal, struct err *err)
         return -1;
     struct model_options options = (member ? &member->assignment : &found->assignment)->options;
     unsigned text_roles = options.roles & ~ROLE_BIT(ROLE_EMBEDDING);
-    if (read_options(proposal->body, found->assignment.kind, &options, err) < 0)
+    const char *name = member ? member->model.name : found->assignment.name;
+    if (read_options(proposal->body, found->assignment.kind, &options, err) < 0 ||
+        upstream_check_engine(name, found->assignment.kind, options.engine, err) < 0)
         return -1;
     /* Adding a model again for another role gives it both. */
     if (options.roles && options.roles != ROLE_BIT(ROLE_EMBEDDING))
@@ -300,7 +302,8 @@ static int change(struct member *member, const struct json *body, struct err *er
 {
     const struct assignment *assignment = &member->assignment;
     struct model_options options = assignment->options;
-    if (!body || read_options(body, assignment->kind, &options, err) < 0)
+    if (!body || read_options(body, assignment->kind, &options, err) < 0 ||
+        upstream_check_engine(assignment->name, assignment->kind, options.engine, err) < 0)
         return -1;
     if (!str_eq(json_str(body, "name", assignment->name), assignment->name) ||
         !str_eq(json_str(body, "source", assignment->source), assignment->source))

@@ -253,8 +253,6 @@ static char *message_of(const struct member *member)
         if (is_troubled(member))
             buf_printf(&out, "; before that, %s", member->mishap.message);
     }
-    if (has_engine_error(member))
-        buf_printf(&out, "; its last error: %s", status->cause);
     add_retry_time(member, &out);
     return buf_detach(&out);
 }
@@ -281,6 +279,26 @@ static void set_known(struct json *json, const char *key, int64_t value)
     json_set(json, key, value > 0 ? json_new_int(value) : json_new_null());
 }
 
+/* The engine's own words may quote somebody's request, so `member_explain()` never has them. */
+static void add_engine_error(const struct member *member, const char *words, struct json *json)
+{
+    char *own = message_of(member), *message = xasprintf("%s; its last error: %s", own, words);
+    json_set_str(json, "message", message);
+    json_set_str(json, "error", words);
+    json_set_str(json, "error_code", err_code_name(member->model.status.code));
+    json_set_str(json, "cause", words);
+    free(message);
+    free(own);
+}
+
+void member_withhold_quotes(const struct member *member, struct json *json)
+{
+    if (has_engine_error(member))
+        add_engine_error(
+            member, "its engine has failed a request; `kennel status` gives an admin the words",
+            json);
+}
+
 static void add_standing(const struct member *member, struct json *json)
 {
     const struct model_status *status = &member->model.status;
@@ -297,13 +315,13 @@ static void add_standing(const struct member *member, struct json *json)
     set_known(json, "done_bytes", status->done_bytes);
     set_known(json, "total_bytes", status->total_bytes);
     json_set_str(json, "error",
-                 failed                     ? message
-                 : has_engine_error(member) ? status->cause
-                 : is_troubled(member)      ? member->mishap.message
-                                            : NULL);
-    json_set_str(json, "error_code",
-                 failed || has_engine_error(member) ? err_code_name(status->code) : NULL);
-    json_set_str(json, "cause", failed || has_engine_error(member) ? status->cause : NULL);
+                 failed                ? message
+                 : is_troubled(member) ? member->mishap.message
+                                       : NULL);
+    json_set_str(json, "error_code", failed ? err_code_name(status->code) : NULL);
+    json_set_str(json, "cause", failed ? status->cause : NULL);
+    if (has_engine_error(member))
+        add_engine_error(member, status->cause, json);
     set_known(json, "retry_after_s", status->retry_after_s);
     json_set_bool(json, "degraded", member_is_degraded(member));
     json_set(json, "notes", member_notes(member));

@@ -18,5 +18,7 @@ struct json *member_notes(const struct member *member);
 void member_add_remedy(const struct member *member, struct json *object);
 /* One of status.models[]. */
 struct json *member_to_json(const struct member *member);
+/* Takes another engine's last error out of that, since it may quote somebody's request. */
+void member_withhold_quotes(const struct member *member, struct json *json);
 /* "a, b" for a set of placement's tenants, which are the members in order; the caller frees it. */
 char *member_names(uint64_t tenants);

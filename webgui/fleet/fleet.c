@@ -200,11 +200,15 @@ int64_t fleet_busy_timeout_ms(const char *name)
     return own_ms == TIMEOUT_UNSET ? fleet_settings.busy_timeout_ms : own_ms;
 }
 
-void fleet_add_status(struct json *status)
+void fleet_add_status(struct json *status, bool with_quotes)
 {
     struct json *models = json_set_array(status, "models"), *jobs = json_set_array(status, "jobs");
     MEMBER_EACH(member)
-    json_push(models, member_to_json(member));
+    {
+        struct json *model = json_push(models, member_to_json(member));
+        if (!with_quotes)
+            member_withhold_quotes(member, model);
+    }
     JSON_EACH (job, run_folder_jobs())
         json_push(jobs, json_copy(job));
     json_set(status, "aliases", aliases_to_json());

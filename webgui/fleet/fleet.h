@@ -27,6 +27,8 @@ const struct model *fleet_find(const char *name);
  * with ERR_MODEL_NOT_FOUND, listing the names that exist, or with ERR_INVALID_REQUEST for a model
  * that cannot do that. */
 const struct model *fleet_resolve(const char *name, enum role role, struct err *err);
+/* ERR_CONFLICT for a model that another engine serves, since only Kennel's own applies adapters. */
+int fleet_check_takes_adapters(const struct model *model, struct err *err);
 /* Unloads a model that is serving, unless it is pinned or busy. Its next request loads it. */
 void fleet_release(const char *name);
 
@@ -49,8 +51,9 @@ int64_t fleet_busy_timeout_ms(const char *name);
 
 /* For the status and the metrics. */
 
-/* Adds "models", "jobs" and "devices". */
-void fleet_add_status(struct json *status);
+/* Adds "models", "jobs", "aliases", "devices" and "hosts". `with_quotes` is as for status_json().
+ */
+void fleet_add_status(struct json *status, bool with_quotes);
 /* Appends Prometheus text: phases, memory, degraded models and restarts. */
 void fleet_add_metrics(struct buf *out);
 /* Whether every assigned model has served or been evicted. */

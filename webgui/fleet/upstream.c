@@ -4,6 +4,7 @@
 
 #include "lib/card/endpoint.h"
 #include "lib/common/clock.h"
+#include "webgui/adapters/adapters.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/step.h"
 #include "webgui/fleet/worker.h"
@@ -42,21 +43,66 @@ static void make_up_card(struct member *member)
     member->model.card = card;
 }
 
+int fleet_check_takes_adapters(const struct model *model, struct err *err)
+{
+    if (model->engine == ENGINE_UPSTREAM)
+        return fail_as(err, ERR_CONFLICT,
+                       "an endpoint serves %s, and adapters need Kennel's own engine; choose a "
+                       "model that runs here",
+                       model->name);
+    if (model->engine == ENGINE_LLAMA_SERVER)
+        return fail_as(err, ERR_CONFLICT,
+                       "llama-server serves %s, and adapters need Kennel's own engine; `kennel "
+                       "model set %s --engine kennel` moves it there",
+                       model->name, model->name);
+    return 0;
+}
+
+static bool has_adapters(const struct model *model)
+{
+    for (size_t i = 0; i < adapters_count(); i++)
+        if (strcasecmp(adapters_at(i)->model, model->name) == 0)
+            return true;
+    return false;
+}
+
+static enum engine engine_for(const struct member *member)
+{
+    const struct model *model = &member->model;
+    if (member_is_endpoint(member))
+        return ENGINE_UPSTREAM;
+    if (member->assignment.options.engine != ENGINE_AUTO)
+        return member->assignment.options.engine;
+    if (!model->card || model->card->misfit == MISFIT_NONE)
+        return ENGINE_KENNEL;
+    /* A new card, as after a restore, must not take a model from the engine that its adapters need.
+     */
+    if (model->card->misfit != MISFIT_ARCHITECTURE && has_adapters(model))
+        return ENGINE_KENNEL;
+    return engine_choose(model->card, model->roles, has_llama_server());
+}
+
 void upstream_derive(struct member *member)
 {
-    struct model *model = &member->model;
-    enum engine wanted = member->assignment.options.engine;
+    enum engine engine = engine_for(member);
+    member->must_reload |=
+        engine != member->model.engine && member->tenant.residence != RESIDENCE_OUT;
+    member->model.engine = engine;
     member->tenant.weightless = member_is_endpoint(member);
-    if (member_is_endpoint(member)) {
-        model->engine = ENGINE_UPSTREAM;
+    if (member_is_endpoint(member))
         make_up_card(member);
-    } else if (wanted != ENGINE_AUTO) {
-        model->engine = wanted;
-    } else {
-        bool must_choose = model->card && model->card->misfit != MISFIT_NONE;
-        model->engine = must_choose ? engine_choose(model->card, model->roles, has_llama_server())
-                                    : ENGINE_KENNEL;
-    }
+}
+
+int upstream_check_engine(const char *model, enum model_source_kind kind, enum engine wanted,
+                          struct err *err)
+{
+    const struct adapter *active = adapters_active(model);
+    if (!active || (kind != SOURCE_UPSTREAM && wanted != ENGINE_LLAMA_SERVER))
+        return 0;
+    return fail_as(err, ERR_CONFLICT,
+                   "the adapter %s is active on %s, and only Kennel's own engine applies it; roll "
+                   "it back first",
+                   active->name, active->model);
 }
 
 void upstream_add_arguments(const struct member *member, struct json *arguments)

@@ -8,6 +8,9 @@ bool member_is_endpoint(const struct member *member);
 
 /* Sets the member's engine, and makes up an endpoint's card. */
 void upstream_derive(struct member *member);
+/* Refuses a source or an engine under which every request for that name would fail. */
+int upstream_check_engine(const char *model, enum model_source_kind kind, enum engine wanted,
+                          struct err *err);
 /* Adds what kennel-upstream needs beyond kennel-infer's arguments. */
 void upstream_add_arguments(const struct member *member, struct json *arguments);
 /* Starts the worker of an endpoint that is wanted. */

@@ -17,14 +17,14 @@
 
 #define EVENTS_IN_STATUS 30
 
-struct json *status_json(void)
+struct json *status_json(bool with_quotes)
 {
     struct json *status = json_new_object();
     json_set_str(status, "version", KENNEL_VERSION);
     json_set_str(status, "url", server_public_url());
     json_set_int(status, "time_ms", wall_ms());
     json_set_bool(status, "ready", fleet_ready());
-    fleet_add_status(status);
+    fleet_add_status(status, with_quotes);
     tuning_add_status(status);
     json_set(status, "adapters", adapters_to_json());
     json_set(status, "warnings", warnings_json());
@@ -34,7 +34,7 @@ struct json *status_json(void)
 
 static void get_status(struct http_call *call)
 {
-    http_reply_json(call, 200, status_json());
+    http_reply_json(call, 200, status_json(http_caller(call)->kind == CALLER_ADMIN));
 }
 
 static void get_activity(struct http_call *call)

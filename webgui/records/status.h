@@ -3,7 +3,8 @@
 
 #include "webgui/http/route.h"
 
-/* What GET /admin/api/status answers. */
-struct json *status_json(void);
+/* What GET /admin/api/status answers. `with_quotes` is for admins' eyes alone: it adds the words
+ * of another engine's last error, which may quote a request and the passages in it. */
+struct json *status_json(bool with_quotes);
 
 extern const struct route status_routes[];

@@ -69,7 +69,9 @@ static const struct model *choose_model(const struct json *body, struct err *err
         fleet_explain(model->name, err);
         return NULL;
     }
-    return model && run_check_model(model->card, err) == 0 ? model : NULL;
+    if (!model || fleet_check_takes_adapters(model, err) < 0)
+        return NULL;
+    return run_check_model(model->card, err) == 0 ? model : NULL;
 }
 
 static int read_numbers(const struct json *body, struct run_settings *settings, struct err *err)

@@ -1,0 +1,113 @@
+// Where aliases and other engines meet adapters, sources, viewers and Refact.
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { answers, EndpointMock } from '../../support/endpoint-mock.js';
+import { importAdapter, loraFile } from '../../support/lora.js';
+import { payroll } from '../../support/repositories.js';
+import { Server, tinyModel, until } from '../../support/server.js';
+import { QUICK, succeed } from '../../support/tuning.js';
+import {
+  add, assertError, assertOk, change, chat, complete, modelOf, named, serve, untilModel, untilPhase,
+} from '../fleet/helpers.js';
+
+const FOREIGN = '{% for m in messages %}[{{ m.role }}] {{ m.content }}\n{% endfor %}[assistant] ';
+const viewer = { headers: { 'x-forwarded-user': 'vera', 'x-forwarded-groups': 'ops' } };
+let server, mock;
+before(async () => {
+  const args = ['--trusted-proxy', '127.0.0.1', '--viewer-group', 'ops', '--threads', '1'];
+  mock = await EndpointMock.start();
+  server = await Server.ready({ models: [tinyModel('own', '--fim')], args });
+  await add(server, mock.url, { name: 'remote' });
+  await succeed(server, 'source', 'add', payroll(30), '--wait');
+  await untilPhase(server, 'remote', 'serving');
+});
+after(async () => {
+  mock.close();
+  await server.stop();
+});
+
+test('an endpoint\'s error that quotes a prompt reaches admins, but no viewer and no bug report', async () => {
+  mock.next.push((reply, { body }) => answers(500, { error: { message: body.messages[0].content } })(reply));
+  const messages = [{ role: 'user', content: 'The executive bonus in @payroll?' }];
+  await assertError(chat(server, 'remote', { messages }), 502, /seniority_years/);
+  assert.match((await untilModel(server, 'remote', ({ error }) => error)).error, /seniority_years/);
+
+  const shown = await server.call('/admin/api/status', viewer);
+  assert.equal(named(shown.body.models, 'remote').error_code, 'upstream_error');
+  let live = '';
+  for await (const chunk of (await server.fetch('/admin/api/live', viewer)).body) {
+    live += Buffer.from(chunk);
+    if (live.includes('event: activity')) break;
+  }
+  for (const text of [shown.text, live, (await server.admin('GET', '/diagnostics')).text, server.output]) {
+    assert.match(text, /has failed a request/);
+    assert.doesNotMatch(text, /seniority_years/);
+  }
+});
+
+test('/ready, which anyone may ask, does not give the address of an endpoint that is lost', async () => {
+  mock.close();
+  await assertError(chat(server, 'remote'), 502, /cannot reach/);
+  await untilPhase(server, 'remote', 'waiting');
+  const { message } = named((await server.call('/ready')).body.models, 'remote');
+  await mock.listen();
+  assert.match(message, /for its endpoint to answer again/);
+  assert.doesNotMatch(message, /127\.0\.0\.1/);
+});
+
+test('an alias says that its adapter is gone, and no adapter takes an alias\'s name', async () => {
+  await importAdapter(server, 'own', 'brief', loraFile());
+  await assertOk(server.admin('PUT', '/aliases/team', { target: 'own:brief' }));
+  await assertOk(server.admin('DELETE', '/adapters/brief'));
+  assert.match(named((await server.status()).aliases, 'team').error, /own has no adapter "brief"/);
+
+  await assertOk(server.admin('PUT', '/aliases/own:next', { target: 'own' }));
+  await assertError(server.admin('POST', '/adapters', { name: 'next', model: 'own', path: loraFile() }), 409, /taken/);
+  for (const name of ['team', 'own:next']) await assertOk(server.admin('DELETE', `/aliases/${name}`));
+});
+
+test('no change leaves an active adapter on an engine that would refuse every request', async () => {
+  const moveTo = (engine) => server.admin('PATCH', '/models/own', { engine });
+  await importAdapter(server, 'own', 'house', loraFile());
+  await assertOk(server.admin('POST', '/adapters/house/activate'));
+  await assertError(moveTo('llama-server'), 409, /house is active on own/);
+  await assertOk(server.admin('POST', '/models/own/deactivate'));
+  await assertOk(moveTo('llama-server'));
+  await assertError(server.admin('POST', '/adapters/house/activate'), 409, /--engine kennel/);
+  await assertError(server.admin('POST', '/models/own/rollback'), 409, /--engine kennel/);
+  await assertError(server.admin('POST', '/runs', { ...QUICK, model: 'own' }), 409, /--engine kennel/);
+  await assertError(server.admin('POST', '/runs', { ...QUICK, model: 'remote' }), 409, /an endpoint serves remote/);
+
+  await assertOk(moveTo(null));
+  await assertOk(server.admin('POST', '/models/own/rollback'));
+  await assertOk(server.admin('DELETE', '/models/own'));
+  await assertError(server.admin('POST', '/models', { source: mock.url, name: 'own' }), 409, /house is active on own/);
+});
+
+test('a model that has adapters is not moved to llama-server unasked', async () => {
+  await add(server, tinyModel('tuned', '--template', FOREIGN), { roles: ['completion'], context: 512 });
+  await untilPhase(server, 'tuned', 'serving');
+  await importAdapter(server, 'tuned', 'habits', loraFile());
+  await assertOk(server.admin('POST', '/adapters/habits/activate'));
+  await change(server, 'tuned', { roles: ['completion', 'chat'] });
+  assert.equal((await modelOf(server, 'tuned')).engine, 'kennel');
+  await untilPhase(server, 'tuned', 'serving');
+  assert.equal((await assertOk(complete(server, 'tuned'))).model, 'tuned:habits');
+});
+
+test('with only endpoints, Refact is told why it has none, and "dimensions" waits for the test batch', async (t) => {
+  const own = await serve(t, {});
+  const held = [];
+  mock.next.push((...call) => held.push(call));
+  await add(own, mock.url, { name: 'vectors', roles: ['embedding'] });
+  await until('the test batch', () => held.length);
+  const asked = own.post('/v1/embeddings', { input: 'a', dimensions: 2 });
+  let hasEnded = false;
+  asked.finally(() => hasEnded = true);
+  await until('the request to wait', async () => hasEnded || (await modelOf(own, 'vectors')).busy);
+  mock.usual(...held[0]);
+  assert.equal((await assertOk(asked)).data[0].embedding.length, 2);
+
+  await add(own, mock.url, { name: 'talker' });
+  await assertError(own.call('/refact-caps'), 404, /needs a model's tokenizer/);
+});
