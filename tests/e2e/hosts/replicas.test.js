@@ -189,3 +189,15 @@ test('a host is planned by its own GPUs, and a failure on the only host is the m
   await press(server, (await modelOf(server, 'tiny')).action);
   await server.untilReady();
 });
+
+test('a host keeps its worker while the whole server restarts', async (t) => {
+  const first = await serveForHosts(t, { models: [tiny] });
+  const port = portOf(first);
+  const worker = await scriptedHost(t, first.url, 'a');
+  await first.untilReady();
+  await first.stop();
+  const second = await serveForHosts(t, { models: [tiny], data: first.data, args: ['--port', `${port}`] });
+  await second.untilReady();
+  assert.equal(await textOf(complete(second)), 'a');
+  assert.equal(worker.children.length, 1);
+});
