@@ -32,7 +32,8 @@ export const backup = {
     fs.mkdirSync(folder);
     const { code } = await injector.during(() => injector.run('kennel', ['backup', `${folder}/monday`]));
     assert.deepEqual(stateOf(injector.data), before);
-    if (code !== 'SIGKILL') assert.equal(fs.existsSync(`${folder}/monday`), code === 0);
+    // Unless it died, or could not even remove a backup that it had failed to sync.
+    if (code === 0 || injector.mode === 'once') assert.equal(fs.existsSync(`${folder}/monday`), code === 0);
 
     await injector.succeed('kennel', ['backup', `${folder}/tuesday`]);
     for (const name of fs.readdirSync(folder)) {
