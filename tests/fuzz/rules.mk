@@ -27,7 +27,7 @@ $(FUZZ)/obj/%.o: %.c $(ENGINE)/stamp
 # objects go first, so that their definitions replace the product's.
 $(FUZZ_PROGRAMS): $(call archives_of,lib/kernels lib/common)
 	$(call say,LINK,$@)$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $(filter $(FUZZ)/obj/tests/%,$^) \
-		$(filter-out $(FUZZ)/obj/tests/%,$^) -Wl,--allow-multiple-definition \
+		$(filter-out $(FUZZ)/obj/tests/% %.a,$^) $(filter %.a,$^) -Wl,--allow-multiple-definition \
 		-Wl,--as-needed,--wrap=cJSON_GetObjectItemCaseSensitive \
 		$(filter-out -fopenmp,$(TEST_LIBS)) -lcjson -lm
 

@@ -25,6 +25,10 @@ const counted = {
   'Prompts in one `/v1/completions`': (count) => complete({ prompt: list(count, 'a') }),
   'Inputs to embed': (count) => ['/v1/embeddings', { input: list(count, 'a') }],
   Messages: (count) => ['/apply-template', { messages: list(count, { role: 'user', content: 'a' }) }],
+  'Items in the `input` of `/v1/responses`': (count) => ['/v1/responses', {
+    max_output_tokens: 1,
+    input: [...list(count - 1, { type: 'reasoning', summary: [] }), { role: 'user', content: 'a' }],
+  }],
   'Snippets from other files': (count) => ['/infill', {
     input_prefix: 'a', input_suffix: '', n_predict: 1,
     input_extra: list(count, (i) => ({ filename: `${i}`, text: 'b' })),
