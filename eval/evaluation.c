@@ -43,14 +43,17 @@ static void add_group_figures(struct json *entry, const struct sitting *sitting,
         return;
     struct comparison change = figures_compare(sitting, 0, contestant, group);
     struct json *figures = json_set_object(entry, group_names[group]);
+    bool has_losses = sitting_has_losses(sitting);
     for (enum measure measure = 0; measure < N_MEASURES; measure++) {
+        if (measure == MEASURE_LOSS && !has_losses)
+            continue;
         own.differences[measure].low = MAX(own.differences[measure].low, 0);
         struct json *figure =
             json_set(figures, measure_names[measure], interval_to_json(own.differences[measure]));
         if (contestant > 0)
             json_set(figure, "change", interval_to_json(change.differences[measure]));
     }
-    if (contestant > 0 && group == GROUP_ALL) {
+    if (contestant > 0 && group == GROUP_ALL && has_losses) {
         struct judgement judgement = eval_judge(&change);
         json_set_str(entry, "verdict", judgement.word);
         json_set_str(entry, "reason", judgement.reason);

@@ -72,6 +72,7 @@ static struct attempt mark(const struct json *reply, const struct question *ques
     char *expected = copy_trimmed(question->file->text + hole.start, hole.end - hole.start);
     struct attempt attempt = {
         .text = xstrdup(text),
+        .lacks_loss = json_type(json_get(reply, "loss")) != JSON_NUMBER,
         .n_tokens = (int)json_int(reply, "tokens", 0),
         .latency_ms = json_number(reply, "latency_ms", 0),
         .retrieval_ms = json_number(reply, "retrieval_ms", 0),

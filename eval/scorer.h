@@ -13,7 +13,8 @@ struct contestant {
 };
 
 struct attempt {
-    char *text; /* the suggestion, which the caller frees */
+    char *text;      /* the suggestion, which the caller frees */
+    bool lacks_loss; /* only Kennel's own engine gives one */
     int n_tokens, n_needs_met;
     double latency_ms, retrieval_ms; /* the first includes the second */
     double values[N_MEASURES];

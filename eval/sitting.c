@@ -156,6 +156,14 @@ static int choose_lines(const struct sitting_plan *plan, struct sitting *sitting
     return 0;
 }
 
+bool sitting_has_losses(const struct sitting *sitting)
+{
+    for (size_t i = 0; i < sitting->exam.count * sitting->n_contestants; i++)
+        if (sitting->attempts[i].lacks_loss)
+            return false;
+    return true;
+}
+
 static int sit(const struct sitting_plan *plan, struct server_client *server,
                struct sitting *sitting, struct err *err)
 {
@@ -166,7 +174,12 @@ static int sit(const struct sitting_plan *plan, struct server_client *server,
         return -1;
     sitting->attempts =
         xcalloc(sitting->exam.count * sitting->n_contestants, sizeof *sitting->attempts);
-    return ask_all(plan, server, sitting, err);
+    if (ask_all(plan, server, sitting, err) < 0)
+        return -1;
+    if (!plan->source && !sitting_has_losses(sitting))
+        return fail_invalid(err, "a verdict needs each line's loss, which only Kennel's own engine "
+                                 "gives; `kennel eval` compares any models");
+    return 0;
 }
 
 int sitting_run(const struct sitting_plan *plan, struct sitting *sitting, struct err *err)

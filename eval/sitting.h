@@ -38,6 +38,9 @@ struct sitting {
 int sitting_run(const struct sitting_plan *plan, struct sitting *sitting, struct err *err);
 void sitting_release(struct sitting *sitting);
 
+/* Whether every contestant has a loss for every line. */
+bool sitting_has_losses(const struct sitting *sitting);
+
 /* By contestant. */
 static inline struct attempt *sitting_attempts(const struct sitting *sitting, size_t question)
 {

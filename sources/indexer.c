@@ -176,9 +176,8 @@ int indexer_update(const char *folder, struct scan_report *report, struct index_
     char *scratch = xasprintf("%s/tagging", folder);
     struct update update = {xasprintf("%s/" SOURCE_INDEX, folder), .tagger = {scratch, NULL},
                             .report = report};
-    file_remove_tree(scratch, &(struct err){0}); /* a job that was killed leaves copies of code */
-    file_remove_tree(scratch,
-                     err); /* a killed job's copies may be of files that are now rejected */
+    /* A killed job's copies may be of files that are now rejected. */
+    file_remove_tree(scratch, &(struct err){0});
     int rc = corpus_open(corpus_path, &update.corpus, err);
     if (rc == 0)
         rc = update_index(&update, state, err);

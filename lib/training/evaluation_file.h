@@ -15,7 +15,8 @@
  *                 GROUP: {MEASURE: {"mean", "low", "high", "change"?: {"mean", "low", "high"}}}}],
  *    "examples": [{"path", "line", "before", "expected", "after", "suggestions": one an entry}]}
  * A GROUP is "all", "cross_file" (lines that use a name defined in another file) or "other", and is
- * left out if it has no line. The measures are the verdict's. A change is from the first entry. */
+ * left out if it has no line. The measures are the verdict's. A change is from the first entry.
+ * If any model is another engine's, no entry has a "loss" or a verdict. */
 #pragma once
 
 #include "lib/training/verdict_file.h"

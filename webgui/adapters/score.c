@@ -1,7 +1,8 @@
 /* The routes of kennel-eval. A line is scored by two fills with one prompt, built as for an editor:
  * the first gives the suggestion and is timed, and the second, from that cache, the true line's
  * loss. They have the lowest priority, and are no part of anyone's usage. With a "source", the
- * prompt has what retrieval finds there in files other than the line's own. */
+ * prompt has what retrieval finds there in files other than the line's own. Another engine gives
+ * no loss, and so gets only the first. */
 #include "webgui/adapters/adapters.h"
 
 #include "lib/common/clock.h"
@@ -20,7 +21,7 @@ struct scoring {
     struct http_call *call;
     char model[128];
     struct task task; /* until it is submitted with the true line */
-    char *line;
+    char *line;       /* NULL where no loss can be had */
     struct retrieval retrieval;
     int64_t began_us, latency_us;
     struct run *run;
@@ -41,13 +42,14 @@ static void scoring_free(void *context)
 
 static struct json *describe_score(const struct scoring *scoring)
 {
-    const struct choice *suggested = &scoring->answer.choices[0], *scored = suggested + 1;
+    const struct choice *suggested = &scoring->answer.choices[0];
+    const struct json *tokens = scoring->line ? suggested[1].logprobs : NULL;
     double loss = 0;
-    JSON_EACH (token, scored->logprobs)
+    JSON_EACH (token, tokens)
         loss += MIN(-json_number(token, "logprob", -MAX_TOKEN_LOSS), MAX_TOKEN_LOSS);
     struct json *body = json_new_object();
-    json_set_number(body, "loss", loss);
-    json_set_int(body, "tokens", (int64_t)json_count(scored->logprobs));
+    json_set(body, "loss", scoring->line ? json_new_number(loss) : NULL);
+    json_set_int(body, "tokens", (int64_t)json_count(tokens));
     json_set_str(body, "text", buf_str(&suggested->text));
     json_set_bool(body, "stopped", suggested->reason == FINISH_END);
     json_set_number(body, "latency_ms", (double)scoring->latency_us / 1000);
@@ -75,8 +77,10 @@ static void receive(void *context, const struct result *result)
     if (!result_is_last(result))
         return;
     scoring->run = NULL;
-    if (result->type == RESULT_DONE && scoring->answer.n_choices == 1) {
+    bool has_suggested = result->type == RESULT_DONE && scoring->answer.n_choices == 1;
+    if (has_suggested)
         scoring->latency_us = monotonic_us() - scoring->began_us;
+    if (has_suggested && scoring->line) {
         scoring->task.reference = xstrdup(scoring->line);
         submit(scoring, &scoring->task);
         return;
@@ -147,7 +151,7 @@ static void post_score(struct http_call *call)
     scoring->call = call;
     STR_COPY(scoring->model, model->name);
     scoring->task = line_task(body, adapter);
-    scoring->line = xstrdup(json_str(body, "line", ""));
+    scoring->line = model->engine == ENGINE_KENNEL ? xstrdup(json_str(body, "line", "")) : NULL;
     scoring->retrieval.source = json_str(body, "source", NULL);
     scoring->retrieval.without_file = json_str(body, "path", NULL);
     scoring->began_us = monotonic_us();

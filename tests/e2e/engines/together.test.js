@@ -111,3 +111,14 @@ test('with only endpoints, Refact is told why it has none, and "dimensions" wait
   await add(own, mock.url, { name: 'talker' });
   await assertError(own.call('/refact-caps'), 404, /needs a model's tokenizer/);
 });
+
+test('an endpoint is evaluated beside a local model, without the loss that it cannot give', async () => {
+  const options = ['--retrieval', 'off', '--lines', '3', '--context-bytes', '100'];
+  const printed = await succeed(server, 'eval', 'payroll', '--model', 'tuned:base', '--model', 'remote', ...options);
+  assert.match(printed, /remote:base/);
+  const { entries, examples } = (await server.admin('GET', '/evaluations/eval-1')).body.result;
+  assert.equal(examples[0].suggestions[1], 'pass');
+  assert.deepEqual(entries.map(({ all, verdict }) => [all.loss, verdict]), Array(2).fill([undefined, undefined]));
+  assert.equal(entries[1].all.exact_match.mean, 0);
+  assert.ok(entries[1].all.edit_similarity.mean > 0);
+});
