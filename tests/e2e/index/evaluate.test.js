@@ -7,7 +7,7 @@ import { importAdapter, loraFile } from '../../support/lora.js';
 import { Server, tinyModel } from '../../support/server.js';
 import { houseStyle, reach, succeed } from '../../support/tuning.js';
 
-const OPTIONS = { args: ['--threads', '1'] };
+const OPTIONS = { args: ['--threads', '1'], models: [tinyModel('tiny', '--fim')] };
 const SHORT = ['--lines', '12', '--context-bytes', '100'];
 let server;
 
@@ -15,7 +15,7 @@ const evaluate = async (...args) => JSON.parse(await succeed(server, 'eval', ...
 const contestants = ({ entries }) => entries.map(({ model, retrieval }) => `${model} ${retrieval}`);
 
 before(async () => {
-  server = await Server.ready({ ...OPTIONS, models: [tinyModel('tiny', '--fim')] });
+  server = await Server.ready(OPTIONS);
   const part = (seed) => [`part_${seed}.py`, houseStyle(seed).replaceAll('zorblax.fetch', 'fetch_from_depot')];
   const parts = Object.fromEntries(Array.from({ length: 30 }, (_, seed) => part(seed)));
   const depot = 'def fetch_from_depot(key):\n    return open(key).read()\n';
