@@ -76,9 +76,9 @@ struct lifecycle {
     enum life_sequel sequel;
     int crashes, restarts;
     int64_t started_ms, running_since_ms;
-    int64_t progress_ms; /* NEVER while the stall clock is stopped */
+    int64_t progress_ms;  /* NEVER while the stall clock is stopped */
     int64_t suspended_ms; /* NEVER unless a signal has stopped it */
-    int64_t alarm_ms;    /* when to kill, to retry or to start the next period */
+    int64_t alarm_ms;     /* when to kill, to retry or to start the next period */
 };
 
 extern const char *const life_state_names[N_LIFE_STATES];
