@@ -4,9 +4,8 @@ import { h, render } from '../lib/dom.js';
 import { ago, duration, percent } from '../lib/format.js';
 import { live, withStatus } from '../lib/live.js';
 import { button, confirmFirst, dialog, failure } from '../parts/actions.js';
-import { badge, field, muted, progressBar, row, section, select, table } from '../parts/widgets.js';
+import { badge, check, field, muted, progressBar, row, section, select, table } from '../parts/widgets.js';
 import { resultView } from './evaluate-result.js';
-import { check } from './finetune-start.js';
 
 const DEFAULT_LINES = 300;
 /** @type {Record<Evaluation['state'], import('../parts/widgets.js').Tone>} */

@@ -5,7 +5,9 @@ import { ago, bytes, count, duration, sentence } from '../lib/format.js';
 import { withStatus } from '../lib/live.js';
 import { button, confirmFirst, copyButton, dialog } from '../parts/actions.js';
 import { upload } from '../parts/upload.js';
-import { badge, codeBlock, field, notice, progressBar, prose, row, section, select, table } from '../parts/widgets.js';
+import {
+  badge, codeBlock, field, nameInput, notice, progressBar, prose, row, section, select, table,
+} from '../parts/widgets.js';
 import { scanDialog } from './finetune-scan.js';
 import { accessFields } from './sources-access.js';
 
@@ -29,11 +31,10 @@ async function addArchive(file, limit, region) {
 
 /** @param {Source} [source] */
 function gitFields(source) {
-  const plain = { spellcheck: 'false', autocapitalize: 'off' };
-  const branch = h('input', { ...plain, value: source?.branch });
+  const branch = nameInput({ value: source?.branch });
   const token = h('input', { type: 'password', autocomplete: 'off', placeholder: source?.has_token && 'Unchanged' });
-  const username = h('input', { ...plain, value: source?.username });
-  const hostKey = h('input', { ...plain, value: source?.host_key, placeholder: 'ssh-ed25519 AAAA…' });
+  const username = nameInput({ value: source?.username });
+  const hostKey = nameInput({ value: source?.host_key, placeholder: 'ssh-ed25519 AAAA…' });
   const changed = (/** @type {HTMLInputElement} */ input) =>
     input.value === input.defaultValue ? undefined : input.value.trim();
   return {
@@ -61,7 +62,7 @@ function scheduleSelect(chosenMs) {
 
 /** @param {Source} [source] the one to change */
 export function sourceDialog(source) {
-  const location = h('input', { spellcheck: 'false', autocapitalize: 'off' });
+  const location = nameInput();
   const archive = h('input', { type: 'file' });
   const [git, schedule, progress] = [gitFields(source), scheduleSelect(source?.refresh_every_ms ?? 0), h('div')];
   const access = source ? undefined : accessFields();

@@ -4,7 +4,7 @@ import { h, render } from '../lib/dom.js';
 import { bytes, count, plural, sentence } from '../lib/format.js';
 import { live } from '../lib/live.js';
 import { dialog, failure } from '../parts/actions.js';
-import { field, muted, notice, prose, select } from '../parts/widgets.js';
+import { check, field, muted, notice, prose, select } from '../parts/widgets.js';
 import { REPEAT_WARNING } from './finetune-adapters.js';
 
 const DEFAULT_MINUTES = 20;
@@ -20,12 +20,6 @@ function planView(plan) {
     plan.warning && notice('warn', sentence(plan.warning)),
   ];
 }
-
-/**
- * @param {HTMLInputElement} box
- * @param {string} label
- */
-export const check = (box, label) => h('label', { class: 'check' }, box, label);
 
 export function startDialog() {
   const { models = [], sources = [] } = live.status ?? {};

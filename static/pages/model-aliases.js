@@ -4,8 +4,7 @@ import { h } from '../lib/dom.js';
 import { sentence } from '../lib/format.js';
 import { live } from '../lib/live.js';
 import { button, confirmFirst, dialog } from '../parts/actions.js';
-import { badge, field, muted, prose, row, select, table } from '../parts/widgets.js';
-import { nameInput } from './model-endpoint.js';
+import { badge, field, muted, nameInput, prose, row, select, table } from '../parts/widgets.js';
 
 const routeOf = (/** @type {string} */ name) => `/aliases/${encodeURIComponent(name)}`;
 

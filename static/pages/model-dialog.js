@@ -5,7 +5,7 @@ import { bytes, count, duration, sentence } from '../lib/format.js';
 import { live } from '../lib/live.js';
 import { dialog, failure } from '../parts/actions.js';
 import { memoryBar } from '../parts/memory-bar.js';
-import { badge, field, muted, prose, row, select } from '../parts/widgets.js';
+import { badge, check, field, muted, nameInput, prose, row, select } from '../parts/widgets.js';
 
 const PAUSE_MS = 250;
 const MINUTE_MS = 60_000;
@@ -83,7 +83,7 @@ function devicePicker(chosen) {
       'fieldset',
       { oninput: exclude },
       h('legend', null, 'Devices ', muted('(with none ticked, Kennel chooses)')),
-      boxes.map((box, place) => h('label', { class: 'check' }, box, choices[place][1])),
+      boxes.map((box, place) => check(box, choices[place][1])),
     ),
     read: () => boxes.filter((box) => box.checked).map((box) => box.value),
   };
@@ -111,7 +111,7 @@ function optionFields(options) {
         field('Engine', engine),
       ),
       devices.element,
-      h('label', { class: 'check' }, pinned, 'Pinned: never evicted to make room for another'),
+      check(pinned, 'Pinned: never evicted to make room for another'),
     ],
     read: () => ({
       roles: /** @type {Role[]} */ (roles.value.split(',').filter(Boolean)),
@@ -129,12 +129,7 @@ function optionFields(options) {
  * @returns {Promise<boolean>}
  */
 export function modelDialog({ model, source: suggested }) {
-  const source = h('input', {
-    required: true,
-    value: model?.source ?? suggested,
-    spellcheck: 'false',
-    autocapitalize: 'off',
-  });
+  const source = nameInput({ required: true, value: model?.source ?? suggested });
   const options = optionFields(model?.options);
   const plan = h('div', { class: 'plan stack', 'aria-live': 'polite' });
   const body = () => ({ source: source.value.trim(), name: model?.name, ...options.read() });

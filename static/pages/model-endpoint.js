@@ -2,7 +2,7 @@
 import { api } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { dialog } from '../parts/actions.js';
-import { field, select } from '../parts/widgets.js';
+import { check, field, nameInput, select } from '../parts/widgets.js';
 
 /** @type {[string, string][]} */
 const ROLES = [
@@ -22,9 +22,6 @@ const FAMILIES = [
   ['codestral', 'Codestral'],
 ];
 
-/** @param {Record<string, any>} attributes */
-export const nameInput = (attributes) => h('input', { spellcheck: 'false', autocapitalize: 'off', ...attributes });
-
 /**
  * @param {Model} [model]
  * @returns {{ elements: import('../lib/dom.js').Child, read: () => object }}
@@ -42,7 +39,7 @@ function endpointFields(model) {
     elements: [
       field('Its name for the model', theirName, 'May be empty if it lists only one.'),
       field('API key', key, hasKey ? 'A key is set; leave this empty to keep it.' : 'It is never shown again.'),
-      hasKey && h('label', { class: 'check' }, forget, 'Forget the key'),
+      hasKey && check(forget, 'Forget the key'),
       h('div', { class: 'columns' }, field('Role', roles), field('Context, in tokens', context)),
       h('div', { class: 'columns' }, field('Requests at once', parallel), field('FIM markers', family)),
     ],
@@ -68,7 +65,7 @@ export function endpointDialog(model) {
     return dialog({ title: `Settings of ${model.name}`, verb: 'Save', submit }, h('div', { class: 'stack' }, elements));
   }
   const url = nameInput({ type: 'url', required: true, placeholder: 'http://gpu-box:8000/v1' });
-  const name = nameInput({});
+  const name = nameInput();
   const submit = () => api('POST', '/models', { source: url.value.trim(), name: name.value.trim() || null, ...read() });
   return dialog(
     { title: 'Add an endpoint', verb: 'Add', submit },

@@ -5,7 +5,7 @@ import { bytes } from '../lib/format.js';
 import { withStatus } from '../lib/live.js';
 import { button, confirmFirst, dialog, fetched, keepFresh } from '../parts/actions.js';
 import { isOnItsWay, modelCard } from '../parts/model-card.js';
-import { badge, card, empty, field, muted, row, section, table } from '../parts/widgets.js';
+import { badge, card, check, empty, field, muted, row, section, table } from '../parts/widgets.js';
 import { aliasDialog, aliasTable } from './model-aliases.js';
 import { fitBadge, modelDialog } from './model-dialog.js';
 import { endpointDialog } from './model-endpoint.js';
@@ -25,7 +25,7 @@ function remove(model) {
     { title, verb: downloading ? 'Stop downloading' : 'Remove', submit },
     h('p', null, downloading ? 'What is kept lets it resume later.' : 'Requests for it will be refused.'),
     !model.endpoint
-    && h('label', { class: 'check' }, files, 'Also delete what Kennel downloaded. Your own files are never deleted.'),
+    && check(files, 'Also delete what Kennel downloaded. Your own files are never deleted.'),
   );
 }
 

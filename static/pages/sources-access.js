@@ -2,7 +2,7 @@
 import { api } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
 import { dialog, failure } from '../parts/actions.js';
-import { field, muted, select } from '../parts/widgets.js';
+import { check, field, muted, select } from '../parts/widgets.js';
 
 /** @param {Source} [source] */
 export function accessFields(source) {
@@ -25,7 +25,7 @@ export function accessFields(source) {
     boxes = reply.keys.map(({ name }) => {
       return h('input', { type: 'checkbox', value: name, checked: source?.keys.includes(name) });
     });
-    keys.append(...boxes.map((box) => h('label', { class: 'check' }, box, box.value)));
+    keys.append(...boxes.map((box) => check(box, box.value)));
     if (boxes.length === 0) keys.append(muted('There are no keys yet. The Team page makes them.'));
   }, (error) => render(keys, failure(error)));
   showKeys();

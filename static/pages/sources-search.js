@@ -4,7 +4,7 @@ import { h, render } from '../lib/dom.js';
 import { duration, plural } from '../lib/format.js';
 import { failure } from '../parts/actions.js';
 import { passageView } from '../parts/passages.js';
-import { card, muted, section } from '../parts/widgets.js';
+import { card, muted, nameInput, section } from '../parts/widgets.js';
 
 const PAUSE_MS = 200;
 const LIMIT = 20;
@@ -21,13 +21,7 @@ function outcome({ passages, sources, took_ms: tookMs }) {
 
 /** @param {AbortSignal} signal */
 export function searchSection(signal) {
-  const words = h('input', {
-    type: 'search',
-    'aria-label': 'Search the code',
-    placeholder: 'A name, or some words',
-    spellcheck: 'false',
-    autocapitalize: 'off',
-  });
+  const words = nameInput({ type: 'search', 'aria-label': 'Search the code', placeholder: 'A name, or some words' });
   const where = h('select', { 'aria-label': 'Source to search' }, h('option', { value: '' }, 'All sources'));
   const [status, results] = [h('div', { role: 'status' }), h('div', { class: 'found' })];
   let [pause, asking] = [0, new AbortController()];

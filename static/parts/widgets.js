@@ -71,6 +71,18 @@ export function field(label, control, hint) {
 }
 
 /**
+ * @param {HTMLInputElement} box
+ * @param {string} label
+ */
+export const check = (box, label) => h('label', { class: 'check' }, box, label);
+
+/**
+ * For a name or an address, which a browser should not correct.
+ * @param {Record<string, any>} [attributes]
+ */
+export const nameInput = (attributes) => h('input', { spellcheck: 'false', autocapitalize: 'off', ...attributes });
+
+/**
  * @param {[value: string, label: string][]} options
  * @param {Record<string, any>} [attributes]
  * @param {string} [chosen]
