@@ -6,9 +6,9 @@
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
 #include "lib/training/run.h"
+#include "webgui/core/background.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/aliases.h"
-#include "webgui/fleet/deferred.h"
 #include "webgui/records/events.h"
 #include "webgui/store/db.h"
 

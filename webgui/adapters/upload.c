@@ -3,8 +3,9 @@
 #include "webgui/adapters/upload.h"
 
 #include "webgui/adapters/adapters.h"
+#include "webgui/core/background.h"
 #include "webgui/core/config.h"
-#include "webgui/fleet/deferred.h"
+#include "webgui/http/deferred.h"
 #include "webgui/http/piece.h"
 
 #include <unistd.h>

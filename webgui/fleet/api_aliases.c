@@ -1,7 +1,7 @@
 /* The admin API's routes for aliases. */
 #include "webgui/adapters/adapters.h"
 #include "webgui/fleet/aliases.h"
-#include "webgui/fleet/deferred.h"
+#include "webgui/http/deferred.h"
 
 struct saving {
     struct deferred reply;

@@ -2,6 +2,7 @@
 #include "webgui/fleet/api.h"
 
 #include "lib/card/endpoint.h"
+#include "webgui/core/background.h"
 #include "webgui/fleet/aliases.h"
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/hardware.h"
@@ -10,6 +11,7 @@
 #include "webgui/fleet/removal.h"
 #include "webgui/fleet/upstream.h"
 #include "webgui/hosts/hosts.h"
+#include "webgui/http/deferred.h"
 #include "webgui/records/events.h"
 
 #define MAX_INSPECTIONS 16

@@ -6,10 +6,12 @@
 #include <sys/statvfs.h>
 
 #include "lib/common/file.h"
+#include "webgui/core/background.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/api.h"
 #include "webgui/fleet/defaults.h"
 #include "webgui/fleet/removal.h"
+#include "webgui/http/deferred.h"
 
 #define MAX_TOKEN_BYTES 1024
 

@@ -215,12 +215,6 @@ int hardware_resolve_gpus(struct gpu_choice *gpus, const struct gpu_choice *kept
     return 0;
 }
 
-int64_t hardware_available_bytes(const char *device_id)
-{
-    struct occupants own = occupants();
-    return machine_available_bytes(&hardware.machine, &own, device_id);
-}
-
 struct json *hardware_to_json(void)
 {
     struct occupants own = occupants();

@@ -19,8 +19,6 @@ const struct capacity *hardware_capacity(void);
 /* Keeps memory from the models for one process of Kennel's that is not a worker, whose use then
  * does not count as another program's. A later call replaces this one, and 0 bytes ends it. */
 void hardware_reserve(const char *device_id, int64_t bytes, int pid);
-/* What is left of a device's budget beside the loaded models and that reservation. */
-int64_t hardware_available_bytes(const char *device_id);
 /* Turns indices into ids, which last. Fails for a GPU that is not there, unless `kept` has it. */
 int hardware_resolve_gpus(struct gpu_choice *gpus, const struct gpu_choice *kept, struct err *err);
 /* The report's devices, each with its memory by model, other processes and free. */

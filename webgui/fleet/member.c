@@ -128,7 +128,8 @@ void member_free(struct member *member)
     free(member);
 }
 
-unsigned member_abilities(const struct member *member)
+/* The roles that it can fill, or its best guess at them before it has a card. */
+static unsigned member_abilities(const struct member *member)
 {
     const struct catalogue_entry *entry = assignment_entry(&member->assignment);
     if (member->model.card)

@@ -107,8 +107,6 @@ void member_set_options(struct member *member, const struct model_options *optio
 /* Brings the roles and the tenant's wishes in line with the assignment and the card. */
 void member_derive(struct member *member);
 void tenant_configure(struct tenant *tenant, const struct model_options *options, unsigned roles);
-/* The roles that it can fill, or its best guess at them before it has a card. */
-unsigned member_abilities(const struct member *member);
 
 /* Makes the failure lasting, fails the model's requests, and records an event. */
 void member_fail(struct member *member, const struct verdict *verdict, const char *stderr_tail);

@@ -5,8 +5,10 @@
 #include "lib/card/endpoint.h"
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
+#include "webgui/core/background.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/step.h"
+#include "webgui/http/deferred.h"
 #include "webgui/records/events.h"
 
 /* A process that outlasts this, stuck in a driver, is not waited for by the caller. */

@@ -1,8 +1,8 @@
 /* Taking a model away: from the database, from memory, and if asked from the disk. */
 #pragma once
 
-#include "webgui/fleet/deferred.h"
 #include "webgui/fleet/member.h"
+#include "webgui/http/http.h"
 
 /* Answers once the model's processes are gone, and with `files` its folder too. */
 void removal_begin(struct member *member, bool files, struct http_call *call);

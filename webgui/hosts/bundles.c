@@ -5,10 +5,11 @@
 #include "lib/common/file.h"
 #include "lib/common/split_name.h"
 #include "webgui/adapters/adapters.h"
+#include "webgui/core/background.h"
 #include "webgui/core/config.h"
-#include "webgui/fleet/deferred.h"
 #include "webgui/fleet/worker.h"
 #include "webgui/hosts/hosts.h"
+#include "webgui/http/deferred.h"
 
 #include <stdatomic.h>
 

@@ -2,12 +2,12 @@
 #include "lib/common/clock.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/api.h"
-#include "webgui/fleet/deferred.h"
 #include "webgui/fleet/step.h"
 #include "webgui/hosts/bundles.h"
 #include "webgui/hosts/join_tokens.h"
 #include "webgui/hosts/rules.h"
 #include "webgui/hosts/view.h"
+#include "webgui/http/deferred.h"
 #include "webgui/http/server.h"
 #include "webgui/records/events.h"
 

@@ -2,11 +2,7 @@
 #include "lib/common/clock.h"
 #include "webgui/hosts/view.h"
 #include "webgui/queue/queue.h"
-
-static void begin_gauge(struct buf *out, const char *name, const char *help)
-{
-    buf_printf(out, "# HELP %s %s\n# TYPE %s gauge\n", name, help, name);
-}
+#include "webgui/records/metrics.h"
 
 static int64_t is_up(const struct host *host)
 {
@@ -21,7 +17,7 @@ static int64_t silent_seconds(const struct host *host)
 static void add_of_hosts(struct buf *out, const char *name, const char *help,
                          int64_t (*measure)(const struct host *host))
 {
-    begin_gauge(out, name, help);
+    metrics_print_heading(out, name, "gauge", help);
     HOST_EACH(host)
     buf_printf(out, "%s{host=\"%s\"} %lld\n", name, host->name, (long long)measure(host));
 }
@@ -50,7 +46,7 @@ static int64_t planned_bytes(const struct replica *replica)
 static void add_of_replicas(struct buf *out, const char *name, const char *help,
                             int64_t (*measure)(const struct replica *replica))
 {
-    begin_gauge(out, name, help);
+    metrics_print_heading(out, name, "gauge", help);
     HOST_EACH(host)
     for (size_t i = 0; i < host->n_replicas; i++)
         if (replica_is_shown(host->replicas[i]))
@@ -63,7 +59,8 @@ void hosts_add_metrics(struct buf *out)
     size_t n_lost = 0;
     HOST_EACH(host)
     n_lost += host->lost;
-    begin_gauge(out, "kennel_hosts_lost", "Worker hosts that are out of contact.");
+    metrics_print_heading(out, "kennel_hosts_lost", "gauge",
+                          "Worker hosts that are out of contact.");
     buf_printf(out, "kennel_hosts_lost %zu\n", n_lost);
     add_of_hosts(out, "kennel_host_up", "1 unless the worker host is lost.", is_up);
     add_of_hosts(out, "kennel_host_seconds_since_contact", "Since its agent's last poll.",

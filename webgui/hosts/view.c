@@ -228,7 +228,7 @@ void hosts_add_replicas(const struct member *member, struct json *model)
     }
 }
 
-const char *host_state(const struct host *host)
+static const char *host_state(const struct host *host)
 {
     return host->lost ? "lost" : host->leaving ? "leaving" : "up";
 }

@@ -9,6 +9,4 @@ void replica_describe(struct replica *replica);
 struct json *replica_details(const struct replica *replica);
 /* Whether it is worth listing: it is in use, or says why it cannot be. */
 bool replica_is_shown(const struct replica *replica);
-/* "up", "leaving" or "lost". */
-const char *host_state(const struct host *host);
 struct json *hosts_to_json(void);

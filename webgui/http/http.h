@@ -15,7 +15,6 @@
 #define HTTP_MAX_JSON_VALUES 2000000
 
 /* The request. Strings last as long as the call, and are NULL where absent. */
-const char *http_method(const struct http_call *call);
 /* Without the base path and the query. */
 const char *http_path(const struct http_call *call);
 /* What the route's "{name}" matched, decoded. */

@@ -19,11 +19,6 @@ const char *call_keep_decoded(const struct http_call *call, const char *text, si
     return kept;
 }
 
-const char *http_method(const struct http_call *call)
-{
-    return call->method;
-}
-
 const char *http_path(const struct http_call *call)
 {
     return call->path;

@@ -82,7 +82,7 @@ void metrics_add(const struct usage_record *record)
     observe(&series->histograms[DURATION], record->total_ms);
 }
 
-static void print_heading(struct buf *out, const char *name, const char *type, const char *help)
+void metrics_print_heading(struct buf *out, const char *name, const char *type, const char *help)
 {
     buf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
@@ -90,7 +90,7 @@ static void print_heading(struct buf *out, const char *name, const char *type, c
 static void print_histogram(struct buf *out, int which)
 {
     const char *name = histograms[which].name;
-    print_heading(out, name, "histogram", histograms[which].help);
+    metrics_print_heading(out, name, "histogram", histograms[which].help);
     for (const struct series *series = all_series; series < all_series + n_series; series++) {
         const struct histogram *histogram = &series->histograms[which];
         double count = series->outcomes[USAGE_ANSWERED];
@@ -105,13 +105,13 @@ static void print_histogram(struct buf *out, int which)
 
 static void print_counters(struct buf *out)
 {
-    print_heading(out, "kennel_requests_total", "counter", "Requests that have ended.");
+    metrics_print_heading(out, "kennel_requests_total", "counter", "Requests that have ended.");
     for (size_t i = 0; i < n_series; i++)
         for (int outcome = 0; outcome < N_USAGE_OUTCOMES; outcome++)
             buf_printf(out, "kennel_requests_total{%s,outcome=\"%s\"} %.0f\n", all_series[i].labels,
                        outcome_names[outcome], all_series[i].outcomes[outcome]);
     for (int which = 0; which < N_COUNTERS; which++) {
-        print_heading(out, counters[which].name, "counter", counters[which].help);
+        metrics_print_heading(out, counters[which].name, "counter", counters[which].help);
         for (size_t i = 0; i < n_series; i++)
             buf_printf(out, "%s{%s} %.0f\n", counters[which].name, all_series[i].labels,
                        all_series[i].counts[which]);
@@ -120,7 +120,7 @@ static void print_counters(struct buf *out)
 
 static void print_queue(struct buf *out)
 {
-    print_heading(out, "kennel_queue_requests", "gauge", "Requests that wait or run.");
+    metrics_print_heading(out, "kennel_queue_requests", "gauge", "Requests that wait or run.");
     for (size_t i = 0; i < fleet_count(); i++) {
         const char *model = fleet_at(i)->name;
         size_t n_waiting, n_running;

@@ -6,3 +6,5 @@
 void metrics_add(const struct usage_record *record);
 /* Appends Prometheus's text format. */
 void metrics_print(struct buf *out);
+/* Appends what comes before a metric's samples. */
+void metrics_print_heading(struct buf *out, const char *name, const char *type, const char *help);

@@ -1,6 +1,5 @@
 #include "webgui/retrieval/errand.h"
-
-#include "webgui/fleet/deferred.h"
+#include "webgui/core/background.h"
 
 #define AT_ONCE 2
 

@@ -4,7 +4,7 @@
 
 #include "lib/common/file.h"
 #include "lib/common/log.h"
-#include "webgui/fleet/deferred.h"
+#include "webgui/core/background.h"
 #include "webgui/store/db.h"
 #include "webgui/tuning/tuning.h"
 

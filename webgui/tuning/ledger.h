@@ -1,5 +1,5 @@
-/* What sources and runs have in common: a name, a row with a JSON record, and a folder. `table` is
- * "sources" or "runs". */
+/* What sources, runs and evaluations have in common: a name, a row with a JSON record, and files.
+ * `table` is "sources", "runs" or "evaluations". */
 #pragma once
 
 #include "webgui/http/http.h"

@@ -2,8 +2,9 @@
 
 #include "lib/common/file.h"
 #include "lib/training/verdict_file.h"
+#include "webgui/core/background.h"
 #include "webgui/core/config.h"
-#include "webgui/fleet/deferred.h"
+#include "webgui/http/deferred.h"
 
 #define MAX_POINTS 300
 #define MAX_FILE_BYTES (256 * MIB)

@@ -1,8 +1,9 @@
 /* A page of a scan's verdicts. */
 #include "lib/corpus/corpus.h"
 #include "lib/corpus/source.h"
+#include "webgui/core/background.h"
 #include "webgui/core/config.h"
-#include "webgui/fleet/deferred.h"
+#include "webgui/http/deferred.h"
 #include "webgui/tuning/source_api.h"
 
 #define DEFAULT_PAGE 200

@@ -1,8 +1,9 @@
 /* An archive, in pieces. It replaces the one before only when its last byte has come. */
 #include "lib/common/file.h"
 #include "lib/corpus/source.h"
+#include "webgui/core/background.h"
 #include "webgui/core/config.h"
-#include "webgui/fleet/deferred.h"
+#include "webgui/http/deferred.h"
 #include "webgui/http/piece.h"
 #include "webgui/tuning/source_api.h"
 #include "webgui/tuning/tuning.h"

@@ -1,4 +1,4 @@
-/* Admin calls that are answered later: after work on another thread, or a write to the database. */
+/* Calls that are answered later: after work on another thread, or a write to the database. */
 #pragma once
 
 #include "webgui/http/http.h"
@@ -15,7 +15,3 @@ void deferred_fail(struct deferred *deferred, const struct err *err);
 /* For a change that has been made in memory: the reply, unless its write to the database failed. */
 void deferred_reply_saved(struct deferred *deferred, int status, struct json *body,
                           const struct err *write_error);
-
-/* Runs `work` on a thread of its own, where it may touch no state of the loop, and then `done` on
- * the loop's. */
-void run_in_background(loop_fn *work, loop_fn *done, void *context);
