@@ -201,8 +201,9 @@ static void add_times(struct json *json, const char *key, struct times times)
         return;
     qsort(times.us, times.count, sizeof *times.us, compare_times);
     struct json *figures = json_set_object(json, key);
-    json_set_number(figures, "p50_ms", (double)times.us[times.count / 2] / 1000);
-    json_set_number(figures, "p95_ms", (double)times.us[times.count * 95 / 100] / 1000);
+    size_t p50 = times.count / 2, p95 = times.count * 95 / 100;
+    json_set_number(figures, "p50_ms", (double)times.us[p50] / 1000);
+    json_set_number(figures, "p95_ms", (double)times.us[p95] / 1000);
     free(times.us);
 }
 

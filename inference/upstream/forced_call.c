@@ -44,6 +44,8 @@ struct json *forced_call_schema(const struct task *task)
 {
     if (only_tool(task))
         return parameters_of(only_tool(task));
+    if (!task->tools)
+        BUG("a call is forced with no tool");
     struct json *root = json_new_object(), *options = json_set_array(root, "anyOf");
     for (size_t i = 0; i < task->n_tools; i++) {
         struct json *option = json_push_object(options);

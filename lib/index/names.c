@@ -41,6 +41,8 @@ static struct likely_name *note_use(struct likely_names *names, const struct win
             (struct likely_name){word->text, .hash = word->hash};
         *slot = (uint32_t)names->count;
     }
+    if (!names->items)
+        BUG("a slot points into no names");
     struct likely_name *name = &names->items[*slot - 1];
     if (word->is_member && window->wants_member && span_eq(word->qualifier, window->qualifier))
         worth *= SAME_QUALIFIER_FACTOR;

@@ -15,8 +15,10 @@ bool owners_include(const struct owners *owners, const char *name)
 static void add_owner(struct owners *owners, struct span name)
 {
     char *text = span_copy(name);
-    if (name.len > 0 && owners->count < MAX_OWNERS && !owners_include(owners, text))
-        STR_COPY(owners->names[owners->count++], text);
+    if (name.len > 0 && owners->count < MAX_OWNERS && !owners_include(owners, text)) {
+        STR_COPY(owners->names[owners->count], text);
+        owners->count++;
+    }
     free(text);
 }
 
