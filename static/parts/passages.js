@@ -11,8 +11,8 @@ const placeOf = ({ path, first_line: first, last_line: last }) => `${path}:${fir
 /** @param {Passage} passage */
 function about({ source, reason, names }) {
   const listed = names.slice(0, NAMES_SHOWN).join(', ') + (names.length > NAMES_SHOWN ? ', …' : '');
-  const why = reason === 'similar' ? 'like the code at the cursor' : listed && `defines ${listed}`;
-  return why ? `${source} · ${why}` : source;
+  const clauses = [source, reason === 'similar' && 'like the code at the cursor', listed && `defines ${listed}`];
+  return clauses.filter(Boolean).join(' · ');
 }
 
 /**
