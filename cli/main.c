@@ -17,13 +17,14 @@ static int run(const struct invocation *call, struct err *err)
     if (flag_value(call, "--offline"))
         setenv("KENNEL_OFFLINE", "1", 1);
     int status = call->command->run(call, err);
-    if (status == 0 && fflush(stdout) != 0)
+    if (status == 0 && (fflush(stdout) != 0 || ferror(stdout)))
         return fail_errno(err, "cannot write the output");
     return status;
 }
 
 int main(int argc, char **argv)
 {
+    setvbuf(stdout, NULL, _IOLBF, 0); /* in a pipe too, results keep their place among progress */
     struct invocation call = {0};
     struct err err = {0};
     bool understood = invocation_parse(&call, argc, argv, &err) == 0;
