@@ -9,7 +9,7 @@ import { cpuSeconds, sum } from './cpu_time.js';
 import { timed } from './requests.js';
 import { familyOf, roleOf } from './soak/processes.js';
 
-const RUNS = Number(process.env.RUNS ?? 3);
+const RUNS = 3;
 
 /**
  * @typedef {object} Case
@@ -26,8 +26,9 @@ const list = (count, item) => Array.from({ length: count }, (_, index) => item(i
 
 /** Text that no cache has seen. @param {number} bytes */
 function code(bytes) {
-  const lines = list(Math.ceil(bytes / 32), (i) => `    total_${i} = add(${Math.random()}`.slice(0, 30).concat(')\n'));
-  return lines.join('').slice(0, bytes);
+  const line = (/** @type {number} */ i) => `    total_${i} = add(${Math.random()}`.slice(0, 30).concat(')\n');
+  const block = list(Math.min(Math.ceil(bytes / 32), 1000), line).join('');
+  return block.padEnd(bytes, block).slice(0, bytes);
 }
 
 /**
@@ -82,7 +83,10 @@ async function holdConnections(url, count) {
 /** @type {Record<string, Case>} */
 const cases = {
   'bytes of a file to fill': { sizes: [30e3, 30e6], send: fill((size) => ({ input_prefix: code(size) })) },
-  'bytes of one line to fill': { sizes: [30e3, 30e6], send: fill((size) => ({ input_prefix: '(a'.repeat(size / 2) })) },
+  'bytes of one line to fill': {
+    sizes: [30e3, 30e6],
+    send: fill((size) => ({ input_prefix: '(a'.repeat(size / 2) + Math.random() })),
+  },
   'bytes after the cursor': { sizes: [30e3, 30e6], send: fill((size) => ({ input_suffix: code(size) })) },
   'bytes to tokenize': { sizes: [5e3, 500e3], send: tokenize(code) },
   'bytes of one word to tokenize': { sizes: [5e3, 500e3], send: tokenize((size) => 'ab'.repeat(size / 2)) },
@@ -112,7 +116,7 @@ const cases = {
     sizes: [20, 4000],
     send: (url, size) => Promise.all(list(size, () => complete(() => ({ max_tokens: 1 }))(url, size))),
   },
-  connections: { sizes: [50, 8000], send: holdConnections },
+  connections: { sizes: [50, 7500], send: holdConnections },
   'packets of one request': {
     sizes: [100, 50e3],
     send: async (url, size) => (await sendRaw(url, [...health(`X: ${'a'.repeat(size)}\r\n`)])).end(),
@@ -138,7 +142,7 @@ async function cpuMs(pids, send) {
 const peakMb = (pid) => Number(fs.readFileSync(`/proc/${pid}/status`, 'utf8').match(/VmHWM:\s*(\d+)/)?.[1]) * 1024e-6;
 
 /**
- * CASES=word measures only the cases whose name holds that word.
+ * CASES is a regular expression that picks cases by name.
  * @param {string} model a GGUF, for its tokenizer
  * @returns {Promise<import('./report.js').Row[]>}
  */
@@ -149,7 +153,7 @@ export async function measureLimits(model) {
   const pids = familyOf(server.process.pid).filter((member) => /^(web|infer)/.test(roleOf(member))).map(({ pid }) => pid);
   const rows = [];
   for (const [name, { sizes: [usual, largest], send }] of Object.entries(cases)) {
-    if (!name.includes(process.env.CASES ?? '')) continue;
+    if (!name.match(process.env.CASES ?? '')) continue;
     /** @type {Record<string, number[]>} */
     const runs = { usual: [], 'ten times': [], 'near the limit': [] };
     await send(server.url, usual);

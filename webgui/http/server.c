@@ -13,7 +13,6 @@
 
 #define LOCAL_MAX_CONNECTIONS 1024
 #define OTHER_DESCRIPTORS 128
-#define MAX_SILENT_CONNECTIONS 8192
 /* Connections that have been dropped, and that libmicrohttpd has yet to close. */
 #define MAX_CLOSING_CONNECTIONS 16
 #define PEM_MAX_BYTES MIB
@@ -22,12 +21,12 @@ struct port {
     struct http_origin origin;
     struct listener *listener;
     struct MHD_Daemon *daemon;
+    size_t max_silent; /* connections that have yet to send a byte */
     struct watch watch;
     struct timer next_run;
 };
 
 static struct port public_port, local_port;
-static size_t max_silent_connections;
 static struct buf certificate, private_key;
 static char *url, *public_url;
 
@@ -116,7 +115,7 @@ static int open_port(struct port *port, const char *host, int number, struct err
         return fail_errno(err, "cannot start libmicrohttpd");
     int epoll_fd = MHD_get_daemon_info(port->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     loop_watch(&port->watch, epoll_fd, EPOLLIN, run_daemon, port);
-    port->listener = listener_open(host, number, max_silent_connections, add_connection, port, err);
+    port->listener = listener_open(host, number, port->max_silent, add_connection, port, err);
     return port->listener ? 0 : -1;
 }
 
@@ -127,11 +126,12 @@ static void share_out_descriptors(void)
     limit.rlim_cur = MIN(limit.rlim_max, 65536);
     setrlimit(RLIMIT_NOFILE, &limit);
     unsigned usable = (unsigned)MAX(limit.rlim_cur, 2 * OTHER_DESCRIPTORS) - OTHER_DESCRIPTORS;
-    max_silent_connections = MIN(usable / 8, MAX_SILENT_CONNECTIONS);
-    local_port.origin.max_connections = MIN(usable / 8, LOCAL_MAX_CONNECTIONS);
-    size_t taken =
-        max_descriptors(&local_port) + 2 * max_silent_connections + MAX_CLOSING_CONNECTIONS;
-    public_port.origin.max_connections = MIN(usable - taken, SERVER_MAX_CONNECTIONS);
+    size_t eighth = usable / 8;
+    local_port.max_silent = local_port.origin.max_connections = MIN(eighth, LOCAL_MAX_CONNECTIONS);
+    size_t left =
+        usable - max_descriptors(&local_port) - local_port.max_silent - MAX_CLOSING_CONNECTIONS;
+    public_port.origin.max_connections = MIN(left - eighth, SERVER_MAX_CONNECTIONS);
+    public_port.max_silent = MIN(left - public_port.origin.max_connections, SERVER_MAX_CONNECTIONS);
 }
 
 static void name_urls(void)
