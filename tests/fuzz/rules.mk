@@ -1,4 +1,4 @@
-# tests/fuzz/NAME.c is one libFuzzer target; docs/reliability.md says how to add and run one.
+# tests/fuzz/NAME.c is one libFuzzer target; CONTRIBUTING.md says how to add and run one.
 .PHONY: fuzz fuzz-programs
 
 FUZZ_CC ?= clang
@@ -24,10 +24,11 @@ $(FUZZ)/obj/%.o: %.c $(ENGINE)/stamp
 	$(call say,CLANG,$<)$(FUZZ_CC) $(KENNEL_CPPFLAGS) $(FUZZ_FLAGS) -w -MMD -MP -c -o $@ $<
 
 # The kernels parse nothing and take minutes to instrument, so they are linked as they are. The tests'
-# objects go first, so that their definitions replace the product's.
-$(FUZZ_PROGRAMS): $(call archives_of,lib/kernels lib/common)
+# objects go first, so that their definitions replace the product's, and these plain archives last,
+# so that theirs replace nothing.
+$(FUZZ_PROGRAMS): $(call archives_of,lib/kernels lib/common) tests/fuzz/rules.mk
 	$(call say,LINK,$@)$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $(filter $(FUZZ)/obj/tests/%,$^) \
-		$(filter-out $(FUZZ)/obj/tests/% %.a,$^) $(filter %.a,$^) -Wl,--allow-multiple-definition \
+		$(filter-out $(FUZZ)/obj/tests/%,$(filter %.o,$^)) $(filter %.a,$^) -Wl,--allow-multiple-definition \
 		-Wl,--as-needed,--wrap=cJSON_GetObjectItemCaseSensitive \
 		$(filter-out -fopenmp,$(TEST_LIBS)) -lcjson -lm
 
