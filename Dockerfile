@@ -25,11 +25,12 @@ RUN scripts/conda create --yes --quiet --prefix /stub --override-channels --chan
 FROM ${BASE} AS runtime
 COPY --from=build-cpu /system-libraries /tmp/
 # git and ssh fetch sources, ctags indexes them, and curl is the health check's.
+# git's package brings 45 MB of Perl libraries, for commands that Kennel does not use.
 RUN apt-get update \
     && cut -s -d' ' -f2 /tmp/system-libraries >/tmp/packages \
     && xargs -a /tmp/packages apt-get install -y --no-install-recommends ca-certificates curl git openssh-client \
         universal-ctags \
-    && rm -rf /var/lib/apt/lists/* /tmp/* \
+    && rm -rf /var/lib/apt/lists/* /tmp/* /usr/share/perl /usr/lib/*/perl /usr/lib/*/libperl.so.* \
     && useradd --uid 1000 --home-dir /data kennel \
     && install -d -o kennel -g kennel -m 0700 /data
 COPY --from=build-cpu /opt/kennel /opt/kennel
