@@ -256,15 +256,17 @@ void place_by_text(struct index *index, const struct window *window,
     }
 }
 
-/* The window's top line does not count, since a plugin may have cut it. */
+/* A plugin may have cut the window's top line, so that counts only where there are too few others.
+ */
 static bool follows_window(const struct window *window, const uint32_t *hashes, int number)
 {
-    for (size_t n = 0; n + 1 < window->above.n_lines; n++) {
+    size_t count = window->above.n_lines - (window->above.n_lines > MIN_LINES_ALONE);
+    for (size_t n = 0; n < count; n++) {
         const struct code_line *line = window_above(window, n);
         if (number + line->number < 1 || hashes[number + line->number] != line->hash)
             return false;
     }
-    return window->above.n_lines > MIN_LINES_ALONE;
+    return count >= MIN_LINES_ALONE;
 }
 
 bool place_is_mirrored(struct index *index, const struct window *window,
