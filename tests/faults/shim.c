@@ -101,7 +101,7 @@ static bool is_spoiled(enum fate fate, int error)
 }
 
 /* The C library's headers name these parameters with reserved words. */
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses) */
 #define SPOIL(type, name, parameters, arguments, fate, error)                                      \
     type name parameters                                                                           \
     {                                                                                              \
@@ -185,4 +185,4 @@ int fflush(FILE *stream)
 
 SPOIL_SPAWN(posix_spawn)
 SPOIL_SPAWN(posix_spawnp)
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses) */

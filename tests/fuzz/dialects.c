@@ -15,7 +15,8 @@ static const struct route *find_route(const char *path)
                 return route;
     for (; *path; path++)
         hash = hash * 31 + (unsigned char)*path;
-    return routes[hash % MAX(count, 1)];
+    REQUIRE(count > 0);
+    return routes[hash % count];
 }
 
 /* In HTTP/1.0, so that a stream is not chunked. */

@@ -7,8 +7,8 @@
 
 #include "lib/common/json.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t len, size_t max_len, unsigned seed);
+int LLVMFuzzerTestOneInput(const uint8_t *input, size_t input_len);
+size_t LLVMFuzzerCustomMutator(uint8_t *input, size_t len, size_t max_len, unsigned seed);
 
 #define FUZZ_TARGET(data, len)                                                                     \
     static void fuzz_one(const char *(data), size_t(len));                                         \
