@@ -87,9 +87,9 @@ static int await_scan(const char *data_dir, const char *name, struct err *err)
     if (!source)
         return -1;
     cli_print_scan(source);
-    int rc = cli_print_index(source, err);
+    cli_print_index(source);
     json_free(source);
-    return rc;
+    return 0;
 }
 
 /* Sends the request, says what was done to which source, and honours --wait. */

@@ -88,20 +88,19 @@ void cli_print_scan(const struct json *source)
            json_int(summary, "held_out_files", 0));
 }
 
-int cli_print_index(const struct json *source, struct err *err)
+void cli_print_index(const struct json *source)
 {
     const struct json *index = json_get(source, "index"), *summary = json_get(index, "summary");
     if (is_in_state(index, "failed")) {
         char *error = error_of(index);
-        err_set(err, ERR_INTERNAL, "the index of %s: %s", json_str(source, "name", ""), error);
+        fprintf(stderr, "kennel: warning: the index of %s: %s\n", json_str(source, "name", ""),
+                error);
         free(error);
-        return -1;
     }
     if (is_in_state(index, "ready"))
         printf("Its index has %" PRId64 " files and %" PRId64 " definitions, in %s.\n",
                json_int(summary, "files", 0), json_int(summary, "definitions", 0),
                format_size(json_int(summary, "bytes", 0)).text);
-    return 0;
 }
 
 static void add_change_cell(struct table *table, const struct json *run, const char *key,

@@ -8,8 +8,8 @@
 void cli_print_sources(const struct json *sources);
 /* How many files got each verdict, and how the accepted ones are split. */
 void cli_print_scan(const struct json *source);
-/* What its index holds; or why it has failed. */
-int cli_print_index(const struct json *source, struct err *err);
+/* A failed index is a warning: the source can still be trained on, and scripts rely on that. */
+void cli_print_index(const struct json *source);
 void cli_print_runs(const struct json *runs);
 /* Base beside tuned, with the intervals. */
 void cli_print_verdict(const struct json *run);

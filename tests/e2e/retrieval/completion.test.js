@@ -158,12 +158,12 @@ test('a lost index is rebuilt at the start, and a look-up that is late serves th
   await until('the passages', async () => (await tabby()).given.includes('cargo_weight'));
 });
 
-test('an index that cannot be written fails the wait with its cause, and a refresh mends it', async () => {
+test('an index that cannot be written gives a warning with its cause, and a refresh mends it', async () => {
   const obstacle = path.join(server.data, 'sources/payroll/index.db');
   fs.rmSync(obstacle);
   fs.mkdirSync(path.join(obstacle, 'in the way'), { recursive: true });
   const { code, stderr } = await server.cli('source', 'refresh', 'payroll', '--wait');
-  assert.deepEqual([code, /the index of payroll: .*index\.db/.test(stderr)], [1, true], stderr);
+  assert.deepEqual([code, /warning: the index of payroll: .*index\.db/.test(stderr)], [0, true], stderr);
   assert.deepEqual((await server.post('/v1/search', { query: 'executive bonus' })).body.passages, []);
   fs.rmSync(obstacle, { recursive: true });
   await succeed(server, 'source', 'refresh', 'payroll', '--wait');

@@ -141,7 +141,7 @@ test('every page is accessible, wide and light or narrow and dark, with no error
     await page.emulateMedia({ colorScheme });
     for (const title of await pageTitles(page)) {
       await visit(page, title);
-      await page.locator('.card').first().waitFor();
+      await page.locator('.card:visible').first().waitFor();
       await assertAccessible(page, `${title} at ${width}`);
     }
   }
