@@ -11,6 +11,10 @@ const folderOf = (file) => path.dirname(file).split('/').slice(0, /^(lib|webgui)
 function readLines() {
   const sources = `${execFileSync('git', ['ls-files', '--cached', '--others', '--exclude-standard', '*.c'])}`;
   const notes = sources.split('\n').filter(isProduct).map((file) => `${build}/obj/${file.slice(0, -2)}.gcno`);
+  // A process that was killed as it wrote its counts leaves an empty file, which gcov refuses.
+  for (const counts of notes.map((note) => note.replace(/gcno$/, 'gcda'))) {
+    if (fs.statSync(counts, { throwIfNoEntry: false })?.size === 0) fs.rmSync(counts);
+  }
   const options = { encoding: 'utf8', maxBuffer: 1 << 30, stdio: ['ignore', 'pipe', 'ignore'] };
   const reports = execFileSync('gcov', ['--json-format', '--stdout', ...notes.filter(fs.existsSync)], options);
   const files = new Map();
