@@ -45,7 +45,9 @@ function progress(model) {
 const factsOf = (model) => [
   model.endpoint ? ['Model', model.options.upstream_model] : ['Device', model.device],
   ['Context', model.context > 0 && `${count(model.context)} tokens`],
-  model.endpoint ? ['Key', model.endpoint.key_set ? 'set' : 'none'] : ['Memory', model.planned_bytes > 0 && bytes(model.planned_bytes)],
+  model.endpoint
+    ? ['Key', model.endpoint.key_set ? 'set' : 'none']
+    : ['Memory', model.planned_bytes > 0 && bytes(model.planned_bytes)],
 ];
 
 /** @param {Failure} failure */

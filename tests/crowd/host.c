@@ -84,7 +84,8 @@ static void upload(struct scripted_host *host)
             continue;
         }
         add_result(out, lease, "\"finish\",\"index\":0,\"reason\":\"end\"");
-        add_result(out, lease, "\"done\",\"usage\":{\"prompt_tokens\":300,\"completion_tokens\":4}");
+        add_result(out, lease,
+                   "\"done\",\"usage\":{\"prompt_tokens\":300,\"completion_tokens\":4}");
     }
     host->n_leases = n_kept;
     buf_truncate(out, out->len - 1);
@@ -105,7 +106,8 @@ static void on_uploaded(struct wire *wire, int status, const char *body,
 static void poll_for_work(struct scripted_host *host)
 {
     struct buf *out = begin_message(host);
-    buf_printf(out, "\"ack\":%ld,\"capacity\":%d,\"status\":{\"phase\":\"serving\",\"progress\":1}}",
+    buf_printf(out,
+               "\"ack\":%ld,\"capacity\":%d,\"status\":{\"phase\":\"serving\",\"progress\":1}}",
                host->ack, host->settings->capacity);
     wire_post(&host->polls, WORKER_POLL_PATH, host->settings->join_token, out->data);
 }
@@ -162,7 +164,8 @@ static void poll_as_agent(struct scripted_host *host, const struct json *assignm
     if (assignments)
         json_set(poll, "replicas", json_copy(json_get(assignments, "replicas")));
     JSON_EACH (bundle, json_get(assignments, "bundles"))
-        json_set_str(json_set_object(json_push(bundles, json_copy(bundle)), "status"), "phase", "idle");
+        json_set_str(json_set_object(json_push(bundles, json_copy(bundle)), "status"), "phase",
+                     "idle");
     struct buf text = {0};
     json_print(&text, poll);
     wire_post(&host->agent, JOIN_POLL_PATH, host->settings->join_token, text.data);

@@ -1,6 +1,5 @@
 /* A scripted worker host: an agent that claims to hold whatever it is assigned, and one worker that
- * answers at once. Each upload takes every request that it holds one token further, as a batch does.
- */
+ * answers at once. Each upload takes all its requests one token further, as a batch does. */
 #pragma once
 
 #define CROWD_TOKEN_TEXT "word "

@@ -1,5 +1,5 @@
-/* crowd SETTINGS.json: scripted hosts join a server, and editors keep streams open on it, each asking
- * for its next completion as soon as it has the last. Prints the figures of each round as JSON.
+/* crowd SETTINGS.json: scripted hosts join a server, and editors keep streams open on it, each
+ * asking again as soon as it is answered. Prints the figures of each round as JSON.
  *
  * The settings are "port", "web_pid", "join_token", "keys", "hosts", "streams", "tokens", "rounds"
  * and "round_ms". One more round comes first, and is not counted. */
@@ -96,7 +96,8 @@ static struct json *run_round(pid_t web_pid, int64_t round_ms)
         wire_turn();
     double count = (double)MAX(tally.n_answered, 1);
     struct json *round = json_new_object();
-    json_set_number(round, "per_second", 1e6 * (double)tally.n_answered / (double)(monotonic_us() - began_us));
+    json_set_number(round, "per_second",
+                    1e6 * (double)tally.n_answered / (double)(monotonic_us() - began_us));
     json_set_number(round, "web_cpu_us", (cpu_us(web_pid) - web_us) / count);
     json_set_number(round, "load_cpu_us", (cpu_us(0) - own_us) / count);
     json_set_number(round, "mean_ms", (double)tally.waited_us / 1000 / count);

@@ -72,8 +72,8 @@ void wire_turn(void)
 {
     struct epoll_event events[256];
     int count = epoll_wait(poller, events, ARRAY_LEN(events), 0);
-    /* Blocking in epoll would have the server pay for waking this process at each send, which it does
-     * not for clients on other machines. */
+    /* Blocking in epoll would have the server pay for waking this process at each send, which it
+     * does not for clients on other machines. */
     if (count == 0)
         sleep_ms(1);
     for (int i = 0; i < count; i++)

@@ -1,5 +1,5 @@
-/* Just enough HTTP for thousands of kept connections to Kennel on one thread, so that the load costs
- * far less than the server that it measures. Any surprise ends the process. */
+/* Just enough HTTP for thousands of kept connections to Kennel on one thread, so that the load
+ * costs far less than the server that it measures. Any surprise ends the process. */
 #pragma once
 
 #include "lib/common/buf.h"

@@ -6,6 +6,8 @@
 /* From 0 to sides - 1. */
 static inline size_t dice_roll(uint64_t *state, size_t sides)
 {
+    if (sides == 0)
+        BUG("there is nothing to choose from");
     *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     return (size_t)(*state >> 33) % sides;
 }

@@ -61,9 +61,9 @@ static struct meaning meaning_of(const char *name)
     const struct model *model = fleet_find(real_name(stem));
     const struct alias *alias = aliases_named(stem);
     free(stem);
-    if (model)
+    if (colon && model)
         return (struct meaning){.model = model->name, .adapter = colon + 1};
-    if (alias)
+    if (colon && alias)
         return through(alias, strcasecmp(colon, ":latest") == 0 ? NULL : colon + 1);
     alias = aliases_matching(name);
     return alias ? through(alias, NULL) : (struct meaning){.model = name};

@@ -54,6 +54,7 @@ void request_queue_again(struct request *request);
 void request_end_lease(struct request *request, bool tell_worker);
 /* The failure is told from the loop, so that any code may call this. */
 void request_doom(struct request *request, const struct err *why);
-/* Passes a result to its sink. `delivering` must be set meanwhile, and then this called. */
-void request_tell(void *request, const struct result *result);
+/* Passes a result to the sink of the request `context`. Set `delivering` meanwhile, and call
+ * request_free_if_ended() afterwards. */
+void request_tell(void *context, const struct result *result);
 void request_free_if_ended(struct request *request);

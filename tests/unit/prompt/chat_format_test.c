@@ -120,7 +120,7 @@ TEST(templates_that_call_or_reason_in_another_way_are_not_ours)
         "<|im_start|> <|im_sep|>",
         "<|im_start|> tools <|tool_call_start|>",
         "<|im_start|> </think>",
-        "<|im_start|> <function= </think> " CODER_TOOLS_HEADING CODER_CALL_GUIDANCE,
+        ("<|im_start|> <function= </think> " CODER_TOOLS_HEADING CODER_CALL_GUIDANCE),
         "<|start_header_id|> tools functools",
     };
     for (size_t i = 0; i < ARRAY_LEN(others); i++)

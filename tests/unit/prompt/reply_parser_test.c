@@ -127,7 +127,7 @@ TEST(any_text_parses_alike_however_it_is_split_and_is_kept_unless_it_calls)
         PARAMETER("text", "é"),
         "<parameter=n>",
         "</parameter>",
-        BARE("{}"),
+        (BARE("{}")),
         "{\"name\": \"put\", \"arguments\": ",
         "{",
         "}",
