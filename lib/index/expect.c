@@ -1,11 +1,11 @@
 #include "lib/index/expect.h"
 
-#include "lib/index/names.h"
+#include "lib/index/odds.h"
 #include "lib/index/owners.h"
 
 #include <math.h>
 
-#define MAX_NAMES_TRIED 120
+#define MAX_NAMES_TRIED 180
 #define MAX_NAMESAKES 12
 #define MAX_MEMBERS 80
 #define MAX_COMPLETIONS 60
@@ -199,6 +199,7 @@ struct expectation expectation_of(const struct scene *scene)
                   MEMBER_CHANCE / (double)(i + 1));
     if (window->begun.len >= MIN_BEGUN_BYTES)
         offer_all(&guess, BY_NAME_START, window->begun, MAX_COMPLETIONS, COMPLETION_CHANCE);
+    odds_weigh(window, &guess.names, &guess.expectation);
     likely_names_release(&guess.names);
     if (guess.expectation.count > 0)
         qsort(guess.expectation.items, guess.expectation.count, sizeof *guess.expectation.items,

@@ -60,10 +60,13 @@ static void note_window(struct likely_names *names, const struct window *window,
     for (size_t i = 0; i < code->n_lines; i++) {
         int distance = abs(code->lines[i].number);
         double worth = distance ? NEAR_WORTH / (1 + distance / HALF_DISTANCE) : TYPED_WORTH;
+        bool imports = code_line_imports(&code->lines[i]);
         LINE_EACH_WORD (word, code, &code->lines[i]) {
             struct likely_name *name = note_use(names, window, word, worth);
             if (!name)
                 continue;
+            name->in_window += worth;
+            *(imports ? &name->is_imported : &name->is_used) = true;
             name->is_in_window = true;
             name->is_local |= word->is_bound && !word->is_member;
         }
@@ -71,15 +74,46 @@ static void note_window(struct likely_names *names, const struct window *window,
 }
 
 /* A member of something that the window does not have is less likely to be wanted. */
-static void note_line(struct likely_names *names, const struct window *window,
-                      const struct code *code, size_t line, double worth)
+static struct likely_name *note_elsewhere(struct likely_names *names, const struct window *window,
+                                          const struct word *word, double worth)
 {
-    LINE_EACH_WORD (word, code, &code->lines[line]) {
-        const struct likely_name *owner =
-            word->qualifier.len ? likely_names_find(names, word->qualifier) : NULL;
-        bool is_foreign = owner && !owner->is_in_window;
-        if (word->is_member || !word->is_bound)
-            note_use(names, window, word, is_foreign ? worth * FOREIGN_QUALIFIER_FACTOR : worth);
+    if (word->is_bound && !word->is_member)
+        return NULL;
+    const struct likely_name *owner =
+        word->qualifier.len ? likely_names_find(names, word->qualifier) : NULL;
+    bool is_foreign = owner && !owner->is_in_window;
+    return note_use(names, window, word, is_foreign ? worth * FOREIGN_QUALIFIER_FACTOR : worth);
+}
+
+static void note_parallel(struct likely_names *names, const struct scene *scene,
+                          const struct parallel *parallel)
+{
+    const struct code *code = &parallel->passage->code;
+    double worth =
+        PARALLEL_WORTH * exp(PARALLEL_SHARPNESS * (parallel->score - scene->parallels[0].score));
+    LINE_EACH_WORD (word, code, &code->lines[parallel->line]) {
+        struct likely_name *name = note_elsewhere(names, &scene->window, word, worth);
+        if (name)
+            name->in_parallels += worth;
+    }
+}
+
+static void note_passage(struct likely_names *names, const struct scene *scene, size_t index)
+{
+    const struct kindred_passage *passage = &scene->passages[index];
+    const struct code *code = &passage->code;
+    double worth = KINDRED_WORTH * passage->likeness;
+    for (size_t i = 0; i < code->n_lines; i++) {
+        if (!scene_allows(scene, passage->stored.file, code->lines[i].number))
+            continue;
+        LINE_EACH_WORD (word, code, &code->lines[i]) {
+            struct likely_name *name = note_elsewhere(names, &scene->window, word, worth);
+            if (!name)
+                continue;
+            name->in_kindred += worth;
+            name->n_passages += name->last_passage != index + 1;
+            name->last_passage = index + 1;
+        }
     }
 }
 
@@ -90,18 +124,10 @@ struct likely_names likely_names_of(const struct scene *scene)
     note_window(&names, window, &window->typed);
     note_window(&names, window, &window->above);
     note_window(&names, window, &window->below);
-    for (size_t i = 0; i < scene->n_parallels; i++) {
-        const struct parallel *parallel = &scene->parallels[i];
-        double share = exp(PARALLEL_SHARPNESS * (parallel->score - scene->parallels[0].score));
-        note_line(&names, window, &parallel->passage->code, parallel->line, PARALLEL_WORTH * share);
-    }
-    for (size_t i = 0; i < scene->n_passages; i++) {
-        const struct kindred_passage *passage = &scene->passages[i];
-        for (size_t line = 0; line < passage->code.n_lines; line++) {
-            if (scene_allows(scene, passage->stored.file, passage->code.lines[line].number))
-                note_line(&names, window, &passage->code, line, KINDRED_WORTH * passage->likeness);
-        }
-    }
+    for (size_t i = 0; i < scene->n_parallels; i++)
+        note_parallel(&names, scene, &scene->parallels[i]);
+    for (size_t i = 0; i < scene->n_passages; i++)
+        note_passage(&names, scene, i);
     return names;
 }
 

@@ -124,6 +124,13 @@ void code_release(struct code *code)
     *code = (struct code){0};
 }
 
+bool code_line_imports(const struct code_line *line)
+{
+    struct span text = line ? span_trim(line->text) : span_of("");
+    return span_starts_with(text, span_of("import ")) || span_starts_with(text, span_of("from ")) ||
+           span_starts_with(text, span_of("use "));
+}
+
 static bool is_upper(char byte)
 {
     return byte >= 'A' && byte <= 'Z';

@@ -45,6 +45,8 @@ static inline bool words_is_name_byte(char byte)
 
 struct code code_read(struct span text, int first_number);
 void code_release(struct code *code);
+/* Whether it starts with "import", "from" or "use". `line` may be NULL. */
+bool code_line_imports(const struct code_line *line);
 /* Never 0. White space does not count. */
 uint32_t words_hash(struct span text);
 /* The name that ends the text; it may be empty. */

@@ -141,6 +141,20 @@ test('a cursor gets the members of its receiver, and code like its own, within t
   for (const budget of [0, 20, 60]) assert.ok((await ask(source, { ...cursor, budget })).tokens <= budget);
 });
 
+test('with room for one definition, the likeliest gets it', async () => {
+  const names = ['read_colour', 'read_prefix', 'read_weight'];
+  const source = await indexed({ 'lib.py': names.map((name) => `def ${name}():\n    pass\n`).join('\n\n') });
+  const chosen = async (prefix) => namesIn(await ask(source, { path: 'new.py', prefix, budget: 20 }));
+  for (const name of names) {
+    const others = names.filter((each) => each !== name);
+    const uses = `${others.join('()\n')}()\n`;
+    assert.deepEqual(await chosen(`${name}()\n${uses}\n${name.slice(5)} = `), [name], 'it is like what is assigned');
+    assert.deepEqual(await chosen(`${uses}\n\n\n\nx = ${name}(`), [name], 'it is being called');
+    const cursor = { path: 'new.py', prefix: `from lib import ${others}\n`, suffix: `\n${uses}${name}()\n` };
+    assert.deepEqual(namesIn(await ask(source, { ...cursor, budget: 20 })), [name], 'it is used, and not imported');
+  }
+});
+
 test('the lines being edited never come back, however the file is named, though the rest of it may', async () => {
   const name = 'shop/ré fund.py';
   const [top, rest] = SHOP['shop/refund.py'].split('    ledger.reverse(order.payment, audit=True)');

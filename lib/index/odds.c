@@ -1,0 +1,115 @@
+#include "lib/index/odds.h"
+
+#include <math.h>
+
+/* The log of a name's odds is a weighted sum. The weights are those of a conditional logit, fitted
+ * to the names that were really written on 4,200 lines; docs/source-index.md says of which code.
+ * A name on the cursor's line is seldom written again, but loses nothing for that: the arguments of
+ * a call need its definition. */
+#define FIRST_CHANCE_WEIGHT 0.74
+#define WINDOW_WEIGHT 0.74
+#define PARALLELS_WEIGHT 0.71
+/* Together: use by many passages counts, and many uses by one do not. */
+#define PASSAGES_WEIGHT 0.53
+#define KINDRED_WEIGHT (-1.11)
+#define LOCAL_WEIGHT (-1.24)
+#define SHORT_WEIGHT (-3.35)
+#define UNUSED_IMPORT_WEIGHT 0.63
+#define MISSING_IMPORT_WEIGHT 2.66
+/* `prefix = ` speaks for `get_prefix`. */
+#define TYPED_PARTS_WEIGHT 1.47
+#define NEAR_PARTS_WEIGHT 0.86
+
+/* What makes one use of each kind count about alike. */
+#define WINDOW_SCALE 4
+#define PARALLELS_SCALE 10
+#define KINDRED_SCALE 20
+#define SHORT_BYTES 2
+#define NEAR_LINES 2
+#define MAX_PARTS 96
+
+/* The parts of some lines' names, each with the name that it is from. */
+struct parts {
+    struct {
+        uint32_t hash, of_name;
+    } items[MAX_PARTS];
+    size_t count;
+};
+
+struct surroundings {
+    struct parts typed, above, below;
+    bool follows_import;
+};
+
+static uint32_t hash_of_part(struct span part)
+{
+    return words_hash(span_of(term_of_name(part).text));
+}
+
+static void add_parts(struct parts *parts, const struct code *code, const struct code_line *line)
+{
+    if (!line)
+        return;
+    LINE_EACH_WORD (word, code, line) {
+        struct span rest = word->text, part;
+        while (parts->count < MAX_PARTS && (part = words_next_part(&rest)).len > 0) {
+            parts->items[parts->count].hash = hash_of_part(part);
+            parts->items[parts->count++].of_name = word->hash;
+        }
+    }
+}
+
+/* The share of the name's parts that other names have too. */
+static double share_of_parts(const struct parts *parts, struct span name)
+{
+    uint32_t own = words_hash(name);
+    int n_parts = 0, n_shared = 0;
+    for (struct span part; (part = words_next_part(&name)).len > 0; n_parts++) {
+        uint32_t hash = hash_of_part(part);
+        size_t at = 0;
+        while (at < parts->count &&
+               (parts->items[at].hash != hash || parts->items[at].of_name == own))
+            at++;
+        n_shared += at < parts->count;
+    }
+    return (double)n_shared / MAX(n_parts, 1);
+}
+
+static double log_odds_of_uses(const struct likely_name *name, bool follows_import)
+{
+    bool lacks_import = follows_import && name->is_used && !name->is_imported && !name->is_local &&
+                        name->as_bare > name->as_member;
+    return WINDOW_WEIGHT * log1p(WINDOW_SCALE * name->in_window) +
+           PARALLELS_WEIGHT * log1p(PARALLELS_SCALE * name->in_parallels) +
+           KINDRED_WEIGHT * log1p(KINDRED_SCALE * name->in_kindred) +
+           PASSAGES_WEIGHT * log1p(name->n_passages) + LOCAL_WEIGHT * name->is_local +
+           UNUSED_IMPORT_WEIGHT * (name->is_imported && !name->is_used) +
+           MISSING_IMPORT_WEIGHT * lacks_import;
+}
+
+static double log_odds_of_spelling(const struct surroundings *around, struct span name)
+{
+    double above = share_of_parts(&around->above, name),
+           below = share_of_parts(&around->below, name);
+    return SHORT_WEIGHT * (name.len <= SHORT_BYTES) + NEAR_PARTS_WEIGHT * MAX(above, below) +
+           TYPED_PARTS_WEIGHT * share_of_parts(&around->typed, name);
+}
+
+void odds_weigh(const struct window *window, const struct likely_names *names,
+                struct expectation *expectation)
+{
+    struct surroundings around = {.follows_import = code_line_imports(window_above(window, 0))};
+    add_parts(&around.typed, &window->typed, window->typed.lines);
+    for (size_t n = 0; n < NEAR_LINES; n++) {
+        add_parts(&around.above, &window->above, window_above(window, n));
+        add_parts(&around.below, &window->below, window_below(window, n));
+    }
+    for (size_t i = 0; i < expectation->count; i++) {
+        struct expected_definition *item = &expectation->items[i];
+        struct span spelling = span_of(item->definition.name);
+        const struct likely_name *name = likely_names_find(names, spelling);
+        item->chance =
+            exp(FIRST_CHANCE_WEIGHT * log(item->chance) + log_odds_of_spelling(&around, spelling) +
+                (name ? log_odds_of_uses(name, around.follows_import) : 0));
+    }
+}
