@@ -19,6 +19,7 @@ ENGINE_LIBS := -L$(ENGINE)/lib -lllama -lggml -lggml-cpu -lggml-base \
 PROGRAMS :=
 ARCHIVES :=
 SHARED_FILES :=
+EMBEDDED_SOURCES :=
 say = @$(if $(V),,printf '  %-6s %s\n' '$(1)' '$(2)';)
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
@@ -44,6 +45,7 @@ endef
 # $(call embed,FOLDER,SYMBOL,FILES): adds `const struct embedded_file SYMBOL[]` to FOLDER's
 # archive. A file is named by its path, or is given as NAME=PATH.
 define embed
+EMBEDDED_SOURCES += $(BUILD)/generated/$(2).c
 $(call archives_of,$(1)): $(BUILD)/obj/$(BUILD)/generated/$(2).o
 $(BUILD)/generated/$(2).c: scripts/embed $(foreach file,$(3),$(lastword $(subst =, ,$(file))))
 	@mkdir -p $$(@D)

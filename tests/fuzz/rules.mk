@@ -35,7 +35,7 @@ $(FUZZ_PROGRAMS): $(call archives_of,lib/kernels lib/common) tests/fuzz/rules.mk
 # Only what a target reaches is instrumented. The plain build's symbols say what that is.
 fuzz_folders = $(filter-out lib/kernels,$(ARCHIVES:$(BUILD)/obj/%.a=%))
 fuzz_candidates = $(call objects_of,$(filter-out %/main.c,$(call sources_in,$(fuzz_folders))) \
-	$(wildcard $(BUILD)/generated/*.c))
+	$(EMBEDDED_SOURCES))
 $(FUZZ)/%.mk: $(BUILD)/obj/tests/fuzz/%.o $(FUZZ_SUPPORT) $$(ARCHIVES) scripts/reached-objects
 	@mkdir -p $(@D)
 	@scripts/reached-objects '$< $(FUZZ_MUTATOR)' $(filter-out $(FUZZ_MUTATOR),$(FUZZ_SUPPORT)) \
