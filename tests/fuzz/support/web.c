@@ -15,6 +15,8 @@ int fuzz_web_main(int argc, char **argv);
 #include "webgui/main.c" // NOLINT(bugprone-suspicious-include)
 #undef loop_run
 
+#define JSON_TYPE "Content-Type: application/json"
+
 struct listener {
     connection_fn *accept;
     void *context;
@@ -103,4 +105,41 @@ void fuzz_web_exchange(const char *bytes, size_t len, bool then_leave, struct bu
     timer_stop(&client.leaving);
     loop_unwatch(&client.watch);
     close(ends[0]);
+}
+
+long fuzz_web_call(const char *method_and_path, const char *token, const struct json *body,
+                   bool then_leave)
+{
+    struct buf text = {0}, request = {0}, reply = {0};
+    json_print(&text, body);
+    buf_printf(&request, "%s HTTP/1.0\r\nAuthorization: Bearer %s\r\nContent-Length: %zu\r\n\r\n%s",
+               method_and_path, token, text.len, text.data);
+    fuzz_web_exchange(request.data, request.len, then_leave, &reply);
+    const char *answer = strstr(buf_str(&reply), "\r\n\r\n");
+    if (answer && memmem(reply.data, answer - reply.data, JSON_TYPE, strlen(JSON_TYPE))) {
+        struct json *parsed = json_parse(answer, strlen(answer), &(struct err){0});
+        REQUIRE(parsed);
+        json_free(parsed);
+    }
+    long status = answer ? strtol(reply.data + strlen("HTTP/1.1 "), NULL, 10) : 0;
+    if (status == 500)
+        BUG("%s gets %s", method_and_path, reply.data);
+    buf_release(&text);
+    buf_release(&request);
+    buf_release(&reply);
+    return status;
+}
+
+const char *fuzz_web_admin_token(void)
+{
+    static struct buf token;
+    if (!public_listener.accept)
+        start_web();
+    if (token.len == 0) {
+        char *path = data_path("admin.token");
+        REQUIRE(file_read(path, KIB, &token, &(struct err){0}) == 0);
+        buf_truncate(&token, strcspn(buf_str(&token), "\n"));
+        free(path);
+    }
+    return buf_str(&token);
 }

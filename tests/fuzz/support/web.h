@@ -1,6 +1,6 @@
 /* The web process, run inside the fuzzer on a data directory of its own. It has no port: a client
  * is one end of a socket pair. Its fleet is two models, "coder" and "vectors", and its queue is a
- * worker that answers at once. */
+ * worker that answers at once. A target that defines `fuzz_worker` itself gets the real ones. */
 #pragma once
 
 #include "lib/common/json.h"
@@ -8,6 +8,13 @@
 /* Sends the bytes as a client at 127.0.0.1, and appends all that comes back until the connection
  * closes. With `then_leave`, the client closes its own half once they have been read. */
 void fuzz_web_exchange(const char *bytes, size_t len, bool then_leave, struct buf *reply);
+
+/* One request with a bearer token. A reply that says it is JSON must be. Gives the status, or 0 for
+ * a request that was still held when its client left. `body` may be NULL. */
+long fuzz_web_call(const char *method_and_path, const char *token, const struct json *body,
+                   bool then_leave);
+/* Valid for good. */
+const char *fuzz_web_admin_token(void) NEVER_NULL;
 
 struct fuzz_worker {
     const char *text;           /* what every choice says */
