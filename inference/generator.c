@@ -85,8 +85,7 @@ static void end_generation(struct generator *generator, struct generation *gener
 
 static void cancel(struct service *service, int64_t id)
 {
-    EACH_GENERATION(generation, generator_of(service))
-    {
+    EACH_GENERATION (generation, generator_of(service)) {
         if (id == EVERY_REQUEST || id == generation->lease.id)
             end_generation(generator_of(service), generation);
     }
@@ -128,8 +127,7 @@ static enum outcome take_step(struct service *service)
     struct generation_tools *tools = &generator->tools;
     int n_sequences =
         MIN((int)tools->scheduler.sequences.count, tools->scheduler.cache.limits.n_slots);
-    EACH_GENERATION(generation, generator)
-    {
+    EACH_GENERATION (generation, generator) {
         if (tools->drafting)
             generation_draft(generation, n_sequences);
     }
@@ -143,8 +141,7 @@ static enum outcome take_step(struct service *service)
     }
     for (int i = 0, batch_index = 0; i < step->n_parts; batch_index += step->parts[i++].n_tokens)
         generation_advance(&step->parts[i], batch_index);
-    EACH_GENERATION(generation, generator)
-    {
+    EACH_GENERATION (generation, generator) {
         if (generation->n_unfinished == 0)
             end_generation(generator, generation);
     }

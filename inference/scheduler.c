@@ -97,8 +97,7 @@ static struct occupancy occupancy(const struct scheduler *scheduler)
 {
     const struct cache *cache = &scheduler->cache;
     struct occupancy taken = {.n_spare_cells = cache->limits.n_cells - cache->n_busy_cells};
-    EACH_SEQUENCE(sequence, scheduler)
-    {
+    EACH_SEQUENCE (sequence, scheduler) {
         if (sequence->slot < 0)
             continue;
         taken.n_slots++;
@@ -111,8 +110,7 @@ static struct occupancy occupancy(const struct scheduler *scheduler)
 
 static void drop_wrong_drafts(struct scheduler *scheduler)
 {
-    EACH_SEQUENCE(sequence, scheduler)
-    {
+    EACH_SEQUENCE (sequence, scheduler) {
         /* Every guess before the first wrong one has become part of the sequence. */
         if (sequence->slot >= 0)
             cache_trim(&scheduler->cache, sequence->slot, sequence->first_output);
@@ -158,8 +156,7 @@ static bool admit(struct scheduler *scheduler, struct sequence *sequence)
 /* Nobody overtakes a sequence that waits for room, or a long prompt might wait for ever. */
 static void admit_in_rank(struct scheduler *scheduler)
 {
-    EACH_SEQUENCE(sequence, scheduler)
-    {
+    EACH_SEQUENCE (sequence, scheduler) {
         if (sequence->slot < 0 && !admit(scheduler, sequence))
             return;
     }
@@ -187,8 +184,7 @@ static int list_candidates(struct scheduler *scheduler)
     struct step *step = &scheduler->step;
     *step = (struct step){.parts = step->parts};
     int n_candidates = 0;
-    EACH_SEQUENCE(sequence, scheduler)
-    {
+    EACH_SEQUENCE (sequence, scheduler) {
         if (sequence->slot < 0)
             continue;
         int at = n_candidates++;
@@ -293,8 +289,7 @@ static void credit_last_step(struct scheduler *scheduler)
     int chunk = scheduler->background_chunk;
     if (!step->has_completion && step->n_tokens >= chunk)
         scheduler->background_chunk = MIN(chunk + chunk / 4 + 1, scheduler->limits.batch_tokens);
-    EACH_SEQUENCE(sequence, scheduler)
-    {
+    EACH_SEQUENCE (sequence, scheduler) {
         for (int i = 0; i < step->n_parts; i++) {
             if (step->parts[i].sequence == sequence)
                 sequence->n_steps_passed_over = 0;

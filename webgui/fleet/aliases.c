@@ -40,9 +40,9 @@ const struct alias *aliases_at(size_t index)
 
 static struct alias *find(const char *name)
 {
-    ALIAS_EACH(alias)
-    if (name && strcasecmp(alias->name, name) == 0)
-        return alias;
+    ALIAS_EACH (alias)
+        if (name && strcasecmp(alias->name, name) == 0)
+            return alias;
     return NULL;
 }
 
@@ -56,10 +56,10 @@ const struct alias *aliases_matching(const char *name)
     const struct alias *best = NULL;
     if (str_empty(name) || strlen(name) > 4 * sizeof best->name)
         return NULL;
-    ALIAS_EACH(alias)
-    if (alias_is_pattern(alias->name) && alias_matches(alias->name, name) &&
-        (!best || alias_is_closer(alias->name, best->name)))
-        best = alias;
+    ALIAS_EACH (alias)
+        if (alias_is_pattern(alias->name) && alias_matches(alias->name, name) &&
+            (!best || alias_is_closer(alias->name, best->name)))
+            best = alias;
     return best;
 }
 
@@ -132,9 +132,9 @@ static bool move_if_passed(struct alias *alias)
 
 void aliases_follow(void)
 {
-    ALIAS_EACH(alias)
-    if (alias->next.model[0] && move_if_passed(alias))
-        save(alias, NULL, NULL);
+    ALIAS_EACH (alias)
+        if (alias->next.model[0] && move_if_passed(alias))
+            save(alias, NULL, NULL);
 }
 
 static int check_new_name(const char *name, struct err *err)
@@ -196,9 +196,9 @@ int aliases_check_model_name(const char *name, struct err *err)
 int aliases_release_model(const char *model, struct err *err)
 {
     struct buf names = {0};
-    ALIAS_EACH(alias)
-    if (strcasecmp(alias_destination(alias)->model, model) == 0)
-        buf_printf(&names, "%s%s", names.len ? ", " : "", alias->name);
+    ALIAS_EACH (alias)
+        if (strcasecmp(alias_destination(alias)->model, model) == 0)
+            buf_printf(&names, "%s%s", names.len ? ", " : "", alias->name);
     bool in_use = names.len > 0;
     if (in_use)
         err_set(err, ERR_CONFLICT,
@@ -206,11 +206,11 @@ int aliases_release_model(const char *model, struct err *err)
                 "remove it",
                 model, names.data);
     buf_release(&names);
-    ALIAS_EACH(alias)
-    if (!in_use && strcasecmp(alias->next.model, model) == 0) {
-        alias->next = (struct alias_target){0};
-        save(alias, NULL, NULL);
-    }
+    ALIAS_EACH (alias)
+        if (!in_use && strcasecmp(alias->next.model, model) == 0) {
+            alias->next = (struct alias_target){0};
+            save(alias, NULL, NULL);
+        }
     return in_use ? -1 : 0;
 }
 
@@ -253,8 +253,8 @@ struct json *alias_to_json(const struct alias *alias)
 struct json *aliases_to_json(void)
 {
     struct json *list = json_new_array();
-    ALIAS_EACH(alias)
-    json_push(list, alias_to_json(alias));
+    ALIAS_EACH (alias)
+        json_push(list, alias_to_json(alias));
     return list;
 }
 

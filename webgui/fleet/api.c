@@ -93,8 +93,7 @@ void fleet_release(const char *name)
 /* A failed model's job starts again through placement. */
 static bool retry_owner(const char *job)
 {
-    MEMBER_EACH(member)
-    {
+    MEMBER_EACH (member) {
         if (member->failure.set && !member->removed &&
             (str_eq(member->worker.name, job) || str_eq(member->pull.name, job))) {
             member_retry(member);

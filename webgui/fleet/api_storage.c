@@ -150,8 +150,7 @@ static void write_token(void *context)
 
 static void retry_refused_models(void)
 {
-    MEMBER_EACH(member)
-    {
+    MEMBER_EACH (member) {
         if (member->removed)
             continue;
         if (member->stand_in_note[0])

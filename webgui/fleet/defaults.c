@@ -116,8 +116,7 @@ void defaults_follow(void)
 {
     if (pending && hardware_is_known())
         choose_pending();
-    MEMBER_EACH(member)
-    {
+    MEMBER_EACH (member) {
         if (needs_stand_in(member))
             stand_in_for(member);
         else if (member->assignment.origin == ORIGIN_DEFAULT && member->served && !member->removed)

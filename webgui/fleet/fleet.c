@@ -19,16 +19,16 @@
 size_t fleet_count(void)
 {
     size_t count = 0;
-    MEMBER_EACH(member)
-    count += !member->removed;
+    MEMBER_EACH (member)
+        count += !member->removed;
     return count;
 }
 
 const struct model *fleet_at(size_t index)
 {
-    MEMBER_EACH(member)
-    if (!member->removed && index-- == 0)
-        return &member->model;
+    MEMBER_EACH (member)
+        if (!member->removed && index-- == 0)
+            return &member->model;
     return NULL;
 }
 
@@ -44,10 +44,10 @@ static struct member *find_exactly(const char *name)
     if (named)
         return named;
     const struct catalogue_entry *entry = catalogue_find(name);
-    MEMBER_EACH(member)
-    if (!member->removed && (strcasecmp(member->assignment.source, name) == 0 ||
-                             (entry && str_eq(member->assignment.source, entry->name))))
-        return member;
+    MEMBER_EACH (member)
+        if (!member->removed && (strcasecmp(member->assignment.source, name) == 0 ||
+                                 (entry && str_eq(member->assignment.source, entry->name))))
+            return member;
     return NULL;
 }
 
@@ -87,19 +87,20 @@ static int rank_as_default(const struct member *member, enum role role)
 static const struct model *default_for(enum role role)
 {
     const struct member *best = NULL;
-    MEMBER_EACH(member)
-    if (!member->removed && (member->model.roles & ROLE_BIT(role)) &&
-        (!best || rank_as_default(member, role) > rank_as_default(best, role)))
-        best = member;
+    MEMBER_EACH (member)
+        if (!member->removed && (member->model.roles & ROLE_BIT(role)) &&
+            (!best || rank_as_default(member, role) > rank_as_default(best, role)))
+            best = member;
     return best ? &best->model : NULL;
 }
 
 static void explain_absence(const char *name, enum role role, struct err *err)
 {
     struct buf names = {0};
-    MEMBER_EACH(member)
-    if (!member->removed)
-        buf_printf(&names, "%s%s", names.len ? ", " : "the models here are ", member->model.name);
+    MEMBER_EACH (member)
+        if (!member->removed)
+            buf_printf(&names, "%s%s", names.len ? ", " : "the models here are ",
+                       member->model.name);
     const char *existing = names.len ? names.data : "no model is assigned";
     if (!str_empty(name))
         err_set(err, ERR_MODEL_NOT_FOUND,
@@ -203,8 +204,7 @@ int64_t fleet_busy_timeout_ms(const char *name)
 void fleet_add_status(struct json *status, bool with_quotes)
 {
     struct json *models = json_set_array(status, "models"), *jobs = json_set_array(status, "jobs");
-    MEMBER_EACH(member)
-    {
+    MEMBER_EACH (member) {
         struct json *model = json_push(models, member_to_json(member));
         if (!with_quotes)
             member_withhold_quotes(member, model);
@@ -218,8 +218,8 @@ void fleet_add_status(struct json *status, bool with_quotes)
 
 bool fleet_ready(void)
 {
-    MEMBER_EACH(member)
-    if (!member_is_ready(member))
-        return false;
+    MEMBER_EACH (member)
+        if (!member_is_ready(member))
+            return false;
     return !defaults_pending();
 }

@@ -53,16 +53,15 @@ static int computing_pid(const struct member *member)
 static int64_t own_host_bytes(void)
 {
     int64_t bytes = process_anonymous_bytes(hardware.reserved.pid);
-    MEMBER_EACH(member)
-    bytes += process_anonymous_bytes(computing_pid(member));
+    MEMBER_EACH (member)
+        bytes += process_anonymous_bytes(computing_pid(member));
     return bytes;
 }
 
 static struct occupants occupants(void)
 {
     struct occupants found = {.other_pid = hardware.reserved.pid};
-    MEMBER_EACH(member)
-    {
+    MEMBER_EACH (member) {
         int pid =
             member->reported.engine_pid ? computing_pid(member) : derived_job_pid(&member->worker);
         found.workers[found.count++] = (struct occupant){member->model.name, &member->tenant, pid};
@@ -98,8 +97,8 @@ static void adopt(const struct device_report *report)
     hardware.known = true;
 
     derive_capacity();
-    MEMBER_EACH(member)
-    member_derive(member);
+    MEMBER_EACH (member)
+        member_derive(member);
     if (report->gpu_error[0])
         warning_raise("gpu_error", "%s", report->gpu_error);
     if (report->engine_error[0])

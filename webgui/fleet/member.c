@@ -57,9 +57,9 @@ struct member *member_named(const char *name)
 
 struct member *member_with_source(const char *source)
 {
-    MEMBER_EACH(member)
-    if (!member->removed && str_eq(member->assignment.source, source))
-        return member;
+    MEMBER_EACH (member)
+        if (!member->removed && str_eq(member->assignment.source, source))
+            return member;
     return NULL;
 }
 

@@ -26,8 +26,7 @@ static void sample(struct buf *out, const char *name, const char *label, const c
 static void add_phases(struct buf *out)
 {
     begin(out, "model_phase", "1 for the phase that the model is in.");
-    MEMBER_EACH(member)
-    {
+    MEMBER_EACH (member) {
         for (enum phase phase = 0; phase < N_PHASES; phase++) {
             char *label = xasprintf(",phase=\"%s\"", phase_name(phase));
             sample(out, "model_phase", "model", member->model.name, label,
@@ -36,15 +35,15 @@ static void add_phases(struct buf *out)
         }
     }
     begin(out, "model_ready", "1 if the model has served or been evicted.");
-    MEMBER_EACH(member)
-    sample(out, "model_ready", "model", member->model.name, "", member_is_ready(member));
+    MEMBER_EACH (member)
+        sample(out, "model_ready", "model", member->model.name, "", member_is_ready(member));
     begin(out, "model_seconds_since_progress", "For a model that is on its way to serving.");
-    MEMBER_EACH(member)
-    sample(out, "model_seconds_since_progress", "model", member->model.name, "",
-           member_since_progress_ms(member) / 1000);
+    MEMBER_EACH (member)
+        sample(out, "model_seconds_since_progress", "model", member->model.name, "",
+               member_since_progress_ms(member) / 1000);
     begin(out, "model_degraded", "1 if the model runs with less than was asked for.");
-    MEMBER_EACH(member)
-    sample(out, "model_degraded", "model", member->model.name, "", member_is_degraded(member));
+    MEMBER_EACH (member)
+        sample(out, "model_degraded", "model", member->model.name, "", member_is_degraded(member));
 }
 
 static void add_model_figures(struct buf *out)
@@ -69,9 +68,9 @@ static void add_model_figures(struct buf *out)
     };
     for (size_t i = 0; i < ARRAY_LEN(figures); i++) {
         begin(out, figures[i].name, figures[i].help);
-        MEMBER_EACH(member)
-        sample(out, figures[i].name, "model", member->model.name, "",
-               *(const int64_t *)((const char *)member + figures[i].offset));
+        MEMBER_EACH (member)
+            sample(out, figures[i].name, "model", member->model.name, "",
+                   *(const int64_t *)((const char *)member + figures[i].offset));
     }
 }
 

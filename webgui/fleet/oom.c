@@ -22,10 +22,10 @@ static int64_t next_probe_ms(int failed_step_ups)
 
 static bool has_idle_neighbour(const struct member *member)
 {
-    MEMBER_EACH(other)
-    if (other != member && other->tenant.residence == RESIDENCE_SERVING && !other->tenant.busy &&
-        !other->tenant.pinned)
-        return true;
+    MEMBER_EACH (other)
+        if (other != member && other->tenant.residence == RESIDENCE_SERVING &&
+            !other->tenant.busy && !other->tenant.pinned)
+            return true;
     return false;
 }
 

@@ -65,8 +65,8 @@ void snapshot_save(void)
     struct json *json = json_new_object(), *members = json_set_array(json, "members");
     json_set_int(json, "format", SNAPSHOT_FORMAT);
     json_set(json, "pending_defaults", roles_to_json(defaults_pending()));
-    MEMBER_EACH(member)
-    json_push(members, member_snapshot(member));
+    MEMBER_EACH (member)
+        json_push(members, member_snapshot(member));
 
     struct err err;
     char *path = data_path("run/fleet.json");

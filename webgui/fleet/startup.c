@@ -61,8 +61,7 @@ static void assign_added(void)
 static unsigned roles_without_a_model(void)
 {
     unsigned open = ROLE_BIT(ROLE_COMPLETION) | ROLE_BIT(ROLE_CHAT);
-    MEMBER_EACH(member)
-    {
+    MEMBER_EACH (member) {
         unsigned filled = member->model.roles;
         if (!member->assignment.options.roles && member->model.card && !member->card.fim_family[0])
             filled &= ~ROLE_BIT(ROLE_COMPLETION);
@@ -106,18 +105,18 @@ static void on_job_changed(__attribute__((unused)) const char *job)
 
 static void on_pull_changed(const char *name)
 {
-    MEMBER_EACH(member)
-    if (!name || str_eq(member->model.name, name))
-        pull_read_progress(member);
+    MEMBER_EACH (member)
+        if (!name || str_eq(member->model.name, name))
+            pull_read_progress(member);
     fleet_step_soon();
 }
 
 static bool is_known_job(const char *job)
 {
-    MEMBER_EACH(member)
-    if ((member->pull.state != DERIVED_NONE && str_eq(member->pull.name, job)) ||
-        (member->worker.state != DERIVED_NONE && str_eq(member->worker.name, job)))
-        return true;
+    MEMBER_EACH (member)
+        if ((member->pull.state != DERIVED_NONE && str_eq(member->pull.name, job)) ||
+            (member->worker.state != DERIVED_NONE && str_eq(member->worker.name, job)))
+            return true;
     return false;
 }
 

@@ -202,14 +202,14 @@ static void conclude(struct member *member)
 
 static void step(__attribute__((unused)) void *context)
 {
-    MEMBER_EACH(member)
-    follow(member);
+    MEMBER_EACH (member)
+        follow(member);
     defaults_follow();
     removal_follow();
     hosts_step();
     place();
-    MEMBER_EACH(member)
-    conclude(member);
+    MEMBER_EACH (member)
+        conclude(member);
     aliases_follow();
     snapshot_save();
     status_changed();

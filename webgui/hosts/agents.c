@@ -62,9 +62,9 @@ static struct json *assignments_of(const struct host *host)
         if (needs_files(host->replicas[i]))
             add_bundles(host->replicas[i], bundles);
     }
-    MEMBER_EACH(member)
-    if (!member->removed)
-        json_push(models, json_new_str(member->model.name));
+    MEMBER_EACH (member)
+        if (!member->removed)
+            json_push(models, json_new_str(member->model.name));
     json_set_int(json, "timeout_ms", host_settings.timeout_ms);
 
     struct buf text = {0};
@@ -130,9 +130,9 @@ static int check_poll(const struct json *poll, struct err *err)
 static struct host *longest_lost(void)
 {
     struct host *found = NULL;
-    HOST_EACH(host)
-    if (host->lost && (!found || host->contact_ms < found->contact_ms))
-        found = host;
+    HOST_EACH (host)
+        if (host->lost && (!found || host->contact_ms < found->contact_ms))
+            found = host;
     return found;
 }
 
@@ -207,8 +207,7 @@ static const struct json *entry_of(const struct json *jobs, const char *model)
 
 static void adopt_replicas(struct host *host)
 {
-    MEMBER_EACH(member)
-    {
+    MEMBER_EACH (member) {
         const struct json *entry = entry_of(host->jobs, member->model.name);
         bool usable = member->model.card && !member->removed && model_can_have_replicas(member);
         struct replica *replica = entry && usable ? replica_add(host, member) : NULL;

@@ -13,9 +13,9 @@ struct list all_hosts;
 
 struct host *host_named(const char *name)
 {
-    HOST_EACH(host)
-    if (strcasecmp(host->name, name) == 0)
-        return host;
+    HOST_EACH (host)
+        if (strcasecmp(host->name, name) == 0)
+            return host;
     return NULL;
 }
 

@@ -35,9 +35,9 @@ static struct json *token_to_json(const struct join_token *token)
     json_set_str(json, "name", token->name);
     json_set_int(json, "created_ms", token->created_ms);
     struct json *hosts = json_set_array(json, "hosts");
-    HOST_EACH(host)
-    if (host->token_id == token->id)
-        json_push(hosts, json_new_str(host->name));
+    HOST_EACH (host)
+        if (host->token_id == token->id)
+            json_push(hosts, json_new_str(host->name));
     return json;
 }
 
@@ -153,9 +153,9 @@ static void delete_token(struct http_call *call)
     change->token_id = token->id;
     change->body = token_to_json(token);
     token->hash = (struct secret_hash){""};
-    HOST_EACH(host)
-    if (host->token_id == token->id)
-        host_forget(host, ERR_UNAUTHORIZED, "its join token has been revoked");
+    HOST_EACH (host)
+        if (host->token_id == token->id)
+            host_forget(host, ERR_UNAUTHORIZED, "its join token has been revoked");
     db_run("UPDATE join_tokens SET revoked_ms = ? WHERE id = ?",
            db_values("ii", wall_ms(), token->id), token_revoked, change);
 }

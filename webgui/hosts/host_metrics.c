@@ -18,8 +18,8 @@ static void add_of_hosts(struct buf *out, const char *name, const char *help,
                          int64_t (*measure)(const struct host *host))
 {
     metrics_print_heading(out, name, "gauge", help);
-    HOST_EACH(host)
-    buf_printf(out, "%s{host=\"%s\"} %lld\n", name, host->name, (long long)measure(host));
+    HOST_EACH (host)
+        buf_printf(out, "%s{host=\"%s\"} %lld\n", name, host->name, (long long)measure(host));
 }
 
 static int64_t is_serving(const struct replica *replica)
@@ -47,18 +47,18 @@ static void add_of_replicas(struct buf *out, const char *name, const char *help,
                             int64_t (*measure)(const struct replica *replica))
 {
     metrics_print_heading(out, name, "gauge", help);
-    HOST_EACH(host)
-    for (size_t i = 0; i < host->n_replicas; i++)
-        if (replica_is_shown(host->replicas[i]))
-            buf_printf(out, "%s{host=\"%s\",model=\"%s\"} %lld\n", name, host->name,
-                       host->replicas[i]->bundle.name, (long long)measure(host->replicas[i]));
+    HOST_EACH (host)
+        for (size_t i = 0; i < host->n_replicas; i++)
+            if (replica_is_shown(host->replicas[i]))
+                buf_printf(out, "%s{host=\"%s\",model=\"%s\"} %lld\n", name, host->name,
+                           host->replicas[i]->bundle.name, (long long)measure(host->replicas[i]));
 }
 
 void hosts_add_metrics(struct buf *out)
 {
     size_t n_lost = 0;
-    HOST_EACH(host)
-    n_lost += host->lost;
+    HOST_EACH (host)
+        n_lost += host->lost;
     metrics_print_heading(out, "kennel_hosts_lost", "gauge",
                           "Worker hosts that are out of contact.");
     buf_printf(out, "kennel_hosts_lost %zu\n", n_lost);

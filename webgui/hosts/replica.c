@@ -186,12 +186,12 @@ void replica_follow(struct replica *replica, const struct json *entry)
 
 static struct replica *with_tag(const char *model, const char *tag)
 {
-    HOST_EACH(host)
-    for (size_t i = 0; i < host->n_replicas; i++) {
-        struct replica *replica = host->replicas[i];
-        if (str_eq(replica->tag, tag) && str_eq(replica->bundle.name, model))
-            return replica;
-    }
+    HOST_EACH (host)
+        for (size_t i = 0; i < host->n_replicas; i++) {
+            struct replica *replica = host->replicas[i];
+            if (str_eq(replica->tag, tag) && str_eq(replica->bundle.name, model))
+                return replica;
+        }
     return NULL;
 }
 

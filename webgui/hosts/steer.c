@@ -111,11 +111,11 @@ static void spread(const struct member *member)
     struct replica **replicas = xcalloc(all_hosts.count, sizeof(struct replica *));
     struct candidate *candidates = xcalloc(all_hosts.count, sizeof *candidates);
     size_t count = 0;
-    HOST_EACH(host)
-    if ((replicas[count] = refresh(host, member, rule))) {
-        candidates[count] = candidate_of(replicas[count]);
-        count++;
-    }
+    HOST_EACH (host)
+        if ((replicas[count] = refresh(host, member, rule))) {
+            candidates[count] = candidate_of(replicas[count]);
+            count++;
+        }
     spread_choose(candidates, count, replicas_wanted(member, rule));
     for (size_t i = 0; i < count; i++)
         set_chosen(replicas[i], candidates[i].chosen);
@@ -246,13 +246,12 @@ static void place(struct host *host)
 
 void hosts_step(void)
 {
-    MEMBER_EACH(member)
-    if (member->removed)
-        rule_forget(member->model.name);
-    else if (member->model.card && hosts_exist())
-        spread(member);
-    HOST_EACH(host)
-    {
+    MEMBER_EACH (member)
+        if (member->removed)
+            rule_forget(member->model.name);
+        else if (member->model.card && hosts_exist())
+            spread(member);
+    HOST_EACH (host) {
         for (size_t i = host->n_replicas; i-- > 0;)
             follow(host->replicas[i]);
         place(host);
@@ -260,11 +259,11 @@ void hosts_step(void)
             replica_describe(host->replicas[i]);
         agent_offer_assignments(host);
     }
-    MEMBER_EACH(member)
-    if (!member->model.card || hosts_include_server(member) || hosts_can_serve(member))
-        member->hostless_since_ms = 0;
-    else if (!member->hostless_since_ms)
-        member->hostless_since_ms = monotonic_ms();
+    MEMBER_EACH (member)
+        if (!member->model.card || hosts_include_server(member) || hosts_can_serve(member))
+            member->hostless_since_ms = 0;
+        else if (!member->hostless_since_ms)
+            member->hostless_since_ms = monotonic_ms();
 }
 
 bool hosts_are_long_missing(const struct member *member)
@@ -275,8 +274,7 @@ bool hosts_are_long_missing(const struct member *member)
 
 void hosts_pass_wish(const struct member *member, enum hosts_wish wish)
 {
-    HOST_EACH(host)
-    {
+    HOST_EACH (host) {
         struct replica *replica = replica_on(host, member->model.name);
         if (replica && wish == HOSTS_RETRY)
             replica_retry(replica);
@@ -294,8 +292,7 @@ static void follow_adapters(__attribute__((unused)) void *context)
     if (count == adapters_count())
         return;
     count = adapters_count();
-    HOST_EACH(host)
-    {
+    HOST_EACH (host) {
         host->must_look = true;
         agent_offer_assignments(host);
     }

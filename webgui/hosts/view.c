@@ -96,8 +96,7 @@ static double nearness(const struct model_status *status)
 static const struct replica *nearest_replica(const struct member *member)
 {
     const struct replica *best = NULL;
-    HOST_EACH(host)
-    {
+    HOST_EACH (host) {
         const struct replica *replica = replica_on(host, member->model.name);
         if (!replica || host->lost || !replica_is_shown(replica))
             continue;
@@ -155,8 +154,7 @@ int hosts_context(const struct member *member, int own)
 {
     bool own_counts = member->tenant.residence == RESIDENCE_SERVING;
     int least = own_counts ? own : 0, planned = own;
-    HOST_EACH(host)
-    {
+    HOST_EACH (host) {
         const struct replica *replica = replica_on(host, member->model.name);
         int context = replica ? replica->tenant.plan.settings.context : 0;
         if (replica && replica_serves(replica) && (!least || context < least))
@@ -219,8 +217,7 @@ void hosts_add_replicas(const struct member *member, struct json *model)
     json_set_bool(placement, "on_server", hosts_include_server(member));
     json_set_bool(placement, "movable", model_can_have_replicas(member));
     struct json *replicas = json_set_array(model, "replicas");
-    HOST_EACH(host)
-    {
+    HOST_EACH (host) {
         const struct replica *replica = replica_on(host, member->model.name);
         if (replica && replica_is_shown(replica))
             json_set_str(json_push(replicas, replica_details(replica)), "phase",
@@ -278,8 +275,8 @@ static struct json *host_to_json(const struct host *host)
 struct json *hosts_to_json(void)
 {
     struct json *hosts = json_new_array();
-    HOST_EACH(host)
-    json_push(hosts, host_to_json(host));
+    HOST_EACH (host)
+        json_push(hosts, host_to_json(host));
     return hosts;
 }
 

@@ -19,8 +19,7 @@ static char *location_if(const struct source *source, const char *kind)
 struct reach reach_of(const struct caller *caller)
 {
     struct reach reach = {0};
-    SOURCE_EACH(source)
-    {
+    SOURCE_EACH (source) {
         if (!may_use(source, caller))
             continue;
         struct reached_source *reached = ARRAY_PUSH(reach.sources, reach.count);

@@ -45,10 +45,10 @@ static int choose_sources(const struct json *body, struct run_proposal *proposal
         if (!source || add_source(proposal, source, err) < 0)
             return -1;
     }
-    SOURCE_EACH(source)
-    if (!names && !source->removed && (source->summary || source_is_busy(source)) &&
-        add_source(proposal, source, err) < 0)
-        return -1;
+    SOURCE_EACH (source)
+        if (!names && !source->removed && (source->summary || source_is_busy(source)) &&
+            add_source(proposal, source, err) < 0)
+            return -1;
     if (proposal->order.settings.n_sources == 0)
         return fail_invalid(err, "there is nothing to train on; add a source with `kennel source "
                                  "add PATH_OR_URL`, or choose one");

@@ -15,8 +15,7 @@ struct holdings {
 static struct holdings holdings_on(const char *device)
 {
     struct holdings held = {0};
-    MEMBER_EACH(member)
-    {
+    MEMBER_EACH (member) {
         const struct tenant *tenant = &member->tenant;
         const struct device_plan *part = plan_on_device(&tenant->plan, device);
         if (tenant->residence == RESIDENCE_OUT || !part)

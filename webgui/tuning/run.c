@@ -31,9 +31,9 @@ static const struct field run_fields[] = {
 
 struct run *run_named(const char *name)
 {
-    RUN_EACH(run)
-    if (strcasecmp(run->name, name) == 0)
-        return run;
+    RUN_EACH (run)
+        if (strcasecmp(run->name, name) == 0)
+            return run;
     return NULL;
 }
 
@@ -47,10 +47,10 @@ bool run_has_file(const struct run *run, const char *file)
 
 const struct run *run_needing_source(const char *source)
 {
-    RUN_EACH(run)
-    for (int i = 0; run->course == COURSE_WANTED && i < run->order.settings.n_sources; i++)
-        if (str_eq(run->order.settings.sources[i], source) && !run_has_file(run, RUN_CORPUS))
-            return run;
+    RUN_EACH (run)
+        for (int i = 0; run->course == COURSE_WANTED && i < run->order.settings.n_sources; i++)
+            if (str_eq(run->order.settings.sources[i], source) && !run_has_file(run, RUN_CORPUS))
+                return run;
     return NULL;
 }
 

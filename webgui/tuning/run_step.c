@@ -227,15 +227,13 @@ static void reserve_for(const struct run *run)
 void runs_follow(void)
 {
     struct run *turn = NULL;
-    RUN_EACH(run)
-    {
+    RUN_EACH (run) {
         follow(run);
         if (run_is_at_work(run))
             turn = run;
     }
     reserve_for(turn);
-    RUN_EACH(run)
-    {
+    RUN_EACH (run) {
         if (run->course != COURSE_WANTED || run->waiting_for[0] || run == turn)
             continue;
         if (turn)

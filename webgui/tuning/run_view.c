@@ -132,8 +132,8 @@ struct json *run_to_json(const struct run *run)
 struct json *runs_to_json(void)
 {
     struct json *list = json_new_array();
-    RUN_EACH(run)
-    if (!run->removed)
-        json_push(list, run_to_json(run));
+    RUN_EACH (run)
+        if (!run->removed)
+            json_push(list, run_to_json(run));
     return list;
 }

@@ -29,9 +29,9 @@ static const struct field source_fields[] = {
 
 struct source *source_named(const char *name)
 {
-    SOURCE_EACH(source)
-    if (strcasecmp(source->name, name) == 0)
-        return source;
+    SOURCE_EACH (source)
+        if (strcasecmp(source->name, name) == 0)
+            return source;
     return NULL;
 }
 
@@ -41,9 +41,9 @@ struct source *source_find(const char *name, struct err *err)
     if (found && !found->removed)
         return found;
     struct buf names = {0};
-    SOURCE_EACH(source)
-    if (!source->removed)
-        buf_printf(&names, "%s%s", names.len ? ", " : "the sources here are ", source->name);
+    SOURCE_EACH (source)
+        if (!source->removed)
+            buf_printf(&names, "%s%s", names.len ? ", " : "the sources here are ", source->name);
     err_set(err, ERR_NOT_FOUND, "there is no source \"%.200s\"; %s", name,
             names.len ? names.data : "add one with `kennel source add PATH_OR_URL`");
     buf_release(&names);
@@ -192,9 +192,9 @@ struct json *source_to_json(const struct source *source)
 struct json *sources_to_json(void)
 {
     struct json *list = json_new_array();
-    SOURCE_EACH(source)
-    if (!source->removed)
-        json_push(list, source_to_json(source));
+    SOURCE_EACH (source)
+        if (!source->removed)
+            json_push(list, source_to_json(source));
     return list;
 }
 
@@ -291,14 +291,13 @@ static void start_job(struct source *source)
 void sources_follow(void)
 {
     int n_jobs = 0;
-    SOURCE_EACH(source)
-    {
+    SOURCE_EACH (source) {
         follow(source);
         n_jobs += !has_no_job(source);
     }
-    SOURCE_EACH(source)
-    if (n_jobs < MAX_JOBS_AT_ONCE && !source->removed && has_no_job(source)) {
-        start_job(source);
-        n_jobs += !has_no_job(source);
-    }
+    SOURCE_EACH (source)
+        if (n_jobs < MAX_JOBS_AT_ONCE && !source->removed && has_no_job(source)) {
+            start_job(source);
+            n_jobs += !has_no_job(source);
+        }
 }

@@ -196,13 +196,14 @@ static int check_is_new(const struct json *settings, struct err *err)
     if (all_sources.count >= MAX_SOURCES)
         return fail_invalid(err, "there are %d sources, the limit; remove one", MAX_SOURCES);
     const char *location = json_str(settings, "location", NULL);
-    SOURCE_EACH(source)
-    if (location && !source->removed &&
-        str_eq(json_str(source->settings, "location", NULL), location) &&
-        str_eq(json_str(source->settings, "branch", NULL), json_str(settings, "branch", NULL)))
-        return fail_as(err, ERR_CONFLICT,
-                       "that is the source %s already; `kennel source refresh %s` scans it again",
-                       source->name, source->name);
+    SOURCE_EACH (source)
+        if (location && !source->removed &&
+            str_eq(json_str(source->settings, "location", NULL), location) &&
+            str_eq(json_str(source->settings, "branch", NULL), json_str(settings, "branch", NULL)))
+            return fail_as(
+                err, ERR_CONFLICT,
+                "that is the source %s already; `kennel source refresh %s` scans it again",
+                source->name, source->name);
     return 0;
 }
 

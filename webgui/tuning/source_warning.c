@@ -29,9 +29,9 @@ char *source_warning(const struct source *source)
                          "everyone, and `--only-admins` keeps it so",
                          source->name);
     struct buf runs = {0};
-    RUN_EACH(run)
-    if (source->limit.limited && has_learnt(run, source))
-        buf_printf(&runs, "%s%s", runs.len ? ", " : "", run->name);
+    RUN_EACH (run)
+        if (source->limit.limited && has_learnt(run, source))
+            buf_printf(&runs, "%s%s", runs.len ? ", " : "", run->name);
     return warn_of("it is limited, but every key may use what was trained on it (", &runs,
                    "), and an adapter can repeat its code; `kennel finetune remove RUN` ends that");
 }
