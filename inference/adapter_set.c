@@ -3,6 +3,7 @@
 #include "lib/common/log.h"
 #include "lib/common/units.h"
 #include "lib/engine/engine.h"
+#include "lib/plan/oom.h"
 
 static void apply(struct adapter_set *set, struct llama_adapter_lora *lora)
 {
@@ -40,6 +41,26 @@ static void make_room(struct adapter_set *set, const char *name, int64_t bytes)
     shelf_set_limit(set->shelf, MAX(left, 0));
 }
 
+/* A GPU's plan has no room of its own for adapters, so there the others may have to go. */
+static struct llama_adapter_lora *read_weights(struct adapter_set *set, const char *path)
+{
+    for (;; drop_oldest(set)) {
+        engine_forget_complaints();
+        struct llama_adapter_lora *lora = llama_adapter_lora_init(set->runner->model, path);
+        if (lora || set->n_held == 0 || !oom_recognize(engine_complaints(), NULL))
+            return lora;
+    }
+}
+
+static int explain_refusal(int64_t bytes, struct err *err)
+{
+    struct oom_evidence evidence;
+    if (!oom_recognize(engine_complaints(), &evidence))
+        return fail(err, "the engine refuses it: %.400s", engine_complaints());
+    return fail_as(err, ERR_OUT_OF_MEMORY, "the %s has no room for its %s",
+                   evidence.on_gpu ? "GPU" : "host", format_size(bytes).text);
+}
+
 static int load_file(struct adapter_set *set, const struct task *task, const char *path,
                      struct err *err)
 {
@@ -49,11 +70,10 @@ static int load_file(struct adapter_set *set, const struct task *task, const cha
     if (!str_eq(held.facts.digest, task->adapter_digest))
         return fail_as(err, ERR_MODEL_INVALID, "its file has changed since it was added");
     make_room(set, task->adapter, held.facts.bytes);
-    engine_forget_complaints();
-    held.lora = llama_adapter_lora_init(set->runner->model, path);
+    held.lora = read_weights(set, path);
     if (!held.lora) {
         shelf_set_limit(set->shelf, MAX(spare_bytes(set), 0));
-        return fail(err, "the engine refuses it: %.400s", engine_complaints());
+        return explain_refusal(held.facts.bytes, err);
     }
     set->held[set->n_held++] = held;
     log_info("loaded the adapter %s: rank %d, %s", task->adapter, held.facts.rank,
@@ -70,10 +90,11 @@ static int load(struct adapter_set *set, const struct task *task, struct err *er
     free(path);
     if (rc == 0)
         return 0;
-    return fail_as(err, ERR_MODEL_FAILED,
-                   "the adapter %s cannot be served: %s; roll it back, or remove it and import a "
-                   "good copy",
-                   task->adapter, err->message);
+    const char *remedy = err->code == ERR_OUT_OF_MEMORY
+                             ? "free some memory, or lower the model's --context"
+                             : "roll it back, or remove it and import a good copy";
+    return fail_as(err, ERR_MODEL_FAILED, "the adapter %s cannot be served: %s; %s", task->adapter,
+                   err->message, remedy);
 }
 
 int adapter_set_hold(struct adapter_set *set, const struct task *task, struct err *err)

@@ -5,7 +5,7 @@ import path from 'node:path';
 import { after, before, test } from 'node:test';
 import { complete, filler, workerPid } from '../../support/inference.js';
 import { importAdapter, loraFile } from '../../support/lora.js';
-import { Server, tinyModel, until } from '../../support/server.js';
+import { run, sanitized, Server, tinyModel, until } from '../../support/server.js';
 
 const BASE = 'tiny:1b';
 const NAMES = ['one', 'two', 'three', 'four', 'five', 'six'];
@@ -200,6 +200,26 @@ test('a file that is damaged later is an error, and cannot be activated', async 
   assert.match(reply.body.error.message, /rotten cannot be served: its file has changed/);
   await change('/adapters/rotten/activate', 400);
   assertComputedAsNamed(await probe(BASE));
+});
+
+const skip = sanitized && 'ASan cannot run under a limit on memory';
+test('an adapter for which there is no memory says so, and is served once there is', { skip }, async (t) => {
+  const own = await Server.start({ models: [tinyModel('deep', '--layers', '24')] });
+  t.after(() => own.stop());
+  await own.untilStatus('the model', ({ models }) => models[0]?.phase === 'serving');
+  const weights = Array.from({ length: 48 }, (_, i) => `blk.${i >> 1}.attn_${'kv'[i % 2]}`);
+  const { id } = await importAdapter(own, 'deep', 'large', loraFile({ rank: 1024, weights, strength: 0.01 }));
+  const ask = (model) => own.post('/v1/completions', { model, prompt: 'a', max_tokens: 1 });
+  const pid = await workerPid(own);
+  const limit = async (bytes) => assert.equal((await run('prlimit', [`--pid=${pid}`, `--data=${bytes}:`])).code, 0);
+
+  await limit(1024 * fs.readFileSync(`/proc/${pid}/status`, 'utf8').match(/VmData:\s*(\d+)/)[1] + (6 << 20));
+  const refused = await ask(id);
+  assert.equal(refused.status, 503);
+  assert.match(refused.body.error.message, /the host has no room for its 18\S* MiB; free some memory/);
+  assert.equal((await ask('deep')).status, 200);
+  await limit('unlimited');
+  assert.deepEqual([(await ask(id)).status, await workerPid(own)], [200, pid]);
 });
 
 test('an adapter is uploaded in pieces, none of which may be skipped', async () => {
