@@ -152,7 +152,7 @@ static int read_part(sqlite3_stmt *row, struct backup_part *part, struct err *er
     struct checksum sum = checksum_of(part);
     const void *stored = sqlite3_column_blob(row, 3);
     if (sqlite3_column_bytes(row, 3) != sizeof sum.bytes ||
-        memcmp(stored, sum.bytes, sizeof sum.bytes) != 0)
+        sodium_memcmp(stored, sum.bytes, sizeof sum.bytes) != 0)
         return fail(err, "%.200s has the wrong checksum", part->path);
     return 0;
 }

@@ -1,4 +1,5 @@
-/* A backup's bytes. Damage is refused: a part that is handed over is one that was written. */
+/* A backup's bytes. Damage is refused: a part that is handed over is one that was written.
+ * That needs checksums to be compared by libsodium, since libFuzzer learns them from memcmp(). */
 #include "cli/backup_file.h"
 #include "tests/fuzz/support/fuzz.h"
 
