@@ -97,7 +97,7 @@ static double chance_of(const struct guess *guess, const struct likely_name *nam
     struct span begun = guess->scene->window.begun;
     bool is_for_tests = is_test_path(definition->file->path) && !guess->may_be_test;
     return chance_of_form(guess, name, definition) * (is_for_tests ? TEST_ONLY_FACTOR : 1) *
-           (owner && owner->is_in_window ? OWNER_SEEN_FACTOR : 1) *
+           (owner && owner->in_window > 0 ? OWNER_SEEN_FACTOR : 1) *
            (definition->file->folder == guess->folder ? SAME_FOLDER_FACTOR : 1) *
            (are_kin(guess->language, definition->file->language) ? 1 : OTHER_LANGUAGE_FACTOR) *
            (begun.len > 0 && span_starts_with(name->text, begun) ? BEGUN_FACTOR : 1);

@@ -67,7 +67,6 @@ static void note_window(struct likely_names *names, const struct window *window,
                 continue;
             name->in_window += worth;
             *(imports ? &name->is_imported : &name->is_used) = true;
-            name->is_in_window = true;
             name->is_local |= word->is_bound && !word->is_member;
         }
     }
@@ -81,7 +80,7 @@ static struct likely_name *note_elsewhere(struct likely_names *names, const stru
         return NULL;
     const struct likely_name *owner =
         word->qualifier.len ? likely_names_find(names, word->qualifier) : NULL;
-    bool is_foreign = owner && !owner->is_in_window;
+    bool is_foreign = owner && owner->in_window == 0;
     return note_use(names, window, word, is_foreign ? worth * FOREIGN_QUALIFIER_FACTOR : worth);
 }
 

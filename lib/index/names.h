@@ -11,8 +11,7 @@ struct likely_name {
     double in_window, in_parallels, in_kindred; /* the worth of its uses, by where they are */
     int n_passages;                             /* the kindred ones that use it */
     size_t last_passage;                        /* 1 more than the last of those */
-    bool is_in_window;
-    bool is_local;             /* the window declares it or assigns to it */
+    bool is_local;                              /* the window declares it or assigns to it */
     bool is_imported, is_used; /* on a line of the window that imports, and on any other */
 };
 
