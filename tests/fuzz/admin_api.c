@@ -2,7 +2,7 @@
  * earlier version. No job runs. Nothing gets a 500, and the status is still valid JSON afterwards.
  *
  * What one input changes, the next one finds, so a failure may need the corpus to come again. */
-#include "lib/common/file.h"
+#include "lib/common/hash.h"
 #include "lib/common/server_client.h"
 #include "tests/fuzz/support/fuzz.h"
 #include "tests/fuzz/support/web.h"
@@ -49,11 +49,8 @@ static const char *find_route(const struct json *routes, const char *wanted)
     JSON_EACH (route, routes)
         if (str_eq(json_as_str(route, ""), wanted))
             return wanted;
-    size_t hash = 0;
-    for (; *wanted; wanted++)
-        hash = hash * 31 + (unsigned char)*wanted;
     const struct json *route = json_first(routes);
-    for (size_t index = hash % json_count(routes); index > 0; index--)
+    for (size_t index = str_hash(0, wanted) % json_count(routes); index > 0; index--)
         route = json_next(route);
     return json_as_str(route, "");
 }
@@ -107,5 +104,6 @@ FUZZ_JSON_TARGET(calls)
                       is_held(route) || json_bool(call, "leave", false));
         buf_release(&address);
     }
-    REQUIRE(fuzz_web_call("GET " API "status", token, NULL, false) == 200);
+    struct fuzz_reply status = fuzz_web_call("GET " API "status", token, NULL, false);
+    REQUIRE(status.status == 200 && status.is_json);
 }

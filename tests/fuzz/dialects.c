@@ -2,21 +2,20 @@
  * what the model says, and "results" is for a worker that sends anything. Every reply and every
  * frame of a stream is valid JSON, and a task that a proper worker has answered is a success. */
 #include "webgui/dialects/dialects.h"
+#include "lib/common/hash.h"
 #include "tests/fuzz/support/fuzz.h"
 #include "tests/fuzz/support/web.h"
 
 static const struct route *find_route(const char *path)
 {
     const struct route *routes[128];
-    size_t count = 0, hash = 0;
+    size_t count = 0;
     for (const struct route *const *table = dialect_tables; *table; table++)
         for (const struct route *route = *table; route->path && count < ARRAY_LEN(routes); route++)
             if (str_eq((routes[count++] = route)->path, path))
                 return route;
-    for (; *path; path++)
-        hash = hash * 31 + (unsigned char)*path;
     REQUIRE(count > 0);
-    return routes[hash % count];
+    return routes[str_hash(0, path) % count];
 }
 
 /* In HTTP/1.0, so that a stream is not chunked. */

@@ -18,7 +18,9 @@ FUZZ_JSON_TARGET(input)
     json_set_int(poll, "seq", ++seq);
     if (json_type(json_get(poll, "devices")) == JSON_OBJECT)
         json_set_int(json_edit(poll, "devices"), "time_ms", seq);
-    REQUIRE(fuzz_web_call("POST " JOIN_POLL_PATH, JOIN_TOKEN, poll, true) != 401);
-    REQUIRE(fuzz_web_call("GET /admin/api/hosts", fuzz_web_admin_token(), NULL, false) == 200);
+    struct fuzz_reply reply = fuzz_web_call("POST " JOIN_POLL_PATH, JOIN_TOKEN, poll, true);
+    REQUIRE(reply.status != 401 && (reply.status == 0 || reply.is_json));
+    reply = fuzz_web_call("GET /admin/api/hosts", fuzz_web_admin_token(), NULL, false);
+    REQUIRE(reply.status == 200 && reply.is_json);
     json_free(poll);
 }

@@ -107,8 +107,8 @@ void fuzz_web_exchange(const char *bytes, size_t len, bool then_leave, struct bu
     close(ends[0]);
 }
 
-long fuzz_web_call(const char *method_and_path, const char *token, const struct json *body,
-                   bool then_leave)
+struct fuzz_reply fuzz_web_call(const char *method_and_path, const char *token,
+                                const struct json *body, bool then_leave)
 {
     struct buf text = {0}, request = {0}, reply = {0};
     json_print(&text, body);
@@ -116,7 +116,8 @@ long fuzz_web_call(const char *method_and_path, const char *token, const struct 
                method_and_path, token, text.len, text.data);
     fuzz_web_exchange(request.data, request.len, then_leave, &reply);
     const char *answer = strstr(buf_str(&reply), "\r\n\r\n");
-    if (answer && memmem(reply.data, answer - reply.data, JSON_TYPE, strlen(JSON_TYPE))) {
+    bool is_json = answer && memmem(reply.data, answer - reply.data, JSON_TYPE, strlen(JSON_TYPE));
+    if (is_json) {
         struct json *parsed = json_parse(answer, strlen(answer), &(struct err){0});
         REQUIRE(parsed);
         json_free(parsed);
@@ -127,7 +128,7 @@ long fuzz_web_call(const char *method_and_path, const char *token, const struct 
     buf_release(&text);
     buf_release(&request);
     buf_release(&reply);
-    return status;
+    return (struct fuzz_reply){status, is_json};
 }
 
 const char *fuzz_web_admin_token(void)

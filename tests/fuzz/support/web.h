@@ -9,10 +9,15 @@
  * closes. With `then_leave`, the client closes its own half once they have been read. */
 void fuzz_web_exchange(const char *bytes, size_t len, bool then_leave, struct buf *reply);
 
-/* One request with a bearer token. A reply that says it is JSON must be. Gives the status, or 0 for
- * a request that was still held when its client left. `body` may be NULL. */
-long fuzz_web_call(const char *method_and_path, const char *token, const struct json *body,
-                   bool then_leave);
+struct fuzz_reply {
+    long status; /* 0 for a request that was still held when its client left */
+    bool is_json;
+};
+
+/* One request with a bearer token; `body` may be NULL. No reply may be a 500, and one that says it
+ * is JSON must be. */
+struct fuzz_reply fuzz_web_call(const char *method_and_path, const char *token,
+                                const struct json *body, bool then_leave);
 /* Valid for good. */
 const char *fuzz_web_admin_token(void) NEVER_NULL;
 
