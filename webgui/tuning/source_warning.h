@@ -4,10 +4,7 @@
 #pragma once
 
 #include "lib/training/run.h"
-#include "webgui/tuning/source.h"
+#include "webgui/sources/source.h"
 
-/* For a source whose limit is undecided, and for a limited one that an adapter here was trained on,
- * or is being trained on. */
-char *source_warning(const struct source *source);
 /* For a run on any limited source. */
 char *source_training_warning(const struct run_settings *settings);

@@ -1,4 +1,4 @@
-#include "webgui/tuning/source_api.h"
+#include "webgui/sources/routes.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -9,7 +9,6 @@
 #include "lib/common/file.h"
 #include "lib/corpus/source.h"
 #include "webgui/core/config.h"
-#include "webgui/tuning/run.h"
 #include "webgui/tuning/tuning.h"
 
 #define MAX_SECRET_BYTES (16 * KIB)
@@ -299,18 +298,24 @@ static void refresh_source(struct http_call *call)
     }
 }
 
+static void foresee_removal(struct http_call *call)
+{
+    const struct source *source = api_source(call);
+    if (!source)
+        return;
+    struct json *body = json_new_object();
+    json_set(body, "effects", source_removal_effects(source));
+    http_reply_json(call, 200, body);
+}
+
 static void remove_source(struct http_call *call)
 {
     struct source *source = api_source(call);
-    const struct run *reader = source ? run_needing_source(source->name) : NULL;
-    if (reader) {
-        http_fail_as(call, ERR_CONFLICT, "the run %s has yet to read %s; stop that run first",
-                     reader->name, source->name);
-    } else if (source) {
-        source->removed = true;
-        http_hold(call, &source->remover);
-        source_save(source, (struct receipt){0});
-    }
+    if (!source)
+        return;
+    source->removed = true;
+    http_hold(call, &source->remover);
+    source_save(source, (struct receipt){0});
 }
 
 static void list_sources(struct http_call *call)
@@ -339,6 +344,7 @@ const struct route source_routes[] = {
     {"GET", SOURCES "/{name}", ACCESS_VIEWER, get_source, NULL, NULL},
     {"PATCH", SOURCES "/{name}", ACCESS_ADMIN, change_source, NULL, "source_changed"},
     {"DELETE", SOURCES "/{name}", ACCESS_ADMIN, remove_source, NULL, "source_removed"},
+    {"GET", SOURCES "/{name}/removal", ACCESS_ADMIN, foresee_removal, NULL, NULL},
     {"POST", SOURCES "/{name}/refresh", ACCESS_ADMIN, refresh_source, NULL, "source_refreshed"},
     {"PUT", SOURCES "/{name}/upload", ACCESS_ADMIN, api_upload_source, NULL, "source_uploaded"},
     /* It shows which files hold secrets. */

@@ -4,7 +4,7 @@
 #include "webgui/core/background.h"
 #include "webgui/core/config.h"
 #include "webgui/http/deferred.h"
-#include "webgui/tuning/source_api.h"
+#include "webgui/sources/routes.h"
 
 #define DEFAULT_PAGE 200
 #define MAX_PAGE 10000

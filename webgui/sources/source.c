@@ -1,4 +1,4 @@
-#include "webgui/tuning/source.h"
+#include "webgui/sources/source.h"
 
 #include <strings.h>
 
@@ -9,7 +9,6 @@
 #include "lib/corpus/source.h"
 #include "webgui/core/config.h"
 #include "webgui/records/events.h"
-#include "webgui/tuning/source_warning.h"
 #include "webgui/tuning/tuning.h"
 
 /* More would only share the same disk and cores. */
@@ -17,6 +16,7 @@
 #define MAX_PUBLIC_KEY_BYTES (16 * KIB)
 
 struct list all_sources;
+static const struct source_dependents *dependents;
 
 static const struct field source_fields[] = {
     FIELD(struct source, refresh_every_ms, FIELD_INT64),
@@ -110,6 +110,16 @@ void source_save(const struct source *source, struct receipt receipt)
     json_set_bool(record, "removed", source->removed);
     source_limit_store(&source->limit, record);
     ledger_save("sources", source->name, record, receipt);
+}
+
+static char *source_warning(const struct source *source)
+{
+    if (!source->limit.undecided)
+        return NULL;
+    return xasprintf("it was added for fine-tuning alone, so only admins' completions, chats and "
+                     "searches draw on it; `kennel source set %s --all-keys` opens it to everyone, "
+                     "and `--only-admins` keeps it so",
+                     source->name);
 }
 
 static int take_row(const char *name, const struct json *record, struct err *err)
@@ -251,11 +261,25 @@ static bool has_no_job(const struct source *source)
     return chore_is_idle(&source->scan) && chore_is_idle(&source->index.job);
 }
 
+void sources_set_dependents(const struct source_dependents *given)
+{
+    dependents = given;
+}
+
+struct json *source_removal_effects(const struct source *source)
+{
+    struct json *effects = json_new_array();
+    if (dependents)
+        dependents->foresee(source, effects);
+    return effects;
+}
+
 static void follow_removal(struct source *source)
 {
     chore_stop(&source->scan);
     chore_stop(&source->index.job);
-    if (source->erasing || source->receiving || !has_no_job(source))
+    bool is_free = !dependents || dependents->let_go(source);
+    if (!is_free || source->erasing || source->receiving || !has_no_job(source))
         return;
     source->erasing = true;
     ledger_erase("sources", source->name, source_path(config.data_dir, source->name, NULL),

@@ -1,4 +1,4 @@
-#include "webgui/tuning/source_limit.h"
+#include "webgui/sources/limit.h"
 
 #include "lib/common/clock.h"
 #include "webgui/access/keys.h"

@@ -1,4 +1,4 @@
-#include "webgui/tuning/source_index.h"
+#include "webgui/sources/index.h"
 
 #include "lib/common/file.h"
 #include "lib/corpus/source.h"

@@ -1,7 +1,7 @@
 /* The handlers of source_routes that work on a source's files, off the loop's thread. */
 #pragma once
 
-#include "webgui/tuning/source.h"
+#include "webgui/sources/source.h"
 
 /* The source that the path names; or NULL, with the call answered. */
 struct source *api_source(struct http_call *call);

@@ -5,7 +5,7 @@
 #include "webgui/core/config.h"
 #include "webgui/http/deferred.h"
 #include "webgui/http/piece.h"
-#include "webgui/tuning/source_api.h"
+#include "webgui/sources/routes.h"
 #include "webgui/tuning/tuning.h"
 
 #define MAX_UPLOAD_BYTES (4 * GIB)
