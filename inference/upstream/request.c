@@ -90,23 +90,29 @@ static void leave_out_refused(const struct task *task, const struct target *targ
             json_remove(body, optional_fields[i]);
 }
 
-/* An endpoint keeps its own defaults. llama-server's are not neutral, so it is told everything. */
-static void add_sampling(const struct sampling *sampling, bool is_llama_server, struct json *body)
+/* A server keeps its own default for what a chat leaves unset. Outside chats, an endpoint is not
+ * told a neutral value, since it may not know the field. */
+static void add_sampling(const struct task *task, bool is_llama_server, struct json *body)
 {
+    const struct sampling *sampling = &task->sampling;
     const struct {
         const char *key;
+        int setting;
         double value, neutral;
     } knobs[] = {
-        {"temperature", sampling->temperature, 1},
-        {"top_p", sampling->top_p, 1},
-        {"top_k", sampling->top_k, 0},
-        {"min_p", sampling->min_p, 0},
-        {"presence_penalty", sampling->presence_penalty, 0},
-        {"frequency_penalty", sampling->frequency_penalty, 0},
-        {is_llama_server ? "repeat_penalty" : "repetition_penalty", sampling->repeat_penalty, 1},
+        {"temperature", SAMPLING_TEMPERATURE, sampling->temperature, 1},
+        {"top_p", SAMPLING_TOP_P, sampling->top_p, 1},
+        {"top_k", SAMPLING_TOP_K, sampling->top_k, 0},
+        {"min_p", SAMPLING_MIN_P, sampling->min_p, 0},
+        {"presence_penalty", SAMPLING_PRESENCE_PENALTY, sampling->presence_penalty, 0},
+        {"frequency_penalty", SAMPLING_FREQUENCY_PENALTY, sampling->frequency_penalty, 0},
+        {is_llama_server ? "repeat_penalty" : "repetition_penalty", SAMPLING_REPEAT_PENALTY,
+         sampling->repeat_penalty, 1},
     };
+    bool tells_neutral = is_llama_server || sampling->unset;
     for (size_t i = 0; i < ARRAY_LEN(knobs); i++)
-        if (is_llama_server || knobs[i].value != knobs[i].neutral)
+        if (!(sampling->unset & knobs[i].setting) &&
+            (tells_neutral || knobs[i].value != knobs[i].neutral))
             json_set_number(body, knobs[i].key, knobs[i].value);
     if (sampling->seed >= 0)
         json_set_int(body, "seed", is_llama_server ? sampling->seed % UINT32_MAX : sampling->seed);
@@ -137,7 +143,7 @@ static void add_generation(const struct task *task, int limit, const struct targ
 {
     json_set_bool(body, "stream", true);
     json_set_bool(json_set_object(body, "stream_options"), "include_usage", true);
-    add_sampling(&task->sampling, target->is_llama_server, body);
+    add_sampling(task, target->is_llama_server, body);
     if (limit >= 0)
         json_set_int(body, "max_tokens", limit);
     if (task->n_choices > 1)
@@ -166,6 +172,10 @@ static int add_chat(const struct task *task, const struct target *target, struct
                     struct err *err)
 {
     conversation_add_messages(task, !(target->refused_fields & REFUSED_REASONING), body);
+    if (task->continues) {
+        json_set_bool(body, "continue_final_message", true);
+        json_set_bool(body, "add_generation_prompt", false);
+    }
     if (task->reasoning != REASONING_DEFAULT)
         json_set_bool(json_set_object(body, "chat_template_kwargs"), "enable_thinking",
                       task->reasoning == REASONING_ON);

@@ -58,6 +58,28 @@ void task_set_response_schema(struct task *task, const struct json *schema)
     task->response_schema = printed(schema);
 }
 
+void sampling_apply_defaults(struct sampling *sampling, const struct sampling *defaults)
+{
+    int taken = sampling->unset & ~defaults->unset;
+#define TAKE(setting, member) sampling->member = (taken & (setting) ? defaults : sampling)->member
+    TAKE(SAMPLING_TEMPERATURE, temperature);
+    TAKE(SAMPLING_TOP_P, top_p);
+    TAKE(SAMPLING_MIN_P, min_p);
+    TAKE(SAMPLING_TOP_K, top_k);
+    TAKE(SAMPLING_REPEAT_PENALTY, repeat_penalty);
+    TAKE(SAMPLING_PRESENCE_PENALTY, presence_penalty);
+    TAKE(SAMPLING_FREQUENCY_PENALTY, frequency_penalty);
+#undef TAKE
+    sampling->unset &= ~taken;
+}
+
+bool task_ends_with_assistant(const struct task *task)
+{
+    const struct chat_message *last =
+        task->n_messages ? &task->messages[task->n_messages - 1] : NULL;
+    return last && str_eq(last->role, "assistant") && last->n_calls == 0;
+}
+
 bool task_may_call(const struct task *task)
 {
     return task->kind == TASK_CHAT && task->n_tools > 0 && task->tool_choice != TOOL_CHOICE_NONE;
@@ -278,6 +300,18 @@ static int check_tools(const struct task *task, struct err *err)
     return 0;
 }
 
+static int check_continuing(const struct task *task, struct err *err)
+{
+    if (!task_ends_with_assistant(task))
+        return fail_invalid(err, "\"continue_final_message\" needs a last message of the "
+                                 "assistant's, without tool calls");
+    if (task->response_format != RESPONSE_TEXT || task->tool_choice == TOOL_CHOICE_REQUIRED ||
+        task->tool_choice == TOOL_CHOICE_NAMED)
+        return fail_invalid(err, "a last message of the assistant's cannot be continued under a "
+                                 "response format or a forced tool call; leave one of them out");
+    return 0;
+}
+
 int task_check(const struct task *task, struct err *err)
 {
     bool needs_messages = task->kind == TASK_CHAT || task->kind == TASK_TEMPLATE;
@@ -288,6 +322,8 @@ int task_check(const struct task *task, struct err *err)
         return fail_invalid(err, "the request has no messages; send at least one");
     if (needs_inputs && task->n_inputs == 0)
         return fail_invalid(err, "the request has no input; send at least one");
+    if (task->continues && check_continuing(task, err) < 0)
+        return -1;
     return check_limits(task, err) < 0 ? -1 : check_tools(task, err);
 }
 

@@ -32,7 +32,21 @@ struct token_bias {
     double bias;
 };
 
+/* The settings that a model may have defaults for. */
+enum sampling_setting {
+    SAMPLING_TEMPERATURE = 1,
+    SAMPLING_TOP_P = 2,
+    SAMPLING_MIN_P = 4,
+    SAMPLING_TOP_K = 8,
+    SAMPLING_REPEAT_PENALTY = 16,
+    SAMPLING_PRESENCE_PENALTY = 32,
+    SAMPLING_FREQUENCY_PENALTY = 64,
+    SAMPLING_ALL = 127
+};
+
 struct sampling {
+    /* Those that a chat's request left to the model, which hold task_new()'s values meanwhile. */
+    int unset;
     double temperature; /* 0 is greedy */
     double top_p, min_p;
     int top_k; /* 0 is off */
@@ -133,6 +147,9 @@ struct task {
     enum response_format response_format;
     char *response_schema; /* JSON text */
     enum reasoning_mode reasoning;
+    /* The last message is the assistant's, has no calls, and is unfinished. The reply goes on from
+     * its content, and does not repeat it. Never with a response format or a forced call. */
+    bool continues;
 
     struct sampling sampling;
     char **stops;
@@ -170,6 +187,11 @@ void task_add_tool(struct task *task, const char *name, const char *description,
 void task_set_response_schema(struct task *task, const struct json *schema);
 void task_add_snippet(struct task *task, const char *path, const char *text);
 
+/* Gives each unset setting its value in `defaults`, unless it is unset there too. */
+void sampling_apply_defaults(struct sampling *sampling, const struct sampling *defaults);
+
+/* Whether the last message is one that `continues` could apply to. */
+bool task_ends_with_assistant(const struct task *task);
 /* Whether the reply may hold tool calls. */
 bool task_may_call(const struct task *task);
 /* The first tool of that name, or NULL. */

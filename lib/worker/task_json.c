@@ -14,6 +14,7 @@ static const char *const reasoning_names[N_REASONING_MODES] = {"default", "on", 
 static const struct field chat_fields[] = {
     FIELD(struct task, chosen_tool, FIELD_STRING),
     FIELD(struct task, single_call, FIELD_BOOL),
+    FIELD(struct task, continues, FIELD_BOOL),
     FIELD(struct task, response_schema, FIELD_STRING),
     {0},
 };
@@ -58,6 +59,7 @@ static const struct field fill_fields[] = {
 };
 
 static const struct field sampling_fields[] = {
+    FIELD(struct sampling, unset, FIELD_INT),
     FIELD(struct sampling, temperature, FIELD_DOUBLE),
     FIELD(struct sampling, top_p, FIELD_DOUBLE),
     FIELD(struct sampling, min_p, FIELD_DOUBLE),

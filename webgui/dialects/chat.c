@@ -312,7 +312,8 @@ int chat_read(const struct json *body, struct task *task, struct err *err)
 {
     if (chat_read_messages(body, read_message, task, err) < 0 ||
         chat_read_each(body, "tools", TASK_MAX_TOOLS, read_tool, task, err) < 0 ||
-        refuse_fresh_media(body, task, err) < 0 || chat_read_tool_choice(body, task, err) < 0)
+        refuse_fresh_media(body, task, err) < 0 || chat_read_tool_choice(body, task, err) < 0 ||
+        json_read_bool(body, "continue_final_message", &task->continues, err) < 0)
         return -1;
     return read_reasoning(body, task, err);
 }

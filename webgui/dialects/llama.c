@@ -74,7 +74,6 @@ static int read_completion(const struct json *body, struct order *order, struct 
     if (task->n_inputs > 1)
         return fail_invalid(err,
                             "\"prompt\" must be one prompt here; /v1/completions takes a list");
-    task->sampling.temperature = 0.8;
     task->sampling.top_k = 40;
     task->sampling.top_p = 0.95;
     task->sampling.min_p = 0.05;

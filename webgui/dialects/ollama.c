@@ -39,8 +39,7 @@ static int read_generation(const struct json *body, struct task *task, struct er
     bool logprobs = false;
     int n_top = 0;
     task->stream = true;
-    if (task->kind != TASK_FILL) {
-        task->sampling.temperature = 0.8;
+    if (task->kind == TASK_RAW) {
         task->sampling.top_k = 40;
         task->sampling.top_p = 0.9;
     }
@@ -132,6 +131,7 @@ static int read_chat(const struct json *body, struct order *order, struct err *e
     struct task *task = order_add(order, TASK_CHAT);
     if (chat_read(body, task, err) < 0 || read_generation(body, task, err) < 0)
         return -1;
+    task->continues = task_ends_with_assistant(task);
     return order_choose(order, body, ROLE_CHAT, err);
 }
 

@@ -16,7 +16,7 @@ static int read_generation(const struct json *body, struct task *task, struct er
     bool include_usage = false;
     if (json_read_int(body, "n", 1, TASK_MAX_CHOICES, &task->n_choices, err) < 0)
         return -1;
-    /* A fill is greedy by default, which would make its alternatives all alike. */
+    /* A completion is greedy by default, which would make its alternatives all alike. */
     if (task->n_choices > 1)
         task->sampling.temperature = 1;
     if (order_read_sampling(body, task, err) < 0 || order_read_switches(body, task, err) < 0 ||

@@ -11,6 +11,10 @@ struct task *order_add(struct order *order, enum task_kind kind)
 {
     struct task *task = ARRAY_PUSH(order->tasks, order->n_tasks);
     *task = task_new(kind);
+    if (kind == TASK_CHAT)
+        task->sampling.unset = SAMPLING_ALL;
+    else
+        task->sampling.temperature = 0;
     return task;
 }
 
@@ -19,7 +23,6 @@ struct task *order_add_fill(struct order *order, const char *prefix, const char 
     struct task *task = order_add(order, TASK_FILL);
     task->fill.prefix = xstrdup(prefix);
     task->fill.suffix = xstrdup(suffix);
-    task->sampling.temperature = 0;
     task->max_tokens = FILL_DEFAULT_MAX_TOKENS;
     return task;
 }
@@ -126,14 +129,29 @@ static int read_seed(const struct json *fields, const char *key, int64_t *seed, 
 int order_read_sampling(const struct json *fields, struct task *task, struct err *err)
 {
     struct sampling *sampling = &task->sampling;
-    if (json_read_number(fields, "temperature", 0, 2, &sampling->temperature, err) < 0 ||
-        json_read_number(fields, "top_p", 0, 1, &sampling->top_p, err) < 0 ||
-        json_read_number(fields, "min_p", 0, 1, &sampling->min_p, err) < 0 ||
-        json_read_int(fields, "top_k", -1, INT_MAX, &sampling->top_k, err) < 0 ||
-        json_read_number(fields, "repeat_penalty", 0, 10, &sampling->repeat_penalty, err) < 0 ||
-        json_read_number(fields, "presence_penalty", -2, 2, &sampling->presence_penalty, err) < 0 ||
-        json_read_number(fields, "frequency_penalty", -2, 2, &sampling->frequency_penalty, err) <
-            0 ||
+    const struct {
+        const char *key;
+        enum sampling_setting setting;
+        double min, max, *value;
+    } numbers[] = {
+        {"temperature", SAMPLING_TEMPERATURE, 0, 2, &sampling->temperature},
+        {"top_p", SAMPLING_TOP_P, 0, 1, &sampling->top_p},
+        {"min_p", SAMPLING_MIN_P, 0, 1, &sampling->min_p},
+        {"repetition_penalty", SAMPLING_REPEAT_PENALTY, 0, 10, &sampling->repeat_penalty},
+        {"repeat_penalty", SAMPLING_REPEAT_PENALTY, 0, 10, &sampling->repeat_penalty},
+        {"presence_penalty", SAMPLING_PRESENCE_PENALTY, -2, 2, &sampling->presence_penalty},
+        {"frequency_penalty", SAMPLING_FREQUENCY_PENALTY, -2, 2, &sampling->frequency_penalty},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
+        if (json_read_number(fields, numbers[i].key, numbers[i].min, numbers[i].max,
+                             numbers[i].value, err) < 0)
+            return -1;
+        if (json_get(fields, numbers[i].key))
+            sampling->unset &= ~(int)numbers[i].setting;
+    }
+    if (json_get(fields, "top_k"))
+        sampling->unset &= ~SAMPLING_TOP_K;
+    if (json_read_int(fields, "top_k", -1, INT_MAX, &sampling->top_k, err) < 0 ||
         read_seed(fields, "random_seed", &sampling->seed, err) < 0 ||
         read_seed(fields, "seed", &sampling->seed, err) < 0 ||
         read_biases(json_get(fields, "logit_bias"), sampling, err) < 0 ||

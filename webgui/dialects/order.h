@@ -18,7 +18,8 @@ struct order {
     bool hides_reasoning; /* the reply leaves out what the model reasons all the same */
 };
 
-/* Each gives the new task, whose address lasts until the next one is added. */
+/* Each gives the new task, whose address lasts until the next one is added. A chat leaves its
+ * sampling to the model, and the rest are greedy. */
 struct task *order_add(struct order *order, enum task_kind kind) NEVER_NULL;
 /* A greedy fill of at most FILL_DEFAULT_MAX_TOKENS. */
 struct task *order_add_fill(struct order *order, const char *prefix, const char *suffix) NEVER_NULL;

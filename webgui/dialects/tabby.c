@@ -96,7 +96,6 @@ static int read_completion(const struct json *body, struct order *order, struct 
 
     struct task *task = order->tasks;
     task->fill.language = xstrdup(language);
-    task->sampling.temperature = 0;
     task->max_tokens = MAX_TOKENS;
     if (order_read_sampling(body, task, err) < 0 ||
         json_read_bool(body, "exact", &task->exact, err) < 0)

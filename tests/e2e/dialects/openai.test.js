@@ -25,7 +25,7 @@ test('models are listed, and found one by one', async () => {
 
 test('a completion has text, usage, timings and its id as a header', async () => {
   const { body, headers, task } = await stage.ask('/v1/completions', { prompt: 'once', novelty: 1 }, says(' up', 'on'));
-  assert.deepEqual([task.kind, task.max_tokens, task.sampling.temperature], ['raw', 16, 1]);
+  assert.deepEqual([task.kind, task.max_tokens, task.sampling.temperature], ['raw', 16, 0]);
   assert.deepEqual(body.choices, [
     { index: 0, text: ' upon', logprobs: null, finish_reason: 'stop', finish_detail: 'end' },
   ]);

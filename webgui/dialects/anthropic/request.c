@@ -133,5 +133,6 @@ int anthropic_read_prompt(const struct json *body, struct task *task, struct err
         chat_read_tool_choice(body, task, err) < 0 || chat_read_thinking(body, task, err) < 0 ||
         chat_read_format(body, "output_format", task, err) < 0)
         return -1;
+    task->continues = task_ends_with_assistant(task);
     return chat_read_format(json_get(body, "output_config"), "format", task, err);
 }
