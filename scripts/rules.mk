@@ -7,7 +7,7 @@ INSTRUMENTS_thread := -fsanitize=thread
 INSTRUMENTS_coverage := --coverage
 INSTRUMENTS := $(INSTRUMENTS_$(FLAVOUR))
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat-security -Wvla \
-	-Wno-format-truncation $(if $(WERROR),-Werror)
+	-Wno-format-truncation -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 KENNEL_CPPFLAGS := -std=c11 -D_GNU_SOURCE -DKENNEL_VERSION='"$(VERSION)"' -I. -isystem $(ENGINE)/include
 KENNEL_CFLAGS = $(WARNINGS) -pthread -fPIC -fstack-protector-strong $(INSTRUMENTS) $(CFLAGS)
 KENNEL_LDFLAGS = -pthread -Wl,--as-needed,-z,relro,-z,now $(INSTRUMENTS) $(LDFLAGS)

@@ -168,7 +168,8 @@ static void delete_key(struct http_call *call)
 
 const struct route key_routes[] = {
     {"GET", "/admin/api/keys", ACCESS_MEMBER, get_keys, NULL, NULL},
-    {"POST", "/admin/api/keys", ACCESS_MEMBER, post_key, NULL, "key_issued"},
+    {"POST", "/admin/api/keys", ACCESS_MEMBER, post_key, NULL, "key_issued",
+     "name expires_in_ms requests_per_minute max_concurrent"},
     {"DELETE", "/admin/api/keys/{name...}", ACCESS_MEMBER, delete_key, NULL, "key_revoked"},
     {0},
 };

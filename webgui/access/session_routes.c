@@ -112,7 +112,7 @@ static void post_login_link(struct http_call *call)
 }
 
 const struct route session_routes[] = {
-    {"POST", "/admin/api/session", ACCESS_PUBLIC, post_session, NULL, NULL},
+    {"POST", "/admin/api/session", ACCESS_PUBLIC, post_session, NULL, NULL, "token code"},
     {"GET", "/admin/api/session", ACCESS_MEMBER, get_session, NULL, NULL},
     {"DELETE", "/admin/api/session", ACCESS_MEMBER, delete_session, NULL, "logout"},
     {"POST", "/admin/api/login-links", ACCESS_ADMIN, post_login_link, NULL, "login_link_issued"},

@@ -50,7 +50,8 @@ static void get_models(struct http_call *call)
 
 const struct route playground_routes[] = {
     {"GET", "/admin/api/playground/models", ACCESS_MEMBER, get_models, NULL, NULL},
-    {"POST", "/admin/api/playground/completions", ACCESS_MEMBER, post_completion, NULL, NULL},
-    {"POST", "/admin/api/playground/chat", ACCESS_MEMBER, post_chat, NULL, NULL},
+    {"POST", "/admin/api/playground/completions", ACCESS_MEMBER, post_completion, NULL, NULL,
+     ROUTE_ANY_BODY},
+    {"POST", "/admin/api/playground/chat", ACCESS_MEMBER, post_chat, NULL, NULL, ROUTE_ANY_BODY},
     {0},
 };

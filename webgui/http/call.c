@@ -194,7 +194,11 @@ enum MHD_Result call_advance(void *origin, struct MHD_Connection *connection, co
     call->has_arrived = true;
     if (!call->handled) {
         call->handled = true;
-        call->route->handle(call);
+        struct err err;
+        if (call_check_fields(call, &err) < 0)
+            http_fail(call, &err);
+        else
+            call->route->handle(call);
         if (!call->ended && !call->closed)
             BUG("%s neither answered nor waits", call->route->path);
     }

@@ -42,6 +42,9 @@ struct http_call {
 bool call_is_editors(const struct http_call *call);
 bool call_is_workers(const struct http_call *call);
 
+/* Refuses a body with a member that the route does not list. */
+int call_check_fields(struct http_call *call, struct err *err);
+
 /* A copy that lasts as long as the call. */
 const char *call_keep(const struct http_call *call, const char *text, size_t len);
 /* The same, with %XX decoded. */

@@ -111,3 +111,43 @@ const struct json *http_json(struct http_call *call, struct err *err)
     buf_release(&call->body);
     return call->parsed_body = body;
 }
+
+/* Whether a word of `fields` is `path`, or with `as_parent` starts with it and a dot. */
+static bool lists(const char *fields, const char *path, bool as_parent)
+{
+    size_t len = strlen(path);
+    for (; *fields; fields += strcspn(fields, " "), fields += *fields == ' ')
+        if (strncmp(fields, path, len) == 0 &&
+            (as_parent ? fields[len] == '.' : strcspn(fields, " ") == len))
+            return true;
+    return false;
+}
+
+static int check_members(const struct json *value, const char *parent, const char *fields,
+                         struct err *err)
+{
+    int rc = 0;
+    for (const struct json *item = json_first(value); item && rc == 0; item = json_next(item)) {
+        if (json_type(value) == JSON_ARRAY) {
+            rc = check_members(item, parent, fields, err);
+            continue;
+        }
+        char *path = xasprintf("%s%s%.100s", parent, *parent ? "." : "", json_key(item));
+        if (lists(fields, path, true))
+            rc = check_members(item, path, fields, err);
+        else if (!lists(fields, path, false) || strchr(json_key(item), '.'))
+            rc = fail_invalid(err, "this request has no field \"%s\"; it takes %s%s", path,
+                              *fields ? "these: " : "none", fields);
+        free(path);
+    }
+    return rc;
+}
+
+int call_check_fields(struct http_call *call, struct err *err)
+{
+    const char *fields = call->route->fields;
+    if (!fields || str_eq(fields, ROUTE_ANY_BODY))
+        return 0;
+    const struct json *body = http_json(call, err);
+    return body ? check_members(body, "", fields, err) : -1;
+}

@@ -33,4 +33,11 @@ struct route {
     /* If set, a call that is answered with success goes into the audit log as this, with its path
      * parameter or what http_audit_subject() was given. */
     const char *audit;
+    /* The members that its JSON body may have, with spaces between; "list.name" is one of the
+     * objects in "list". Any other is refused by name before the handler runs. In the admin API,
+     * NULL is none. */
+    const char *fields;
 };
+
+/* For `fields`: the body is bytes, or a dialect's request. */
+#define ROUTE_ANY_BODY "*"

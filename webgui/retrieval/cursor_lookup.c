@@ -3,8 +3,8 @@
 #include "lib/common/log.h"
 #include "lib/index/lookup.h"
 #include "lib/prompt/text.h"
-#include "webgui/retrieval/pool.h"
 #include "webgui/retrieval/remote.h"
+#include "webgui/sources/index_pool.h"
 
 /* Of the text on each side of the cursor. Plugins send less. */
 #define MAX_SIDE_BYTES ((size_t)(32 * KIB))

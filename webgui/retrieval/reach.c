@@ -2,8 +2,8 @@
 
 #include "lib/common/log.h"
 #include "lib/index/lookup.h"
-#include "webgui/retrieval/pool.h"
-#include "webgui/tuning/source.h"
+#include "webgui/sources/index_pool.h"
+#include "webgui/sources/source.h"
 
 static bool may_use(const struct source *source, const struct caller *caller)
 {

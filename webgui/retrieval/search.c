@@ -6,7 +6,7 @@
 #include "webgui/retrieval/errand.h"
 #include "webgui/retrieval/reach.h"
 #include "webgui/retrieval/retrieval.h"
-#include "webgui/tuning/source.h"
+#include "webgui/sources/source.h"
 
 #define MAX_QUERY_BYTES 4096
 #define DEFAULT_LIMIT 10
@@ -148,6 +148,6 @@ const struct route search_routes[] = {
     {"GET", "/v1/sources", ACCESS_EDITOR, get_sources, NULL, NULL},
     {"POST", "/v1/search", ACCESS_EDITOR, post_search, NULL, NULL},
     {"GET", "/admin/api/playground/sources", ACCESS_MEMBER, get_sources, NULL, NULL},
-    {"POST", "/admin/api/search", ACCESS_MEMBER, post_search, NULL, NULL},
+    {"POST", "/admin/api/search", ACCESS_MEMBER, post_search, NULL, NULL, "query sources limit"},
     {0},
 };

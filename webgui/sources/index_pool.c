@@ -1,4 +1,4 @@
-#include "webgui/retrieval/pool.h"
+#include "webgui/sources/index_pool.h"
 
 #include <pthread.h>
 
