@@ -3,7 +3,7 @@
 /* DeepSeek's bars are U+FF5C. Its low mark, like SentencePiece's, is U+2581. */
 #define LOW_MARK "▁"
 
-/* CodeGemma has Qwen's three markers, so it is tried first. */
+/* Those that share their three markers with a later one are told by their file marker. */
 static const struct fim_family families[] = {
     {
         .name = "codegemma",
@@ -12,7 +12,19 @@ static const struct fim_family families[] = {
         .middle = "<|fim_middle|>",
         .repository = FIM_REPOSITORY_GEMMA,
         .file_marker = "<|file_separator|>",
+        .needs_file_marker = true,
         .ends = {"<eos>"},
+    },
+    {
+        .name = "granite",
+        .prefix = "<|fim_prefix|>",
+        .suffix = "<|fim_suffix|>",
+        .middle = "<|fim_middle|>",
+        .repository = FIM_REPOSITORY_QWEN,
+        .repository_marker = "<|reponame|>",
+        .file_marker = "<|filename|>",
+        .needs_file_marker = true,
+        .ends = {"<|end_of_text|>", "<|fim_pad|>"},
     },
     {
         .name = "qwen",
@@ -87,7 +99,7 @@ const struct fim_family *fim_family_detect(fim_has_token_fn *has_token, void *co
 {
     for (size_t i = 0; i < ARRAY_LEN(families); i++) {
         const struct fim_family *family = &families[i];
-        if (family->repository == FIM_REPOSITORY_GEMMA && !has_token(context, family->file_marker))
+        if (family->needs_file_marker && !has_token(context, family->file_marker))
             continue;
         if (has_marker(has_token, context, family->prefix) &&
             has_marker(has_token, context, family->suffix) &&

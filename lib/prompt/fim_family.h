@@ -26,11 +26,11 @@ struct fim_family {
     enum fim_order order;
     enum fim_repository repository;
     const char *repository_marker, *file_marker; /* each may be NULL */
+    bool needs_file_marker;                      /* to be recognised */
     const char *ends[FIM_MAX_ENDS + 1];          /* end a fill, as any marker does; then NULL */
 };
 
-/* "qwen", "starcoder", "codellama", "deepseek", "codegemma" or "codestral". NULL for any other
- * name, and for NULL. */
+/* NULL for an unknown name, and for NULL. */
 const struct fim_family *fim_family_find(const char *name);
 /* The families in turn, then NULL. */
 const struct fim_family *fim_family_at(size_t index);

@@ -10,7 +10,8 @@
 #define MAX_POSITIONS (1 << 26)
 #define USE_A_GGUF "; use a GGUF of the model"
 
-static const char *const architecture_names[N_ARCHITECTURES] = {"llama", "qwen2", "qwen3", "bert"};
+static const char *const architecture_names[N_ARCHITECTURES] = {"llama", "qwen2", "qwen3",
+                                                                "granite", "bert"};
 
 struct reading {
     const struct json *config;
@@ -43,29 +44,48 @@ static void set_real(const struct reading *reading, const char *name, double val
 static int read_kind(const struct reading *reading, struct err *err)
 {
     const char *type = json_str(reading->config, "model_type", "");
+    /* Granite 4 has one type, with or without experts and Mamba layers. */
+    reading->figures->has_shared_mlp = str_eq(type, "granitemoehybrid");
+    if (reading->figures->has_shared_mlp)
+        type = architecture_names[ARCH_GRANITE];
     int index = str_index(architecture_names, N_ARCHITECTURES, type);
     if (!reading->config)
         return fail_invalid(err, "the file is missing" USE_A_GGUF);
     if (index < 0)
         return fail_invalid(err,
                             "its \"model_type\" is \"%.60s\", and Kennel converts only llama, "
-                            "qwen2, qwen3 and bert" USE_A_GGUF,
+                            "qwen2, qwen3, granite and bert" USE_A_GGUF,
                             type);
     reading->figures->architecture = index;
     gguf_set_val_str(reading->gguf, "general.architecture", type);
     return 0;
 }
 
+static bool is_all_attention(const struct json *config)
+{
+    JSON_EACH (type, json_get(config, "layer_types"))
+        if (!str_ends_with(json_as_str(type, ""), "attention"))
+            return false;
+    return true;
+}
+
 static int check_is_plain(const struct reading *reading, struct err *err)
 {
     const struct json *config = reading->config;
-    const char *activation = reading->figures->architecture == ARCH_BERT ? "gelu" : "silu";
+    bool is_bert = reading->figures->architecture == ARCH_BERT;
+    const char *activation = is_bert ? "gelu" : "silu", *positions = is_bert ? "absolute" : "rope";
     const char *setting = NULL;
     if (json_get(config, "quantization_config"))
         setting = "quantization_config";
     else if (!str_starts_with(json_str(config, "hidden_act", activation), activation))
         setting = "hidden_act";
-    else if (!str_eq(json_str(config, "position_embedding_type", "absolute"), "absolute"))
+    else if (json_int(config, "num_local_experts", 0) > 0)
+        setting = "num_local_experts";
+    else if (!is_all_attention(config))
+        setting = "layer_types";
+    else if (!str_eq(json_str(config, "position_embedding_type",
+                              reading->figures->has_shared_mlp ? "none" : positions),
+                     positions))
         setting = "position_embedding_type";
     else if (json_bool(config, "use_sliding_window", false))
         setting = "use_sliding_window";
@@ -90,7 +110,9 @@ static int read_sizes(const struct reading *reading, struct err *err)
     struct hyperparameters *figures = reading->figures;
     if (read_size(reading, "num_hidden_layers", MAX_LAYERS, &figures->n_layers, err) < 0 ||
         read_size(reading, "hidden_size", MAX_WIDTH, &figures->width, err) < 0 ||
-        read_size(reading, "intermediate_size", MAX_WIDTH, &figures->n_feed_forward, err) < 0 ||
+        read_size(reading,
+                  figures->has_shared_mlp ? "shared_intermediate_size" : "intermediate_size",
+                  MAX_WIDTH, &figures->n_feed_forward, err) < 0 ||
         read_size(reading, "num_attention_heads", MAX_HEAD_SIZE, &figures->n_heads, err) < 0 ||
         read_size(reading, "vocab_size", MAX_TOKENS, &figures->n_vocab, err) < 0 ||
         read_size(reading, "max_position_embeddings", MAX_POSITIONS, &figures->n_positions, err) <
@@ -186,6 +208,23 @@ static int read_rope(const struct reading *reading, struct err *err)
     return str_eq(type, "yarn") ? read_yarn_scaling(reading, scaling, factor, err) : 0;
 }
 
+static int read_multipliers(const struct reading *reading, struct err *err)
+{
+    static const char *const names[][2] = {
+        {"attention_multiplier", "attention.scale"},
+        {"embedding_multiplier", "embedding_scale"},
+        {"residual_multiplier", "residual_scale"},
+        {"logits_scaling", "logit_scale"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        double value = 1;
+        if (json_read_number(reading->config, names[i][0], 1e-6, 1e6, &value, err) < 0)
+            return -1;
+        set_real(reading, names[i][1], value);
+    }
+    return 0;
+}
+
 static int read_decoder(const struct reading *reading, struct err *err)
 {
     double epsilon = 1e-6;
@@ -193,6 +232,8 @@ static int read_decoder(const struct reading *reading, struct err *err)
         return -1;
     set_real(reading, "attention.layer_norm_rms_epsilon", epsilon);
     reading->figures->has_output = !json_bool(reading->config, "tie_word_embeddings", false);
+    if (reading->figures->architecture == ARCH_GRANITE && read_multipliers(reading, err) < 0)
+        return -1;
     return read_rope(reading, err);
 }
 

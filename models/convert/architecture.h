@@ -5,7 +5,7 @@
 
 #include "models/convert/checkpoint.h"
 
-enum architecture { ARCH_LLAMA, ARCH_QWEN2, ARCH_QWEN3, ARCH_BERT, N_ARCHITECTURES };
+enum architecture { ARCH_LLAMA, ARCH_QWEN2, ARCH_QWEN3, ARCH_GRANITE, ARCH_BERT, N_ARCHITECTURES };
 
 #define MAX_HEAD_SIZE 1024
 
@@ -13,7 +13,8 @@ struct hyperparameters {
     enum architecture architecture;
     int n_layers, width, n_feed_forward, n_heads, n_kv_heads, head_size, n_vocab;
     int n_positions, n_token_types;
-    bool has_output; /* a matrix of its own, and not the embeddings again */
+    bool has_shared_mlp; /* Granite 4's feed-forward, whose gate and up are one matrix */
+    bool has_output;     /* a matrix of its own, and not the embeddings again */
     /* Llama 3 stretches its slow rotations: the divisor of each of head_size / 2 frequencies. */
     bool has_rope_factors;
     float rope_factors[MAX_HEAD_SIZE / 2];

@@ -11,7 +11,11 @@ enum {
     QWEN2 = 1 << ARCH_QWEN2,
     QWEN3 = 1 << ARCH_QWEN3,
     BERT = 1 << ARCH_BERT,
-    DECODERS = LLAMA | QWEN2 | QWEN3,
+    GRANITE = 1 << ARCH_GRANITE,
+    GRANITE4 = 1 << N_ARCHITECTURES,
+    PLAIN_MLP = LLAMA | QWEN2 | QWEN3 | GRANITE,
+    DECODERS = PLAIN_MLP | GRANITE4,
+    ROTATES_NEIGHBOURS = LLAMA | GRANITE | GRANITE4,
 };
 
 /* A module's ".weight", and its ".bias", which is as long as the weight has rows. */
@@ -21,6 +25,7 @@ struct module {
     enum size rows, columns; /* NONE columns: a vector */
     unsigned needs_bias, may_have_bias;
     bool is_rotated, stays_f32;
+    int half; /* 1 or 2, for a weight that is that half of their rows */
 };
 
 static const struct module outer_modules[] = {
@@ -44,9 +49,12 @@ static const struct module layer_modules[] = {
     {"self_attn.q_norm", "attn_q_norm", QWEN3, .rows = HEAD},
     {"self_attn.k_norm", "attn_k_norm", QWEN3, .rows = HEAD},
     {"post_attention_layernorm", "ffn_norm", DECODERS, .rows = WIDTH},
-    {"mlp.gate_proj", "ffn_gate", DECODERS, INNER, WIDTH, .may_have_bias = LLAMA},
-    {"mlp.up_proj", "ffn_up", DECODERS, INNER, WIDTH, .may_have_bias = LLAMA},
-    {"mlp.down_proj", "ffn_down", DECODERS, WIDTH, INNER, .may_have_bias = LLAMA},
+    {"mlp.gate_proj", "ffn_gate", PLAIN_MLP, INNER, WIDTH, .may_have_bias = LLAMA},
+    {"mlp.up_proj", "ffn_up", PLAIN_MLP, INNER, WIDTH, .may_have_bias = LLAMA},
+    {"mlp.down_proj", "ffn_down", PLAIN_MLP, WIDTH, INNER, .may_have_bias = LLAMA},
+    {"shared_mlp.input_linear", "ffn_gate", GRANITE4, INNER, WIDTH, .half = 1},
+    {"shared_mlp.input_linear", "ffn_up", GRANITE4, INNER, WIDTH, .half = 2},
+    {"shared_mlp.output_linear", "ffn_down", GRANITE4, .rows = WIDTH, INNER},
     {"attention.self.query", "attn_q", BERT, QUERIES, WIDTH, .needs_bias = BERT},
     {"attention.self.key", "attn_k", BERT, KEYS, WIDTH, .needs_bias = BERT},
     {"attention.self.value", "attn_v", BERT, KEYS, WIDTH, .needs_bias = BERT},
@@ -61,6 +69,7 @@ struct planner {
     struct layout *layout;
     const struct hyperparameters *figures;
     const struct safetensors *files;
+    unsigned architecture; /* its bit */
     enum ggml_type matrix_type;
     int64_t sizes[N_SIZES];
     bool *is_used;                       /* for each of the files' tensors */
@@ -88,7 +97,7 @@ static const struct stored_tensor *take(struct planner *planner, const struct mo
     return NULL;
 }
 
-static int check_source(const struct planned_tensor *tensor, struct err *err)
+static int check_source(const struct planned_tensor *tensor, int64_t n_rows, struct err *err)
 {
     const struct stored_tensor *source = tensor->source;
     if (source->type == STORED_OTHER)
@@ -97,12 +106,12 @@ static int check_source(const struct planned_tensor *tensor, struct err *err)
                        "unquantized weights, or a GGUF",
                        source->name, source->type_name);
     int64_t n_columns = source->n_dims == 1 ? 1 : source->dims[1];
-    if (source->n_dims != (tensor->is_vector ? 1 : 2) || source->dims[0] != tensor->n_rows ||
+    if (source->n_dims != (tensor->is_vector ? 1 : 2) || source->dims[0] != n_rows ||
         n_columns != tensor->n_columns)
         return fail_as(err, ERR_MODEL_INVALID,
                        "%s is %lld by %lld, where config.json implies %lld by %lld" MISMATCH,
                        source->name, (long long)source->dims[0], (long long)n_columns,
-                       (long long)tensor->n_rows, (long long)tensor->n_columns);
+                       (long long)n_rows, (long long)tensor->n_columns);
     return 0;
 }
 
@@ -123,15 +132,16 @@ static int add_tensor(struct planner *planner, const struct module *module, cons
         tensor->type = GGML_TYPE_F32;
     else if (tensor->n_columns % ggml_blck_size(tensor->type))
         tensor->type = GGML_TYPE_F16;
-    if (module->is_rotated && planner->figures->architecture == ARCH_LLAMA)
+    if (module->is_rotated && planner->architecture & ROTATES_NEIGHBOURS)
         tensor->interleaved_rows = planner->figures->head_size;
-    return check_source(tensor, err);
+    tensor->first_row = module->half == 2 ? tensor->n_rows : 0;
+    return check_source(tensor, tensor->n_rows * (module->half ? 2 : 1), err);
 }
 
 /* The first BERT checkpoints say gamma and beta. */
 static int add_module(struct planner *planner, const struct module *module, struct err *err)
 {
-    unsigned architecture = 1u << planner->figures->architecture;
+    unsigned architecture = planner->architecture;
     if (!(module->architectures & architecture))
         return 0;
     const struct stored_tensor *weight = take(planner, module, "weight");
@@ -198,6 +208,7 @@ int layout_plan(struct layout *layout, const struct hyperparameters *figures,
         .layout = layout,
         .figures = figures,
         .files = files,
+        .architecture = figures->has_shared_mlp ? GRANITE4 : 1u << figures->architecture,
         .matrix_type = matrix_type,
         .sizes[WIDTH] = figures->width,
         .sizes[INNER] = figures->n_feed_forward,

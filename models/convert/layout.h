@@ -11,6 +11,7 @@ struct planned_tensor {
     const struct stored_tensor *source; /* or NULL, for one made of `values` */
     const float *values;
     int64_t n_rows, n_columns; /* a vector is one column */
+    int64_t first_row;         /* in the source */
     bool is_vector;
     enum ggml_type type;
     /* ggml's llama rotates neighbouring rows of a head, where transformers rotates its halves. This

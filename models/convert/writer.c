@@ -84,7 +84,8 @@ static int write_rows(struct gguf_output *output, const struct planned_tensor *t
     int64_t n_columns = tensor->n_columns;
     float *values = xcalloc(n_rows * n_columns, sizeof *values);
     char *encoded = xcalloc(n_rows, row_bytes(tensor));
-    int rc = safetensors_read(tensor->source, first * n_columns, n_rows * n_columns, values, err);
+    int rc = safetensors_read(tensor->source, (tensor->first_row + first) * n_columns,
+                              n_rows * n_columns, values, err);
     if (rc == 0)
         rc = check_range(tensor, values, n_rows * n_columns, err);
     for (int64_t row = 0; row < n_rows && rc == 0; row++)
