@@ -61,6 +61,9 @@ static void add_model(struct table *table, const struct json *model)
     table_cell(table, "%.0d", (int)json_int(model, "context", 0));
     add_size_cell(table, json_int(model, "planned_bytes", 0));
     add_size_cell(table, json_int(model, "used_bytes", 0));
+    int64_t planned_on_gpu = json_int(model, "planned_gpu_bytes", 0);
+    add_size_cell(table, json_int(model, "used_gpu_bytes", planned_on_gpu));
+    table_cell(table, "%.0d", (int)json_int(model, "warm_people", 0));
     table_cell(table, "%s", json_str(model, "device", ""));
     buf_release(&phase);
     buf_release(&roles);
@@ -82,7 +85,7 @@ void cli_print_models(const struct json *models)
         return;
     }
     struct table table = {0};
-    table_heading(&table, "MODEL\tROLES\tPHASE\tCONTEXT\tPLANNED\tUSED\tDEVICE");
+    table_heading(&table, "MODEL\tROLES\tPHASE\tCONTEXT\tPLANNED\tUSED\tON GPU\tPEOPLE\tDEVICE");
     JSON_EACH (model, models)
         add_model(&table, model);
     table_print(&table);

@@ -6,8 +6,10 @@
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
 #include "lib/common/units.h"
+#include "lib/kernels/ggml_abi.h"
 
 #include <stdio.h>
+#include <strings.h>
 
 #define DRIVER_TIMEOUT_MS 10000
 #define ENGINE_RECHECK_MS (5 * 60 * 1000)
@@ -59,6 +61,18 @@ static void explain_unusable(struct device_report *report)
     }
 }
 
+/* The kernels need AVX2, and one release of ggml, whose private structs they fill. */
+static void check_kernels(struct device_report *report)
+{
+    const char *setting = getenv("KENNEL_KERNELS");
+    if (report->engine_version[0] && !str_eq(report->engine_version, GGML_ABI_RELEASE) &&
+        strstr(report->cpu.features, "AVX2") && !(setting && strcasecmp(setting, "off") == 0))
+        snprintf(report->kernels_error, sizeof(report->kernels_error),
+                 "Kennel's CPU kernels are off, so models on the CPU may be much slower: they need "
+                 "ggml " GGML_ABI_RELEASE ", and the engine has %s; build with the packaged engine",
+                 report->engine_version);
+}
+
 static void survey(const struct device_report *last, struct device_report *report)
 {
     report->time_ms = wall_ms();
@@ -70,6 +84,7 @@ static void survey(const struct device_report *last, struct device_report *repor
     explain_unusable(report);
     /* Last, so that free memory is as fresh as the report's time says. */
     cpu_probe("", &report->cpu);
+    check_kernels(report);
     report->time_ms = wall_ms();
 }
 
@@ -107,6 +122,8 @@ int main(int argc, char **argv)
     survey(&last, &report);
     if (data_dir && report.gpu_error[0] && !str_eq(report.gpu_error, last.gpu_error))
         log_warning("%s", report.gpu_error);
+    if (data_dir && report.kernels_error[0] && !last.kernels_error[0])
+        log_warning("%s", report.kernels_error);
 
     struct json *json = device_report_to_json(&report);
     if (!data_dir)

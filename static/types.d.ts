@@ -84,11 +84,15 @@ interface Model {
   context: number;
   quantization: string | null;
   planned_bytes: number;
+  planned_gpu_bytes: number;
+  used_gpu_bytes: number | null;
+  warm_people: number | null;
 }
 
 interface Device {
   id: string;
   kind: 'cpu' | 'gpu';
+  backend?: string;
   name: string;
   total_bytes: number;
   other_bytes: number;

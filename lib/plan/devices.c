@@ -9,13 +9,10 @@
 
 #define REPORT(member, type) FIELD(struct device_report, member, FIELD_##type)
 static const struct field report_fields[] = {
-    REPORT(time_ms, INT64),
-    REPORT(driver_version, CHARS),
-    REPORT(engine_version, CHARS),
-    REPORT(engine_error, CHARS),
-    REPORT(engine_time_ms, INT64),
-    REPORT(gpu_error, CHARS),
-    {0},
+    REPORT(time_ms, INT64),        REPORT(driver_version, CHARS),
+    REPORT(engine_version, CHARS), REPORT(engine_error, CHARS),
+    REPORT(engine_time_ms, INT64), REPORT(gpu_error, CHARS),
+    REPORT(kernels_error, CHARS),  {0},
 };
 
 #define CPU(member, type) FIELD(struct cpu_device, member, FIELD_##type)

@@ -52,6 +52,7 @@ struct device_report {
     char engine_error[256];  /* the loader's reason for that */
     int64_t engine_time_ms;  /* when the engine was last asked, which is rarely */
     char gpu_error[512];     /* why GPUs may be missing, with the remedy; "" on a host with none */
+    char kernels_error[256]; /* why Kennel's CPU kernels are off under this engine, or "" */
 };
 
 /* {"version", "time_ms", "driver_version", "engine_version", "gpu_error", ..., "devices": [the CPU

@@ -17,7 +17,10 @@ export function aliasDialog(alias) {
     { required: true },
     alias?.pending ?? alias?.target ?? undefined,
   );
-  const submit = () => api('PUT', routeOf(name.value.trim()), { target: target.value });
+  const submit = () =>
+    alias
+      ? api('PUT', routeOf(alias.name), { target: target.value })
+      : api('POST', '/aliases', { name: name.value.trim(), target: target.value });
   return dialog(
     { title: alias ? `Move ${alias.name}` : 'Add an alias', verb: alias ? 'Move' : 'Add', submit },
     !alias && field('Name or pattern', name, 'Such as team-chat, or claude-* for every name that starts so.'),

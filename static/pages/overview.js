@@ -16,7 +16,9 @@ const FEWEST_MINUTES = 10;
  * @param {Status} status
  * @returns {[import('../parts/widgets.js').Tone, string]}
  */
-function summary({ models, jobs }) {
+function summary({ models, jobs, devices }) {
+  const unused = devices.find((device) => device.kind === 'gpu' && !device.backend);
+  if (unused) return ['bad', `Kennel cannot use the GPU ${unused.name}.`];
   const [failing, coming] = [models.filter(isFailing), models.find(isOnItsWay)];
   const degraded = models.find((model) => model.degraded);
   const badJobs = jobs.filter((job) => job.error && !job.name.startsWith('kennel-'));
@@ -141,8 +143,8 @@ export function overviewPage({ isAdmin, signal }) {
     render(headline, text);
     render(
       alerts,
+      status.warnings.map(({ kind, message }) => notice(kind === 'gpu_error' ? 'bad' : 'warn', prose(message))),
       memoryAlerts(status, isAdmin),
-      status.warnings.map((warning) => notice('warn', warning.message)),
     );
     render(
       models,

@@ -78,9 +78,8 @@ static int check_not_an_adapter(const char *name, struct err *err)
                    name, model->name);
 }
 
-static void put_alias(struct http_call *call)
+static void set_alias(struct http_call *call, const char *name)
 {
-    const char *name = http_path_parameter(call);
     struct saving *saving = saving_new(name, aliases_named(name) ? 200 : 201);
     struct alias_target target;
     struct err err;
@@ -95,6 +94,24 @@ static void put_alias(struct http_call *call)
     http_audit_subject(call, subject);
     free(subject);
     deferred_begin(&saving->reply, call);
+}
+
+static void put_alias(struct http_call *call)
+{
+    set_alias(call, http_path_parameter(call));
+}
+
+static void post_alias(struct http_call *call)
+{
+    struct err ignored;
+    const char *name = json_str(http_json(call, &ignored), "name", "");
+    const struct alias *alias = aliases_named(name);
+    if (alias)
+        http_fail_as(call, ERR_CONFLICT,
+                     "the alias %s exists, and points at %s; move it, or choose another name",
+                     alias->name, alias_destination(alias)->model);
+    else
+        set_alias(call, name);
 }
 
 static void delete_alias(struct http_call *call)
@@ -120,6 +137,7 @@ static void get_aliases(struct http_call *call)
 
 const struct route alias_routes[] = {
     {"GET", "/admin/api/aliases", ACCESS_VIEWER, get_aliases, NULL, NULL},
+    {"POST", "/admin/api/aliases", ACCESS_ADMIN, post_alias, NULL, "alias_set"},
     {"PUT", "/admin/api/aliases/{name...}", ACCESS_ADMIN, put_alias, NULL, "alias_set"},
     {"DELETE", "/admin/api/aliases/{name...}", ACCESS_ADMIN, delete_alias, NULL, "alias_removed"},
     {0},

@@ -3,6 +3,7 @@
 
 #include "lib/card/endpoint.h"
 #include "webgui/core/background.h"
+#include "webgui/core/config.h"
 #include "webgui/fleet/aliases.h"
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/hardware.h"
@@ -80,14 +81,40 @@ static int store_key(struct member *member, const struct json *body, struct err 
     return key ? upstream_set_key(member, key, err) : 0;
 }
 
+/* `again` is the member that is being added once more, or NULL. */
 static int read_options(const struct json *body, enum model_source_kind kind,
-                        struct model_options *options, struct err *err)
+                        const struct member *again, struct model_options *options, struct err *err)
 {
     struct gpu_choice kept = options->gpus;
-    if (model_options_read(body, options, err) < 0 || model_options_check(options, kind, err) < 0 ||
-        check_key(body, kind, err) < 0)
-        return -1;
-    return hardware_resolve_gpus(&options->gpus, &kept, err);
+    struct json *given = json_copy(body);
+    struct model_options named = {0};
+    /* Indices become ids first, so that one GPU by two names is no change. */
+    int rc = model_options_read(body, &named, err) < 0
+                 ? -1
+                 : hardware_resolve_gpus(&named.gpus, &kept, err);
+    struct json *gpus = named.gpus.count ? json_set_array(given, "gpus") : NULL;
+    for (int i = 0; i < named.gpus.count; i++)
+        json_push(gpus, json_new_str(named.gpus.ids[i]));
+    if (rc == 0)
+        rc = again ? model_options_extend(again->model.name, given, options, err)
+                   : model_options_read(given, options, err);
+    json_free(given);
+    return rc < 0 || model_options_check(options, kind, err) < 0 ? -1 : check_key(body, kind, err);
+}
+
+static int check_same_key(const struct member *member, const char *key, struct err *err)
+{
+    char *stored = NULL;
+    if (member->endpoint.has_key && key[0])
+        endpoint_key_read(config.data_dir, member->model.name, member->assignment.source, &stored,
+                          err);
+    bool differs = stored && !str_eq(stored, key);
+    free(stored);
+    return !differs ? 0
+                    : fail_as(err, ERR_CONFLICT,
+                              "%s is already added at this address, with another key; change it "
+                              "with `kennel model set %s`, or give this one another name",
+                              member->model.name, member->model.name);
 }
 
 /* Refuses what can never work. What other programs or pinned models are in the way of is assigned,
@@ -144,14 +171,16 @@ static int add(struct proposal *proposal, struct err *err)
     if (check_online(&found->assignment, err) < 0 || find_existing(proposal, &member, err) < 0)
         return -1;
     struct model_options options = (member ? &member->assignment : &found->assignment)->options;
-    unsigned text_roles = options.roles & ~ROLE_BIT(ROLE_EMBEDDING);
     const char *name = member ? member->model.name : found->assignment.name;
-    if (read_options(proposal->body, found->assignment.kind, &options, err) < 0 ||
+    const char *key = json_str(proposal->body, "api_key", "");
+    /* One that was added for every role that it can fill keeps them all. */
+    if (member && member->assignment.origin == ORIGIN_ADDED && !options.roles &&
+        json_first(json_get(proposal->body, "roles")))
+        options.roles = member->model.roles;
+    if (read_options(proposal->body, found->assignment.kind, member, &options, err) < 0 ||
+        (member && check_same_key(member, key, err) < 0) ||
         upstream_check_engine(name, found->assignment.kind, options.engine, err) < 0)
         return -1;
-    /* Adding a model again for another role gives it both. */
-    if (options.roles && options.roles != ROLE_BIT(ROLE_EMBEDDING))
-        options.roles |= text_roles;
     if (found->has_shape && check_feasible(&found->shape, &options, found->roles, member, err) < 0)
         return -1;
 
@@ -159,7 +188,7 @@ static int add(struct proposal *proposal, struct err *err)
     found->assignment.options = options;
     if (is_new && !(member = member_add(&found->assignment, err)))
         return -1;
-    if (store_key(member, proposal->body, err) < 0) {
+    if (key[0] && !member->endpoint.has_key && store_key(member, proposal->body, err) < 0) {
         if (is_new)
             member_remove(member);
         return -1;
@@ -219,7 +248,8 @@ static void conclude_plan(struct proposal *proposal)
     if (!found->has_shape && found->assignment.kind != SOURCE_HUB &&
         found->assignment.kind != SOURCE_UPSTREAM) {
         deferred_fail(&proposal->reply, &found->shape_error);
-    } else if (read_options(proposal->body, found->assignment.kind, &options, &proposal->err) < 0) {
+    } else if (read_options(proposal->body, found->assignment.kind, NULL, &options,
+                            &proposal->err) < 0) {
         deferred_fail(&proposal->reply, &proposal->err);
     } else {
         struct json *json = plan_json(found, &options, member);
@@ -304,7 +334,7 @@ static int change(struct member *member, const struct json *body, struct err *er
 {
     const struct assignment *assignment = &member->assignment;
     struct model_options options = assignment->options;
-    if (!body || read_options(body, assignment->kind, &options, err) < 0 ||
+    if (!body || read_options(body, assignment->kind, NULL, &options, err) < 0 ||
         upstream_check_engine(assignment->name, assignment->kind, options.engine, err) < 0)
         return -1;
     if (!str_eq(json_str(body, "name", assignment->name), assignment->name) ||

@@ -154,6 +154,10 @@ static int read_engine_option(const struct json *json, const char *key,
         return read_text(json, key, options->upstream_model, sizeof options->upstream_model, err);
     if (str_eq(key, "fim_family"))
         return read_text(json, key, options->fim_family, sizeof options->fim_family, err);
+    if (str_eq(key, "allow_sources")) {
+        options->allow_sources = false;
+        return json_read_bool(json, key, &options->allow_sources, err);
+    }
     if (str_eq(key, "parallel")) {
         options->parallel = 0;
         return json_read_int(json, key, 1, ENDPOINT_MAX_PARALLEL, &options->parallel, err);
@@ -161,7 +165,7 @@ static int read_engine_option(const struct json *json, const char *key,
     return fail_invalid(err,
                         "a model has no option \"%.60s\"; it has roles, context, min_context, "
                         "gpus, pinned, idle_timeout_ms, busy_timeout_ms and engine, and for an "
-                        "endpoint upstream_model, api_key, fim_family and parallel",
+                        "endpoint upstream_model, api_key, fim_family, parallel and allow_sources",
                         key);
 }
 
@@ -207,16 +211,58 @@ int model_options_read(const struct json *json, struct model_options *options, s
     return 0;
 }
 
+/* Forms send null, false or an empty list for what was left blank. */
+static bool is_blank(const struct json *value)
+{
+    return json_type(value) == JSON_NULL || !json_as_bool(value, true) ||
+           (json_type(value) == JSON_ARRAY && !json_first(value));
+}
+
+static int fail_as_added(const char *name, const char *option, struct err *err)
+{
+    return fail_as(err, ERR_CONFLICT,
+                   "%s is already added, with another value of %s; change it with `kennel model "
+                   "set %s`, or give this one another name",
+                   name, option, name);
+}
+
+int model_options_extend(const char *name, const struct json *json, struct model_options *options,
+                         struct err *err)
+{
+    struct json *given = json_new_object(), *before = model_options_to_json(options);
+    JSON_EACH (item, json)
+        if (!is_blank(item))
+            json_set(given, json_key(item), json_copy(item));
+    unsigned roles = options->roles, embedding = ROLE_BIT(ROLE_EMBEDDING);
+    int rc = model_options_read(given, options, err);
+    options->roles |= roles;
+    if (rc == 0 && (options->roles & embedding) && options->roles != embedding)
+        rc = fail_as_added(name, "roles", err);
+    struct json *after = model_options_to_json(options);
+    JSON_EACH (item, before) {
+        const char *key = json_key(item);
+        if (rc == 0 && !is_blank(item) && !str_eq(key, "roles") &&
+            !json_equal(item, json_get(after, key)))
+            rc = fail_as_added(name, key, err);
+    }
+    json_free(after);
+    json_free(before);
+    json_free(given);
+    return rc;
+}
+
 int model_options_check(const struct model_options *options, enum model_source_kind kind,
                         struct err *err)
 {
     bool for_endpoint = options->upstream_model[0] || options->fim_family[0] || options->parallel ||
-                        options->engine == ENGINE_UPSTREAM;
+                        options->allow_sources || options->engine == ENGINE_UPSTREAM;
     bool for_file = options->gpus.cpu_only || options->gpus.count || options->min_context ||
                     options->engine == ENGINE_KENNEL || options->engine == ENGINE_LLAMA_SERVER;
     if (kind != SOURCE_UPSTREAM && for_endpoint)
-        return fail_invalid(err, "upstream_model, fim_family, parallel and the engine upstream are "
-                                 "for an endpoint, whose source is an http:// or https:// address");
+        return fail_invalid(err,
+                            "upstream_model, fim_family, parallel, allow_sources and the engine "
+                            "upstream are for an endpoint, whose source is an http:// or "
+                            "https:// address");
     if (kind == SOURCE_UPSTREAM && for_file)
         return fail_invalid(err, "an endpoint runs its own model, so gpus, min_context and engine "
                                  "do not apply to it");
@@ -265,6 +311,8 @@ struct json *model_options_to_json(const struct model_options *options)
         json_set_str(json, "fim_family", options->fim_family);
     if (options->parallel)
         json_set_int(json, "parallel", options->parallel);
+    if (options->allow_sources)
+        json_set_bool(json, "allow_sources", true);
     return json;
 }
 

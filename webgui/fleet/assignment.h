@@ -22,7 +22,8 @@ struct model_options {
     /* An endpoint's. */
     char upstream_model[256]; /* what it calls the model; empty for the only one that it lists */
     char fim_family[32];
-    int parallel; /* 0 is the default */
+    int parallel;       /* 0 is the default */
+    bool allow_sources; /* it may be sent the code of the team's sources */
 };
 
 /* Holds no pointer, so it copies by assignment. */
@@ -51,6 +52,10 @@ bool assignment_card_is_current(const struct assignment *assignment, const struc
 /* Applies the keys of a user's JSON: an absent one keeps its value, and a null resets it. "source",
  * "name" and "api_key" are passed over, and any other unknown key is refused. */
 int model_options_read(const struct json *json, struct model_options *options, struct err *err);
+/* The same for a model that is added again, which may gain options and roles but loses none: a
+ * null is passed over, and a change to an option that is set is ERR_CONFLICT. */
+int model_options_extend(const char *name, const struct json *json, struct model_options *options,
+                         struct err *err);
 /* Refuses the options that are not for a source of this kind. */
 int model_options_check(const struct model_options *options, enum model_source_kind kind,
                         struct err *err);

@@ -377,6 +377,7 @@ struct json *member_to_json(const struct member *member)
     set_known(json, "pid", derived_job_pid(&member->worker));
     json_set_int(json, "planned_bytes", model->planned_bytes);
     json_set_int(json, "planned_gpu_bytes", model->planned_gpu_bytes);
+    set_known(json, "warm_people", loaded ? tenant->plan.settings.parallel : 0);
     json_set_int(json, "used_bytes", model->status.used_bytes);
     json_set_str(json, "device", model->status.device[0] ? model->status.device : NULL);
     json_set_int(json, "context", model->context);

@@ -12,6 +12,8 @@ struct model {
     unsigned roles;          /* those that it is assigned */
     const struct card *card; /* NULL until it is on disk */
     enum engine engine;      /* an endpoint's card is made up, and names no file */
+    bool bars_sources;       /* an endpoint that no admin has allowed the sources' code */
+    const struct gpu_choice *gpus;
     struct model_status status;
     int context; /* the most tokens of one request, as loaded or else as planned; 0 if unknown */
     int64_t added_ms;

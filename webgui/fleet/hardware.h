@@ -23,3 +23,13 @@ void hardware_reserve(const char *device_id, int64_t bytes, int pid);
 int hardware_resolve_gpus(struct gpu_choice *gpus, const struct gpu_choice *kept, struct err *err);
 /* The report's devices, each with its memory by model, other processes and free. */
 struct json *hardware_to_json(void);
+
+/* A training run's memory, beside the models'. `device` is CPU_DEVICE_ID or a GPU's id. */
+
+/* The most that a run could have: with no other program there, and every unpinned model gone. */
+int64_t hardware_most_room(const char *device);
+/* The same beside the other programs that are there now. */
+int64_t hardware_likely_room(const char *device);
+/* Whether that much is free now. If not, *why says what is awaited, and the models make way. Ask
+ * again until it is. */
+bool hardware_make_room(const char *device, int64_t bytes, const char *run, struct err *why);

@@ -166,6 +166,9 @@ void member_derive(struct member *member)
 {
     member->model.roles = roles_of(member);
     tenant_configure(&member->tenant, &member->assignment.options, member->model.roles);
+    member->model.gpus = &member->assignment.options.gpus;
+    member->model.bars_sources =
+        member_is_endpoint(member) && !member->assignment.options.allow_sources;
     upstream_derive(member);
     if (member->model.card)
         member->tenant.shape = member->card.shape;
