@@ -1,4 +1,5 @@
-/* Spotting credentials in code, since an adapter can repeat what it was trained on. */
+/* Spotting credentials in text of any syntax, since search and adapters repeat what they are given.
+ * bench/secrets.js measures what it finds and what it mistakes. */
 #pragma once
 
 #include <stddef.h>
@@ -8,4 +9,5 @@ struct secret_find {
     size_t line;
 };
 
+/* Takes time in proportion to the text. */
 struct secret_find secret_find(const char *text);
