@@ -1,9 +1,19 @@
-/* A JSON Schema. A tool's always gives a grammar, a response's gives one or a reason, and the
- * engine reads every such grammar. */
+/* A JSON Schema. A tool's always gives a grammar, a response's gives one or a reason, and
+ * every such grammar compiles, and has a way on from each text that it takes. */
+#include "lib/prompt/grammar/matcher.h"
 #include "lib/prompt/grammar/reply_grammar.h"
 #include "tests/fuzz/support/fuzz.h"
 
-#include <llama.h>
+static void walk(const struct automaton *automaton, size_t dice)
+{
+    struct matcher *matcher = matcher_new(automaton);
+    for (int step = 0; step < 64 && !matcher_is_whole(matcher); step++) {
+        int tries = 0;
+        while (!matcher_take(matcher, (struct span){&(char){(char)(dice += 37)}, 1}))
+            REQUIRE(++tries < 256);
+    }
+    matcher_free(matcher);
+}
 
 static void check_grammar(const struct task *task, enum chat_format format)
 {
@@ -15,10 +25,11 @@ static void check_grammar(const struct task *task, enum chat_format format)
         return;
     }
     require_text(text.data, text.len);
-    struct llama_sampler *grammar = llama_sampler_init_grammar(NULL, text.data, "root");
-    if (!grammar)
-        BUG("the engine refuses:\n%s", text.data);
-    llama_sampler_free(grammar);
+    struct automaton *automaton = automaton_compile(text.data, &err);
+    if (!automaton)
+        BUG("%s:\n%s", err.message, text.data);
+    walk(automaton, text.len);
+    automaton_free(automaton);
     buf_release(&text);
 }
 

@@ -1,13 +1,14 @@
 #include "lib/prompt/grammar/grammar.h"
 
 #include "lib/prompt/grammar/number_range.h"
+#include "lib/prompt/grammar/pattern.h"
 #include "lib/prompt/json_text.h"
 
 #include <stdio.h>
 
-#define MAX_BYTES (1024 * 1024)
-#define MAX_STEPS 2000000
-#define STEPS_PER_REPEAT 20 /* the engine makes a rule of each */
+#define MAX_BYTES (8 * 1024 * 1024)
+#define MAX_STEPS 4000000
+#define STEPS_PER_REPEAT 8
 /* Alternatives that start alike are read side by side, and nested ones multiply. */
 #define MAX_WIDTH 256
 #define MAX_READINGS 4096
@@ -127,14 +128,21 @@ static void add_string(struct grammar *grammar, const struct json *node, struct 
     static const char *const formats[] = {"date", "time", "date-time", "uuid"};
     int format = str_index(formats, ARRAY_LEN(formats), json_str(node, "format", ""));
     struct counts counts = read_counts(grammar, node, "minLength", "maxLength");
-    if (format < 0 && counts.least == 0 && counts.most < 0) {
+    const char *pattern = json_str(node, "pattern", NULL), *problem = NULL;
+    if (!pattern && format < 0 && counts.least == 0 && counts.most < 0) {
         buf_add_str(out, "string");
         return;
     }
     buf_add_str(out, "\"\\\"\" ");
-    if (format >= 0)
+    size_t n_repeats = 0;
+    if (pattern)
+        problem = pattern_add(out, pattern, counts.least, counts.most, &n_repeats);
+    grammar->n_steps += STEPS_PER_REPEAT * (n_repeats + (pattern ? strlen(pattern) : 0));
+    if (problem && !grammar->problem[0])
+        snprintf(grammar->problem, sizeof grammar->problem, "a \"pattern\" with %s", problem);
+    if ((!pattern || problem) && format >= 0)
         buf_add_str(out, formats[format]);
-    else
+    else if (!pattern || problem)
         add_repeats(out, "char", counts);
     buf_add_str(out, " \"\\\"\"");
 }
@@ -251,13 +259,13 @@ static void add_union(struct grammar *grammar, struct grammar_container place,
     free(signatures);
 }
 
+/* Literals share their starts, so together they are one reading. */
 static size_t count_readings(const struct schema_alternatives *found)
 {
-    size_t count = 0;
+    size_t count = 1;
     for (size_t i = 0; i < found->count; i++)
-        count += !found->items[i].is_literal && number_range_is_bounded(found->items[i].node)
-                     ? READINGS_OF_A_RANGE
-                     : 1;
+        if (!found->items[i].is_literal)
+            count += number_range_is_bounded(found->items[i].node) ? READINGS_OF_A_RANGE : 1;
     return count;
 }
 

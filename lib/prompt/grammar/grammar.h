@@ -1,7 +1,8 @@
-/* Writes GBNF, the engine's notation for grammars, for JSON that a schema accepts.
+/* Writes GBNF, llama.cpp's notation for grammars, for JSON that a schema accepts.
  *
- * The engine follows every reading of a text at once and has no limit of its own, so the bounds are
- * set here: no rule starts with itself, and no text has more than a few thousand readings. */
+ * The matcher follows every reading of a text at once, and drops those past its limits. These
+ * grammars stay within them: no rule starts with itself, and only a pattern can give a text more
+ * than a few thousand readings. */
 #pragma once
 
 #include "lib/prompt/grammar/schema.h"

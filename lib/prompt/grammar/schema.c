@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #define MAX_STEPS (64 * SCHEMA_MAX_ALTERNATIVES)
+#define MAX_LITERALS ((size_t)512 * 1024) /* as many as the largest schema can list */
 
 static const char *const type_names[] = {"null",   "boolean", "integer", "number",
                                          "string", "array",   "object"};
@@ -21,6 +22,7 @@ static const struct {
     {"maxItems", SCHEMA_ARRAY},
     {"minLength", SCHEMA_STRING},
     {"maxLength", SCHEMA_STRING},
+    {"pattern", SCHEMA_STRING},
     {"minimum", SCHEMA_NUMBER},
     {"maximum", SCHEMA_NUMBER},
     {"exclusiveMinimum", SCHEMA_NUMBER},
@@ -28,9 +30,9 @@ static const struct {
 };
 
 static const char *const unenforced[] = {
-    "pattern",     "multipleOf",       "uniqueItems",       "contains",      "not",
-    "if",          "dependencies",     "dependentRequired", "minProperties", "maxProperties",
-    "$dynamicRef", "dependentSchemas", "patternProperties", "propertyNames",
+    "multipleOf",       "uniqueItems",       "contains",      "not",           "if",
+    "dependencies",     "dependentRequired", "minProperties", "maxProperties", "$dynamicRef",
+    "dependentSchemas", "patternProperties", "propertyNames",
 };
 
 static const char *const indirections[] = {"$ref", "anyOf", "oneOf", "allOf"};
@@ -38,6 +40,7 @@ static const char *const indirections[] = {"$ref", "anyOf", "oneOf", "allOf"};
 struct walk {
     const struct json *root;
     struct schema_alternatives found;
+    size_t n_literals, n_others; /* that have been looked at */
     bool allows_any;
 };
 
@@ -55,8 +58,8 @@ static void give_up(struct walk *walk, const char *what, const char *name)
 
 static void add(struct walk *walk, struct schema_alternative alternative)
 {
-    if (walk->found.count == SCHEMA_MAX_ALTERNATIVES)
-        give_up(walk, "more than 2048 alternatives in a union or", "enum");
+    if (!alternative.is_literal && ++walk->n_others > SCHEMA_MAX_ALTERNATIVES)
+        give_up(walk, "more than 2048 alternatives other than constants in", "anyOf");
     else
         *ARRAY_PUSH(walk->found.items, walk->found.count) = alternative;
 }
@@ -143,7 +146,9 @@ static bool is_idle(const struct json *keyword)
 static void add_literal(struct walk *walk, const struct json *value, unsigned kinds)
 {
     walk->found.n_steps++;
-    if (schema_kind_of(value) & kinds)
+    if (++walk->n_literals > MAX_LITERALS)
+        give_up(walk, "more than 524288 values in", "enum");
+    else if (schema_kind_of(value) & kinds)
         add(walk, (struct schema_alternative){schema_kind_of(value), value, true});
 }
 
@@ -171,7 +176,7 @@ static void visit(struct walk *walk, const struct json *node, unsigned kinds, in
 static void follow(struct walk *walk, const struct json *indirection, unsigned kinds, int depth)
 {
     const char *keyword = json_key(indirection);
-    if (depth > SCHEMA_MAX_INDIRECTIONS || walk->found.n_steps > MAX_STEPS) {
+    if (depth > SCHEMA_MAX_INDIRECTIONS || walk->found.n_steps - walk->n_literals > MAX_STEPS) {
         give_up(walk, "a circle, or a chain of more than 32 steps, through", keyword);
     } else if (str_eq(keyword, "$ref")) {
         const struct json *target = resolve(walk, json_as_str(indirection, ""));

@@ -4,8 +4,8 @@
 
 #include "lib/common/json.h"
 
-#define SCHEMA_MAX_INDIRECTIONS 32 /* $ref, anyOf, oneOf and allOf in a row */
-#define SCHEMA_MAX_ALTERNATIVES 2048
+#define SCHEMA_MAX_INDIRECTIONS 32   /* $ref, anyOf, oneOf and allOf in a row */
+#define SCHEMA_MAX_ALTERNATIVES 2048 /* not counting the values of an enum */
 
 enum schema_kind {
     SCHEMA_NULL = 1,

@@ -1,7 +1,8 @@
-/* Our grammars in the real engine, with a script in the place of a model. */
+/* Our grammars over a real vocabulary, with a script in the place of a model. */
 #include "tests/support/unit.h"
 
 #include "inference/guide.h"
+#include "lib/common/utf8.h"
 #include "lib/prompt/grammar/reply_grammar.h"
 #include "tests/support/dice.h"
 #include "tests/support/parsed_reply.h"
@@ -16,7 +17,8 @@ static struct llama_model *model;
 static struct lexicon lexicon;
 static struct task task;
 static struct reply_form form;
-static struct guide guide;
+static struct guide first, guide;
+static struct buf written;
 static struct reply_parser *parser;
 static struct parsed_reply reply;
 
@@ -56,11 +58,14 @@ static void start_reply(void)
 {
     struct buf grammar = {0};
     guide_release(&guide);
+    guide_release(&first);
+    buf_release(&written);
     reply_parser_free(parser);
     buf_release(&reply.text);
     reply = (struct parsed_reply){0};
     assert_int_equal(reply_grammar_write(&task, &form, &grammar, &err), 0);
-    assert_int_equal(guide_init(&guide, &lexicon, &task, &form, buf_str(&grammar), &err), 0);
+    assert_int_equal(guide_init(&first, &lexicon, &task, &form, buf_str(&grammar), &err), 0);
+    guide_copy(&guide, &first);
     parser = reply_parser_new(&task, &form);
     buf_release(&grammar);
 }
@@ -70,7 +75,8 @@ static void take(int32_t token)
     struct piece piece = vocabulary_chat_piece(lexicon.vocabulary, token);
     guide_accept(&guide, token);
     reply_parser_feed(parser, (struct span){piece.text, piece.len});
-    if (guide.character.len == 0)
+    buf_add(&written, piece.text, piece.is_end ? 0 : piece.len);
+    if (utf8_whole_len(buf_str(&written), written.len) == written.len)
         guide_follow(&guide, parser);
     parsed_reply_drain(&reply, parser);
 }
@@ -180,7 +186,7 @@ TEST(any_range_takes_the_integers_inside_it_and_no_other)
     assert_false(accepts(share, "0") || accepts(share, "0.0") || accepts(share, "1.1"));
 }
 
-/* Unbounded, each level would triple the engine's work. */
+/* Unbounded, each level would triple the readings. */
 TEST(lists_that_start_alike_may_nest_deeply)
 {
     const char *schema =
@@ -218,11 +224,80 @@ TEST(the_list_of_allowed_tokens_is_that_of_single_checks)
         const struct tokens *allowed = guide_allowed(&guide);
         size_t count = 0;
         for (int32_t token = 0; token < lexicon.n_tokens; token++)
-            if (guide_allows(&guide, token))
-                assert_true(count < allowed->count && allowed->ids[count++] == token);
+            count += guide_allows(&guide, token);
+        for (size_t i = 0; i < allowed->count; i++)
+            assert_true(guide_allows(&guide, allowed->ids[i]));
+        assert_int_equal(utf8_valid_len(buf_str(&written), written.len),
+                         utf8_whole_len(buf_str(&written), written.len));
         assert_int_equal(count, allowed->count);
         take(allowed->ids[dice_roll(&dice, count)]);
     }
+}
+
+TEST(a_pattern_takes_its_matches_as_json_writes_them)
+{
+    static const char *const cases[][3] = {
+        /* keywords, a string that fits, one that does not */
+        {"\"^[A-Z]{2}-\\\\d{2,4}$\"", "AB-123", "AB-12345"},
+        {"\"\\\\.py$\"", "a/b.py", "a.pyc"},
+        {"\"^v\\\\d|x$\"", "v1.0", "xv"},
+        {"\"(^a$|^(?:b|c)+?$)\"", "bcb", "ab"},
+        {"\"^[^a\\\\s]*$\"", "\\\"é😀\\\\", "b\\n"},
+        {"\"^[à-ÿ\\\\u4e00-\\\\u9fff_-]$\"", "語", "ß"},
+        {"\"^a.b$\"", "a\\tb", "a\\nb"},
+        {"\"^[a-z]+$\", \"minLength\": 3, \"maxLength\": 5", "abcde", "ab"},
+        {"\"^id\", \"maxLength\": 4", "id12", "id123"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        char *schema = xasprintf("{\"pattern\": %s}", cases[i][0]);
+        for (int fits = 0; fits < 2; fits++) {
+            char *text = xasprintf("\"%s\"", cases[i][2 - fits]);
+            if (accepts(schema, text) != fits)
+                fail_msg("%s and %s", schema, text);
+            free(text);
+        }
+        free(schema);
+    }
+}
+
+TEST(the_largest_enum_is_enforced_and_costs_little_a_step)
+{
+    struct buf schema = {0};
+    for (int i = 0; schema.len < TASK_MAX_SCHEMA_BYTES - 20; i++)
+        buf_printf(&schema, "%s\"v%d\"", i ? "," : "{\"enum\": [", 2 * i);
+    buf_add_str(&schema, "]}");
+    assert_true(accepts(schema.data, "\"v199998\""));
+    start_reply();
+    assert_true(write_text("\"v1999") && guide_allowed(&guide)->count > 0);
+    assert_true(matcher_work(guide.matcher) < MATCHER_MAX_WORK / 10);
+    assert_false(write_text("7\""));
+    buf_release(&schema);
+}
+
+/* Each letter could belong to any of a million repeats. */
+TEST(a_pattern_with_endless_readings_has_bounded_steps_and_stays_valid)
+{
+    uint64_t dice = 1;
+    assert_false(accepts("{\"pattern\": \"^(([a-m]?[h-z]?){1000}){1000}!$\"}", "\"ab"));
+    for (int step = 0; step < 40; step++) {
+        const struct tokens *allowed = guide_allowed(&guide);
+        assert_true(matcher_work(guide.matcher) < 3 * MATCHER_MAX_WORK);
+        if (may_end())
+            break;
+        take(allowed->ids[dice_roll(&dice, allowed->count)]);
+    }
+    const char *rest = written.data + 1 + strspn(written.data + 1, "abcdefghijklmnopqrstuvwxyz");
+    assert_true(str_starts_with("!\"", rest));
+}
+
+TEST(a_text_goes_on_when_what_was_remembered_is_dropped)
+{
+    assert_false(accepts("{}", "["));
+    for (int i = 0; i < 3000; i++)
+        assert_true(write_text("["));
+    for (int i = 0; i < 3000; i++)
+        assert_true(write_text("]") && !may_end());
+    assert_true(write_text("]") && may_end() && !write_text("]"));
 }
 
 int main(void)
@@ -236,6 +311,10 @@ int main(void)
         cmocka_unit_test(lists_that_start_alike_may_nest_deeply),
         cmocka_unit_test(the_most_tools_with_long_schemas_can_be_required),
         cmocka_unit_test(the_list_of_allowed_tokens_is_that_of_single_checks),
+        cmocka_unit_test(a_pattern_takes_its_matches_as_json_writes_them),
+        cmocka_unit_test(the_largest_enum_is_enforced_and_costs_little_a_step),
+        cmocka_unit_test(a_pattern_with_endless_readings_has_bounded_steps_and_stays_valid),
+        cmocka_unit_test(a_text_goes_on_when_what_was_remembered_is_dropped),
     };
     return cmocka_run_group_tests(tests, load_vocabulary, NULL);
 }
