@@ -118,6 +118,12 @@ paths:
       x-access: viewer
       summary: The aliases, which the status has too
       responses: { '200': { description: '`aliases`, a list of Alias' }, default: *error }
+    post:
+      x-access: admin
+      summary: Add an alias; one that exists is refused with 409
+      requestBody:
+        content: { application/json: { schema: { required: [name, target], properties: { name: { type: string }, target: { type: string } } } } }
+      responses: { '201': { description: The alias }, default: *error }
   /aliases/{name}:
     parameters: *named
     put:
