@@ -94,7 +94,9 @@ test('with a driver it takes the CUDA build, or says why not and remembers', asy
   fs.writeFileSync(path.join(host.home, 'has-cuda'), '');
   await succeeds(host.engine('a', { KENNEL_ENGINE: 'cuda' }));
   await succeeds(host.engine('b'));
-  assert.match(host.read('b/stamp'), /cuda$/m);
+  assert.match(host.read('b/stamp'), /cuda129$/m);
+  assert.match(host.read('calls'), /=cuda129\*/);
+  assert.doesNotMatch(host.read('calls'), /=cuda\*/);
 });
 
 test('LLAMA_PREFIX needs no client, and a wrong one is named', async () => {
