@@ -1,6 +1,6 @@
 // How long a short completion takes on an idle server, and while a long chat is being read.
 import { noRuns, percentile } from './report.js';
-import { freshWords, generate, readChat, sampleCompletions } from './requests.js';
+import { chat, freshWords, generate, sampleCompletions } from './requests.js';
 import { withContenders } from './servers.js';
 
 const [CHAT_TOKENS, CHATS, IDLE_SAMPLES] = [4000, 2, 20];
@@ -18,13 +18,13 @@ export function measureFairness(model) {
       idle[contender.label].push(percentile(unhindered, 0.95));
       for (let round = 0; round < CHATS; round++) {
         let reading = true;
-        const chat = readChat(contender, freshWords(CHAT_TOKENS)).finally(() => {
+        const read = chat(contender, [freshWords(CHAT_TOKENS)], 1).finally(() => {
           reading = false;
         });
         const times = await sampleCompletions(contender, (count) => reading || count === 0);
         busy[contender.label].push(percentile(times, 0.95));
         counts[contender.label].push(times.length);
-        chats[contender.label].push((await chat).ms / 1000);
+        chats[contender.label].push((await read).ms / 1000);
       }
     }
     return [

@@ -1,15 +1,15 @@
-# `make bench` runs every section of run.js, or those of SECTIONS="typing crowd".
-# LLAMA_SERVER and OLLAMA name the peers; docs/performance.md has the rest.
-.PHONY: bench
+# `make bench` runs the sections of run.js, or those of SECTIONS="typing team". `make bench-gpu` runs a
+# team's work on a GPU. LLAMA_SERVER and OLLAMA name the peers; docs/performance.md has the rest.
+.PHONY: bench bench-gpu
 
-BENCH_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kennel/bench
+BENCH_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kennel/bench
 
-bench: all $(BUILD)/tests/crowd $(BUILD)/tests/tiny_model $(BENCH_CACHE)/coder-1.5b-shape-q8_0.gguf
+bench: all $(BUILD)/tests/crowd $(BUILD)/tests/tiny_model
 	@KENNEL_BUILD=$(abspath $(BUILD)) node bench/run.js $(BENCH_CACHE) $(SECTIONS)
 
-$(BENCH_CACHE)/coder-1.5b-shape-q8_0.gguf:
-	python3 -m venv $(BENCH_CACHE)/python
-	$(BENCH_CACHE)/python/bin/pip install --quiet numpy gguf
-	$(BENCH_CACHE)/python/bin/python bench/models/make_models.py $(BENCH_CACHE) --shapes
+bench-gpu: SECTIONS = gpu-1.5b gpu-7b
+bench-gpu: export LLAMA_SERVER ?= env LD_LIBRARY_PATH=$(BUILD)/engine/bin:$(BUILD)/engine/lib \
+	$(BUILD)/engine/bin/llama-server
+bench-gpu: bench
 
 include $(wildcard bench/*/rules.mk)

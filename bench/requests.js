@@ -18,11 +18,13 @@ export const freshWords = (count) => {
 /**
  * @param {string} url
  * @param {object} [body] makes it a POST
+ * @param {string} [localAddress]
  * @returns {Promise<{ reply: any, ms: number }>}
  */
-export async function timed(url, body) {
+export async function timed(url, body, localAddress) {
   const began = performance.now();
-  const options = { agent, method: body ? 'POST' : 'GET', headers: { 'content-type': 'application/json' } };
+  const headers = { 'content-type': 'application/json' };
+  const options = { agent, localAddress, method: body ? 'POST' : 'GET', headers };
   /** @type {http.IncomingMessage} */
   const response = await new Promise((resolve, reject) => {
     http.request(url, options, resolve).on('error', reject).end(body && JSON.stringify(body));
@@ -53,12 +55,20 @@ export async function generate({ dialect, url, model }, prompt, maxTokens, more)
 }
 
 /**
- * A chat that ends at its first token, so that its time is that of reading the prompt.
+ * A chat of the user's `turns`, whose reply has exactly `tokens`. It is sampled, so that drafts seldom hit.
  * @param {import('./servers.js').Contender} contender
- * @param {string} content
+ * @param {string[]} turns
+ * @param {number} tokens
+ * @param {number} [person] on 127.0.0.1 each has an address of their own, so that the server can tell them apart
+ * @returns {Promise<{ ms: number, promptTokens: number, tokens: number }>}
  */
-export function readChat({ url, model }, content) {
-  return timed(`${url}/v1/chat/completions`, { model, messages: [{ role: 'user', content }], max_tokens: 1 });
+export async function chat({ url, model }, turns, tokens, person = 0) {
+  const messages = turns.flatMap((content) => [{ role: 'user', content }, { role: 'assistant', content: 'Go on.' }]);
+  const sampling = { ignore_eos: true, temperature: 1, top_k: 40, top_p: 1 };
+  const body = { model, messages: messages.slice(0, -1), max_tokens: tokens, ...sampling };
+  const from = new URL(url).hostname === '127.0.0.1' ? `127.2.0.${person + 1}` : undefined;
+  const { reply: { usage }, ms } = await timed(`${url}/v1/chat/completions`, body, from);
+  return { ms, promptTokens: usage.prompt_tokens, tokens: usage.completion_tokens };
 }
 
 /**

@@ -4,20 +4,23 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { measureFairness } from './fairness.js';
+import { measureHumanEval } from './humaneval.js';
 import { measureIndex } from './index.js';
 import { measureLimits } from './limits.js';
+import { benchModel } from './models.js';
 import { measureOverhead } from './overhead.js';
 import { markdownTable } from './report.js';
 import { measureRetrieval } from './retrieval.js';
 import { measureScale } from './scale.js';
 import { THREADS } from './servers.js';
+import { measureTeam } from './team.js';
 import { measureThroughput } from './throughput.js';
 import { measureTuning } from './tuning.js';
 import { measureCrowd, measureTechniques, measureTyping } from './typing.js';
 import { measureWatchdog } from './watchdog.js';
 
 const [folder, ...wanted] = process.argv.slice(2);
-const model = path.resolve(process.env.MODEL || path.join(folder, 'smol-fim-q8_0.gguf'));
+const model = path.resolve(process.env.MODEL || benchModel(folder, 'smol-fim'));
 
 /** Python's standard library, which smol-fim's adapter has not seen. */
 function inputs() {
@@ -27,7 +30,7 @@ function inputs() {
 
 /** @param {string} type */
 async function measureShape(type) {
-  const file = path.resolve(folder, `coder-1.5b-shape-${type}.gguf`);
+  const file = benchModel(folder, 'coder-1.5b-shape').replace(/q8_0(?=\.gguf$)/, type);
   if (fs.existsSync(file)) return measureThroughput(file, { short: 3, long: 1 });
   console.log(`Not run: there is no ${file}. llama-quantize --allow-requantize makes it of the Q8_0 file.`);
   return [];
@@ -42,8 +45,10 @@ const sections = {
   throughput: () => measureThroughput(model, { short: 3, long: 1 }),
   typing: async () => [...await measureTyping(inputs(), 'infill'), ...await measureTyping(inputs(), 'raw')],
   crowd: () => measureCrowd(inputs()),
+  team: () => measureTeam(inputs(), 'cpu'),
   fairness: () => measureFairness(model),
   techniques: () => measureTechniques(inputs(), Number(process.env.EPISODES || 6)),
+  humaneval: () => measureHumanEval(model, process.env.HUMANEVAL),
   tuning: () => measureTuning(inputs()),
   retrieval: () => {
     const [episodes, seed] = [Number(process.env.EPISODES || 12), Number(process.env.SEED || 4)];
@@ -53,6 +58,10 @@ const sections = {
   q8_0: () => measureShape('q8_0'),
   q4_k_m: () => measureShape('q4_k_m'),
 };
+const byDefault = Object.keys(sections);
+for (const size of ['1.5b', '7b']) {
+  sections[`gpu-${size}`] = () => measureTeam({ ...inputs(), model: benchModel(folder, `grown-${size}`) }, 'gpu');
+}
 
 const unknown = wanted.find((name) => !Object.hasOwn(sections, name));
 if (unknown) throw new Error(`there is no section "${unknown}"; choose from ${Object.keys(sections).join(', ')}`);
@@ -60,7 +69,7 @@ if (!process.env.LLAMA_SERVER && !process.env.OLLAMA) {
   console.log('Kennel runs alone. Set LLAMA_SERVER and OLLAMA to a command or a URL to compare it with them.');
 }
 console.log(`${os.cpus()[0].model}, ${THREADS} threads. A cell lists every run.`);
-for (const name of wanted.length > 0 ? wanted : Object.keys(sections)) {
+for (const name of wanted.length > 0 ? wanted : byDefault) {
   console.log(`\n### ${name}\n`);
   console.log(markdownTable(await sections[name]()));
 }

@@ -20,6 +20,7 @@ import { Server, tempDir, until } from '../tests/support/server.js';
  * @property {string} model a GGUF
  * @property {number} context the most tokens of one request
  * @property {number} [users] how many ask at once
+ * @property {boolean} [gpu] gives each of llama-server's users a whole context, and its settings for a GPU
  * @property {Record<string, string>} [env] for Kennel
  */
 
@@ -61,11 +62,11 @@ export async function startKennel({ model, context, env }, label = 'Kennel') {
  * @param {Setup} setup
  * @returns {Promise<Contender>}
  */
-async function startLlamaServer(command, { model, context, users = 4 }) {
+async function startLlamaServer(command, { model, context, users = 4, gpu = false }) {
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
-  const cells = Math.max(context, users * 2048);
-  const flags = `--host 127.0.0.1 --port ${port} -t ${THREADS} -c ${cells} -np ${users} -kvu --cache-reuse 256`;
+  const room = gpu ? `-c ${users * context} -ub 2048 -b 2048 -fa on` : `-c ${Math.max(context, users * 2048)} -kvu`;
+  const flags = `--host 127.0.0.1 --port ${port} -t ${THREADS} -np ${users} ${room} --cache-reuse 256`;
   const stop = await launch([...`${command} ${flags}`.split(' '), '-m', model], `${url}/health`, process.env);
   return { label: 'llama-server', dialect: 'llama', url, model: 'bench', stop };
 }
@@ -86,23 +87,24 @@ async function startOllama(command, { model, context, users = 1 }) {
   return { label: 'Ollama', dialect: 'ollama', url: `http://${host}`, model: 'bench', stop };
 }
 
+const KINDS = /** @type {const} */ ([
+  { variable: 'LLAMA_SERVER', label: 'llama-server', dialect: 'llama', start: startLlamaServer },
+  { variable: 'OLLAMA', label: 'Ollama', dialect: 'ollama', start: startOllama },
+]);
+
 /**
- * A peer is named by its command, or by the URL of one that already serves the model as "bench".
+ * What starts each contender, Kennel first. A peer is named by its command, or by the URL of one that already
+ * serves the model as "bench".
  * @param {Setup} setup
- * @returns {Promise<Contender[]>}
+ * @returns {(() => Promise<Contender>)[]}
  */
-async function startPeers(setup) {
-  const kinds = /** @type {const} */ ([
-    { variable: 'LLAMA_SERVER', label: 'llama-server', dialect: 'llama', start: startLlamaServer },
-    { variable: 'OLLAMA', label: 'Ollama', dialect: 'ollama', start: startOllama },
-  ]);
-  const peers = [];
-  for (const { variable, label, dialect, start } of kinds) {
-    const given = process.env[variable];
-    if (/^https?:/.test(given ?? '')) peers.push({ label, dialect, url: given, model: 'bench', stop: async () => {} });
-    else if (given) peers.push(await start(given, setup));
-  }
-  return peers;
+export function starters(setup) {
+  const peers = KINDS.filter(({ variable }) => process.env[variable]).map(({ variable, label, dialect, start }) => {
+    const given = process.env[variable] ?? '';
+    if (!/^https?:/.test(given)) return () => start(given, setup);
+    return async () => ({ label, dialect, url: given, model: 'bench', stop: async () => {} });
+  });
+  return [() => startKennel(setup), ...peers];
 }
 
 /**
@@ -113,8 +115,9 @@ async function startPeers(setup) {
  * @returns {Promise<T>}
  */
 export async function withContenders(setup, measure) {
-  const contenders = [await startKennel(setup), ...await startPeers(setup)];
+  const contenders = [];
   try {
+    for (const start of starters(setup)) contenders.push(await start());
     return await measure(contenders);
   } finally {
     await Promise.all(contenders.map((contender) => contender.stop()));

@@ -1,4 +1,5 @@
 // Keystroke latency, by `kennel bench`: one person, eight at once, and what each technique gives.
+import { bin, run } from '../tests/support/server.js';
 import { startKennel, withContenders } from './servers.js';
 
 /** @typedef {import('./report.js').Row} Row */
@@ -6,19 +7,20 @@ import { startKennel, withContenders } from './servers.js';
 /** @typedef {{ model: string, sources: string }} Inputs a GGUF that knows FIM, and a folder of code to type into */
 
 /**
- * @param {Contender[]} contenders Kennel first
+ * @param {Contender[]} contenders
  * @param {string} sources
- * @param {{ shape: string, episodes: number, seed: number, typists?: number, keyMs?: number }} plan
+ * @param {{ shape: string, seed: number, episodes?: number, seconds?: number, typists?: number, keyMs?: number }} plan
  * @returns {Promise<(figure: string) => Record<string, number[]>>}
  */
-export async function replay(contenders, sources, { shape, episodes, seed, typists = 1, keyMs = 0 }) {
-  const [kennel, ...others] = contenders;
-  const against = others.flatMap((other, i) => {
-    return ['--against', `${i}=${other.dialect === 'ollama' ? 'ollama' : shape},${other.url},${other.model}`];
-  });
-  const flags = `--json --shape ${shape} --episodes ${episodes} --seed ${seed} --key-ms ${keyMs}`.split(' ');
-  const crowd = ['--from', `${typists}`, '--typists', `${typists}`];
-  const { code, stdout, stderr } = await kennel.server.cli('bench', sources, ...flags, ...crowd, ...against);
+export async function replay(contenders, sources, { shape, seed, episodes, seconds, typists = 1, keyMs = 0 }) {
+  const shapeOf = (/** @type {Contender} */ { dialect }) => dialect === 'ollama' ? 'ollama' : shape;
+  const [first, ...others] = contenders;
+  const against = others.flatMap((other, i) => ['--against', `${i}=${shapeOf(other)},${other.url},${other.model}`]);
+  const { url, model } = first;
+  const flags = { url, model, shape: shapeOf(first), seed, episodes, seconds, typists, from: typists, 'key-ms': keyMs };
+  const given = Object.entries(flags).flatMap(([name, value]) => value === undefined ? [] : [`--${name}`, `${value}`]);
+  const args = ['bench', sources, '--json', ...given, ...against];
+  const { code, stdout, stderr } = await run(bin('kennel'), args, { timeout: 0 });
   if (code !== 0) throw new Error(stderr);
   const { servers } = JSON.parse(stdout);
   const runOf = (/** @type {number} */ place) => servers[place === 0 ? 'kennel' : place - 1].runs[0];

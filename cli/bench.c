@@ -11,9 +11,11 @@
 #define MAX_TYPISTS 256
 #define MAX_EPISODES 200
 #define MAX_TARGETS 8
+/* Few episodes are shorter, so that nobody runs out of them before --seconds are up. */
+#define EPISODE_KEYS 60
 
 struct bench {
-    int64_t most_typists, fewest_typists, n_episodes, seed, key_delay_ms, latency_ms;
+    int64_t most_typists, fewest_typists, n_episodes, seed, key_delay_ms, latency_ms, seconds;
     struct bench_target targets[MAX_TARGETS];
     size_t n_targets;
     struct bench_script script;
@@ -36,8 +38,12 @@ static int read_numbers(const struct invocation *call, struct bench *bench, stru
         flag_int(call, "--from", 1, bench->most_typists, &bench->fewest_typists, err) < 0 ||
         flag_int(call, "--episodes", 1, MAX_EPISODES, &bench->n_episodes, err) < 0 ||
         flag_int(call, "--seed", 0, UINT32_MAX, &bench->seed, err) < 0 ||
+        flag_int(call, "--seconds", 1, 600, &bench->seconds, err) < 0 ||
         flag_int(call, "--key-ms", 0, 10000, &bench->key_delay_ms, err) < 0)
         return -1;
+    if (bench->seconds && !flag_value(call, "--episodes"))
+        bench->n_episodes = MIN(
+            1 + 1000 * bench->seconds / MAX(EPISODE_KEYS * bench->key_delay_ms, 1), MAX_EPISODES);
     return flag_int(call, "--latency-ms", 1, 600000, &bench->latency_ms, err);
 }
 
@@ -111,9 +117,9 @@ static size_t episodes_needed(const struct bench *bench)
 static int warm_up(const struct bench_target *target, struct err *err)
 {
     const struct bench_pause pause = {.above = "", .typed = "answer = 4", .truth = "2"};
-    struct bench_editor *editor = bench_editor_new(target);
-    bool exact;
-    int rc = bench_editor_ask(editor, &pause, "\n", &exact, err);
+    struct bench_editor *editor = bench_editor_new(target, 0);
+    struct bench_sample sample;
+    int rc = bench_editor_ask(editor, &pause, "\n", &sample, err);
     bench_editor_free(editor);
     return rc;
 }
@@ -128,6 +134,7 @@ static void start_report(struct bench *bench)
     bench->report = json_new_object();
     json_set_int(bench->report, "seed", bench->seed);
     json_set_int(bench->report, "episodes", bench->n_episodes);
+    json_set_int(bench->report, "seconds", bench->seconds);
     json_set_int(bench->report, "key_ms", bench->key_delay_ms);
     json_set_int(bench->report, "latency_ms", bench->latency_ms);
     struct json *servers = json_set_object(bench->report, "servers");
@@ -149,18 +156,24 @@ static void report_run(const struct bench *bench, const struct bench_target *tar
     json_set_int(server, "typists_served", bench_typists_served(runs, bench->latency_ms));
 }
 
-/* The servers take each episode in turn, so their ratio survives a noisy machine. */
+/* The servers take each round in turn, so their ratio survives a noisy machine. A round is one
+ * episode for everybody, or with --seconds all of them. */
 static int measure_level(struct bench *bench, int64_t n_typists, struct err *err)
 {
     struct bench_samples samples[MAX_TARGETS] = {0};
     int rc = 0;
-    for (int64_t round = 1; round <= bench->n_episodes && rc == 0; round++) {
-        fprintf(stderr, "%" PRId64 " typing, episode %" PRId64 " of %" PRId64 "\n", n_typists,
-                round, bench->n_episodes);
+    int64_t n_rounds = bench->seconds ? 1 : bench->n_episodes;
+    for (int64_t number = 1; number <= n_rounds && rc == 0; number++) {
+        fprintf(stderr, "%" PRId64 " typing, round %" PRId64 " of %" PRId64 "\n", n_typists, number,
+                n_rounds);
+        struct bench_round round = {.episodes = &bench->script.episodes[bench->n_typed],
+                                    .n_typists = n_typists,
+                                    .n_episodes = bench->n_episodes / n_rounds,
+                                    .key_delay_ms = bench->key_delay_ms,
+                                    .duration_ms = 1000 * bench->seconds};
         for (size_t i = 0; i < bench->n_targets && rc == 0; i++)
-            rc = bench_typists_run(&bench->targets[i], &bench->script.episodes[bench->n_typed],
-                                   n_typists, bench->key_delay_ms, &samples[i], err);
-        bench->n_typed += n_typists;
+            rc = bench_typists_run(&bench->targets[i], round, &samples[i], err);
+        bench->n_typed += round.n_typists * round.n_episodes;
     }
     for (size_t i = 0; i < bench->n_targets; i++) {
         if (rc == 0)
@@ -191,6 +204,7 @@ static void add_row(struct table *table, const char *label, const struct json *r
     for (size_t i = 0; i < ARRAY_LEN(times); i++)
         table_cell(table, "%.0f ms", json_number(run, times[i], 0));
     table_cell(table, "%.1f%%", json_number(run, "exact_percent", 0));
+    table_cell(table, "%" PRId64, json_int(run, "skipped", 0));
 }
 
 static void print_for_people(const struct bench *bench)
@@ -198,7 +212,8 @@ static void print_for_people(const struct bench *bench)
     const struct json *servers = json_get(bench->report, "servers");
     struct table table = {0};
     table_heading(&table,
-                  "SERVER\tTYPISTS\tREQUESTS\tFIRST P50\tLATER MEAN\tLATER P50\tLATER P95\tEXACT");
+                  "SERVER\tTYPISTS\tREQUESTS\tFIRST P50\tLATER MEAN\tLATER P50\tLATER P95\tEXACT"
+                  "\tSKIPPED");
     JSON_EACH (server, servers)
         JSON_EACH (run, json_get(server, "runs"))
             add_row(&table, json_key(server), run);
@@ -253,6 +268,7 @@ static const struct flag flags[] = {
     {.name = "--model", .value = "NAME", .help = "Kennel's model (its default for completion)"},
     {.name = "--shape", .value = "SHAPE", .help = "infill, raw, suffix or ollama (infill)"},
     {.name = "--episodes", .value = "N", .help = "places where each person types three lines (2)"},
+    {.name = "--seconds", .value = "N", .help = "type for this long, moving from place to place"},
     {.name = "--key-ms", .value = "N", .help = "the time that a key takes to type (150)"},
     {.name = "--seed", .value = "N", .help = "chooses the places (drawn afresh)"},
     {.name = "--json", .help = "print the figures as JSON"},

@@ -96,7 +96,7 @@ static size_t keep_reply(char *bytes, size_t size, size_t count, void *context)
     return reply->len <= MAX_REPLY_BYTES ? size * count : 0;
 }
 
-struct bench_editor *bench_editor_new(const struct bench_target *target)
+struct bench_editor *bench_editor_new(const struct bench_target *target, size_t person)
 {
     struct bench_editor *editor = xcalloc(1, sizeof(*editor));
     editor->target = target;
@@ -111,6 +111,11 @@ struct bench_editor *bench_editor_new(const struct bench_target *target)
     }
     if (!str_empty(getenv("SSL_CERT_FILE")))
         curl_easy_setopt(curl, CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
+    if (str_starts_with(target->url, "http://127.0.0.1:")) {
+        char *address = xasprintf("host!127.1.%zu.%zu", person / 250, person % 250 + 1);
+        curl_easy_setopt(curl, CURLOPT_INTERFACE, address);
+        free(address);
+    }
     char *url = xasprintf("%s%s", target->url, routes[target->shape]);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     free(url);
@@ -213,7 +218,7 @@ static bool is_exact(enum bench_shape shape, const struct bench_pause *pause, co
 }
 
 int bench_editor_ask(struct bench_editor *editor, const struct bench_pause *pause,
-                     const char *below, bool *exact, struct err *err)
+                     const char *below, struct bench_sample *sample, struct err *err)
 {
     const struct bench_target *target = editor->target;
     struct json *body = json_new_object();
@@ -226,13 +231,17 @@ int bench_editor_ask(struct bench_editor *editor, const struct bench_pause *paus
     long status = 0;
     curl_easy_getinfo(editor->curl, CURLINFO_RESPONSE_CODE, &status);
     struct json *reply = json_parse(buf_str(&editor->reply), editor->reply.len, err);
-    const char *answer = json_str(json_first(json_get(reply, "choices")), "text",
-                                  json_str(reply, "content", json_str(reply, "response", NULL)));
+    const struct json *choice = json_first(json_get(reply, "choices"));
+    const char *answer =
+        json_str(choice, "text", json_str(reply, "content", json_str(reply, "response", NULL)));
     int rc = 0;
-    if (status == 200 && answer)
-        *exact = is_exact(target->shape, pause, answer);
-    else
+    if (status == 200 && answer) {
+        sample->exact = is_exact(target->shape, pause, answer);
+        sample->blank = span_is_blank(span_of(answer));
+        sample->skipped = str_eq(json_str(choice ? choice : reply, "finish_detail", ""), "late");
+    } else {
         rc = explain_refusal(target, status, reply, err);
+    }
     json_free(reply);
     return rc;
 }

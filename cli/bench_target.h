@@ -1,6 +1,7 @@
 /* A server under `kennel bench`, and the requests that editor plugins would send it. */
 #pragma once
 
+#include "cli/bench_figures.h"
 #include "cli/bench_script.h"
 
 enum bench_shape {
@@ -24,9 +25,10 @@ int bench_target_set_url(struct bench_target *target, const char *url, struct er
 /* Reads URL, or LABEL=SHAPE,URL[,MODEL], over the defaults that *target holds. */
 int bench_target_parse(struct bench_target *target, const char *text, struct err *err);
 
-/* One editor's connection, for one thread. The target must outlive it. */
-struct bench_editor *bench_editor_new(const struct bench_target *target);
+/* One editor's connection, for one thread. The target must outlive it. To 127.0.0.1, each
+ * `person` connects from an address of their own, so that the server can tell them apart. */
+struct bench_editor *bench_editor_new(const struct bench_target *target, size_t person);
 void bench_editor_free(struct bench_editor *editor);
-/* Asks for the rest of the line, greedily, and says whether the answer was the real line. */
+/* Asks for the rest of the line, greedily, and sets the sample's `exact`, `blank` and `skipped`. */
 int bench_editor_ask(struct bench_editor *editor, const struct bench_pause *pause,
-                     const char *below, bool *exact, struct err *err);
+                     const char *below, struct bench_sample *sample, struct err *err);

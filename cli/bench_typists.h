@@ -4,8 +4,14 @@
 #include "cli/bench_figures.h"
 #include "cli/bench_target.h"
 
-/* Each of `count` typists types one of the episodes, taking `key_delay_ms` a key and waiting for
- * every answer. Adds to the samples, and fails if any request does. */
-int bench_typists_run(const struct bench_target *target, const struct bench_episode *episodes,
-                      size_t count, int64_t key_delay_ms, struct bench_samples *samples,
-                      struct err *err);
+struct bench_round {
+    const struct bench_episode *episodes; /* `n_episodes` for each typist */
+    size_t n_typists, n_episodes;
+    int64_t key_delay_ms;
+    int64_t duration_ms; /* after this nobody asks again; 0 is no limit */
+};
+
+/* Each typist types their episodes one after another, and waits for every answer. Adds to the
+ * samples, and fails if any request does. */
+int bench_typists_run(const struct bench_target *target, struct bench_round round,
+                      struct bench_samples *samples, struct err *err);

@@ -21,15 +21,18 @@ function project() {
 }
 
 /** A server that knows the project by heart, in every shape. */
-async function oracle(t, { status = 200, delayMs = 0 } = {}) {
+async function oracle(t, { status = 200, delayMs = 0, busy = false } = {}) {
   const seen = [];
   const server = http.createServer(async (request, response) => {
     const body = JSON.parse(Buffer.concat(await request.toArray()));
-    seen.push({ url: request.url, key: request.headers.authorization, body });
+    seen.push({ url: request.url, key: request.headers.authorization, from: request.socket.remoteAddress, body });
     const before = (body.input_prefix ?? '') + body.prompt.split('<|fim_suffix|>')[0];
     const [last, typed] = ['', ...before.split('\n')].slice(-2);
     const text = line(Number(last.match(/\d+/)) + 1).slice(typed.length);
-    const replies = { '/infill': { content: text }, '/api/generate': { response: text } };
+    const replies = {
+      '/infill': busy ? { content: '', finish_detail: 'late' } : { content: text },
+      '/api/generate': { response: text },
+    };
     const reply = status === 200 ? replies[request.url] ?? { choices: [{ text }] } : { error: { message: 'go away' } };
     setTimeout(() => response.writeHead(status).end(JSON.stringify(reply)), delayMs);
   });
@@ -71,6 +74,15 @@ test('a seed repeats a run, and a slow server serves nobody', async (t) => {
   }
   assert.deepEqual(asked[0], asked[1]);
   assert.notDeepEqual(asked[0], asked[2]);
+});
+
+test('people type for a time, each from an address of their own, and a skipped request is no service', async (t) => {
+  const { url, seen } = await oracle(t, { busy: true });
+  const crowd = ['--from', '3', '--typists', '3', '--seconds', '1', '--key-ms', '1', '--latency-ms', '600000'];
+  const { stdout } = await run(bin('kennel'), ['bench', project(), '--url', url, ...crowd, '--json']);
+  const { runs: [{ requests, suggestions, skipped }], typists_served: served } = JSON.parse(stdout).servers.kennel;
+  assert.deepEqual([requests, suggestions, skipped, served], [seen.length - 1, 0, requests, 0]);
+  assert.equal(new Set(seen.map(({ from }) => from)).size, 3);
 });
 
 test('each mistake gets its cause and remedy', async (t) => {

@@ -6,9 +6,10 @@ TEST(first_requests_are_summed_up_apart_from_later_ones)
 {
     struct bench_samples samples = {0};
     for (int ms = 100; ms >= 1; ms--)
-        *ARRAY_PUSH(samples.items, samples.count) = (struct bench_sample){ms, false, ms <= 51};
-    *ARRAY_PUSH(samples.items, samples.count) = (struct bench_sample){1000, true, false};
-    *ARRAY_PUSH(samples.items, samples.count) = (struct bench_sample){2110, true, false};
+        *ARRAY_PUSH(samples.items, samples.count) =
+            (struct bench_sample){.ms = ms, .exact = ms <= 51};
+    *ARRAY_PUSH(samples.items, samples.count) = (struct bench_sample){.ms = 1000, .is_first = true};
+    *ARRAY_PUSH(samples.items, samples.count) = (struct bench_sample){.ms = 2110, .is_first = true};
 
     struct json *figures = json_new_object();
     struct buf text = {0};
