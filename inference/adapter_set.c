@@ -7,9 +7,8 @@
 
 static void apply(struct adapter_set *set, struct llama_adapter_lora *lora)
 {
-    float scale = 1;
     if (lora != set->applied)
-        llama_set_adapters_lora(set->runner->context, &lora, lora ? 1 : 0, &scale);
+        runner_set_adapter(set->runner, lora);
     set->applied = lora;
 }
 
@@ -23,10 +22,18 @@ static void drop_oldest(struct adapter_set *set)
 
 static int64_t spare_bytes(const struct adapter_set *set)
 {
-    int64_t bytes = set->runner->settings.host_cache_bytes;
+    const struct load_settings *settings = &set->runner->settings;
+    int64_t bytes = settings->adapter_bytes ? settings->adapter_bytes : settings->host_cache_bytes;
     for (int i = 0; i < set->n_held; i++)
         bytes -= set->held[i].facts.bytes;
     return bytes;
+}
+
+static void leave_to_host_cache(struct adapter_set *set, int64_t bytes)
+{
+    const struct load_settings *settings = &set->runner->settings;
+    if (!settings->adapter_bytes && load_settings_swap(settings))
+        shelf_set_limit(set->shelf, MAX(bytes, 0));
 }
 
 /* One adapter is loaded whatever its size, since the alternative is to fail every request. */
@@ -38,10 +45,10 @@ static void make_room(struct adapter_set *set, const char *name, int64_t bytes)
     if (left < 0)
         log_warning("the adapter %s takes the worker %s past its planned memory", name,
                     format_size(-left).text);
-    shelf_set_limit(set->shelf, MAX(left, 0));
+    leave_to_host_cache(set, left);
 }
 
-/* A GPU's plan has no room of its own for adapters, so there the others may have to go. */
+/* Where memory runs out all the same, the others go. */
 static struct llama_adapter_lora *read_weights(struct adapter_set *set, const char *path)
 {
     for (;; drop_oldest(set)) {
@@ -72,7 +79,7 @@ static int load_file(struct adapter_set *set, const struct task *task, const cha
     make_room(set, task->adapter, held.facts.bytes);
     held.lora = read_weights(set, path);
     if (!held.lora) {
-        shelf_set_limit(set->shelf, MAX(spare_bytes(set), 0));
+        leave_to_host_cache(set, spare_bytes(set));
         return explain_refusal(held.facts.bytes, err);
     }
     set->held[set->n_held++] = held;

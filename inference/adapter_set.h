@@ -1,5 +1,5 @@
-/* The LoRA adapters that a worker holds, one of which is applied at a time. Their memory comes out
- * of the plan's host cache, so serving one needs no new plan. */
+/* The LoRA adapters that a worker holds, one of which is applied at a time. Every plan has room for
+ * them, on a GPU their own and else the host cache's, so serving one needs no new plan. */
 #pragma once
 
 #include "inference/runner.h"

@@ -39,8 +39,9 @@ static struct embedding_request *first_request(const struct embedder *embedder)
     return LIST_ITEM(embedder->requests.first, struct embedding_request, link);
 }
 
-static void free_request(struct embedding_request *request)
+static void free_request(void *prepared)
 {
+    struct embedding_request *request = prepared;
     for (size_t i = 0; i < request->n_inputs; i++)
         free(request->inputs[i].ids);
     free(request->inputs);
@@ -91,27 +92,35 @@ static int read_input(struct embedder *embedder, const struct task *task, size_t
     return 0;
 }
 
-static int start(struct service *service, struct lease lease, struct task *task, struct err *err)
+static void *prepare(struct service *service, struct lease lease, struct task *task,
+                     struct err *err)
 {
-    struct embedder *embedder = embedder_of(service);
-    if (task->kind != TASK_EMBED)
-        return fail_invalid(err, "this model is loaded to embed, and generates no text; name "
-                                 "another model");
+    if (task->kind != TASK_EMBED) {
+        err_set(err, ERR_INVALID_REQUEST, "this model is loaded to embed, and generates no text; name another model");
+        return NULL;
+    }
     struct embedding_request *request = xmalloc(sizeof *request);
     *request = (struct embedding_request){.lease = lease,
                                           .inputs = xcalloc(task->n_inputs, sizeof(struct tokens)),
                                           .n_inputs = task->n_inputs,
                                           .started_us = monotonic_us()};
     for (size_t i = 0; i < task->n_inputs; i++) {
-        if (read_input(embedder, task, i, request, err) < 0) {
+        if (read_input(embedder_of(service), task, i, request, err) < 0) {
             free_request(request);
-            return -1;
+            return NULL;
         }
     }
-    task_release(task);
+    return request;
+}
+
+static int start(struct service *service, void *prepared, struct err *err)
+{
+    (void)err;
+    struct embedder *embedder = embedder_of(service);
+    struct embedding_request *request = prepared;
     list_append(&embedder->requests, &request->link);
     service->n_requests++;
-    outbox_add(&embedder->workshop->outbox, lease,
+    outbox_add(&embedder->workshop->outbox, request->lease,
                (struct result){RESULT_ACCEPTED, .usage = request->usage}, false);
     return 0;
 }
@@ -256,7 +265,7 @@ struct service *embedder_new(struct workshop *workshop)
     bool reads_in_parts = llama_get_memory(runner->context) != NULL;
     struct embedder *embedder = xmalloc(sizeof *embedder);
     *embedder = (struct embedder){
-        .service = {start, cancel, take_step, should_abandon, .free = free_embedder},
+        .service = {prepare, free_request, start, cancel, take_step, should_abandon, .free = free_embedder},
         .workshop = workshop,
         .pooling = llama_pooling_type(runner->context),
         .longest_input =

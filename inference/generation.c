@@ -39,12 +39,13 @@ static void schedule(struct choice *choice, int first_output, enum task_priority
 {
     struct generation *generation = choice->generation;
     const struct tokens *prompt = &generation->prompt.tokens;
-    int context = generation->tools->scheduler.cache.limits.context;
+    int context = scheduler_longest_context(&generation->tools->scheduler);
     int32_t *tokens = xreallocarray(NULL, context + MAX_DRAFT, sizeof *tokens);
     memcpy(tokens, prompt->ids, prompt->count * sizeof *tokens);
     choice->sequence = (struct sequence){
         .text = {generation->owner, tokens, (int)prompt->count, generation->prompt.n_settled},
         .first_output = first_output,
+        .longest = (int)prompt->count + generation->prompt.max_tokens,
         .priority = priority,
         .adapter = generation->task.adapter_digest};
     choice->scheduled = true;
@@ -109,27 +110,29 @@ static void echo_prompt(struct generation *generation)
 /* Puts the reference where generated text would go, healed text and all. Returns how many tokens
  * that adds. */
 static int add_reference(const struct generation_tools *tools, const char *reference,
-                         struct prompt *prompt)
+                         int context, struct prompt *prompt)
 {
     size_t before = prompt->tokens.count;
     char *text = xasprintf("%s%s", prompt->healed ? prompt->healed : "", reference);
     vocabulary_encode_plain(tools->workshop->lexicon.vocabulary, text, strlen(text),
                             &prompt->tokens);
     free(text);
-    prompt->tokens.count = MIN(prompt->tokens.count, (size_t)tools->scheduler.cache.limits.context);
+    prompt->tokens.count = MIN(prompt->tokens.count, (size_t)context);
     prompt->max_tokens = 0;
     return (int)(prompt->tokens.count - before);
 }
 
-struct generation *generation_start(struct generation_tools *tools, struct lease lease,
-                                    struct task *task, struct err *err)
+struct generation *generation_new(struct generation_tools *tools, struct lease lease,
+                                  struct task *task, struct err *err)
 {
     int64_t now_us = monotonic_us();
     struct prompt prompt = {0};
-    if (prompt_build(tools->workshop->lexicon.vocabulary, task,
-                     tools->scheduler.cache.limits.context, &prompt, err) < 0)
+    /* A fill is cut to fit, so everybody who types can have one of the many short slots. */
+    int context = task->kind == TASK_FILL ? scheduler_usual_context(&tools->scheduler)
+                                          : scheduler_longest_context(&tools->scheduler);
+    if (prompt_build(tools->workshop->lexicon.vocabulary, task, context, &prompt, err) < 0)
         return NULL;
-    int n_scored = task->reference ? add_reference(tools, task->reference, &prompt) : 0;
+    int n_scored = task->reference ? add_reference(tools, task->reference, context, &prompt) : 0;
     struct generation *generation = xmalloc(sizeof *generation);
     *generation = (struct generation){
         .tools = tools,
@@ -137,6 +140,7 @@ struct generation *generation_start(struct generation_tools *tools, struct lease
         .task = *task,
         .owner = task_cache_owner(task),
         .prompt = prompt,
+        .n_scored = n_scored,
         .usage = {.prompt_tokens = (int)prompt.tokens.count, .truncated = prompt.truncated},
         .started_us = now_us};
     *task = (struct task){0};
@@ -146,14 +150,19 @@ struct generation *generation_start(struct generation_tools *tools, struct lease
         generation_free(generation);
         return NULL;
     }
+    return generation;
+}
+
+void generation_start(struct generation *generation)
+{
+    int last = (int)generation->prompt.tokens.count - 1;
     bool echoes = generation->task.echo && generation->task.kind == TASK_RAW;
     bool scores_prompt = echoes && generation->task.n_logprobs >= 0;
-    schedule(&generation->choices[0], scores_prompt ? 0 : (int)prompt.tokens.count - 1 - n_scored,
+    schedule(&generation->choices[0], scores_prompt ? 0 : last - generation->n_scored,
              task_priority(&generation->task));
     send_result(generation, (struct result){RESULT_ACCEPTED, .usage = generation->usage});
     if (echoes)
         echo_prompt(generation);
-    return generation;
 }
 
 void generation_free(struct generation *generation)
@@ -299,7 +308,7 @@ static int32_t generate_token(struct choice *choice, float *logits)
         guide_follow(&choice->guide, choice->reply.parser);
 
     struct cached_text *text = &choice->sequence.text;
-    if (text->n_tokens < tools->scheduler.cache.limits.context)
+    if (text->n_tokens < scheduler_longest_context(&tools->scheduler))
         text->tokens[text->n_tokens++] = token;
     else if (!filter_finished(choice->reply.filter))
         filter_cut_off(choice->reply.filter);

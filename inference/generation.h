@@ -40,14 +40,17 @@ struct generation {
     struct buf grammar; /* of every choice; empty for none */
     struct choice *choices;
     int n_unfinished;
+    int n_scored; /* the prompt's last tokens, which are the task's reference */
     struct tokens earlier; /* the end of this user's last sequence, for drafts */
     struct task_usage usage;
     int64_t started_us, prompt_read_us;
 };
 
-/* May take the task, also on failure. Sends ACCEPTED and schedules the first choice. */
-struct generation *generation_start(struct generation_tools *tools, struct lease lease,
-                                    struct task *task, struct err *err);
+/* Builds the prompt and the grammar, on any thread. May take the task, also on failure. */
+struct generation *generation_new(struct generation_tools *tools, struct lease lease,
+                                  struct task *task, struct err *err);
+/* Sends ACCEPTED and schedules the first choice. */
+void generation_start(struct generation *generation);
 /* Takes its choices from the scheduler, and sends nothing. */
 void generation_free(struct generation *generation);
 

@@ -5,13 +5,14 @@
 
 #define CPU_COMPLETION_CHUNK 128
 #define CPU_MIXED_CHUNK 32
-#define REMEMBERED_USERS 32
+#define REMEMBERED_USERS 256
 #define REMEMBERED_TOKENS 96
 
 struct generator {
     struct service service;
     struct generation_tools tools;
     struct list generations;
+    int *batch_indices; /* of each part of the step */
     /* The end of each user's last completion: a suggestion often returns after a keystroke that
      * departed from it, so it is a good source of drafts. */
     struct cached_text last_replies[REMEMBERED_USERS];
@@ -53,17 +54,28 @@ static void remember_reply(struct generator *generator, const struct generation 
                            kept->n_tokens * sizeof *kept->tokens);
 }
 
-static int start(struct service *service, struct lease lease, struct task *task, struct err *err)
+static void *prepare(struct service *service, struct lease lease, struct task *task,
+                     struct err *err)
+{
+    if (task->kind != TASK_EMBED)
+        return generation_new(&generator_of(service)->tools, lease, task, err);
+    err_set(err, ERR_INVALID_REQUEST, "this model is loaded to generate text; add one with `kennel model add NAME "
+                      "--role embedding`");
+    return NULL;
+}
+
+static void discard(void *generation)
+{
+    generation_free(generation);
+}
+
+static int start(struct service *service, void *prepared, struct err *err)
 {
     struct generator *generator = generator_of(service);
-    if (task->kind == TASK_EMBED)
-        return fail_invalid(err, "this model is loaded to generate text; add one with `kennel "
-                                 "model add NAME --role embedding`");
-    if (adapter_set_hold(&generator->tools.adapters, task, err) < 0)
+    struct generation *generation = prepared;
+    if (adapter_set_hold(&generator->tools.adapters, &generation->task, err) < 0)
         return -1;
-    struct generation *generation = generation_start(&generator->tools, lease, task, err);
-    if (!generation)
-        return -1;
+    generation_start(generation);
     const struct cached_text *last = last_reply_of(generator, generation->owner);
     for (int i = 0; last && i < last->n_tokens; i++)
         tokens_add(&generation->earlier, last->tokens[i]);
@@ -91,18 +103,20 @@ static void cancel(struct service *service, int64_t id)
     }
 }
 
-static enum outcome compute(struct generation_tools *tools, const struct step *step)
+static enum outcome compute(struct generator *generator, const struct step *step)
 {
+    struct generation_tools *tools = &generator->tools;
     struct runner *runner = &tools->workshop->runner;
-    for (const struct step_part *part = step->parts; part < step->parts + step->n_parts; part++) {
-        int slot = part->sequence->slot;
-        const int32_t *tokens = tools->scheduler.cache.slots[slot].text.tokens + part->position;
-        runner_add(runner, slot, part->position, tokens, part->n_tokens, part->n_outputs);
-    }
+    runner_add_step(runner, step, &tools->scheduler.cache, generator->batch_indices);
     int64_t began_us = monotonic_us();
     enum outcome outcome = runner_compute(runner);
-    if (outcome == OUTCOME_COMPUTED && step->n_outputs == step->n_tokens)
-        drafter_time_step(&tools->drafter, step->n_tokens, monotonic_us() - began_us);
+    if (outcome != OUTCOME_COMPUTED)
+        return outcome;
+    int64_t took_us = monotonic_us() - began_us;
+    runner_drop_filler(runner, step, &tools->scheduler.cache);
+    scheduler_time_step(&tools->scheduler, took_us);
+    if (step->n_outputs == MAX(step->n_tokens, step->block.width * step->block.height))
+        drafter_time_step(&tools->drafter, step->n_tokens, took_us);
     return outcome;
 }
 
@@ -126,21 +140,21 @@ static enum outcome take_step(struct service *service)
     struct generator *generator = generator_of(service);
     struct generation_tools *tools = &generator->tools;
     int n_sequences =
-        MIN((int)tools->scheduler.sequences.count, tools->scheduler.cache.limits.n_slots);
+        MIN((int)tools->scheduler.sequences.count, tools->scheduler.cache.limits.layout.n_slots);
     EACH_GENERATION (generation, generator) {
         if (tools->drafting)
             generation_draft(generation, n_sequences);
     }
-    const struct step *step = scheduler_plan(&tools->scheduler);
+    const struct step *step = scheduler_plan(&tools->scheduler, monotonic_us());
     if (!apply_adapter(generator, step))
         return OUTCOME_ABANDONED;
-    enum outcome outcome = compute(tools, step);
+    enum outcome outcome = compute(generator, step);
     if (outcome != OUTCOME_COMPUTED) {
         scheduler_abandon_step(&tools->scheduler);
         return outcome;
     }
-    for (int i = 0, batch_index = 0; i < step->n_parts; batch_index += step->parts[i++].n_tokens)
-        generation_advance(&step->parts[i], batch_index);
+    for (int i = 0; i < step->n_parts; i++)
+        generation_advance(&step->parts[i], generator->batch_indices[i]);
     EACH_GENERATION (generation, generator) {
         if (generation->n_unfinished == 0)
             end_generation(generator, generation);
@@ -175,24 +189,22 @@ static void free_generator(struct service *service)
     scheduler_release(&generator->tools.scheduler);
     free(generator->tools.candidates);
     free(generator->tools.raw_logits);
+    free(generator->batch_indices);
     free(generator);
 }
 
 static void init_scheduler(struct scheduler *scheduler, struct runner *runner)
 {
     const struct load_settings *settings = &runner->settings;
-    /* A GPU takes hardly longer for a full batch than for a small one. */
-    bool on_gpu = settings->n_gpus > 0;
-    struct scheduler_limits limits = {
-        .batch_tokens = settings->micro_batch,
-        .batch_outputs = settings->max_outputs,
-        .completion_chunk = on_gpu ? settings->micro_batch : CPU_COMPLETION_CHUNK,
-        .mixed_chunk = on_gpu ? settings->micro_batch : CPU_MIXED_CHUNK};
-    struct cache_limits cache = {.n_slots = settings->parallel,
-                                 .n_cells = settings->cache_tokens,
-                                 .context = settings->context,
-                                 .host_bytes = settings->host_cache_bytes,
-                                 .whole_only = runner->is_recurrent};
+    struct scheduler_limits limits = {.batch_tokens = settings->micro_batch,
+                                      .batch_outputs = settings->max_outputs,
+                                      .completion_chunk = CPU_COMPLETION_CHUNK,
+                                      .mixed_chunk = CPU_MIXED_CHUNK,
+                                      .is_paced = settings->n_gpus > 0};
+    struct cache_limits cache = {
+        .layout = runner->layout,
+        .host_bytes = load_settings_swap(settings) ? settings->host_cache_bytes : 0,
+        .whole_only = runner->is_recurrent};
     scheduler_init(scheduler, limits, cache, runner_cache_engine(runner));
 }
 
@@ -200,7 +212,8 @@ struct service *generator_new(struct workshop *workshop)
 {
     struct generator *generator = xcalloc(1, sizeof *generator);
     generator->service =
-        (struct service){start, cancel, take_step, should_abandon, .free = free_generator};
+        (struct service){prepare, discard, start, cancel, take_step, should_abandon, .free = free_generator};
+    generator->batch_indices = xcalloc(workshop->runner.layout.n_slots, sizeof(int));
     generator->tools = (struct generation_tools){
         .workshop = workshop,
         .adapters = {workshop->data_dir, workshop->model_path, &workshop->runner,

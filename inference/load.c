@@ -112,7 +112,7 @@ static enum outcome compute_test_batch(struct worker *worker)
     worker->test_began_ms = monotonic_ms();
     enum outcome outcome = runner_fill_cache(runner);
     worker->test_expected_ms = (monotonic_ms() - worker->test_began_ms) *
-                               (1 + runner->settings.micro_batch / RUNNER_FILLER_TOKENS);
+                               (1 + runner->settings.micro_batch / RUNNER_SAMPLE_TOKENS);
     if (outcome == OUTCOME_COMPUTED)
         outcome = runner_test_batch(runner);
     runner_set_between_ops(runner, worker_between_ops, worker);
@@ -160,6 +160,7 @@ int worker_load(struct worker *worker)
     workshop->data_dir = worker->data_dir;
     workshop->model_path = worker->card.path;
     worker->service = runner->settings.embedding ? embedder_new(workshop) : generator_new(workshop);
+    worker->intake = intake_new(workshop, worker->service);
     enter_phase(worker, PHASE_SERVING, "");
     job_report_ready();
     log_info("serving %s on %s after %s: context %d, %d at a time, %s resident", worker->model_name,

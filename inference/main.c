@@ -110,6 +110,7 @@ static int run(struct worker *worker)
     if (rc == 0 && worker->service)
         rc = worker_serve(worker);
     int exit_status = rc < 0 ? report_failure(worker) : EXIT_SUCCESS;
+    intake_free(worker->intake);
     if (worker->service)
         worker->service->free(worker->service);
     core_lock_close(&worker->core_lock);

@@ -1,15 +1,19 @@
 /* A loaded model with its KV cache, and the one batch that it computes at a time. */
 #pragma once
 
-#include "inference/cache.h"
+#include "inference/scheduler.h"
 #include "lib/engine/params.h"
 
 struct runner {
     struct load_settings settings;
     struct engine_params params;
     struct llama_model *model;
-    struct llama_context *context;
+    struct cache_layout layout;
+    struct llama_context *contexts[MAX_SLOT_POOLS]; /* one for each pool */
+    struct llama_context *context;                  /* that of the batch */
     struct llama_batch batch;
+    /* For each slot: libllama copies separate slots only as its next batch starts. */
+    bool *awaits_copy;
     int n_vocab;
     bool is_recurrent;
 };
@@ -26,9 +30,18 @@ int runner_load(struct runner *runner, const char *path, runner_progress_fn *pro
 void runner_release(struct runner *runner);
 void runner_set_between_ops(struct runner *runner, runner_between_ops_fn *callback, void *context);
 
-/* Adds tokens at consecutive positions to the next batch; the last `n_outputs` give an output. */
+/* Adds tokens at consecutive positions to the next batch; the last `n_outputs` give an output.
+ * A batch's slots are of one pool. */
 void runner_add(struct runner *runner, int slot, int position, const int32_t *tokens, int n_tokens,
                 int n_outputs);
+
+/* Adds the step's parts and its filler, and gives each part's index in the batch. */
+void runner_add_step(struct runner *runner, const struct step *step, const struct cache *cache,
+                     int *batch_indices);
+/* Once the step has been computed. */
+void runner_drop_filler(struct runner *runner, const struct step *step, const struct cache *cache);
+/* For every pool; NULL for none. */
+void runner_set_adapter(struct runner *runner, struct llama_adapter_lora *lora);
 
 enum outcome {
     OUTCOME_COMPUTED,
@@ -42,8 +55,8 @@ float *runner_logits(struct runner *runner, int index);
 
 /* The test batch is the largest that the settings allow, computed with the KV cache full, so that
  * every buffer reaches its final size. The first call fills the cache at the cost of computing
- * RUNNER_FILLER_TOKENS, and the second leaves it empty. */
-#define RUNNER_FILLER_TOKENS 32
+ * RUNNER_SAMPLE_TOKENS, and the second leaves it empty. */
+#define RUNNER_SAMPLE_TOKENS 32
 enum outcome runner_fill_cache(struct runner *runner);
 enum outcome runner_test_batch(struct runner *runner);
 

@@ -9,6 +9,7 @@
 /* Tokens under e^-24 of the likeliest hold less than 10^-5 of the mass of any vocabulary. */
 #define NEGLIGIBLE_LOG_RATIO (-24.0)
 #define COLDEST 1e-5
+#define RUN 32
 
 struct sampler sampler_new(const struct sampling *settings, int choice)
 {
@@ -84,13 +85,27 @@ static struct candidate eligible(const struct sampler_input *input, int index)
     return (struct candidate){token, input->logits[token]};
 }
 
+/* The first index from `index` on whose logit may reach `lowest`. Nearly all of a vocabulary lies
+ * below, and is passed over in runs that the compiler compares as vectors. */
+static int skip_below(const struct sampler_input *input, int index, float lowest)
+{
+    for (; !input->allowed && index % RUN == 0 && index + RUN <= input->n_vocab; index += RUN) {
+        const float *run = input->logits + index;
+        int reached = 0;
+        for (int i = 0; i < RUN; i++)
+            reached |= -(run[i] >= lowest);
+        if (reached)
+            break;
+    }
+    return index;
+}
+
 static struct candidate likeliest(const struct sampler_input *input)
 {
     struct candidate best = {eligible(input, 0).token, -INFINITY};
-    for (int i = 0, count = n_eligible(input); i < count; i++) {
+    for (int i = 0, count = n_eligible(input); i < count; i = skip_below(input, i + 1, best.value)) {
         struct candidate candidate = eligible(input, i);
-        /* A branch that is rarely taken is quicker than a chain of conditional moves. */
-        if (__builtin_expect_with_probability(candidate.value > best.value, 0, 0.999))
+        if (candidate.value > best.value)
             best = candidate;
     }
     return best;
@@ -113,7 +128,7 @@ static int keep_highest(struct candidate *candidates, int count, int n_kept)
 static int gather(const struct sampler_input *input, float lowest, int most, int room)
 {
     int count = 0, n_tokens = n_eligible(input);
-    for (int i = 0; i < n_tokens; i++) {
+    for (int i = 0; i < n_tokens; i = skip_below(input, i + 1, lowest)) {
         struct candidate candidate = eligible(input, i);
         if (!(candidate.value >= lowest))
             continue;

@@ -2,9 +2,11 @@
  *
  * A sequence waits until its prompt fits, and reserves nothing for its reply. When replies outgrow
  * the cache, the last in rank is paused, so the first always advances and none fails for room.
- * Completions outrank the rest, which they pause and whose prefill they hold up. */
+ * Completions outrank the rest, which they pause and whose prefill they hold up. Long prompts are
+ * read one after another, and take no slot from anybody until their turn has come. */
 #pragma once
 
+#include "inference/block.h"
 #include "inference/cache.h"
 #include "lib/worker/task.h"
 
@@ -16,6 +18,7 @@ struct sequence {
     int first_output;         /* logits are wanted for this token and those after it */
     int32_t draft[MAX_DRAFT]; /* guesses at what follows, computed if there is room to spare */
     int n_draft;
+    int longest;              /* the most tokens that it will come to */
     enum task_priority priority;
     const char *adapter; /* NULL for none; the sequences of a step all have the same */
 
@@ -35,6 +38,7 @@ struct step_part {
 struct step {
     struct step_part *parts;
     int n_parts, n_tokens, n_outputs;
+    struct block block; /* of separate slots; what the parts leave of it is filler */
     bool has_completion;
     bool may_abandon; /* for a completion that arrives while it is computed */
 };
@@ -43,6 +47,7 @@ struct scheduler_limits {
     int batch_tokens, batch_outputs;
     int completion_chunk; /* of a completion's prompt in a step, while others may come and wait */
     int mixed_chunk;      /* of prompts, in a step that a reply waits for */
+    bool is_paced;        /* no step can be interrupted, so the chunks follow from measured times */
 };
 
 struct scheduler {
@@ -53,11 +58,17 @@ struct scheduler {
     int background_chunk; /* shrinks while completions keep interrupting */
     char adapter[64];     /* the last step's; "" for none */
     int n_steps_wary;     /* counts down from the last time that two sequences met */
+    int64_t typing_until_us;      /* a completion is likely to come before then */
+    struct block_column *columns; /* one for each slot */
 };
 
 void scheduler_init(struct scheduler *scheduler, struct scheduler_limits limits,
                     struct cache_limits cache_limits, struct cache_engine engine);
 void scheduler_release(struct scheduler *scheduler);
+
+/* The most tokens of any sequence, and of one that fits the slots that most people use. */
+int scheduler_longest_context(const struct scheduler *scheduler);
+int scheduler_usual_context(const struct scheduler *scheduler);
 
 /* The sequence must stay where it is until it is removed. What it has computed stays cached. */
 void scheduler_add(struct scheduler *scheduler, struct sequence *sequence);
@@ -68,5 +79,6 @@ void scheduler_demote(struct scheduler *scheduler, struct sequence *sequence,
 
 /* The next step, which is empty only if there is no sequence. Its tokens count as cached unless it
  * is abandoned. After it, owners append what they have sampled and move `first_output` on. */
-const struct step *scheduler_plan(struct scheduler *scheduler);
+const struct step *scheduler_plan(struct scheduler *scheduler, int64_t now_us);
+void scheduler_time_step(struct scheduler *scheduler, int64_t us);
 void scheduler_abandon_step(struct scheduler *scheduler);

@@ -1,7 +1,6 @@
 #include "inference/worker.h"
 
 #include "inference/diagnosis.h"
-#include "inference/text_tasks.h"
 #include "lib/common/clock.h"
 #include "lib/common/job_report.h"
 #include "lib/engine/engine.h"
@@ -38,27 +37,20 @@ bool worker_between_ops(void *context)
     return worker->abandoning;
 }
 
-static int try_task(struct worker *worker, struct worker_event *event, struct err *err)
-{
-    struct workshop *workshop = &worker->workshop;
-    struct task *task = &event->task;
-    if (lexicon_check_ids(&workshop->lexicon, task, err) < 0)
-        return -1;
-    if (task->kind == TASK_TOKENIZE || task->kind == TASK_TEMPLATE)
-        return text_task_answer(&workshop->lexicon, task, event->lease, &workshop->outbox, err);
-    if (task_priority(task) == PRIORITY_COMPLETION)
-        core_lock_hold(&worker->core_lock, true);
-    return worker->service->start(worker->service, event->lease, task, err);
-}
-
 static void start_task(struct worker *worker, struct worker_event *event)
 {
-    struct outbox *outbox = &worker->workshop.outbox;
-    struct err err;
-    if (!worker_client_will_cancel(outbox->client, event->lease.id) &&
-        try_task(worker, event, &err) < 0)
-        outbox_add(outbox, event->lease, (struct result){RESULT_ERROR, .error = &err}, true);
+    if (!worker_client_will_cancel(worker->workshop.outbox.client, event->lease.id)) {
+        if (task_priority(&event->task) == PRIORITY_COMPLETION)
+            core_lock_hold(&worker->core_lock, true);
+        intake_add(worker->intake, event->lease, &event->task);
+    }
     task_release(&event->task);
+}
+
+static void cancel(struct worker *worker, int64_t id)
+{
+    intake_cancel(worker->intake, id);
+    worker->service->cancel(worker->service, id);
 }
 
 /* What is done whenever the requests have changed. The lock is freed after the upload, so that the
@@ -92,8 +84,10 @@ static bool take_events(struct worker *worker)
             return false;
         if (event.type == WORKER_TASK)
             start_task(worker, &event);
+        else if (event.type == WORKER_WAKE)
+            intake_start_ready(worker->intake);
         else
-            service->cancel(service, event.type == WORKER_RESET ? EVERY_REQUEST : event.lease.id);
+            cancel(worker, event.type == WORKER_RESET ? EVERY_REQUEST : event.lease.id);
     }
     return true;
 }

@@ -17,8 +17,13 @@ struct workshop {
 #define EVERY_REQUEST INT64_C(-1)
 
 struct service {
-    /* Takes the task on success. On failure nothing has been sent. */
-    int (*start)(struct service *service, struct lease lease, struct task *task, struct err *err);
+    /* Does all that needs only the tokenizer, on any thread, and sends nothing. May take the task.
+     * The request that it returns goes to `start` or to `discard`. */
+    void *(*prepare)(struct service *service, struct lease lease, struct task *task,
+                     struct err *err);
+    void (*discard)(void *request);
+    /* Takes the request on success. On failure nothing has been sent. */
+    int (*start)(struct service *service, void *request, struct err *err);
     /* Nothing more is sent for that request. What it has computed stays cached. */
     void (*cancel)(struct service *service, int64_t id);
     /* Computes one batch, and sends what comes of it. Only while `n_requests` is not 0. */

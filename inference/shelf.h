@@ -25,6 +25,7 @@ struct saved_cache {
     struct cached_text text;
     void *state;
     size_t state_bytes;
+    int pool;    /* the engine restores a state only into the pool that it came from */
     bool pinned; /* about to be restored, so it must stay */
 };
 

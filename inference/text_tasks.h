@@ -1,4 +1,4 @@
-/* The tasks that need only the tokenizer, which are answered at once. */
+/* The tasks that need only the tokenizer, which are answered without a step. */
 #pragma once
 
 #include "inference/outbox.h"

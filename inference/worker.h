@@ -1,7 +1,7 @@
 /* The life of an inference worker: load the model once, prove that it fits, and serve. */
 #pragma once
 
-#include "inference/service.h"
+#include "inference/intake.h"
 #include "lib/card/card.h"
 #include "lib/engine/core_lock.h"
 
@@ -15,6 +15,7 @@ struct worker {
     int64_t test_began_ms, test_expected_ms;
     struct core_lock core_lock;
     struct service *service; /* NULL until the model serves */
+    struct intake *intake;   /* likewise */
     bool abandoning;         /* the step in progress */
 };
 

@@ -205,7 +205,7 @@ int dry_run_shape(const char *path, struct model_shape *shape, struct err *err)
     struct llama_model *model = llama_model_load_from_file(path, params.model);
     if (!model)
         return refuse(path, err);
-    int rc = read_shape(path, model, params.context, shape, err);
+    int rc = read_shape(path, model, params.contexts[0], shape, err);
     llama_model_free(model);
     return rc;
 }

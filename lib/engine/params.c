@@ -10,18 +10,19 @@ static enum ggml_type cache_type(enum kv_type type)
     return types[type];
 }
 
-static struct llama_context_params context_params(const struct load_settings *settings)
+static struct llama_context_params context_params(const struct load_settings *settings,
+                                                  const struct slot_pool *pool, bool separate)
 {
     struct llama_context_params context = llama_context_default_params();
-    context.n_ctx = (uint32_t)MAX(settings->cache_tokens, settings->context);
+    context.n_ctx = (uint32_t)pool->n_cells;
     /* The worker cuts its own batches, so that it can look at its queue between any two. */
-    context.n_batch = context.n_ubatch = (uint32_t)MAX(settings->micro_batch, settings->parallel);
-    context.n_seq_max = (uint32_t)settings->parallel;
+    context.n_batch = context.n_ubatch = (uint32_t)MAX(settings->micro_batch, pool->n_slots);
+    context.n_seq_max = (uint32_t)pool->n_slots;
     context.n_threads = context.n_threads_batch = settings->threads;
     context.type_k = context.type_v = cache_type(settings->kv_type);
     /* AUTO would turn it off on seeing that our own back end takes the op. */
     context.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_ENABLED;
-    context.kv_unified = true;
+    context.kv_unified = !separate;
     context.swa_full = true; /* any prefix can be reused only if no cell is ever dropped */
     context.embeddings = settings->embedding;
     context.offload_kqv = context.op_offload = settings->n_gpus > 0;
@@ -45,8 +46,10 @@ static void keep_experts_on_cpu(struct engine_params *params, int n_layers)
 int engine_params_fill(struct engine_params *params, const struct load_settings *settings,
                        struct err *err)
 {
-    *params = (struct engine_params){.model = llama_model_default_params(),
-                                     .context = context_params(settings)};
+    *params = (struct engine_params){.model = llama_model_default_params()};
+    struct cache_layout layout = load_settings_layout(settings);
+    for (int i = 0; i < layout.n_pools; i++)
+        params->contexts[i] = context_params(settings, &layout.pools[i], layout.separate);
     for (int i = 0; i < settings->n_gpus; i++) {
         params->devices[i] = engine_find_gpu(settings->gpus[i], err);
         if (!params->devices[i])

@@ -8,7 +8,7 @@
 /* `model` points into the arrays below, so this must not move until the model is freed. */
 struct engine_params {
     struct llama_model_params model;
-    struct llama_context_params context;
+    struct llama_context_params contexts[MAX_SLOT_POOLS]; /* one for each pool of slots */
 
     ggml_backend_dev_t devices[MAX_GPUS + 1];
     float split[128]; /* libllama reads llama_max_devices() of them */

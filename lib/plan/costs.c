@@ -3,6 +3,7 @@
 
 #define FLOAT_BYTES INT64_C(4)
 #define CACHE_PADDING 256 /* libllama rounds the cache's cells up to this */
+#define ADAPTER_RANK 16
 
 /* A worker with no model: 23 MiB of code in Debian 12's libraries, 4 of heap and stacks, and 3 for
  * systems whose libraries are larger. */
@@ -19,7 +20,8 @@
 #define LLAMA_SERVER_BYTES (48 * MIB)
 #define CANDIDATE_BYTES 24 /* its samplers' copies of each token's logit, for each sequence */
 
-/* A GPU's runtime: its context, kernels and temporary buffers. Not measured on a real one. */
+/* A GPU's runtime: its context, kernels and temporary buffers, of which a second pool doubles the
+ * temporary half. */
 #define GPU_RUNTIME_BYTES (512 * MIB)
 #define GPU_HOST_RUNTIME_BYTES (512 * MIB)
 
@@ -107,26 +109,44 @@ static int64_t process_bytes(const struct model_shape *shape, const struct load_
            llama_server_bytes(shape, settings) + (settings->n_gpus ? GPU_HOST_RUNTIME_BYTES : 0);
 }
 
+int64_t plan_adapter_bytes(const struct model_shape *shape)
+{
+    int64_t attention = 2 * (int64_t)shape->head_size * (shape->n_heads + shape->n_kv_heads);
+    int64_t sides = 7 * (int64_t)shape->n_embedding + attention + 3 * (int64_t)shape->n_feed_forward;
+    return shape->n_layers * sides * ADAPTER_RANK * FLOAT_BYTES;
+}
+
+/* Each pool is a context of the engine, with buffers of its own. */
+static void add_buffers(const struct model_shape *shape, const struct load_settings *settings,
+                        int64_t cells_in_view, struct plan_costs *costs)
+{
+    int64_t batch = settings->micro_batch, row = FLOAT_BYTES * shape->n_vocab;
+    costs->activations += batch * activation_token_bytes(shape);
+    costs->mask += batch * cells_in_view * (FLOAT_BYTES + 2); /* built in F32, and cast to F16 */
+    costs->gpu_logits += shape->is_encoder ? 0 : batch * row;
+    costs->host_logits += settings->embedding ? batch * (row + FLOAT_BYTES * shape->n_embedding)
+                                              : settings->max_outputs * row;
+    /* A product's input in the weights' type, and two bits for each entry of the mask. */
+    costs->host_scratch +=
+        batch * MAX(shape->n_feed_forward, shape->n_embedding) * 2 + batch * cells_in_view / 4;
+}
+
 struct plan_costs plan_costs(const struct model_shape *shape, const struct load_settings *settings)
 {
-    struct plan_costs costs = {.gpu_process = GPU_RUNTIME_BYTES};
+    struct cache_layout layout = load_settings_layout(settings);
+    struct plan_costs costs = {.gpu_process = GPU_RUNTIME_BYTES * (layout.n_pools + 1) / 2};
     add_weights(shape, &costs);
 
-    int64_t batch = settings->micro_batch;
-    int64_t cells = shape->is_encoder ? batch : round_up(settings->cache_tokens, CACHE_PADDING);
+    int64_t n_layers = MAX(shape->n_layers, 1);
+    int64_t cells =
+        shape->is_encoder ? settings->micro_batch : round_up(layout.n_cells, CACHE_PADDING);
     int64_t cache = cells * plan_token_bytes(shape, settings->kv_type) +
                     settings->parallel * shape->state_bytes;
-    costs.layer_cache = cache / MAX(shape->n_layers, 1);
-    costs.activations = batch * activation_token_bytes(shape);
-    costs.mask = batch * cells * (FLOAT_BYTES + 2); /* built in F32, and cast to F16 */
-
-    int64_t row = FLOAT_BYTES * shape->n_vocab;
-    costs.gpu_logits = shape->is_encoder ? 0 : batch * row;
-    costs.host_logits = settings->embedding ? batch * (row + FLOAT_BYTES * shape->n_embedding)
-                                            : settings->max_outputs * row;
-    /* A product's input in the weights' type, and two bits for each entry of the mask. */
-    costs.host_scratch =
-        batch * MAX(shape->n_feed_forward, shape->n_embedding) * 2 + batch * cells / 4;
+    costs.layer_cache = cache / n_layers;
+    costs.layer_adapters = settings->adapter_bytes / n_layers;
+    for (const struct slot_pool *pool = layout.pools; pool < layout.pools + layout.n_pools; pool++)
+        add_buffers(shape, settings, layout.separate ? pool->n_cells / pool->n_slots : cells,
+                    &costs);
     costs.host_process = process_bytes(shape, settings, cells);
     return costs;
 }

@@ -7,6 +7,7 @@
 struct plan_costs {
     int64_t layer_weights; /* of one layer, without its experts */
     int64_t layer_experts;
+    int64_t layer_adapters; /* on a GPU */
     int64_t layer_cache;
     int64_t output_weights; /* the final norm and the output matrix, on a GPU */
     int64_t host_weights;   /* what stays on the host whatever is offloaded */
@@ -21,6 +22,9 @@ struct plan_costs {
 struct plan_costs plan_costs(const struct model_shape *shape, const struct load_settings *settings);
 /* The KV cache's bytes for one token, over all layers. */
 int64_t plan_token_bytes(const struct model_shape *shape, enum kv_type type);
+
+/* An adapter of the usual rank on every matrix of every layer. */
+int64_t plan_adapter_bytes(const struct model_shape *shape);
 
 /* What GPU `index` needs for `count` layers from `first` on; layer n_layers is the output. */
 struct device_plan plan_gpu(const struct model_shape *shape, const struct load_settings *settings,

@@ -19,6 +19,19 @@ struct rung {
 
 #define SAY(note, ...) (snprintf((note)->text, sizeof((note)->text), __VA_ARGS__), true)
 
+static bool lower_growth(const struct change *change, struct load_settings *to)
+{
+    struct plan_budget devices = {.n_gpus = to->n_gpus};
+    struct load_settings wanted = plan_wanted(change->shape, change->goal, &devices);
+    to->parallel = MIN(to->parallel, wanted.parallel);
+    to->cache_tokens = MIN(to->cache_tokens, MAX(wanted.cache_tokens, to->context));
+    to->micro_batch = MIN(to->micro_batch, wanted.micro_batch);
+    to->separate = false;
+    to->short_slots = to->short_context = 0;
+    to->host_cache_bytes = load_settings_swap(to) ? to->host_cache_bytes : 0;
+    return to->parallel < change->from->parallel;
+}
+
 static bool lower_host_cache(const struct change *change, struct load_settings *to)
 {
     to->host_cache_bytes = 0;
@@ -160,6 +173,7 @@ static bool describe_gpu_layers(const struct change *change, const struct load_s
 }
 
 static const struct rung ladder[] = {
+    {lower_growth, describe_parallel},
     {lower_host_cache, describe_host_cache}, {lower_micro_batch, describe_micro_batch},
     {lower_parallel, describe_parallel},     {lower_kv_type, describe_kv_type},
     {lower_context, describe_context},       {lower_experts, describe_experts},
@@ -189,7 +203,8 @@ size_t plan_compare(const struct model_shape *shape, const struct load_settings 
 {
     struct change change = {.shape = shape, .from = wanted};
     size_t count = 0;
-    for (size_t i = 0; i < ARRAY_LEN(ladder); i++)
+    /* Growth is no part of what is wanted. */
+    for (size_t i = 1; i < ARRAY_LEN(ladder); i++)
         count += ladder[i].describe(&change, actual, &notes[count]);
     return count;
 }

@@ -27,7 +27,8 @@ struct device_plan plan_gpu(const struct model_shape *shape, const struct load_s
     int64_t staging = index == 0 ? staging_bytes(shape, settings, costs) : 0;
     int end = MIN(first + count, shape->n_layers), n_layers = MAX(end - first, 0);
     int n_with_experts = MAX(end - MAX(first, settings->cpu_expert_layers), 0);
-    gpu.weights = n_layers * costs->layer_weights + n_with_experts * costs->layer_experts;
+    gpu.weights = n_layers * (costs->layer_weights + costs->layer_adapters) +
+                  n_with_experts * costs->layer_experts;
     gpu.kv_cache = n_layers * costs->layer_cache;
     if (count > 0 || staging > 0)
         gpu.compute = costs->activations + costs->mask + staging;

@@ -3,11 +3,11 @@
 #include "lib/plan/costs.h"
 
 #define TYPISTS 8
-#define CHATS_BESIDE_TYPISTS 2
-#define SEQUENCE_TOKENS 1024 /* a usual completion's prompt and reply */
 #define LEAST_COMPLETION_TOKENS 512
 #define DRAFT_OUTPUTS 16       /* a draft of 15 tokens, and the token before it */
 #define OUTPUTS_PER_SEQUENCE 4 /* what drafts average when everyone types at once */
+#define MOST_DRAFT_OUTPUTS 48  /* a larger crowd leaves no time for more */
+#define GROWN_ADAPTERS 4
 #define LEAST_MICRO_BATCH 32
 #define MAX_HOST_CACHE_BYTES (4 * GIB)
 
@@ -51,20 +51,24 @@ void plan_derive(const struct model_shape *shape, struct load_settings *settings
     /* Every token of an encoder's input attends to every other, so it cannot be read in parts. */
     if (shape->is_encoder)
         settings->micro_batch = settings->cache_tokens = settings->context;
-    int for_drafts = MAX(settings->parallel * OUTPUTS_PER_SEQUENCE, DRAFT_OUTPUTS);
+    if (settings->separate)
+        settings->cache_tokens = load_settings_layout(settings).n_cells;
+    bool has_adapters = settings->n_gpus && !settings->embedding && !shape->under_llama_server;
+    settings->adapter_bytes =
+        has_adapters ? plan_adapter_bytes(shape) * (settings->separate ? GROWN_ADAPTERS : 1) : 0;
+    int for_drafts = CLAMP(settings->parallel * OUTPUTS_PER_SEQUENCE, DRAFT_OUTPUTS,
+                           settings->parallel + MOST_DRAFT_OUTPUTS);
     settings->max_outputs =
         settings->embedding ? settings->micro_batch : MIN(for_drafts, settings->micro_batch);
 }
 
-/* As many tokens again as the KV cache holds, within a quarter of the rest of the plan and a tenth
- * of the host: it is a convenience, and must not crowd out another model. */
-static int64_t wanted_host_cache(const struct model_shape *shape,
-                                 const struct load_settings *settings, int64_t host_bytes)
+int64_t plan_wanted_host_cache(const struct model_shape *shape,
+                               const struct load_settings *settings, int64_t host_bytes)
 {
     struct plan rest = plan_memory(shape, settings);
     int64_t bytes = settings->cache_tokens * plan_token_bytes(shape, KV_F16);
     int64_t most = MIN((rest.host.total + rest.gpu_bytes) / 4, host_bytes / 10);
-    return settings->embedding ? 0 : CLAMP(MIN(bytes, most), 0, MAX_HOST_CACHE_BYTES) / MIB * MIB;
+    return !load_settings_swap(settings) ? 0 : CLAMP(MIN(bytes, most), 0, MAX_HOST_CACHE_BYTES) / MIB * MIB;
 }
 
 struct load_settings plan_wanted(const struct model_shape *shape, const struct plan_goal *goal,
@@ -87,7 +91,7 @@ struct load_settings plan_wanted(const struct model_shape *shape, const struct p
         settings.split[i] = (double)MAX(budget->gpus[i].bytes / MIB, 1);
     }
     plan_derive(shape, &settings);
-    settings.host_cache_bytes = wanted_host_cache(shape, &settings, budget->host_bytes);
+    settings.host_cache_bytes = plan_wanted_host_cache(shape, &settings, budget->host_bytes);
     return settings;
 }
 

@@ -10,15 +10,66 @@ static const struct field fields[] = {
     SETTING(context, INT, 1, 1 << 22),
     SETTING(cache_tokens, INT, 0, 1 << 23),
     SETTING(parallel, INT, 1, 256),
+    FIELD(struct load_settings, separate, FIELD_BOOL),
+    SETTING(short_slots, INT, 0, 255),
+    SETTING(short_context, INT, 0, 1 << 22),
     SETTING(micro_batch, INT, 1, 1 << 22),
     SETTING(max_outputs, INT, 1, 1 << 22),
     SETTING(threads, INT, 0, 1024),
     SETTING(gpu_layers, INT, 0, 4096),
     SETTING(cpu_expert_layers, INT, 0, 4096),
     SETTING(host_cache_bytes, INT64, 0, JSON_INT_MAX),
+    SETTING(adapter_bytes, INT64, 0, JSON_INT_MAX),
     FIELD(struct load_settings, embedding, FIELD_BOOL),
     {0},
 };
+
+#define CELL_PADDING 256 /* libllama rounds each stream of cells up to this */
+
+static void add_pool(struct cache_layout *layout, int n_slots, int context, int64_t n_cells)
+{
+    n_cells = MIN(n_cells, INT32_MAX / MAX_SLOT_POOLS);
+    layout->pools[layout->n_pools++] =
+        (struct slot_pool){layout->n_slots, n_slots, context, (int)n_cells};
+    layout->n_slots += n_slots;
+    layout->n_cells += (int)n_cells;
+}
+
+static void add_separate_slots(struct cache_layout *layout, int n_slots, int context)
+{
+    int64_t n_cells = (int64_t)(context + CELL_PADDING - 1) / CELL_PADDING * CELL_PADDING;
+    if (n_slots > 0)
+        add_pool(layout, n_slots, context, n_slots * n_cells);
+}
+
+struct cache_layout load_settings_layout(const struct load_settings *settings)
+{
+    struct cache_layout layout = {.separate = settings->separate && !settings->embedding};
+    if (!layout.separate) {
+        add_pool(&layout, settings->parallel, settings->context,
+                 MAX(settings->cache_tokens, settings->context));
+        return layout;
+    }
+    bool are_shorter = settings->short_context > 0 && settings->short_context < settings->context;
+    int n_short = are_shorter ? MIN(settings->short_slots, settings->parallel - 1) : 0;
+    add_separate_slots(&layout, settings->parallel - n_short, settings->context);
+    add_separate_slots(&layout, n_short, settings->short_context);
+    return layout;
+}
+
+int cache_layout_pool_of(const struct cache_layout *layout, int slot)
+{
+    int pool = layout->n_pools - 1;
+    while (slot < layout->pools[pool].first_slot)
+        pool--;
+    return pool;
+}
+
+bool load_settings_swap(const struct load_settings *settings)
+{
+    return !settings->embedding &&
+           (settings->n_gpus == 0 || settings->separate || settings->parallel == 1);
+}
 
 const char *kv_type_name(enum kv_type type)
 {

@@ -76,7 +76,7 @@ static unsigned news_of(const struct worker_event *event)
         return task_priority(&event->task) == PRIORITY_COMPLETION ? NEWS_COMPLETION : 0;
     if (event->type == WORKER_CANCEL)
         return NEWS_CANCEL;
-    return event->type == WORKER_RESET ? NEWS_RESET : NEWS_STOP;
+    return event->type == WORKER_RESET ? NEWS_RESET : event->type == WORKER_STOP ? NEWS_STOP : 0;
 }
 
 static void queue_event(struct worker_client *client, struct worker_event event)
@@ -338,12 +338,24 @@ bool worker_client_next(struct worker_client *client, bool wait, struct worker_e
     return found;
 }
 
-void worker_client_ask_to_stop(struct worker_client *client)
+static void queue_own_event(struct worker_client *client, enum worker_event_type type,
+                            unsigned news)
 {
     pthread_mutex_lock(&client->lock);
-    queue_event(client, (struct worker_event){.type = WORKER_STOP});
+    queue_event(client, (struct worker_event){.type = type});
+    atomic_fetch_or(&client->news, news);
     pthread_cond_signal(&client->has_event);
     pthread_mutex_unlock(&client->lock);
+}
+
+void worker_client_ask_to_stop(struct worker_client *client)
+{
+    queue_own_event(client, WORKER_STOP, 0);
+}
+
+void worker_client_wake(struct worker_client *client, unsigned news)
+{
+    queue_own_event(client, WORKER_WAKE, news);
 }
 
 unsigned worker_client_news(const struct worker_client *client)

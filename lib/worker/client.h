@@ -23,6 +23,7 @@ enum worker_event_type {
     WORKER_CANCEL,
     WORKER_RESET, /* the server has restarted: drop every request */
     WORKER_STOP,
+    WORKER_WAKE, /* from another thread of the worker */
 };
 
 struct worker_event {
@@ -51,8 +52,11 @@ void worker_client_ask_to_stop(struct worker_client *client);
 enum worker_news { NEWS_COMPLETION = 1, NEWS_CANCEL = 2, NEWS_RESET = 4, NEWS_STOP = 8 };
 unsigned worker_client_news(const struct worker_client *client);
 bool worker_client_will_cancel(struct worker_client *client, int64_t id);
+/* Queues a WORKER_WAKE, with that news. Safe from any thread. */
+void worker_client_wake(struct worker_client *client, unsigned news);
 
-/* Queues a result. It leaves with the next flush. */
+/* Queues a result. It leaves with the next flush. This and the next two are safe from any thread.
+ */
 void worker_client_send(struct worker_client *client, struct lease lease,
                         const struct result *result);
 /* With `idle`, the caller has nothing else to do, and uploads by itself to save waking a thread. */

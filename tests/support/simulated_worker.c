@@ -4,7 +4,7 @@
 
 static struct simulated_cell *cells_end(struct simulated_worker *worker)
 {
-    return worker->cells + worker->scheduler.cache.limits.n_cells;
+    return worker->cells + worker->scheduler.cache.limits.layout.n_cells;
 }
 
 /* Gives a slot's tokens, which must stand at the positions from 0 on, once each. */
@@ -26,6 +26,7 @@ static void write_cells(struct simulated_worker *worker, int slot, int position,
 {
     int32_t held[SIMULATED_CELLS];
     assert_int_equal(read_slot(worker, slot, held), position);
+    assert_true(position + n_tokens <= worker->scheduler.cache.slots[slot].context);
     int n_written = 0;
     for (struct simulated_cell *cell = worker->cells; cell < cells_end(worker); cell++) {
         if (!cell->slots && n_written < n_tokens) {
@@ -49,6 +50,14 @@ static void trim(void *context, int slot, int n_kept)
 static void share(void *context, int from, int to, int n_tokens)
 {
     struct simulated_worker *worker = context;
+    const struct cache *cache = &worker->scheduler.cache;
+    assert_int_equal(cache->slots[from].pool, cache->slots[to].pool);
+    if (cache->limits.layout.separate) {
+        int32_t tokens[SIMULATED_CELLS];
+        assert_true(read_slot(worker, from, tokens) >= n_tokens);
+        write_cells(worker, to, 0, tokens, n_tokens);
+        return;
+    }
     for (struct simulated_cell *cell = worker->cells; cell < cells_end(worker); cell++) {
         assert_false(cell->slots >> to & 1);
         if (cell->slots >> from & 1 && cell->position < n_tokens)
@@ -62,23 +71,53 @@ static size_t state_bytes(void *context, int slot)
     return read_slot(context, slot, tokens) * sizeof *tokens;
 }
 
-static bool save(void *context, int slot, void *state, size_t bytes)
+static int64_t pass_time(struct simulated_worker *worker, int64_t us)
 {
-    const struct simulated_worker *worker = context;
-    if (worker->saves_fail)
-        return false;
-    assert_int_equal(read_slot(context, slot, state) * sizeof(int32_t), bytes);
-    return true;
+    worker->now_us += us;
+    return us;
 }
 
-static bool restore(void *context, int slot, const void *state, size_t bytes)
+static int64_t save(void *context, int slot, void *state, size_t bytes)
+{
+    struct simulated_worker *worker = context;
+    if (worker->saves_fail)
+        return -1;
+    int64_t n_tokens = read_slot(context, slot, state);
+    assert_int_equal(n_tokens * sizeof(int32_t), bytes);
+    worker->n_saved++;
+    return pass_time(worker, n_tokens * worker->swapped_token_us);
+}
+
+static int64_t restore(void *context, int slot, const void *state, size_t bytes)
 {
     struct simulated_worker *worker = context;
     if (worker->restores_fail)
-        return false;
-    write_cells(worker, slot, 0, state, (int)(bytes / sizeof(int32_t)));
+        return -1;
+    int n_tokens = (int)(bytes / sizeof(int32_t));
+    write_cells(worker, slot, 0, state, n_tokens);
     worker->n_restored++;
-    return true;
+    return pass_time(worker, (int64_t)n_tokens * worker->swapped_token_us);
+}
+
+struct cache_layout simulated_shared(int n_slots, int n_cells, int context)
+{
+    return load_settings_layout(
+        &(struct load_settings){.context = context, .cache_tokens = n_cells, .parallel = n_slots});
+}
+
+struct cache_layout simulated_separate(int n_long, int context, int n_short, int short_context)
+{
+    struct cache_layout layout =
+        load_settings_layout(&(struct load_settings){.context = context,
+                                                     .parallel = n_long + n_short,
+                                                     .separate = true,
+                                                     .short_slots = n_short,
+                                                     .short_context = short_context});
+    layout.n_cells = 0; /* without the engine's padding */
+    for (int i = 0; i < layout.n_pools; i++)
+        layout.n_cells += layout.pools[i].n_slots * layout.pools[i].context;
+    assert_true(layout.n_cells <= SIMULATED_CELLS);
+    return layout;
 }
 
 void simulated_init(struct simulated_worker *worker, struct scheduler_limits limits,
@@ -97,6 +136,7 @@ void simulated_job_init(struct simulated_job *job, const char *user, enum task_p
         job->tokens[i] = file * SIMULATED_CELLS + i;
     job->sequence = (struct sequence){.text = {(char *)user, job->tokens, n_prompt},
                                       .first_output = n_prompt - 1,
+                                      .longest = n_prompt + n_wanted,
                                       .priority = priority};
 }
 
@@ -130,10 +170,42 @@ static void read_outputs(struct simulated_worker *worker, const struct step_part
         scheduler_remove(&worker->scheduler, sequence);
 }
 
+const struct step *simulated_plan(struct simulated_worker *worker)
+{
+    return scheduler_plan(&worker->scheduler, worker->now_us);
+}
+
+/* Returns the tokens of filler. */
+static int check_block(struct simulated_worker *worker, const struct step *step)
+{
+    const struct cache *cache = &worker->scheduler.cache;
+    const struct block *block = &step->block;
+    int n_filler = 0, n_parts = 0;
+    for (int slot = block->first_slot; slot < block->first_slot + block->width; slot++) {
+        int n_missing = block->height;
+        for (int i = 0; i < step->n_parts; i++) {
+            bool is_here = step->parts[i].sequence->slot == slot;
+            n_missing -= is_here ? step->parts[i].n_tokens : 0;
+            n_parts += is_here;
+        }
+        assert_int_equal(cache->slots[slot].pool, cache->slots[block->first_slot].pool);
+        assert_in_range(n_missing, 0, cache->slots[slot].context - cache->slots[slot].text.n_tokens);
+        n_filler += n_missing;
+    }
+    assert_int_equal(n_parts, cache->limits.layout.separate ? step->n_parts : 0);
+    assert_true(n_filler == 0 || !cache->limits.whole_only);
+    return n_filler;
+}
+
 void simulated_compute(struct simulated_worker *worker, const struct step *step)
 {
     const struct scheduler *scheduler = &worker->scheduler;
-    assert_in_range(step->n_tokens, 1, scheduler->limits.batch_tokens);
+    int n_filler = check_block(worker, step);
+    worker->n_filler += n_filler;
+    assert_in_range(step->n_tokens + n_filler, n_filler + 1, scheduler->limits.batch_tokens);
+    int64_t us = worker->step_us + (int64_t)worker->token_us * (step->n_tokens + n_filler);
+    if (us > 0)
+        scheduler_time_step(&worker->scheduler, pass_time(worker, us));
     assert_in_range(step->n_outputs, 0, scheduler->limits.batch_outputs);
     assert_in_range(scheduler->cache.shelf.bytes, 0, scheduler->cache.limits.host_bytes);
     for (const struct step_part *part = step->parts; part < step->parts + step->n_parts; part++) {
@@ -157,7 +229,7 @@ int simulated_finish(struct simulated_worker *worker, const struct simulated_job
     int n_steps = 0;
     for (; !job->done; n_steps++) {
         assert_in_range(n_steps, 0, 100000);
-        simulated_compute(worker, scheduler_plan(&worker->scheduler));
+        simulated_compute(worker, simulated_plan(worker));
     }
     return n_steps;
 }

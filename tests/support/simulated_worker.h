@@ -16,7 +16,9 @@ struct simulated_cell {
 struct simulated_worker {
     struct scheduler scheduler;
     struct simulated_cell cells[SIMULATED_CELLS];
-    int n_computed, n_restored;
+    int n_computed, n_filler, n_saved, n_restored;
+    int64_t now_us;
+    int step_us, token_us, swapped_token_us; /* what its work takes; 0 leaves it untimed */
     bool saves_fail, restores_fail;
 };
 
@@ -27,6 +29,9 @@ struct simulated_job {
     bool done;
 };
 
+struct cache_layout simulated_shared(int n_slots, int n_cells, int context);
+struct cache_layout simulated_separate(int n_long, int context, int n_short, int short_context);
+
 /* The worker must not move. */
 void simulated_init(struct simulated_worker *worker, struct scheduler_limits limits,
                     struct cache_limits cache);
@@ -35,6 +40,7 @@ void simulated_job_init(struct simulated_job *job, const char *user, enum task_p
                         int file, int n_prompt, int n_wanted);
 int32_t simulated_next_token(const int32_t *tokens, int n_tokens);
 
+const struct step *simulated_plan(struct simulated_worker *worker);
 /* Computes a planned step, and removes the jobs that it finishes. */
 void simulated_compute(struct simulated_worker *worker, const struct step *step);
 /* Plans and computes until the job is done, and returns the number of steps. */

@@ -4,7 +4,7 @@
 #include "tests/support/simulated_worker.h"
 #include "tests/support/unit.h"
 
-#define N_SEEDS 200
+#define N_SEEDS 300
 #define N_JOBS 10
 #define N_ARRIVALS 30
 #define LONGEST_WAIT_STEPS 32
@@ -30,19 +30,25 @@ static void start_worker(void)
                                       .batch_outputs = between(1, 20),
                                       .completion_chunk = between(1, 80),
                                       .mixed_chunk = between(1, 40)};
-    struct cache_limits cache = {.n_slots = between(1, 6),
-                                 .context = between(8, 160),
-                                 .host_bytes = one_in(3) ? 0 : between(1, 6000),
-                                 .whole_only = one_in(8)};
-    cache.n_cells = cache.context + (one_in(3) ? 0 : between(0, 300));
+    int context = between(8, 160);
+    struct cache_limits cache = {
+        .layout = one_in(3) ? simulated_separate(between(1, 3), context, between(0, 6),
+                                                 between(4, MIN(context - 1, 80)))
+                            : simulated_shared(between(1, 6),
+                                               context + (one_in(3) ? 0 : between(0, 300)), context),
+        .host_bytes = one_in(3) ? 0 : between(1, 6000),
+        .whole_only = one_in(8)};
+    limits.is_paced = one_in(cache.layout.separate ? 1 : 4);
     simulated_init(&worker, limits, cache);
+    worker.step_us = between(0, 8000);
+    worker.token_us = between(0, 500);
     for (int i = 0; i < N_JOBS; i++)
         jobs[i].done = true;
 }
 
 static void add_job(struct simulated_job *job)
 {
-    int context = worker.scheduler.cache.limits.context, n_prompt = between(1, context - 1);
+    int context = scheduler_longest_context(&worker.scheduler), n_prompt = between(1, context - 1);
     int n_wanted = between(1, one_in(4) ? context - n_prompt : MIN(context - n_prompt, 8));
     simulated_job_init(job, one_in(3) ? "one" : "two",
                        one_in(3) ? PRIORITY_CHAT : PRIORITY_COMPLETION, between(1, 4), n_prompt,
@@ -68,15 +74,17 @@ static void check_fairness(const struct step *step)
     const struct scheduler *scheduler = &worker.scheduler;
     for (int i = 1; i < step->n_parts; i++)
         assert_true(str_eq(step->parts[i].sequence->adapter, step->parts[0].sequence->adapter));
+    const struct cache_layout *layout = &scheduler->cache.limits.layout;
+    const struct slot_pool *usual = &layout->pools[layout->n_pools - 1];
     int n_background_slots = 0;
     enum task_priority rank = PRIORITY_COMPLETION;
     LIST_EACH (sequence, &scheduler->sequences, struct sequence, link) {
         assert_true(sequence->priority >= rank);
         assert_in_range(sequence->n_steps_passed_over, 0, LONGEST_WAIT_STEPS);
         rank = sequence->priority;
-        n_background_slots += sequence->slot >= 0 && rank != PRIORITY_COMPLETION;
+        n_background_slots += sequence->slot >= usual->first_slot && rank != PRIORITY_COMPLETION;
     }
-    assert_in_range(n_background_slots, 0, MAX(scheduler->cache.limits.n_slots - 1, 1));
+    assert_in_range(n_background_slots, 0, MAX(usual->n_slots - 1, 1));
 }
 
 static void take_step(void)
@@ -86,7 +94,7 @@ static void take_step(void)
             guess(&jobs[i]);
     }
     worker.restores_fail = one_in(20);
-    const struct step *step = scheduler_plan(&worker.scheduler);
+    const struct step *step = simulated_plan(&worker);
     check_fairness(step);
     if (step->may_abandon && one_in(3))
         scheduler_abandon_step(&worker.scheduler);

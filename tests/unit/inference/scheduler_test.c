@@ -9,7 +9,7 @@ static void start(int n_slots, int n_cells, int64_t host_bytes)
     struct scheduler_limits limits = {
         .batch_tokens = 128, .batch_outputs = 16, .completion_chunk = 64, .mixed_chunk = 32};
     simulated_init(&worker, limits,
-                   (struct cache_limits){n_slots, n_cells, n_cells, .host_bytes = host_bytes});
+                   (struct cache_limits){simulated_shared(n_slots, n_cells, n_cells), .host_bytes = host_bytes});
 }
 
 static int release(__attribute__((unused)) void **state)
@@ -35,7 +35,7 @@ static int complete(const char *user, int file, int n_prompt)
 
 static const struct step *take_step(void)
 {
-    const struct step *step = scheduler_plan(&worker.scheduler);
+    const struct step *step = simulated_plan(&worker);
     simulated_compute(&worker, step);
     return step;
 }
@@ -141,7 +141,7 @@ TEST(a_completion_holds_up_a_chats_prefill)
 {
     start(3, 1000, 0);
     add(0, "one", PRIORITY_CHAT, 1, 800, 1);
-    assert_true(scheduler_plan(&worker.scheduler)->may_abandon);
+    assert_true(simulated_plan(&worker)->may_abandon);
     scheduler_abandon_step(&worker.scheduler);
     simulated_finish(&worker, add(1, "two", PRIORITY_COMPLETION, 2, 10, 8));
     assert_int_equal(worker.n_computed, 10 + 7);
@@ -154,7 +154,7 @@ TEST(a_chat_finishes_though_completions_never_pause)
     add(0, "one", PRIORITY_CHAT, 1, 200, 3);
     for (int round = 0; !jobs[0].done; round++) {
         assert_in_range(round, 0, 40);
-        const struct step *step = scheduler_plan(&worker.scheduler);
+        const struct step *step = simulated_plan(&worker);
         if (step->may_abandon)
             scheduler_abandon_step(&worker.scheduler);
         else

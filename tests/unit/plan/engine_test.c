@@ -97,7 +97,7 @@ static void check_placement(struct load_settings settings)
     engine_watch_log(hear, &real);
     struct llama_model *model = llama_model_load_from_file(path, params.model);
     assert_non_null(model);
-    llama_free(llama_init_from_model(model, params.context));
+    llama_free(llama_init_from_model(model, params.contexts[0]));
     llama_model_free(model);
     engine_watch_log(NULL, NULL);
 
