@@ -5,8 +5,8 @@
 #include "webgui/fleet/defaults.h"
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/removal.h"
-#include "webgui/fleet/run_folder.h"
 #include "webgui/fleet/step.h"
+#include "webgui/jobs/run_folder.h"
 
 struct member *api_member(struct http_call *call)
 {

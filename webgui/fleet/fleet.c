@@ -8,10 +8,10 @@
 #include "webgui/fleet/defaults.h"
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/hardware.h"
-#include "webgui/fleet/run_folder.h"
 #include "webgui/fleet/step.h"
 #include "webgui/fleet/worker.h"
 #include "webgui/hosts/hosts.h"
+#include "webgui/jobs/run_folder.h"
 
 /* The step after a model's last request is put off until the reply has left. */
 #define IDLE_STEP_DELAY_MS 10

@@ -10,9 +10,9 @@
 #include "webgui/core/config.h"
 #include "webgui/fleet/machine.h"
 #include "webgui/fleet/member.h"
-#include "webgui/fleet/run_folder.h"
 #include "webgui/fleet/step.h"
 #include "webgui/records/events.h"
+#include "webgui/jobs/run_folder.h"
 #include "webgui/records/warnings.h"
 
 #define DEVICES_JOB "devices"

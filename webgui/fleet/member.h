@@ -2,9 +2,9 @@
 #pragma once
 
 #include "webgui/fleet/assignment.h"
-#include "webgui/fleet/derived_job.h"
 #include "webgui/fleet/fleet.h"
-#include "webgui/fleet/verdict.h"
+#include "webgui/jobs/derived_job.h"
+#include "webgui/jobs/verdict.h"
 
 #define FLEET_MAX_MODELS MAX_TENANTS
 

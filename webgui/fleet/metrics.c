@@ -1,8 +1,8 @@
 /* The fleet's part of /metrics. */
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/hardware.h"
-#include "webgui/fleet/run_folder.h"
 #include "webgui/hosts/hosts.h"
+#include "webgui/jobs/run_folder.h"
 
 static void begin(struct buf *out, const char *name, const char *help)
 {

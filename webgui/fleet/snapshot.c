@@ -6,7 +6,7 @@
 #include "webgui/core/config.h"
 #include "webgui/fleet/defaults.h"
 #include "webgui/fleet/describe.h"
-#include "webgui/fleet/run_folder.h"
+#include "webgui/jobs/run_folder.h"
 
 #define SNAPSHOT_FORMAT 1
 #define MAX_SNAPSHOT_BYTES (16 * MIB)

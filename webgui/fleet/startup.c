@@ -9,9 +9,9 @@
 #include "webgui/fleet/defaults.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/pull.h"
-#include "webgui/fleet/run_folder.h"
 #include "webgui/fleet/snapshot.h"
 #include "webgui/fleet/step.h"
+#include "webgui/jobs/run_folder.h"
 
 #define DEFAULT_STEP_UP_AFTER_MS 10000
 #define MAX_THREADS 1024

@@ -1,5 +1,5 @@
 #include "tests/support/unit.h"
-#include "webgui/fleet/verdict.h"
+#include "webgui/jobs/verdict.h"
 
 #define BAD_ALLOC                                                                                  \
     "\"stderr_tail\": \"terminate called after throwing an instance of 'std::bad_alloc'\""

@@ -1,4 +1,4 @@
-/* DATA/run as the fleet follows it, by inotify: the watchdog's job statuses, the downloads'
+/* DATA/run as it is followed, by inotify: the watchdog's job statuses, the downloads'
  * progress and the device report. */
 #pragma once
 
@@ -12,6 +12,9 @@ struct run_listener {
 
 /* Reads the job statuses that are there, without telling the listener. */
 int run_folder_start(const struct run_listener *listener, struct err *err);
+
+/* Has the listener hear, within that time, that some job may have changed. */
+void run_folder_recheck(int64_t delay_ms);
 
 /* An object of every job's status by name. Valid until control returns to the loop. */
 const struct json *run_folder_jobs(void);

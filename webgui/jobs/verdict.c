@@ -1,4 +1,4 @@
-#include "webgui/fleet/verdict.h"
+#include "webgui/jobs/verdict.h"
 
 #include <signal.h>
 #include <stdio.h>

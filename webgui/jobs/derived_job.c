@@ -1,4 +1,4 @@
-#include "webgui/fleet/derived_job.h"
+#include "webgui/jobs/derived_job.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -8,8 +8,7 @@
 #include "lib/common/job_template.h"
 #include "lib/common/random.h"
 #include "webgui/core/config.h"
-#include "webgui/fleet/run_folder.h"
-#include "webgui/fleet/step.h"
+#include "webgui/jobs/run_folder.h"
 
 #define MAX_TEMPLATE_BYTES MIB
 /* A file that the watchdog has not answered in this long is taken not to have started anything. */
@@ -59,7 +58,7 @@ void derived_job_drop(struct derived_job *job)
 {
     if (job->state == DERIVED_ACTIVE)
         job->state = DERIVED_DROPPING;
-    fleet_step_soon();
+    run_folder_recheck(0);
 }
 
 void derived_job_follow(struct derived_job *job)
@@ -72,8 +71,11 @@ void derived_job_follow(struct derived_job *job)
         return;
 
     /* Until the watchdog has answered the file, no status does not mean no process. */
-    if (!job->seen && !fleet_is_due(job->written_ms + UNSEEN_LIMIT_MS))
+    int64_t left_ms = job->written_ms + UNSEEN_LIMIT_MS - monotonic_ms();
+    if (!job->seen && left_ms > 0) {
+        run_folder_recheck(left_ms);
         return;
+    }
     if (!job->removed)
         job_file_remove(config.data_dir, job->name);
     job->removed = true;

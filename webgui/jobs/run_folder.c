@@ -1,4 +1,4 @@
-#include "webgui/fleet/run_folder.h"
+#include "webgui/jobs/run_folder.h"
 
 #include <dirent.h>
 #include <stdalign.h>
@@ -6,6 +6,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "lib/common/clock.h"
 #include "lib/common/file.h"
 #include "webgui/core/config.h"
 #include "webgui/core/loop.h"
@@ -15,6 +16,7 @@
 static struct {
     struct run_listener listener;
     struct watch watch;
+    struct timer recheck;
     int run_watch, jobs_watch, models_watch;
     struct json *jobs;
 } folder;
@@ -27,6 +29,17 @@ const struct json *run_folder_jobs(void)
 const struct json *run_folder_job(const char *name)
 {
     return json_get(folder.jobs, name);
+}
+
+static void tell_listener(__attribute__((unused)) void *context)
+{
+    folder.listener.job_changed("");
+}
+
+void run_folder_recheck(int64_t delay_ms)
+{
+    if (!timer_running(&folder.recheck) || folder.recheck.due_ms > monotonic_ms() + delay_ms)
+        timer_start(&folder.recheck, delay_ms, tell_listener, NULL);
 }
 
 int run_folder_restart_job(const char *name, struct err *err)
