@@ -109,6 +109,14 @@ groups:
           summary: "One completion in twenty from {{ $labels.model }} starts after {{ $value | humanizeDuration }}"
           description: "Choose a smaller model or a GPU. `kennel bench` says how many typists this host can serve."
 
+      - alert: KennelSuggestionsLate
+        expr: rate(kennel_suggestions_skipped_total{reason="late"}[10m]) > 0.1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.model }} is too busy to answer everyone who types"
+          description: "Choose a smaller model, or add a worker host."
+
       - alert: KennelQueueSlow
         expr: histogram_quantile(0.95, rate(kennel_queue_wait_seconds_bucket[10m])) > 5
         for: 15m

@@ -12,9 +12,9 @@ static const char *const type_names[N_RESULT_TYPES] = {
 };
 
 static const char *const reason_names[N_FINISH_REASONS] = {
-    [FINISH_END] = "end",          [FINISH_STOP] = "stop",     [FINISH_LENGTH] = "length",
-    [FINISH_SCOPE] = "scope",      [FINISH_SUFFIX] = "suffix", [FINISH_LOOP] = "loop",
-    [FINISH_CALLS] = "tool_calls",
+    [FINISH_END] = "end",          [FINISH_STOP] = "stop",         [FINISH_LENGTH] = "length",
+    [FINISH_SCOPE] = "scope",      [FINISH_SUFFIX] = "suffix",     [FINISH_LOOP] = "loop",
+    [FINISH_CALLS] = "tool_calls", [FINISH_REPLACED] = "replaced", [FINISH_LATE] = "late",
 };
 
 static const struct field usage_fields[] = {
@@ -40,6 +40,12 @@ static const struct field error_fields[] = {
 const char *finish_reason_name(enum finish_reason reason)
 {
     return reason_names[reason];
+}
+
+bool result_is_skip(const struct result *result)
+{
+    return result->type == RESULT_FINISH &&
+           (result->reason == FINISH_REPLACED || result->reason == FINISH_LATE);
 }
 
 bool result_is_last(const struct result *result)

@@ -24,13 +24,15 @@ enum result_type {
 };
 
 enum finish_reason {
-    FINISH_END,    /* the model's own end */
-    FINISH_STOP,   /* a stop string, which is in `text` */
-    FINISH_LENGTH, /* max_tokens, the context, or the soft time limit */
-    FINISH_SCOPE,  /* the end of the line or block at the cursor */
-    FINISH_SUFFIX, /* the text began to repeat what follows the cursor */
-    FINISH_LOOP,   /* the text began to repeat itself */
-    FINISH_CALLS,  /* the model ended its turn after one or more whole tool calls */
+    FINISH_END,      /* the model's own end */
+    FINISH_STOP,     /* a stop string, which is in `text` */
+    FINISH_LENGTH,   /* max_tokens, the context, or the soft time limit */
+    FINISH_SCOPE,    /* the end of the line or block at the cursor */
+    FINISH_SUFFIX,   /* the text began to repeat what follows the cursor */
+    FINISH_LOOP,     /* the text began to repeat itself */
+    FINISH_CALLS,    /* the model ended its turn after one or more whole tool calls */
+    FINISH_REPLACED, /* no model ran: a newer keystroke took its place in the queue */
+    FINISH_LATE,     /* no model ran: the workers were busy for longer than anyone waits */
     N_FINISH_REASONS
 };
 
@@ -72,6 +74,8 @@ typedef void result_fn(void *context, const struct result *result);
 const char *finish_reason_name(enum finish_reason reason);
 /* DONE or ERROR. */
 bool result_is_last(const struct result *result);
+/* A FINISH as REPLACED or LATE, which only the queue gives. */
+bool result_is_skip(const struct result *result);
 
 struct json *result_to_json(const struct result *result);
 /* Hands the result that `json` describes to `receive`, or fails without calling it. */

@@ -1,29 +1,32 @@
-#include "webgui/queue/lane.h"
+#include "webgui/queue/model_queue.h"
 
 #include "lib/common/clock.h"
+#include "lib/prompt/text.h"
 #include "webgui/fleet/fleet.h"
 
 /* How long anything but a completion waits for a model that stays out of service. */
 #define LOAD_WAIT_MS (INT64_C(30) * 60 * 1000)
+/* The most that is typed or deleted between two requests of an editor that waits for neither. */
+#define KEYSTROKE_MAX_BYTES 64
 
-static struct list lanes;
+static struct list queues;
 static size_t n_requests;
 static int64_t last_id;
 
-struct lane *lane_of(const char *model)
+struct model_queue *model_queue_of(const char *model)
 {
-    LIST_EACH (lane, &lanes, struct lane, link)
-        if (str_eq(lane->model, model))
-            return lane;
-    struct lane *lane = xcalloc(1, sizeof *lane);
-    STR_COPY(lane->model, model);
-    list_append(&lanes, &lane->link);
-    return lane;
+    LIST_EACH (queue, &queues, struct model_queue, link)
+        if (str_eq(queue->model, model))
+            return queue;
+    struct model_queue *queue = xcalloc(1, sizeof *queue);
+    STR_COPY(queue->model, model);
+    list_append(&queues, &queue->link);
+    return queue;
 }
 
 static struct turns *line_of(const struct request *request)
 {
-    return &request->lane->waiting[task_priority(&request->task)];
+    return &request->queue->waiting[task_priority(&request->task)];
 }
 
 /* Takes it out of its line, or from its worker, who is told if it may still be working on it. */
@@ -33,8 +36,8 @@ static void withdraw(struct request *request, bool tell_worker)
     if (request->place == WAITING)
         turns_leave(line_of(request), &request->turn);
     if (request->place == UNSENT || request->place == LEASED)
-        request_end_lease(request, tell_worker);
-    request->place = DOOMED;
+        lease_end(request, tell_worker);
+    request->place = ENDING;
 }
 
 void request_free_if_ended(struct request *request)
@@ -43,7 +46,7 @@ void request_free_if_ended(struct request *request)
         return;
     task_release(&request->task);
     json_free(request->held);
-    free(request->doom);
+    free(request->failure);
     free(request);
 }
 
@@ -54,7 +57,7 @@ static void end_request(struct request *request, bool tell_worker)
     request->ended = true;
     withdraw(request, tell_worker);
     n_requests--;
-    fleet_set_demand(request->lane->model, --request->lane->n_requests);
+    fleet_set_demand(request->queue->model, --request->queue->n_requests);
 }
 
 static void cancel_request(struct run *run)
@@ -78,20 +81,59 @@ void request_tell(void *context, const struct result *result)
     request->sink.receive(request->sink.context, &timed);
 }
 
-static void fail_now(void *context)
+static void tell_skipped(struct request *request)
+{
+    request_tell(request, &(struct result){.type = RESULT_ACCEPTED});
+    for (int i = 0; i < request->task.n_choices; i++)
+        request_tell(request, &(struct result){RESULT_FINISH, i, .reason = request->skipped_as});
+    request_tell(request, &(struct result){.type = RESULT_DONE});
+}
+
+static void tell_ending(void *context)
 {
     struct request *request = context;
     request->delivering = true;
-    request_tell(request, &(struct result){.type = RESULT_ERROR, .error = request->doom});
+    if (request->failure)
+        request_tell(request, &(struct result){.type = RESULT_ERROR, .error = request->failure});
+    else
+        tell_skipped(request);
     request->delivering = false;
     request_free_if_ended(request);
 }
 
-void request_doom(struct request *request, const struct err *why)
+void request_fail(struct request *request, const struct err *why)
 {
     withdraw(request, true);
-    request->doom = xmemdup(why, sizeof *why);
-    timer_start(&request->timer, 0, fail_now, request);
+    request->failure = xmemdup(why, sizeof *why);
+    timer_start(&request->timer, 0, tell_ending, request);
+}
+
+/* An empty answer, since plugins meet an error with a pop-up or a retry. */
+static void skip(struct request *request, enum finish_reason reason)
+{
+    withdraw(request, true);
+    request->skipped_as = reason;
+    request->leased_us = monotonic_us();
+    request->queue->n_skipped[reason]++;
+    timer_start(&request->timer, 0, tell_ending, request);
+}
+
+/* A warm-up is one too: it generates nothing, but its prompt has to be read. */
+static bool is_editors_fill(const struct task *task)
+{
+    return task->kind == TASK_FILL && !task_is_exact(task) && !task->background;
+}
+
+static bool is_suggestion(const struct task *task)
+{
+    return is_editors_fill(task) && task->max_tokens != 0;
+}
+
+/* Behind the reading of its own prompt it waits on: that is as soon as it can be had. */
+static bool is_too_late(const struct request *request)
+{
+    return is_suggestion(&request->task) && request->attempt == 0 &&
+           (request->typed_on || !request->in_batch) && !lease_is_being_read(request);
 }
 
 static void check_wait(void *context);
@@ -106,29 +148,94 @@ static void start_wait(struct request *request)
                 request);
 }
 
-/* Waiting behind other requests has no limit, since the line moves. Waiting for the model has. */
+/* Only a suggestion's wait behind other requests has a limit. Any wait for the model has one. */
 static void check_wait(void *context)
 {
     struct request *request = context;
-    if (lane_is_served(request->lane, &request->task)) {
-        start_wait(request);
+    if (lease_has_taker(request->queue, &request->task)) {
+        if (is_too_late(request))
+            skip(request, FINISH_LATE);
+        else
+            start_wait(request);
         return;
     }
     struct err why;
-    if (lane_is_served(request->lane, NULL))
+    if (lease_has_taker(request->queue, NULL))
         err_set(&why, ERR_MODEL_NOT_READY,
                 "no host that serves %s has fetched the adapter %s yet; `kennel host list` shows "
                 "how far they are",
-                request->lane->model, request->task.adapter);
+                request->queue->model, request->task.adapter);
     else
-        fleet_explain(request->lane->model, &why);
-    request_doom(request, &why);
+        fleet_explain(request->queue->model, &why);
+    request_fail(request, &why);
 }
 
 void request_queue_again(struct request *request)
 {
     withdraw(request, false);
     turns_rejoin(line_of(request), &request->turn);
+    start_wait(request);
+}
+
+/* Anchored fills with the same text around them differ only in what has been typed. */
+static bool is_same_place(const struct task *a, const struct task *b)
+{
+    return str_eq(a->fill.prefix, b->fill.prefix) && str_eq(a->fill.suffix, b->fill.suffix) &&
+           str_eq(a->fill.path, b->fill.path) && str_eq(a->adapter, b->adapter);
+}
+
+/* Whether a few keys lead from one to the other. A whole line more is a script's next question. */
+static bool is_keys_apart(const struct fill *a, const struct fill *b)
+{
+    struct span shorter = span_of(a->typed), longer = span_of(b->typed);
+    if (shorter.len > longer.len)
+        return is_keys_apart(b, a);
+    struct span keys = span_from(longer, shorter.len);
+    return span_starts_with(longer, shorter) && keys.len > 0 && keys.len <= KEYSTROKE_MAX_BYTES &&
+           (span_is_blank(keys) || !span_holds(keys, "\n"));
+}
+
+/* Notes what `other` says about a new suggestion. *last is its user's latest at the same place. */
+static void compare(struct request *request, struct request *other, struct request **last)
+{
+    if (!str_eq(other->task.user, request->task.user) || !is_suggestion(&other->task))
+        return;
+    bool same_place = is_same_place(&other->task, &request->task);
+    if (same_place && (!*last || other->id > (*last)->id))
+        *last = other;
+    struct span a = span_of(other->task.fill.typed), b = span_of(request->task.fill.typed);
+    if (!same_place || !(span_starts_with(a, b) || span_starts_with(b, a)))
+        request->in_batch = other->in_batch = true;
+}
+
+/* The waiting keystroke that a new suggestion makes stale, or NULL. */
+static struct request *meet_earlier(struct request *request)
+{
+    struct request *last = NULL;
+    LIST_EACH (other, &line_of(request)->line, struct request, turn.link)
+        compare(request, other, &last);
+    LIST_EACH (worker, &request->queue->workers, struct worker, link)
+        LIST_EACH (other, &worker->requests, struct request, lease_link)
+            compare(request, other, &last);
+    bool is_stale = last && last->place == WAITING && last->attempt == 0 &&
+                    is_keys_apart(&last->task.fill, &request->task.fill);
+    return is_stale ? last : NULL;
+}
+
+/* A keystroke has the turn of the one it replaces, or a quick typist would never reach the front.
+ */
+static void join_line(struct request *request)
+{
+    const struct task *task = &request->task;
+    struct request *stale = is_suggestion(task) ? meet_earlier(request) : NULL;
+    request->prompt_key = is_editors_fill(task) ? warmth_key_of(task) : 0;
+    request->typed_on = stale != NULL;
+    if (stale) {
+        turns_inherit(line_of(request), &request->turn, task->user, &stale->turn);
+        skip(stale, FINISH_REPLACED);
+    } else {
+        turns_join(line_of(request), &request->turn, task->user);
+    }
     start_wait(request);
 }
 
@@ -143,37 +250,41 @@ struct run *queue_submit(const char *model, struct task *task, struct sink sink,
     }
     struct request *request = xmalloc(sizeof *request);
     *request = (struct request){.run.cancel = cancel_request,
-                                .lane = lane_of(model),
+                                .queue = model_queue_of(model),
                                 .task = *task,
                                 .sink = sink,
                                 .id = ++last_id,
                                 .arrived_us = monotonic_us()};
     *task = (struct task){0};
-    turns_join(line_of(request), &request->turn, request->task.user);
-    start_wait(request);
+    join_line(request);
     n_requests++;
-    lane_dispatch_soon(request->lane);
-    fleet_set_demand(request->lane->model, ++request->lane->n_requests);
+    lease_dispatch_soon(request->queue);
+    fleet_set_demand(request->queue->model, ++request->queue->n_requests);
     return &request->run;
 }
 
 void queue_fail_model(const char *model, const struct err *why)
 {
-    struct lane *lane = lane_of(model);
-    LIST_EACH (lessee, &lane->lessees, struct lessee, link)
-        LIST_EACH (request, &lessee->requests, struct request, lease_link)
-            request_doom(request, why);
+    struct model_queue *queue = model_queue_of(model);
+    LIST_EACH (worker, &queue->workers, struct worker, link)
+        LIST_EACH (request, &worker->requests, struct request, lease_link)
+            request_fail(request, why);
     for (enum task_priority priority = 0; priority < N_PRIORITIES; priority++)
-        LIST_EACH (request, &lane->waiting[priority].line, struct request, turn.link)
-            request_doom(request, why);
+        LIST_EACH (request, &queue->waiting[priority].line, struct request, turn.link)
+            request_fail(request, why);
 }
 
 void queue_count(const char *model, size_t *n_waiting, size_t *n_running)
 {
-    const struct lane *lane = lane_of(model);
+    const struct model_queue *queue = model_queue_of(model);
     *n_waiting = *n_running = 0;
     for (enum task_priority priority = 0; priority < N_PRIORITIES; priority++)
-        *n_waiting += lane->waiting[priority].line.count;
-    LIST_EACH (lessee, &lane->lessees, struct lessee, link)
-        *n_running += lessee->requests.count;
+        *n_waiting += queue->waiting[priority].line.count;
+    LIST_EACH (worker, &queue->workers, struct worker, link)
+        *n_running += worker->requests.count;
+}
+
+int64_t queue_count_skipped(const char *model, enum finish_reason reason)
+{
+    return model_queue_of(model)->n_skipped[reason];
 }

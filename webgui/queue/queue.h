@@ -1,5 +1,9 @@
 /* Tasks wait here for a worker of their model: completions before chat before embeddings, with
- * users taking turns. */
+ * users taking turns.
+ *
+ * A suggestion, which is a fill that is neither exact nor in the background, may be skipped while
+ * it waits: it ends with no text, as FINISH_REPLACED or FINISH_LATE. docs/completion.md says when.
+ */
 #pragma once
 
 #include "lib/worker/task.h"
@@ -7,7 +11,8 @@
 #include "webgui/queue/run.h"
 
 #define QUEUE_MAX_REQUESTS 4096
-/* How long a completion waits for a model that is loading. Other tasks wait until it has loaded. */
+/* How long a completion waits for a model that is loading, and a person's suggestion for a busy
+ * one. Other tasks wait on. */
 #define QUEUE_COMPLETION_WAIT_MS 2000
 
 /* Takes the task, also on failure: the queue is full, or fleet_admit() refuses. */
@@ -26,6 +31,7 @@ void queue_replica_ended(const char *model, const struct replica *replica, int p
 void queue_fail_model(const char *model, const struct err *why);
 
 void queue_count(const char *model, size_t *n_waiting, size_t *n_running);
+int64_t queue_count_skipped(const char *model, enum finish_reason reason);
 /* How many requests that replica holds, or with NULL the server's own worker. */
 size_t queue_replica_count(const char *model, const struct replica *replica);
 /* Says that a replica may take what it would not before. */

@@ -16,6 +16,7 @@ struct metered_run {
     char id[64], model[128], language[LANGUAGE_SIZE];
     const char *kind; /* NULL for what is not counted, such as tokenising */
     int64_t began_us;
+    bool skipped;
 };
 
 static const char *usage_kind(const struct task *task)
@@ -72,7 +73,10 @@ static void pass_result(void *context, const struct result *result)
 {
     struct metered_run *metered = context;
     struct sink sink = metered->sink;
-    if (result->type == RESULT_DONE)
+    metered->skipped |= result_is_skip(result);
+    if (result->type == RESULT_DONE && metered->skipped)
+        settle(metered, USAGE_CANCELLED, NULL);
+    else if (result->type == RESULT_DONE)
         settle(metered, USAGE_ANSWERED, &result->usage);
     else if (result->type == RESULT_ERROR)
         settle(metered, USAGE_FAILED, NULL);

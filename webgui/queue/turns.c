@@ -31,16 +31,14 @@ void turns_leave(struct turns *turns, struct turn *turn)
     list_remove(&turns->line, &turn->link);
 }
 
-void turns_serve_one(struct turns *turns, struct turn *turn)
+void turns_inherit(struct turns *turns, struct turn *turn, const char *user, struct turn *old)
+{
+    *turn = (struct turn){.user = user, .round = old->round};
+    list_insert(&turns->line, &turn->link, &old->link);
+}
+
+void turns_serve(struct turns *turns, struct turn *turn)
 {
     turns_leave(turns, turn);
     turns->round = MAX(turns->round, turn->round);
-}
-
-struct turn *turns_serve(struct turns *turns)
-{
-    struct turn *turn = turn_at(turns->line.first);
-    if (turn)
-        turns_serve_one(turns, turn);
-    return turn;
 }

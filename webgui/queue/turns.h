@@ -19,7 +19,7 @@ void turns_join(struct turns *turns, struct turn *turn, const char *user);
 /* Goes to the very front: for a request that has had its turn, and lost its worker. */
 void turns_rejoin(struct turns *turns, struct turn *turn);
 void turns_leave(struct turns *turns, struct turn *turn);
-/* Takes the first out of the line, or returns NULL. */
-struct turn *turns_serve(struct turns *turns);
-/* The same for one that goes ahead, since no worker can take those before it. */
-void turns_serve_one(struct turns *turns, struct turn *turn);
+/* Stands just before `old`, which is the same user's and about to leave. */
+void turns_inherit(struct turns *turns, struct turn *turn, const char *user, struct turn *old);
+/* Leaves to be served. It need not be the first, since no worker may take those before it. */
+void turns_serve(struct turns *turns, struct turn *turn);

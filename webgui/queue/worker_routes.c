@@ -5,8 +5,7 @@
 #include "webgui/fleet/fleet.h"
 #include "webgui/hosts/hosts.h"
 #include "webgui/http/http.h"
-#include "webgui/queue/lease.h"
-#include "webgui/queue/queue.h"
+#include "webgui/queue/model_queue.h"
 
 #include <search.h>
 #include <stdio.h>
@@ -22,11 +21,12 @@ struct server_name {
     char text[40];
 };
 
-struct worker {
-    char incarnation[64]; /* first, as the key of `workers` */
+/* A worker, with the state of its polls and uploads. */
+struct poller {
+    char incarnation[64]; /* first, as the key of `pollers` */
     char model[128];
     struct server_name server;
-    struct lessee lessee;
+    struct worker worker;
     struct http_call *poll;
     struct buf unacknowledged; /* the last batch, as it was sent */
     int64_t batch_seq;
@@ -45,7 +45,7 @@ struct message {
     struct server_name server;
 };
 
-static void *workers; /* a tree of search.h */
+static void *pollers; /* a tree of search.h */
 /* Shared, so that the numbers also grow for a worker that was given up and comes back. */
 static int64_t last_batch;
 
@@ -85,98 +85,98 @@ static void reply(struct http_call *call, const struct server_name *server, cons
     buf_release(&text);
 }
 
-static void forget_worker(struct lessee *lessee)
+static void forget_poller(struct worker *worker)
 {
-    struct worker *worker = CONTAINER_OF(lessee, struct worker, lessee);
-    if (worker->poll)
-        reply(worker->poll, &worker->server, "WAIT");
-    timer_stop(&worker->deadline);
-    timer_stop(&worker->dispatch);
-    buf_release(&worker->unacknowledged);
-    tdelete(worker, &workers, compare_incarnations);
-    free(worker);
+    struct poller *poller = CONTAINER_OF(worker, struct poller, worker);
+    if (poller->poll)
+        reply(poller->poll, &poller->server, "WAIT");
+    timer_stop(&poller->deadline);
+    timer_stop(&poller->dispatch);
+    buf_release(&poller->unacknowledged);
+    tdelete(poller, &pollers, compare_incarnations);
+    free(poller);
 }
 
 static void give_up(void *context)
 {
-    struct worker *worker = context;
+    struct poller *poller = context;
     struct err why;
     err_set(&why, ERR_WORKER_LOST,
             "the worker of %s stopped answering during this request; try again, and see `kennel "
             "status` if it goes on",
-            worker->model);
-    lessee_leave(&worker->lessee, &why);
-    forget_worker(&worker->lessee);
+            poller->model);
+    lease_remove_worker(&poller->worker, &why);
+    forget_poller(&poller->worker);
 }
 
-static void await_next_poll(struct worker *worker)
+static void await_next_poll(struct poller *poller)
 {
-    worker->poll = NULL;
-    timer_start(&worker->deadline, SILENCE_MS, give_up, worker);
+    poller->poll = NULL;
+    timer_start(&poller->deadline, SILENCE_MS, give_up, poller);
 }
 
 static void end_idle_poll(void *context)
 {
-    struct worker *worker = context;
-    reply(worker->poll, &worker->server, "WAIT");
-    await_next_poll(worker);
+    struct poller *poller = context;
+    reply(poller->poll, &poller->server, "WAIT");
+    await_next_poll(poller);
 }
 
 static void poll_broke(void *context)
 {
-    struct worker *worker = context;
-    worker->poll = NULL;
-    worker->lessee.serving = false;
-    lessee_changed(&worker->lessee);
-    timer_start(&worker->deadline, BROKEN_POLL_MS, give_up, worker);
+    struct poller *poller = context;
+    poller->poll = NULL;
+    poller->worker.serving = false;
+    lease_worker_changed(&poller->worker);
+    timer_start(&poller->deadline, BROKEN_POLL_MS, give_up, poller);
 }
 
 static void send_batch(void *context)
 {
-    struct worker *worker = context;
-    if (!worker->poll)
+    struct poller *poller = context;
+    if (!poller->poll)
         return;
-    struct buf *text = &worker->unacknowledged;
-    struct json *batch = text->len ? NULL : lessee_take_batch(&worker->lessee);
+    struct buf *text = &poller->unacknowledged;
+    struct json *batch = text->len ? NULL : lease_take_batch(&poller->worker);
     if (batch) {
-        json_set_int(batch, "seq", worker->batch_seq = ++last_batch);
-        print_reply(text, &worker->server, "OK", batch);
+        json_set_int(batch, "seq", poller->batch_seq = ++last_batch);
+        print_reply(text, &poller->server, "OK", batch);
     }
     if (text->len) {
-        http_reply(worker->poll, 200, "application/json", text->data, text->len);
-        await_next_poll(worker);
+        http_reply(poller->poll, 200, "application/json", text->data, text->len);
+        await_next_poll(poller);
     }
 }
 
-static void wake_worker(struct lessee *lessee)
+static void wake_worker(struct worker *worker)
 {
-    struct worker *worker = CONTAINER_OF(lessee, struct worker, lessee);
-    if (!timer_running(&worker->dispatch))
-        timer_start(&worker->dispatch, 0, send_batch, worker);
+    struct poller *poller = CONTAINER_OF(worker, struct poller, worker);
+    if (!timer_running(&poller->dispatch))
+        timer_start(&poller->dispatch, 0, send_batch, poller);
 }
 
-static struct worker *find_worker(const struct message *message)
+static struct poller *find_poller(const struct message *message)
 {
-    struct worker **found = tfind(message->incarnation, &workers, compare_incarnations);
+    struct poller **found = tfind(message->incarnation, &pollers, compare_incarnations);
     return found ? *found : NULL;
 }
 
-static struct worker *add_worker(const struct message *message)
+static struct poller *add_poller(const struct message *message)
 {
-    struct worker *worker = xcalloc(1, sizeof *worker);
-    STR_COPY(worker->incarnation, message->incarnation);
-    STR_COPY(worker->model, json_str(message->json, "model", ""));
-    worker->server = message->server;
-    worker->lessee = (struct lessee){.pid = (int)json_int(message->json, "pid", 0),
+    struct poller *poller = xcalloc(1, sizeof *poller);
+    STR_COPY(poller->incarnation, message->incarnation);
+    STR_COPY(poller->model, json_str(message->json, "model", ""));
+    poller->server = message->server;
+    poller->worker = (struct worker){.pid = (int)json_int(message->json, "pid", 0),
                                      .replica = message->replica,
                                      .address = str_hash(0, json_str(message->json, "job", "")),
                                      .wake = wake_worker,
-                                     .ended = forget_worker};
-    lessee_join(&worker->lessee, worker->model);
-    if (!tsearch(worker, &workers, compare_incarnations))
+                                     .ended = forget_poller};
+    lease_add_worker(&poller->worker, poller->model);
+    if (!tsearch(poller, &pollers, compare_incarnations))
         BUG("out of memory: cannot list a worker");
-    timer_start(&worker->deadline, SILENCE_MS, give_up, worker);
-    return worker;
+    timer_start(&poller->deadline, SILENCE_MS, give_up, poller);
+    return poller;
 }
 
 static int read_message(struct http_call *call, struct message *message, struct err *err)
@@ -191,10 +191,10 @@ static int read_message(struct http_call *call, struct message *message, struct 
                        "worker that came with it",
                        WORKER_PROTOCOL_VERSION);
     size_t len = strlen(message->incarnation);
-    if (len == 0 || len >= sizeof(((struct worker *)0)->incarnation))
+    if (len == 0 || len >= sizeof(((struct poller *)0)->incarnation))
         return fail_invalid(err, "a worker's message needs an \"incarnation\" of 1 to 63 bytes");
-    const struct worker *known = find_worker(message);
-    message->replica = known ? known->lessee.replica : NULL;
+    const struct poller *known = find_poller(message);
+    message->replica = known ? known->worker.replica : NULL;
     if ((!known && replica_of_job(json_str(json, "model", ""), json_str(json, "job", ""),
                                   &message->replica, err) < 0) ||
         replica_check_worker(message->replica, http_caller(call), err) < 0)
@@ -209,10 +209,10 @@ static bool is_for_this_server(const struct message *message)
 }
 
 /* A poll and an upload can overtake each other, and a worker never goes back. */
-static bool is_behind(const struct model_status *status, const struct worker *worker)
+static bool is_behind(const struct model_status *status, const struct poller *poller)
 {
-    return status->phase < worker->phase ||
-           (status->phase == worker->phase && status->progress < worker->progress);
+    return status->phase < poller->phase ||
+           (status->phase == poller->phase && status->progress < poller->progress);
 }
 
 /* Returns as fleet_worker_report() does. */
@@ -227,38 +227,38 @@ static int report(const struct message *message, const struct model_status *stat
 }
 
 /* Returns the worker, which is new if this is its first status. */
-static struct worker *take_status(const struct message *message, struct err *err)
+static struct poller *take_status(const struct message *message, struct err *err)
 {
     struct model_status status;
     if (model_status_from_json(json_get(message->json, "status"), &status, err) < 0)
         return NULL;
-    struct worker *worker = find_worker(message);
-    if (worker && is_behind(&status, worker))
-        return worker;
+    struct poller *poller = find_poller(message);
+    if (poller && is_behind(&status, poller))
+        return poller;
     int standing = report(message, &status, err);
     if (standing < 0) {
         err->code = ERR_CONFLICT;
         return NULL;
     }
-    worker = find_worker(message); /* the report may have led the fleet to end it */
-    worker = worker ? worker : add_worker(message);
-    worker->phase = status.phase;
-    worker->progress = status.progress;
-    worker->lessee.serving = standing == 0 && status.phase == PHASE_SERVING;
-    lessee_changed(&worker->lessee);
-    return worker;
+    poller = find_poller(message); /* the report may have led the fleet to end it */
+    poller = poller ? poller : add_poller(message);
+    poller->phase = status.phase;
+    poller->progress = status.progress;
+    poller->worker.serving = standing == 0 && status.phase == PHASE_SERVING;
+    lease_worker_changed(&poller->worker);
+    return poller;
 }
 
-static void hold_poll(struct worker *worker, struct http_call *call, int64_t acknowledged)
+static void hold_poll(struct poller *poller, struct http_call *call, int64_t acknowledged)
 {
-    if (worker->poll)
-        end_idle_poll(worker);
-    if (acknowledged >= worker->batch_seq)
-        buf_release(&worker->unacknowledged);
-    worker->poll = call;
-    http_on_close(call, poll_broke, worker);
-    timer_start(&worker->deadline, WORKER_POLL_MS, end_idle_poll, worker);
-    send_batch(worker);
+    if (poller->poll)
+        end_idle_poll(poller);
+    if (acknowledged >= poller->batch_seq)
+        buf_release(&poller->unacknowledged);
+    poller->poll = call;
+    http_on_close(call, poll_broke, poller);
+    timer_start(&poller->deadline, WORKER_POLL_MS, end_idle_poll, poller);
+    send_batch(poller);
 }
 
 static void post_poll(struct http_call *call)
@@ -275,26 +275,26 @@ static void post_poll(struct http_call *call)
         reply(call, &message.server, "WAIT");
         return;
     }
-    struct worker *worker = take_status(&message, &err);
-    if (!worker) {
+    struct poller *poller = take_status(&message, &err);
+    if (!poller) {
         http_fail(call, &err);
         return;
     }
-    worker->lessee.capacity = capacity;
-    hold_poll(worker, call, json_int(message.json, "ack", 0));
+    poller->worker.capacity = capacity;
+    hold_poll(poller, call, json_int(message.json, "ack", 0));
 }
 
 static void take_results(const struct message *message)
 {
-    struct worker *worker = find_worker(message);
+    struct poller *poller = find_poller(message);
     int64_t seq = json_int(message->json, "seq", 0);
-    if (!worker || !is_for_this_server(message) || seq <= worker->last_upload)
+    if (!poller || !is_for_this_server(message) || seq <= poller->last_upload)
         return;
-    worker->last_upload = seq;
+    poller->last_upload = seq;
     /* A result can lead the fleet to end this very worker, so it is looked up for each. */
     JSON_EACH (entry, json_get(message->json, "results"))
-        if ((worker = find_worker(message)))
-            lessee_take_result(&worker->lessee, entry);
+        if ((poller = find_poller(message)))
+            lease_take_result(&poller->worker, entry);
 }
 
 static void post_upload(struct http_call *call)

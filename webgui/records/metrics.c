@@ -132,11 +132,24 @@ static void print_queue(struct buf *out)
     }
 }
 
+static void print_skipped(struct buf *out)
+{
+    const char *name = "kennel_suggestions_skipped_total";
+    metrics_print_heading(out, name, "counter", "Suggestions that the queue answered empty.");
+    for (size_t i = 0; i < fleet_count(); i++) {
+        const char *model = fleet_at(i)->name;
+        for (enum finish_reason reason = FINISH_REPLACED; reason <= FINISH_LATE; reason++)
+            buf_printf(out, "%s{model=\"%s\",reason=\"%s\"} %lld\n", name, model,
+                       finish_reason_name(reason), (long long)queue_count_skipped(model, reason));
+    }
+}
+
 void metrics_print(struct buf *out)
 {
     print_counters(out);
     for (int which = 0; which < N_HISTOGRAMS; which++)
         print_histogram(out, which);
     print_queue(out);
+    print_skipped(out);
     fleet_add_metrics(out);
 }

@@ -128,6 +128,10 @@ static void receive(void *context, const struct result *result)
         list_remove(bucket_of(flight), &flight->link);
         flight->run = NULL;
     }
+    if (result_is_skip(result)) {
+        note_free(flight->plan.note);
+        flight->plan.note = NULL;
+    }
     if (result->type == RESULT_DONE && flight->plan.note) {
         flight->plan.note->answer = answer_of(flight);
         flight->plan.landed(flight->plan.note);

@@ -6,11 +6,12 @@
 #include "webgui/typing/digest.h"
 #include "webgui/typing/window.h"
 
-#define MEMORY_MAX_NOTES 2048
-#define MEMORY_MAX_BYTES ((size_t)(16 * MIB))
-/* People who share an address and have no keys are one user, so a user has room for many files. */
-#define MEMORY_MAX_OWNER_NOTES 256
-#define MEMORY_MAX_OWNER_BYTES ((size_t)(4 * MIB))
+/* For 256 people at once, that is 32 notes and 256 KiB each. */
+#define MEMORY_MAX_NOTES 8192
+#define MEMORY_MAX_BYTES ((size_t)(64 * MIB))
+/* People who share an address and have no keys are one user, so a user has room for a team. */
+#define MEMORY_MAX_OWNER_NOTES 1024
+#define MEMORY_MAX_OWNER_BYTES ((size_t)(16 * MIB))
 #define MEMORY_KEEP_MS (INT64_C(15) * 60 * 1000)
 
 /* What a model answered. */

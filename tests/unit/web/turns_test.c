@@ -1,6 +1,14 @@
 #include "tests/support/unit.h"
 #include "webgui/queue/turns.h"
 
+static struct turn *serve_first(struct turns *turns)
+{
+    struct turn *turn = LIST_ITEM(turns->line.first, struct turn, link);
+    if (turn)
+        turns_serve(turns, turn);
+    return turn;
+}
+
 /* Each letter is a user who joins, and each dot serves one. Gives the order of service. */
 static const char *served(const char *script)
 {
@@ -11,11 +19,11 @@ static const char *served(const char *script)
     for (size_t i = 0; script[i]; i++) {
         users[i][0] = script[i];
         if (script[i] == '.')
-            order[n_served++] = turns_serve(&turns)->user[0];
+            order[n_served++] = serve_first(&turns)->user[0];
         else
             turns_join(&turns, &all[i], users[i]);
     }
-    assert_null(turns_serve(&turns));
+    assert_null(serve_first(&turns));
     order[n_served] = '\0';
     return order;
 }
@@ -35,11 +43,11 @@ TEST(a_request_that_lost_its_worker_goes_first)
     struct turns turns = {0};
     struct turn lost, other;
     turns_join(&turns, &lost, "a");
-    turns_serve(&turns);
+    serve_first(&turns);
     turns_join(&turns, &other, "b");
     turns_rejoin(&turns, &lost);
-    assert_ptr_equal(turns_serve(&turns), &lost);
-    assert_ptr_equal(turns_serve(&turns), &other);
+    assert_ptr_equal(serve_first(&turns), &lost);
+    assert_ptr_equal(serve_first(&turns), &other);
 }
 
 int main(void)
