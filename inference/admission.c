@@ -7,6 +7,8 @@
 /* A reply with no limit starts in a short slot if this share of it is left. */
 #define REPLY_SHARE 4
 #define EVERY_POOL (-1)
+/* Whoever has had a suggestion within so long is still typing. */
+#define KEYSTROKE_GAP_US 1000000
 
 void admission_leave_slot(struct scheduler *scheduler, struct sequence *sequence,
                           enum slot_state state)
@@ -14,6 +16,32 @@ void admission_leave_slot(struct scheduler *scheduler, struct sequence *sequence
     if (sequence->slot >= 0)
         cache_give_back(&scheduler->cache, sequence->slot, state);
     sequence->slot = -1;
+}
+
+void admission_finish(struct scheduler *scheduler, struct sequence *sequence)
+{
+    if (sequence->slot >= 0)
+        scheduler->cache.slots[sequence->slot].typing_until_us =
+            scheduler->now_us + KEYSTROKE_GAP_US;
+    admission_leave_slot(scheduler, sequence, is_completion(sequence) ? SLOT_TYPING : SLOT_IDLE);
+}
+
+/* A slot is no longer kept for a user who has paused, or has gone on to another file. */
+static void forget_typists(struct scheduler *scheduler)
+{
+    struct cache *cache = &scheduler->cache;
+    for (struct slot *slot = cache->slots; slot < cache->slots + cache->limits.layout.n_slots;
+         slot++) {
+        if (slot->state != SLOT_TYPING)
+            continue;
+        bool is_kept = scheduler->now_us < slot->typing_until_us;
+        EACH_SEQUENCE (sequence, scheduler) {
+            if (sequence->slot < 0 && str_eq(sequence->text.user, slot->text.user))
+                is_kept = cached_text_is_outdated_by(
+                    &slot->text, cached_text_common(&slot->text, &sequence->text));
+        }
+        slot->state = is_kept ? SLOT_TYPING : SLOT_IDLE;
+    }
 }
 
 /* The cache keeps no logits, so a token that must give some is always computed again. */
@@ -91,16 +119,20 @@ static bool admit(struct scheduler *scheduler, struct sequence *sequence, int po
     return true;
 }
 
-/* Whether the next step is already full of reading that goes first. A slot would then give it
- * nothing, and would cost somebody who is typing their cache: that is how a crowd collapses. */
+/* A crowd collapses when new files take the slots of people who are typing, who then have to be
+ * read again themselves. So a sequence takes no slot while the next step is full of reading that
+ * goes first, nor a typist's slot while the worker has anything else to do. */
 static bool must_queue(const struct scheduler *scheduler, const struct sequence *sequence, int pool)
 {
     struct cached_text wanted = reusable_part(sequence);
-    int n_to_read =
-        sequence->text.n_tokens - cache_look_up(&scheduler->cache, pool, &wanted).n_cached;
-    int n_ahead = 0;
+    struct cache_offer offer = cache_look_up(&scheduler->cache, pool, &wanted);
+    int n_to_read = sequence->text.n_tokens - offer.n_cached, n_ahead = 0;
     EACH_SEQUENCE (other, scheduler) {
-        int n_left = other->slot >= 0 ? n_uncached(scheduler, other) : 0;
+        if (other->slot < 0 || other->priority > sequence->priority)
+            continue;
+        if (offer.displaces_typist)
+            return true;
+        int n_left = n_uncached(scheduler, other);
         if (other->priority == sequence->priority && n_left > 1 &&
             n_left <= OVERTAKING_RATIO * n_to_read)
             n_ahead += n_left;
@@ -129,6 +161,7 @@ void admission_update(struct scheduler *scheduler)
         if (sequence->text.n_tokens > scheduler->cache.slots[sequence->slot].context)
             admission_leave_slot(scheduler, sequence, SLOT_IDLE);
     }
+    forget_typists(scheduler);
     admit_in_rank(scheduler);
     for (struct occupancy taken;
          taken = occupancy(scheduler, EVERY_POOL), taken.last && taken.n_spare_cells < 0;)

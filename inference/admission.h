@@ -26,5 +26,7 @@ static inline int n_uncached(const struct scheduler *scheduler, const struct seq
 void admission_update(struct scheduler *scheduler);
 void admission_leave_slot(struct scheduler *scheduler, struct sequence *sequence,
                           enum slot_state state);
+/* For a sequence that will not be back. */
+void admission_finish(struct scheduler *scheduler, struct sequence *sequence);
 /* The cells that are left once those tokens are cached. */
 int admission_spare_cells(const struct scheduler *scheduler);

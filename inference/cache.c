@@ -105,7 +105,7 @@ static bool save(struct cache *cache, int index)
     if (text->n_tokens < WORTH_SAVING || cache->shelf.max_bytes == 0)
         return false;
     size_t bytes = cache->engine.state_bytes(cache->engine.context, index);
-    double chance = slot->state == SLOT_PAUSED ? 1 : text->n_settled ? CHAT_RETURNS : FILE_RETURNS;
+    double chance = slot->state != SLOT_IDLE ? 1 : text->n_settled ? CHAT_RETURNS : FILE_RETURNS;
     /* Coming back, it costs a restore as well. */
     if (!swap_pays(cache, bytes, text->n_tokens * chance / (1 + chance)))
         return false;
@@ -185,7 +185,7 @@ static struct match best_slot(const struct cache *cache, int pool, const struct 
     for (int i = slots->first_slot; i < slots->first_slot + slots->n_slots; i++) {
         int n_tokens = reusable(cache, &cache->slots[i].text, wanted);
         if (n_tokens > best.n_tokens ||
-            (n_tokens == best.n_tokens && cache->slots[best.slot].state != SLOT_IDLE))
+            (n_tokens == best.n_tokens && cache->slots[best.slot].state >= SLOT_PAUSED))
             best = (struct match){i, n_tokens};
     }
     return best;
@@ -208,15 +208,23 @@ static struct saved_cache *best_saved(const struct cache *cache, int pool,
     return best;
 }
 
+static bool takes_over(const struct cache *cache, struct match match)
+{
+    const struct slot *source = &cache->slots[match.slot];
+    return match.n_tokens > 0 && source->state != SLOT_BUSY &&
+           cached_text_is_outdated_by(&source->text, match.n_tokens);
+}
+
 struct cache_offer cache_look_up(const struct cache *cache, int pool,
                                  const struct cached_text *wanted)
 {
     struct match match = best_slot(cache, pool, wanted);
     const struct saved_cache *saved = best_saved(cache, pool, wanted, match.n_tokens);
-    if (saved)
-        return (struct cache_offer){reusable(cache, &saved->text, wanted)};
-    struct cache_offer offer = {match.n_tokens};
-    for (int i = 0; i < match.n_tokens && !cache->limits.layout.separate; i++)
+    int taken = saved || !takes_over(cache, match) ? least_missed(cache, pool, true) : -1;
+    struct cache_offer offer = {
+        .n_cached = saved ? reusable(cache, &saved->text, wanted) : match.n_tokens,
+        .displaces_typist = taken >= 0 && cache->slots[taken].state == SLOT_TYPING};
+    for (int i = 0; i < match.n_tokens && !saved && !cache->limits.layout.separate; i++)
         offer.n_shared += cache->cells[cache->slots[match.slot].cells[i]].n_busy_slots > 0;
     return offer;
 }
@@ -261,13 +269,11 @@ static void share_start(struct cache *cache, struct match match, int slot)
 
 static int claim_from_slots(struct cache *cache, struct match match)
 {
-    const struct slot *source = &cache->slots[match.slot];
-    if (match.n_tokens > 0 && source->state != SLOT_BUSY &&
-        cached_text_is_outdated_by(&source->text, match.n_tokens)) {
+    if (takes_over(cache, match)) {
         cache_trim(cache, match.slot, match.n_tokens);
         return match.slot;
     }
-    int slot = least_missed(cache, source->pool, true);
+    int slot = least_missed(cache, cache->slots[match.slot].pool, true);
     vacate(cache, slot, slot == match.slot ? match.n_tokens : 0);
     if (slot != match.slot)
         share_start(cache, match, slot);

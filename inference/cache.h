@@ -31,6 +31,7 @@ struct cache_limits {
 
 enum slot_state {
     SLOT_IDLE,
+    SLOT_TYPING, /* idle, but its user's next keystroke is about to come */
     SLOT_PAUSED, /* idle, but its sequence will be back */
     SLOT_BUSY,
 };
@@ -41,6 +42,7 @@ struct slot {
     int pool, context;
     enum slot_state state;
     uint64_t last_used;
+    int64_t typing_until_us; /* the scheduler's */
 };
 
 struct cell {
@@ -66,6 +68,7 @@ void cache_release(struct cache *cache);
 struct cache_offer {
     int n_cached; /* the tokens that a claim would find */
     int n_shared; /* those that would cost no further cell, because a busy slot shares them */
+    bool displaces_typist; /* a claim would take a slot in SLOT_TYPING */
 };
 
 struct cache_offer cache_look_up(const struct cache *cache, int pool,

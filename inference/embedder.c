@@ -96,7 +96,8 @@ static void *prepare(struct service *service, struct lease lease, struct task *t
                      struct err *err)
 {
     if (task->kind != TASK_EMBED) {
-        err_set(err, ERR_INVALID_REQUEST, "this model is loaded to embed, and generates no text; name another model");
+        err_set(err, ERR_INVALID_REQUEST,
+                "this model is loaded to embed, and generates no text; name another model");
         return NULL;
     }
     struct embedding_request *request = xmalloc(sizeof *request);
@@ -265,7 +266,8 @@ struct service *embedder_new(struct workshop *workshop)
     bool reads_in_parts = llama_get_memory(runner->context) != NULL;
     struct embedder *embedder = xmalloc(sizeof *embedder);
     *embedder = (struct embedder){
-        .service = {prepare, free_request, start, cancel, take_step, should_abandon, .free = free_embedder},
+        .service = {prepare, free_request, start, cancel, take_step, should_abandon,
+                    .free = free_embedder},
         .workshop = workshop,
         .pooling = llama_pooling_type(runner->context),
         .longest_input =

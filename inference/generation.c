@@ -109,8 +109,8 @@ static void echo_prompt(struct generation *generation)
 
 /* Puts the reference where generated text would go, healed text and all. Returns how many tokens
  * that adds. */
-static int add_reference(const struct generation_tools *tools, const char *reference,
-                         int context, struct prompt *prompt)
+static int add_reference(const struct generation_tools *tools, const char *reference, int context,
+                         struct prompt *prompt)
 {
     size_t before = prompt->tokens.count;
     char *text = xasprintf("%s%s", prompt->healed ? prompt->healed : "", reference);

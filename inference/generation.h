@@ -40,7 +40,7 @@ struct generation {
     struct buf grammar; /* of every choice; empty for none */
     struct choice *choices;
     int n_unfinished;
-    int n_scored; /* the prompt's last tokens, which are the task's reference */
+    int n_scored;          /* the prompt's last tokens, which are the task's reference */
     struct tokens earlier; /* the end of this user's last sequence, for drafts */
     struct task_usage usage;
     int64_t started_us, prompt_read_us;

@@ -59,8 +59,9 @@ static void *prepare(struct service *service, struct lease lease, struct task *t
 {
     if (task->kind != TASK_EMBED)
         return generation_new(&generator_of(service)->tools, lease, task, err);
-    err_set(err, ERR_INVALID_REQUEST, "this model is loaded to generate text; add one with `kennel model add NAME "
-                      "--role embedding`");
+    err_set(err, ERR_INVALID_REQUEST,
+            "this model is loaded to generate text; add one with `kennel model add NAME "
+            "--role embedding`");
     return NULL;
 }
 
@@ -201,18 +202,18 @@ static void init_scheduler(struct scheduler *scheduler, struct runner *runner)
                                       .completion_chunk = CPU_COMPLETION_CHUNK,
                                       .mixed_chunk = CPU_MIXED_CHUNK,
                                       .is_paced = settings->n_gpus > 0};
-    struct cache_limits cache = {
-        .layout = runner->layout,
-        .host_bytes = load_settings_swap(settings) ? settings->host_cache_bytes : 0,
-        .whole_only = runner->is_recurrent};
+    struct cache_limits cache = {.layout = runner->layout,
+                                 .host_bytes =
+                                     load_settings_swap(settings) ? settings->host_cache_bytes : 0,
+                                 .whole_only = runner->is_recurrent};
     scheduler_init(scheduler, limits, cache, runner_cache_engine(runner));
 }
 
 struct service *generator_new(struct workshop *workshop)
 {
     struct generator *generator = xcalloc(1, sizeof *generator);
-    generator->service =
-        (struct service){prepare, discard, start, cancel, take_step, should_abandon, .free = free_generator};
+    generator->service = (struct service){
+        prepare, discard, start, cancel, take_step, should_abandon, .free = free_generator};
     generator->batch_indices = xcalloc(workshop->runner.layout.n_slots, sizeof(int));
     generator->tools = (struct generation_tools){
         .workshop = workshop,

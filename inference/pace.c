@@ -8,8 +8,8 @@
 #define CHUNK_MULTIPLE 32
 #define USUAL_BYTE_US 0.0005 /* 2 GB/s, into memory that has yet to be mapped */
 
-/* A stall of the machine, or a kernel compiled at its first use, moves an estimate up only a little,
- * and the next honest timing undoes much of that. */
+/* A stall of the machine, or a kernel compiled at its first use, moves an estimate up only a
+ * little, and the next honest timing undoes much of that. */
 static void learn(double *estimate, double timed)
 {
     if (*estimate == 0)

@@ -103,7 +103,8 @@ static int skip_below(const struct sampler_input *input, int index, float lowest
 static struct candidate likeliest(const struct sampler_input *input)
 {
     struct candidate best = {eligible(input, 0).token, -INFINITY};
-    for (int i = 0, count = n_eligible(input); i < count; i = skip_below(input, i + 1, best.value)) {
+    for (int i = 0, count = n_eligible(input); i < count;
+         i = skip_below(input, i + 1, best.value)) {
         struct candidate candidate = eligible(input, i);
         if (candidate.value > best.value)
             best = candidate;

@@ -55,7 +55,7 @@ void scheduler_add(struct scheduler *scheduler, struct sequence *sequence)
 
 void scheduler_remove(struct scheduler *scheduler, struct sequence *sequence)
 {
-    admission_leave_slot(scheduler, sequence, SLOT_IDLE);
+    admission_finish(scheduler, sequence);
     list_remove(&scheduler->sequences, &sequence->link);
 }
 
@@ -326,15 +326,15 @@ static void credit_last_step(struct scheduler *scheduler)
 }
 
 /* How long the next step, and any swap before it, may keep others waiting. */
-static void set_pace(struct scheduler *scheduler, int64_t now_us)
+static void set_pace(struct scheduler *scheduler)
 {
     struct scheduler_limits *limits = &scheduler->limits;
     bool is_shared = scheduler->sequences.count > 1;
     scheduler->n_steps_wary = is_shared ? WARY_STEPS : MAX(scheduler->n_steps_wary - 1, 0);
     const struct sequence *first = LIST_ITEM(scheduler->sequences.first, struct sequence, link);
     if (first && is_completion(first))
-        scheduler->typing_until_us = now_us + TYPING_PAUSE_US;
-    bool is_typing = now_us < scheduler->typing_until_us;
+        scheduler->typing_until_us = scheduler->now_us + TYPING_PAUSE_US;
+    bool is_typing = scheduler->now_us < scheduler->typing_until_us;
     if (limits->is_paced) {
         const struct pace *pace = &scheduler->cache.pace;
         limits->completion_chunk = limits->mixed_chunk = pace_tokens_within(pace, BRISK_STEP_US);
@@ -348,7 +348,8 @@ static void set_pace(struct scheduler *scheduler, int64_t now_us)
 const struct step *scheduler_plan(struct scheduler *scheduler, int64_t now_us)
 {
     credit_last_step(scheduler);
-    set_pace(scheduler, now_us);
+    scheduler->now_us = now_us;
+    set_pace(scheduler);
     admission_update(scheduler);
 
     struct step *step = &scheduler->step;

@@ -18,7 +18,7 @@ struct sequence {
     int first_output;         /* logits are wanted for this token and those after it */
     int32_t draft[MAX_DRAFT]; /* guesses at what follows, computed if there is room to spare */
     int n_draft;
-    int longest;              /* the most tokens that it will come to */
+    int longest; /* the most tokens that it will come to */
     enum task_priority priority;
     const char *adapter; /* NULL for none; the sequences of a step all have the same */
 
@@ -55,9 +55,10 @@ struct scheduler {
     struct cache cache;
     struct list sequences; /* by rank: priority, then arrival */
     struct step step;
-    int background_chunk; /* shrinks while completions keep interrupting */
-    char adapter[64];     /* the last step's; "" for none */
-    int n_steps_wary;     /* counts down from the last time that two sequences met */
+    int background_chunk;         /* shrinks while completions keep interrupting */
+    char adapter[64];             /* the last step's; "" for none */
+    int n_steps_wary;             /* counts down from the last time that two sequences met */
+    int64_t now_us;               /* of the last plan */
     int64_t typing_until_us;      /* a completion is likely to come before then */
     struct block_column *columns; /* one for each slot */
 };

@@ -112,7 +112,8 @@ static int64_t process_bytes(const struct model_shape *shape, const struct load_
 int64_t plan_adapter_bytes(const struct model_shape *shape)
 {
     int64_t attention = 2 * (int64_t)shape->head_size * (shape->n_heads + shape->n_kv_heads);
-    int64_t sides = 7 * (int64_t)shape->n_embedding + attention + 3 * (int64_t)shape->n_feed_forward;
+    int64_t sides =
+        7 * (int64_t)shape->n_embedding + attention + 3 * (int64_t)shape->n_feed_forward;
     return shape->n_layers * sides * ADAPTER_RANK * FLOAT_BYTES;
 }
 

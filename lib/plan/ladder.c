@@ -173,11 +173,10 @@ static bool describe_gpu_layers(const struct change *change, const struct load_s
 }
 
 static const struct rung ladder[] = {
-    {lower_growth, describe_parallel},
-    {lower_host_cache, describe_host_cache}, {lower_micro_batch, describe_micro_batch},
-    {lower_parallel, describe_parallel},     {lower_kv_type, describe_kv_type},
-    {lower_context, describe_context},       {lower_experts, describe_experts},
-    {lower_gpu_layers, describe_gpu_layers},
+    {lower_growth, describe_parallel},         {lower_host_cache, describe_host_cache},
+    {lower_micro_batch, describe_micro_batch}, {lower_parallel, describe_parallel},
+    {lower_kv_type, describe_kv_type},         {lower_context, describe_context},
+    {lower_experts, describe_experts},         {lower_gpu_layers, describe_gpu_layers},
 };
 _Static_assert(ARRAY_LEN(ladder) <= PLAN_MAX_NOTES, "each rung may need a note");
 

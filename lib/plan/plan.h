@@ -66,9 +66,9 @@ struct load_settings plan_wanted(const struct model_shape *shape, const struct p
  * smallest plan, so that plan_shortfall() gives "needs N more". */
 int plan_fit(const struct model_shape *shape, const struct plan_goal *goal,
              const struct plan_budget *budget, struct plan *plan, struct err *err);
-/* Grows a plan from plan_fit() into what its budget leaves, for more people at once: in coarse steps,
- * and never less for more memory. It stays within nine tenths of each GPU and half of the host. A
- * plan that was lowered, an embedder's and llama-server's stay as they are. */
+/* Grows a plan from plan_fit() into what its budget leaves, for more people at once: in coarse
+ * steps, and never less for more memory. It stays within nine tenths of each GPU and half of the
+ * host. A plan that was lowered, an embedder's and llama-server's stay as they are. */
 void plan_grow(const struct model_shape *shape, const struct plan_goal *goal,
                const struct plan_budget *budget, struct plan *plan);
 /* The largest `context` for which plan_fit() succeeds, or 0. It ignores the goal's contexts. */
@@ -82,9 +82,9 @@ struct plan_budget plan_choose_gpus(const struct model_shape *shape, const struc
  * capped at `cap_bytes` (--memory) unless that is 0. */
 struct plan_budget plan_budget_from_report(const struct device_report *report, int64_t cap_bytes);
 
-/* For a worker that ran out of memory anyway: takes the next step of the ladder (growth, host cache,
- * micro-batch, parallel sequences, KV type, context, experts and then layers on the GPU). It takes
- * about a dozen to reach the bottom, where it returns false and changes nothing. */
+/* For a worker that ran out of memory anyway: takes the next step of the ladder (growth, host
+ * cache, micro-batch, parallel sequences, KV type, context, experts and then layers on the GPU). It
+ * takes about a dozen to reach the bottom, where it returns false and changes nothing. */
 bool plan_step_down(const struct model_shape *shape, const struct plan_goal *goal,
                     struct load_settings *settings, struct plan_note *cost);
 /* A note for each way in which `actual` is less than `wanted`; returns how many. A host cache that

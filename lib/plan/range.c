@@ -68,7 +68,9 @@ int64_t plan_wanted_host_cache(const struct model_shape *shape,
     struct plan rest = plan_memory(shape, settings);
     int64_t bytes = settings->cache_tokens * plan_token_bytes(shape, KV_F16);
     int64_t most = MIN((rest.host.total + rest.gpu_bytes) / 4, host_bytes / 10);
-    return !load_settings_swap(settings) ? 0 : CLAMP(MIN(bytes, most), 0, MAX_HOST_CACHE_BYTES) / MIB * MIB;
+    return !load_settings_swap(settings)
+               ? 0
+               : CLAMP(MIN(bytes, most), 0, MAX_HOST_CACHE_BYTES) / MIB * MIB;
 }
 
 struct load_settings plan_wanted(const struct model_shape *shape, const struct plan_goal *goal,

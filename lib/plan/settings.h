@@ -12,8 +12,8 @@ struct load_settings {
     int context;      /* the most tokens of one request, prompt and reply together */
     int cache_tokens; /* the cells of the KV cache; at least `context` */
     int parallel;     /* its slots: the sequences that stay cached, and may be computed at once */
-    /* Each slot has cells of its own, instead of taking any from all `cache_tokens`: `short_context`
-     * for each of `short_slots`, and `context` for each of the rest. */
+    /* Each slot has cells of its own, instead of taking any from all `cache_tokens`:
+     * `short_context` for each of `short_slots`, and `context` for each of the rest. */
     bool separate;
     int short_slots, short_context;
     int micro_batch;
@@ -48,8 +48,9 @@ struct cache_layout {
 
 struct cache_layout load_settings_layout(const struct load_settings *settings);
 int cache_layout_pool_of(const struct cache_layout *layout, int slot);
-/* Whether caches move to host memory and back. libllama restores scattered cells one by one for each
- * layer, which takes a GPU longer than computing them, and cells that slots share get scattered. */
+/* Whether caches move to host memory and back. libllama restores scattered cells one by one for
+ * each layer, which takes a GPU longer than computing them, and cells that slots share get
+ * scattered. */
 bool load_settings_swap(const struct load_settings *settings);
 
 const char *kv_type_name(enum kv_type type);

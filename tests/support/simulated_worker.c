@@ -189,7 +189,8 @@ static int check_block(struct simulated_worker *worker, const struct step *step)
             n_parts += is_here;
         }
         assert_int_equal(cache->slots[slot].pool, cache->slots[block->first_slot].pool);
-        assert_in_range(n_missing, 0, cache->slots[slot].context - cache->slots[slot].text.n_tokens);
+        assert_in_range(n_missing, 0,
+                        cache->slots[slot].context - cache->slots[slot].text.n_tokens);
         n_filler += n_missing;
     }
     assert_int_equal(n_parts, cache->limits.layout.separate ? step->n_parts : 0);

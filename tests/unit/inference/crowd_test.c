@@ -2,6 +2,8 @@
 #include "tests/support/simulated_worker.h"
 #include "tests/support/unit.h"
 
+#include <stdio.h>
+
 #define MOST_TYPISTS 64
 #define FILE_TOKENS 70
 #define KEYSTROKES_PER_FILE 8
@@ -168,8 +170,8 @@ static int swap_files(double tokens_per_swapped_token)
 {
     scheduler_release(&worker.scheduler);
     start(simulated_shared(1, 400, 400), 128, MIB);
-    worker.scheduler.cache.pace = (struct pace){
-        .token_us = 100, .byte_us = tokens_per_swapped_token * 100 / sizeof(int32_t)};
+    worker.scheduler.cache.pace =
+        (struct pace){.token_us = 100, .byte_us = tokens_per_swapped_token * 100 / sizeof(int32_t)};
     for (int i = 0; i < 3; i++)
         simulated_finish(&worker, add(0, PRIORITY_COMPLETION, i % 2, 300, 1));
     return jobs[0].sequence.n_reused;
@@ -189,8 +191,10 @@ TEST(a_swap_that_would_hold_others_up_for_longer_than_a_step_is_not_made)
     simulated_finish(&worker, add(0, PRIORITY_COMPLETION, 1, 700, 1));
     add(1, PRIORITY_COMPLETION, 1, 10, 50);
     take_step();
+    worker.now_us += 2000000;
     simulated_finish(&worker, add(2, PRIORITY_COMPLETION, 1, 200, 1));
     assert_int_equal(worker.n_saved, 0);
+    worker.now_us += 2000000;
     simulated_finish(&worker, add(3, PRIORITY_COMPLETION, 1, 10, 1));
     assert_int_equal(worker.n_saved, 1);
 }

@@ -32,10 +32,11 @@ static void start_worker(void)
                                       .mixed_chunk = between(1, 40)};
     int context = between(8, 160);
     struct cache_limits cache = {
-        .layout = one_in(3) ? simulated_separate(between(1, 3), context, between(0, 6),
-                                                 between(4, MIN(context - 1, 80)))
-                            : simulated_shared(between(1, 6),
-                                               context + (one_in(3) ? 0 : between(0, 300)), context),
+        .layout = one_in(3)
+                      ? simulated_separate(between(1, 3), context, between(0, 6),
+                                           between(4, MIN(context - 1, 80)))
+                      : simulated_shared(between(1, 6), context + (one_in(3) ? 0 : between(0, 300)),
+                                         context),
         .host_bytes = one_in(3) ? 0 : between(1, 6000),
         .whole_only = one_in(8)};
     limits.is_paced = one_in(cache.layout.separate ? 1 : 4);

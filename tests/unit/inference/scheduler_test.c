@@ -9,7 +9,8 @@ static void start(int n_slots, int n_cells, int64_t host_bytes)
     struct scheduler_limits limits = {
         .batch_tokens = 128, .batch_outputs = 16, .completion_chunk = 64, .mixed_chunk = 32};
     simulated_init(&worker, limits,
-                   (struct cache_limits){simulated_shared(n_slots, n_cells, n_cells), .host_bytes = host_bytes});
+                   (struct cache_limits){simulated_shared(n_slots, n_cells, n_cells),
+                                         .host_bytes = host_bytes});
 }
 
 static int release(__attribute__((unused)) void **state)
