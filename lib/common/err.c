@@ -27,16 +27,61 @@ static const char *const code_names[N_ERR_CODES] = {
     [ERR_UPSTREAM] = "upstream_error",
 };
 
+#define SEPARATOR "; "
+#define MAX_REMEDY_BYTES 512
+
+static void compose(struct err *err, const char *cause, const char *remedy)
+{
+    char tail[MAX_REMEDY_BYTES] = "";
+    if (*remedy) {
+        STR_COPY(tail, SEPARATOR);
+        str_copy(tail + strlen(SEPARATOR), sizeof tail - strlen(SEPARATOR), remedy);
+    }
+    char head[sizeof err->message];
+    str_copy(head, sizeof head - strlen(tail), cause);
+    size_t len = strlen(head);
+    memcpy(err->message, head, len);
+    memcpy(err->message + len, tail, strlen(tail) + 1);
+    err->cause_len = *tail ? len : 0;
+}
+
 void err_set(struct err *err, enum err_code code, const char *format, ...)
+{
+    va_list args, again;
+    va_start(args, format);
+    va_copy(again, args);
+    /* The format's first part prints the cause alone, which tells where the remedy begins. */
+    char *first_part = xstrndup(format, strcspn(format, REMEDY));
+    char *cause = xvasprintf(first_part, args);
+    char *whole = strstr(format, REMEDY) ? xvasprintf(format, again) : NULL;
+    va_end(again);
+    va_end(args);
+    *err = (struct err){.code = code};
+    compose(err, cause, whole ? whole + strlen(cause) + strlen(REMEDY) : "");
+    free(whole);
+    free(cause);
+    free(first_part);
+}
+
+void err_advise(struct err *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    char *message = xvasprintf(format, args);
+    char *remedy = xvasprintf(format, args);
     va_end(args);
-    err->code = code;
-    err->retry_after_s = err->tokens = err->max_tokens = 0;
-    STR_COPY(err->message, message);
-    free(message);
+    if (!err->cause_len)
+        compose(err, err->message, remedy);
+    free(remedy);
+}
+
+const char *err_remedy(const struct err *err)
+{
+    return err->cause_len ? err->message + err->cause_len + strlen(SEPARATOR) : "";
+}
+
+void err_copy_cause(const struct err *err, char *cause, size_t size)
+{
+    str_copy(cause, err->cause_len ? MIN(size, err->cause_len + 1) : size, err->message);
 }
 
 void err_set_errno(struct err *err, const char *format, ...)
@@ -58,9 +103,11 @@ void err_prefix(struct err *err, const char *format, ...)
     va_start(args, format);
     char *prefix = xvasprintf(format, args);
     va_end(args);
-    char *message = xasprintf("%s: %s", prefix, err->message);
-    STR_COPY(err->message, message);
-    free(message);
+    char cause[sizeof err->message];
+    err_copy_cause(err, cause, sizeof cause);
+    char *longer = xasprintf("%s: %s", prefix, cause);
+    compose(err, longer, err_remedy(err));
+    free(longer);
     free(prefix);
 }
 

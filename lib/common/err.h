@@ -1,5 +1,8 @@
 /* Failures that get an answer. A function that can fail returns -1 or NULL and fills a struct err,
- * whose message gives the cause, the figures and the remedy. */
+ * whose message gives the cause, the figures and the remedy:
+ *
+ *   return fail(err, "%s is cut short" REMEDY "download it again", path);
+ */
 #pragma once
 
 #include "lib/common/base.h"
@@ -31,21 +34,49 @@ enum err_code {
     N_ERR_CODES
 };
 
+/* What Kennel itself can do about a failure. Each has a row in remedy.c. */
+enum remedy_action {
+    ACTION_NONE,
+    ACTION_SHOW_LOG,
+    ACTION_RETRY_MODEL,
+    ACTION_REFRESH_SOURCE,
+    ACTION_RESUME_RUN,
+    ACTION_STOP_RUN,
+    ACTION_ROLL_BACK,
+    N_ACTIONS
+};
+
+/* In a format, it parts the cause from the remedy, and is printed as "; ". It means nothing in an
+ * argument, so no file's name or quoted text can move the boundary. */
+#define REMEDY "\037"
+
+/* Holds no pointer, so it copies by assignment. Where one is kept, {0} is no failure. */
 struct err {
     enum err_code code;
-    int retry_after_s; /* when trying again may help, or 0 */
-    char message[1024];
+    char message[1024]; /* whole, for people: the cause, then the remedy */
+    size_t cause_len;   /* where there is a remedy; else 0 */
+    enum remedy_action action;
+    char subject[160]; /* of the action */
+
+    int retry_after_s;      /* when trying again may help, or 0 */
     int tokens, max_tokens; /* ERR_CONTEXT_LENGTH: the prompt's, and the most that fit; or 0 */
 };
 
 void err_set(struct err *err, enum err_code code, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Appends ": " and errno's text. ENOSPC and EDQUOT become ERR_DISK_FULL. Keeps errno. */
 void err_set_errno(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Puts "PREFIX: " before the message, and keeps the code. */
+/* Puts "PREFIX: " before the message, and keeps all else. */
 void err_prefix(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* The same as expressions worth -1, for `return fail(...)`. The arguments may name err->message.
- * They are macros so that static analysis sees the value. */
+/* Gives it a remedy, unless it has one. A long cause is cut to make room. */
+void err_advise(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The remedy, or "". It points into the message. */
+const char *err_remedy(const struct err *err) NEVER_NULL;
+/* Copies the message without its remedy, cut to fit. */
+void err_copy_cause(const struct err *err, char *cause, size_t size);
+
+/* The first three as expressions worth -1, for `return fail(...)`. The arguments may name
+ * err->message. They are macros so that static analysis sees the value. */
 #define fail(err, ...) (err_set((err), ERR_INTERNAL, __VA_ARGS__), -1)
 #define fail_as(err, code, ...) (err_set((err), (code), __VA_ARGS__), -1)
 #define fail_invalid(err, ...) fail_as((err), ERR_INVALID_REQUEST, __VA_ARGS__)

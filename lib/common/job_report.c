@@ -2,6 +2,8 @@
 
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
+#include "lib/common/log.h"
+#include "lib/common/remedy.h"
 #include "lib/common/units.h"
 
 #include <fcntl.h>
@@ -9,8 +11,10 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #define PROGRESS_INTERVAL_MS 100
+#define PUBLISH_INTERVAL_MS 200
 
 static int report_fd = -1;
 static int64_t next_progress_ms;
@@ -71,4 +75,35 @@ void job_say(const char *format, ...)
     }
     free(line);
     free(text);
+}
+
+bool progress_file_is_due(const struct progress_file *file, const char *phase)
+{
+    job_report_progress();
+    return !str_eq(phase, file->phase) ||
+           monotonic_ms() - file->published_ms >= PUBLISH_INTERVAL_MS;
+}
+
+void progress_file_publish(struct progress_file *file, const char *phase, double progress,
+                           struct json *figures, const struct err *failure)
+{
+    struct json *json = figures ? figures : json_new_object();
+    json_set_str(json, "phase", phase);
+    json_set_number(json, "progress", progress);
+    json_set_int(json, "pid", getpid());
+    json_set_int(json, "time_ms", wall_ms());
+    if (failure)
+        failure_add_to_json(failure, json);
+    struct err err;
+    char *folder = file->path ? path_folder(file->path) : NULL;
+    if (folder &&
+        (folder_create(folder, &err) < 0 ||
+         json_publish(file->path, json, PUBLISH_VOLATILE, &err) < 0) &&
+        !str_eq(phase, file->phase))
+        log_warning("%s", err.message);
+    free(folder);
+    json_free(json);
+    file->phase = phase;
+    file->published_ms = monotonic_ms();
+    job_report_progress();
 }

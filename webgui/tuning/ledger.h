@@ -1,30 +1,9 @@
-/* What sources, runs and evaluations have in common: a name, a row with a JSON record, and files.
- * `table` is "sources", "runs" or "evaluations". */
 #pragma once
 
-#include "webgui/http/http.h"
+#include "webgui/jobs/rows.h"
 
-#define LEDGER_NAME_BYTES 64
-
-/* Such a name is safe in a path, a URL, a command line and after the colon of BASE:RUN. */
-int ledger_check_name(const char *name, struct err *err);
-
-/* Calls `take` for each row, oldest first. */
-int ledger_load(const char *table,
-                int (*take)(const char *name, const struct json *record, struct err *err),
-                struct err *err);
-
-/* The reply that a call gets once its change is on disk. {0} answers nobody. */
-struct receipt {
-    struct http_call *call;
-    int status;
-    struct json *body; /* taken */
-};
-
-/* Takes `record`. */
-void ledger_save(const char *table, const char *name, struct json *record, struct receipt receipt);
-
-/* Removes the folder, which is taken, and the row. Then it calls `forget`, and answers *caller if
- * that is not NULL. */
-void ledger_erase(const char *table, const char *name, char *folder, struct http_call **caller,
-                  loop_fn *forget, void *owner);
+#define LEDGER_NAME_BYTES ROW_NAME_BYTES
+#define ledger_check_name rows_check_name
+#define ledger_load rows_load
+#define ledger_save rows_save
+#define ledger_erase rows_erase

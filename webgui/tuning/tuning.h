@@ -3,16 +3,15 @@
 #pragma once
 
 #include "webgui/http/route.h"
+#include "webgui/jobs/step.h"
 
 /* Reads the sources and the runs, and takes up what was under way. After fleet_start(). */
 int tuning_start(struct err *err);
 /* Adds "sources" and "runs". */
 void tuning_add_status(struct json *status);
 
-/* Steps once the present callbacks have returned, or within that time. A step forgets earlier
- * wishes, so whatever still waits asks again. With nothing under way, no timer runs. */
-void tuning_step_soon(void);
-void tuning_step_within(int64_t delay_ms);
+#define tuning_step_soon jobs_step_soon
+#define tuning_step_within jobs_step_within
 
 extern const struct route source_routes[];
 extern const struct route run_routes[];

@@ -1,16 +1,16 @@
-#include "webgui/tuning/ledger.h"
+#include "webgui/jobs/rows.h"
 
 #include <ctype.h>
 
 #include "lib/common/file.h"
 #include "lib/common/log.h"
 #include "webgui/core/background.h"
+#include "webgui/jobs/step.h"
 #include "webgui/store/db.h"
-#include "webgui/tuning/tuning.h"
 
-int ledger_check_name(const char *name, struct err *err)
+int rows_check_name(const char *name, struct err *err)
 {
-    bool good = isalnum((unsigned char)name[0]) && strlen(name) < LEDGER_NAME_BYTES;
+    bool good = isalnum((unsigned char)name[0]) && strlen(name) < ROW_NAME_BYTES;
     for (const char *at = name; good && *at; at++)
         good = isalnum((unsigned char)*at) || strchr("._-", *at);
     if (good)
@@ -18,12 +18,12 @@ int ledger_check_name(const char *name, struct err *err)
     return fail_invalid(err,
                         "\"%.100s\" cannot be a name: use up to %d letters, digits, dots, dashes "
                         "and underscores, beginning with a letter or a digit",
-                        name, LEDGER_NAME_BYTES - 1);
+                        name, ROW_NAME_BYTES - 1);
 }
 
-int ledger_load(const char *table,
-                int (*take)(const char *name, const struct json *record, struct err *err),
-                struct err *err)
+int rows_load(const char *table,
+              int (*take)(const char *name, const struct json *record, struct err *err),
+              struct err *err)
 {
     char *sql = xasprintf("SELECT name, record FROM %s ORDER BY rowid", table);
     struct json *rows = db_run_now(sql, NULL, err);
@@ -62,11 +62,11 @@ static struct receipt *hold(struct receipt receipt)
     struct receipt *held = xmemdup(&receipt, sizeof receipt);
     if (receipt.call)
         http_hold(receipt.call, &held->call);
-    tuning_step_soon();
+    jobs_step_soon();
     return held;
 }
 
-void ledger_save(const char *table, const char *name, struct json *record, struct receipt receipt)
+void rows_save(const char *table, const char *name, struct json *record, struct receipt receipt)
 {
     char *sql = xasprintf("INSERT INTO %s (name, record) VALUES (?, ?) ON CONFLICT (name) DO "
                           "UPDATE SET record = excluded.record",
@@ -78,7 +78,7 @@ void ledger_save(const char *table, const char *name, struct json *record, struc
 
 struct erasure {
     const char *table;
-    char name[LEDGER_NAME_BYTES], *folder;
+    char name[ROW_NAME_BYTES], *folder;
     struct http_call **caller;
     loop_fn *forget;
     void *owner;
@@ -105,8 +105,8 @@ static void erase_row(void *context)
     free(erasure);
 }
 
-void ledger_erase(const char *table, const char *name, char *folder, struct http_call **caller,
-                  loop_fn *forget, void *owner)
+void rows_erase(const char *table, const char *name, char *folder, struct http_call **caller,
+                loop_fn *forget, void *owner)
 {
     struct erasure *erasure = xmalloc(sizeof *erasure);
     *erasure = (struct erasure){.table = table, .caller = caller, .forget = forget, .owner = owner};
