@@ -9,7 +9,7 @@
 #include "lib/training/verdict_file.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/member.h"
-#include "webgui/tuning/room.h"
+#include "webgui/fleet/fleet.h"
 #include "webgui/tuning/source_warning.h"
 
 #define NIGHT "22:00-06:00"
@@ -109,18 +109,18 @@ static int read_wishes(const struct json *body, struct run_order *order, struct 
 static bool can_fit(const struct model_shape *shape, struct run_settings settings)
 {
     struct err err;
-    return run_fit(shape, room_most(run_device(&settings)), &settings, &err) == 0;
+    return run_fit(shape, hardware_most_room(run_device(&settings)), &settings, &err) == 0;
 }
 
 /* The roomiest of the GPUs that the model may use, unless nothing fits there. */
 static void prefer_a_gpu(const struct model *model, struct run_settings *settings)
 {
-    const struct gpu_choice *allowed = &member_named(model->name)->tenant.gpus;
+    const struct gpu_choice *allowed = model->gpus;
     const struct capacity *capacity = hardware_capacity();
     int count = allowed->cpu_only ? 0 : allowed->count ? allowed->count : capacity->n_offered_gpus;
     for (int g = 0; g < count; g++) {
         const char *id = allowed->count ? allowed->ids[g] : capacity->limit.gpus[g].id;
-        if (!settings->gpu[0] || room_likely(id) > room_likely(settings->gpu))
+        if (!settings->gpu[0] || hardware_likely_room(id) > hardware_likely_room(settings->gpu))
             STR_COPY(settings->gpu, id);
     }
     if (!can_fit(&model->card->shape, *settings))
@@ -160,11 +160,11 @@ static int fit(const struct json *body, const struct model_shape *shape,
     struct run_settings *asked = &proposal->order.settings, *smaller = &proposal->fitting;
     const char *device = run_device(asked);
     int64_t needed = proposal->order.planned_bytes = run_memory(shape, asked);
-    proposal->budget_bytes = room_most(device);
+    proposal->budget_bytes = hardware_most_room(device);
     if (needed <= proposal->budget_bytes)
         return 0;
     *smaller = *asked;
-    if (run_fit(shape, room_likely(device), smaller, err) < 0 &&
+    if (run_fit(shape, hardware_likely_room(device), smaller, err) < 0 &&
         run_fit(shape, proposal->budget_bytes, smaller, err) < 0)
         return -1;
     char size[96];

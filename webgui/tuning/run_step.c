@@ -10,7 +10,6 @@
 #include "webgui/core/config.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/records/events.h"
-#include "webgui/tuning/room.h"
 #include "webgui/tuning/run.h"
 #include "webgui/tuning/source.h"
 #include "webgui/tuning/tuning.h"
@@ -57,7 +56,7 @@ static void train(struct run *run)
     struct err err;
     if (run->training.phase == RUN_DONE)
         run->training.phase = RUN_PREPARING; /* its adapter has been deleted since */
-    if (!room_make(run_device(settings), run->order.planned_bytes, run->name, &err)) {
+    if (!hardware_make_room(run_device(settings), run->order.planned_bytes, run->name, &err)) {
         STR_COPY(run->waiting_for, err.message);
         tuning_step_within(WAIT_POLL_MS);
     } else if (run_publish_settings(run->name, settings, &err) < 0 ||
