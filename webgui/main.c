@@ -4,17 +4,31 @@
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
 #include "webgui/access/access.h"
+#include "webgui/access/key_routes.h"
+#include "webgui/access/origin.h"
+#include "webgui/access/proxy.h"
+#include "webgui/access/session_routes.h"
 #include "webgui/access/sessions.h"
 #include "webgui/adapters/adapters.h"
+#include "webgui/admin/admin.h"
+#include "webgui/admin/status.h"
 #include "webgui/core/config.h"
 #include "webgui/core/loop.h"
+#include "webgui/dialects/dialects.h"
+#include "webgui/evaluation/evaluation.h"
+#include "webgui/fleet/aliases.h"
 #include "webgui/fleet/fleet.h"
 #include "webgui/hosts/hosts.h"
-#include "webgui/http/drain.h"
+#include "webgui/hosts/join_tokens.h"
+#include "webgui/http/dispatch.h"
+#include "webgui/http/hooks.h"
 #include "webgui/http/router.h"
 #include "webgui/http/server.h"
+#include "webgui/queue/queue.h"
+#include "webgui/records/audit.h"
 #include "webgui/records/events.h"
 #include "webgui/records/usage.h"
+#include "webgui/records/warnings.h"
 #include "webgui/retrieval/retrieval.h"
 #include "webgui/store/db.h"
 #include "webgui/tuning/tuning.h"
@@ -29,12 +43,52 @@
 /* Often enough for the stall time-out of jobs.d/web.cfg, and seldom enough to cost nothing. */
 #define HEARTBEAT_MS 10000
 
+static const struct route *const route_tables[] = {
+    worker_routes,      status_routes,     session_routes, key_routes,    usage_routes,
+    audit_routes,       fleet_routes,      asset_routes,   live_routes,   log_routes,
+    diagnostics_routes, playground_routes, source_routes,  search_routes, run_routes,
+    adapter_routes,     score_routes,      agent_routes,   bundle_routes, host_routes,
+    evaluation_routes,  alias_routes,      NULL,
+};
+
+static bool find_host(const struct secret_hash *hash, struct caller *caller)
+{
+    const struct join_token *token = join_token_with_hash(hash);
+    if (!token)
+        return false;
+    caller->kind = CALLER_HOST;
+    caller->key_id = token->id;
+    STR_COPY(caller->name, token->name);
+    return true;
+}
+
+static void fail_running(const struct err *why)
+{
+    for (size_t i = 0; i < fleet_count(); i++)
+        queue_fail_model(fleet_at(i)->name, why);
+}
+
+/* A lower layer includes no higher one, so here it is given what it needs of them. */
+static void wire_layers(void)
+{
+    http_hooks = (struct http_hooks){
+        .find_client = proxy_find_client,
+        .intercept = origin_serve_cors,
+        .authorise = access_check,
+        .audit = audit_add,
+        .warn = warning_raise,
+        .fail_running = fail_running,
+    };
+    router_add(dialect_tables);
+    router_add(route_tables);
+}
+
 static void on_signal(void *context)
 {
     const struct watch *watch = context;
     struct signalfd_siginfo info;
     if (read(watch->fd, &info, sizeof info) > 0)
-        drain_begin();
+        dispatch_drain();
 }
 
 /* Before any thread starts, so that all inherit the mask. */
@@ -100,6 +154,7 @@ static int print_routes(void)
 
 int main(int argc, char **argv)
 {
+    wire_layers();
     if (argc == 2 && str_eq(argv[1], "--routes"))
         return print_routes();
     if (argc != 3 || !str_eq(argv[1], "--data"))
@@ -109,10 +164,10 @@ int main(int argc, char **argv)
     drain_on_signals();
 
     struct err err;
-    if (config_load(argv[2], &err) < 0 || drain_configure(&err) < 0 || open_data(&err) < 0 ||
-        events_load(&err) < 0 || access_start(&err) < 0 || typing_start(&err) < 0 ||
-        retrieval_start(&err) < 0 || adapters_start(&err) < 0 || hosts_start(&err) < 0 ||
-        server_start(&err) < 0 || fleet_start(&err) < 0 || tuning_start(&err) < 0)
+    if (config_load(argv[2], &err) < 0 || open_data(&err) < 0 || events_load(&err) < 0 ||
+        access_start(find_host, &err) < 0 || typing_start(&err) < 0 || retrieval_start(&err) < 0 ||
+        adapters_start(&err) < 0 || hosts_start(&err) < 0 || server_start(&err) < 0 ||
+        fleet_start(&err) < 0 || tuning_start(&err) < 0)
         die(EXIT_NO_RETRY, "%s", err.message);
     print_welcome();
     job_report_ready();

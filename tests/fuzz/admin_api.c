@@ -90,6 +90,7 @@ FUZZ_JSON_TARGET(calls)
     static struct json *routes;
     if (!routes) {
         prepare_data();
+        fuzz_web_admin_token(); /* starts the server, which registers the routes */
         routes = list_routes();
     }
     const char *token = fuzz_web_admin_token();

@@ -7,7 +7,7 @@
 #include "lib/common/units.h"
 #include "lib/common/utf8.h"
 #include "tests/fuzz/support/fuzz.h"
-#include "webgui/access/address.h"
+#include "webgui/http/address.h"
 
 static void check_units(const char *text)
 {

@@ -9,7 +9,6 @@
 #include "webgui/access/throttle.h"
 #include "webgui/access/tokens.h"
 #include "webgui/core/config.h"
-#include "webgui/hosts/join_tokens.h"
 #include "webgui/http/call.h"
 #include "webgui/http/server.h"
 
@@ -45,11 +44,13 @@ static const struct {
     [TOKEN_METRICS] = {CALLER_METRICS, "metrics"},
 };
 
+static host_finder *identify_host;
 static struct throttle guesses;
 static struct secret_hash last_guess;
 
-int access_start(struct err *err)
+int access_start(host_finder *find_host, struct err *err)
 {
+    identify_host = find_host;
     return proxy_load(err) < 0 || tokens_load(err) < 0 || keys_load(err) < 0 ? -1
                                                                              : sessions_load(err);
 }
@@ -166,13 +167,8 @@ static int identify_bearer(const struct http_call *call, const char *secret, str
     if (wanted == TOKEN_ADMIN && throttle_check(&guesses, source, monotonic_ms(), err) < 0)
         return -1;
     struct secret_hash hash = secret_hash(secret);
-    const struct join_token *joining = join_token_with_hash(&hash);
-    if (joining) {
-        caller->kind = CALLER_HOST;
-        caller->key_id = joining->id;
-        STR_COPY(caller->name, joining->name);
+    if (identify_host(&hash, caller))
         return 0;
-    }
     enum token_kind token = secret_hash_eq(&hash, token_hash(wanted)) ? wanted : which_token(&hash);
     if (token < N_TOKENS) {
         caller->kind = token_holders[token].kind;

@@ -2,15 +2,19 @@
 #pragma once
 
 #include "lib/common/err.h"
-#include "webgui/access/caller.h"
+#include "webgui/access/secret.h"
+#include "webgui/http/caller.h"
 
 struct http_call;
 
 /* A change made with a cookie must carry this header, which another site's page cannot add. */
 #define FORGERY_HEADER "X-Kennel-Request"
 
+/* Completes *caller, if this is the hash of a worker host's token. */
+typedef bool host_finder(const struct secret_hash *hash, struct caller *caller);
+
 /* Reads the tokens, the keys, the sessions and the proxies' settings. */
-int access_start(struct err *err);
+int access_start(host_finder *find_host, struct err *err);
 
 /* Completes *caller, which has its address, or fails: with 401 for a missing or unknown credential,
  * and 403 for one that is good for something else. */

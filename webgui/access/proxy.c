@@ -1,7 +1,7 @@
 #include "webgui/access/proxy.h"
 
-#include "webgui/access/address.h"
 #include "webgui/core/config.h"
+#include "webgui/http/address.h"
 #include "webgui/http/call.h"
 
 #include <strings.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/common/err.h"
-#include "webgui/access/caller.h"
+#include "webgui/http/caller.h"
 
 struct http_call;
 

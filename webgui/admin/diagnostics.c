@@ -3,10 +3,10 @@
 #include "lib/common/file.h"
 #include "webgui/admin/admin.h"
 #include "webgui/admin/log_tail.h"
+#include "webgui/admin/status.h"
 #include "webgui/core/config.h"
 #include "webgui/http/http.h"
 #include "webgui/records/events.h"
-#include "webgui/records/status.h"
 
 #include <sys/utsname.h>
 

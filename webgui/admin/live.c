@@ -2,9 +2,9 @@
 #include "lib/common/clock.h"
 #include "webgui/admin/admin.h"
 #include "webgui/admin/feed.h"
+#include "webgui/admin/status.h"
 #include "webgui/records/activity.h"
 #include "webgui/records/events.h"
-#include "webgui/records/status.h"
 
 #define REFRESH_MS 2000
 /* A burst of changes is sent as one status. */

@@ -70,7 +70,9 @@ static int load_numbers(struct err *err)
     if (memory && parse_size(memory, &config.memory_bytes, err) < 0)
         return fail_within(err, "--memory");
     config.client_timeout_ms = 75000;
-    if (env_duration("KENNEL_CLIENT_TIMEOUT", &config.client_timeout_ms, err) < 0)
+    config.drain_timeout_ms = 8000;
+    if (env_duration("KENNEL_CLIENT_TIMEOUT", &config.client_timeout_ms, err) < 0 ||
+        env_duration("KENNEL_DRAIN_TIMEOUT", &config.drain_timeout_ms, err) < 0)
         return -1;
     if (config.client_timeout_ms < 1000 || config.client_timeout_ms > 86400000)
         return fail_invalid(err, "KENNEL_CLIENT_TIMEOUT must be from 1s to 24h");

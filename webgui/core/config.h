@@ -11,15 +11,16 @@ struct word_list {
 };
 
 struct config {
-    char *data_dir;                   /* --data, or KENNEL_DATA; absolute */
-    const char *host;                 /* KENNEL_HOST, 127.0.0.1 */
-    int port;                         /* KENNEL_PORT, 8008; 0 takes a free one */
-    int64_t memory_bytes;             /* KENNEL_MEMORY; 0 where unset */
-    int64_t client_timeout_ms;        /* KENNEL_CLIENT_TIMEOUT, 75 s: see http/visit.h */
-    struct word_list models;          /* KENNEL_MODEL */
-    bool no_default_model;            /* KENNEL_NO_DEFAULT_MODEL */
-    bool require_keys;                /* KENNEL_REQUIRE_KEYS */
-    bool anonymous_usage;             /* KENNEL_ANONYMOUS_USAGE: usage is not kept by person */
+    char *data_dir;            /* --data, or KENNEL_DATA; absolute */
+    const char *host;          /* KENNEL_HOST, 127.0.0.1 */
+    int port;                  /* KENNEL_PORT, 8008; 0 takes a free one */
+    int64_t memory_bytes;      /* KENNEL_MEMORY; 0 where unset */
+    int64_t client_timeout_ms; /* KENNEL_CLIENT_TIMEOUT, 75 s: see http/connection.h */
+    int64_t drain_timeout_ms;  /* KENNEL_DRAIN_TIMEOUT, 8 s, within what `docker stop` allows */
+    struct word_list models;   /* KENNEL_MODEL */
+    bool no_default_model;     /* KENNEL_NO_DEFAULT_MODEL */
+    bool require_keys;         /* KENNEL_REQUIRE_KEYS */
+    bool anonymous_usage;      /* KENNEL_ANONYMOUS_USAGE: usage is not kept by person */
     const char *tls_cert, *tls_key;   /* KENNEL_TLS_CERT and KENNEL_TLS_KEY: PEM files, or NULL */
     char *base_path;                  /* KENNEL_BASE_PATH: "/ai", or "" */
     const char *public_url;           /* KENNEL_PUBLIC_URL: the address that people use, or NULL */

@@ -1,8 +1,19 @@
 /* The inside of a call, shared by the files of http/ and by access control. */
 #pragma once
 
+#include "webgui/http/connection.h"
 #include "webgui/http/http.h"
-#include "webgui/http/visit.h"
+
+/* A call that holds no more, as a completion does, is never refused for the others' sake, and is
+ * read and written on the loop. */
+#define CALL_LIGHT_BYTES (128 * KIB)
+
+struct call_work {
+    loop_fn *run, *done; /* `run` is NULL while there is none */
+    void *context;
+    int64_t bytes;
+    struct link link;
+};
 
 struct http_call {
     struct MHD_Connection *connection;
@@ -14,8 +25,12 @@ struct http_call {
     struct json *strings; /* owns the copies that handlers were given */
 
     struct buf body;
+    const char *encoding; /* that it came in, or NULL */
     int64_t n_body_bytes; /* kept or not */
     struct json *parsed_body;
+    int64_t parsed_bytes;   /* the memory that it takes */
+    struct err *body_error; /* why it could not be unpacked or parsed, or NULL */
+    struct call_work work;
 
     struct json *headers; /* for the coming reply: [{name: value}] */
     int status;
@@ -25,13 +40,14 @@ struct http_call {
 
     bool skips_body;  /* if it is refused at its headers; the connection then closes */
     bool has_arrived; /* all of the request */
+    bool is_read;     /* its body has been unpacked and parsed, or is being */
     bool handled;     /* the handler has been called, or the call refused */
     bool ended;       /* the handler has let go */
     bool abandoned;   /* the connection is to be dropped */
     bool suspended;
-    bool delays_stop; /* see drain.h */
-    bool is_burden;   /* see burden.h */
-    int64_t burden_bytes;
+    bool is_counted; /* among the editors' calls, whose number and memory are capped */
+    bool delays_stop;
+    int64_t held_bytes;
     struct watch hang_up;
     struct timer overflow;
     loop_fn *closed;
@@ -42,8 +58,12 @@ struct http_call {
 bool call_is_editors(const struct http_call *call);
 bool call_is_workers(const struct http_call *call);
 
-/* Refuses a body with a member that the route does not list. */
-int call_check_fields(struct http_call *call, struct err *err);
+/* Negative bytes are given back. */
+void call_hold_bytes(struct http_call *call, int64_t bytes);
+/* ERR_OVERLOADED if the calls hold too much, and this one is not light. */
+int call_check_memory(const struct http_call *call, struct err *err);
+/* As http_work(), for work on so many bytes. */
+void call_work(struct http_call *call, int64_t bytes, loop_fn *run, loop_fn *done, void *context);
 
 /* A copy that lasts as long as the call. */
 const char *call_keep(const struct http_call *call, const char *text, size_t len);
@@ -60,9 +80,4 @@ void call_end(struct http_call *call);
 /* Records a successful change in the audit log, if the route asks for that. */
 void call_audit(const struct http_call *call);
 
-/* libmicrohttpd's callbacks. The context of the first is a struct http_origin. */
-enum MHD_Result call_advance(void *origin, struct MHD_Connection *connection, const char *url,
-                             const char *method, const char *version, const char *upload,
-                             size_t *upload_len, void **state);
-void call_complete(void *unused, struct MHD_Connection *connection, void **state,
-                   enum MHD_RequestTerminationCode code);
+void call_free(struct http_call *call);

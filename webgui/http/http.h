@@ -3,12 +3,12 @@
  *
  * A call ends, and must not be used again, when it is answered (http_reply*, http_fail,
  * http_stream_end) or when its http_on_close() callback has returned. A handler that returns
- * without ending its call must have set that callback. */
+ * without ending its call must have set that callback, or be in http_work(). */
 #pragma once
 
 #include "lib/common/json.h"
-#include "webgui/access/caller.h"
 #include "webgui/core/loop.h"
+#include "webgui/http/caller.h"
 #include "webgui/http/route.h"
 
 #define HTTP_MAX_BODY_BYTES (32 * MIB)
@@ -32,7 +32,11 @@ bool http_still_authorised(const struct http_call *call);
 bool http_is_secure(const struct http_call *call);
 /* The body as a JSON object, whatever its Content-Type; an empty body is {}. The call owns it. */
 const struct json *http_json(struct http_call *call, struct err *err);
-/* Hands over the body as it was sent, which the caller releases. */
+/* For work that grows with the body, once http_json() has given it. `run` may get a thread of its
+ * own, so it touches no state of the loop; `done` follows on the loop, maybe before this returns.
+ * The call and its body last until then, whatever the client does. */
+void http_work(struct http_call *call, loop_fn *run, loop_fn *done, void *context);
+/* Hands over the body's bytes, which the caller releases. */
 struct buf http_take_body(struct http_call *call);
 
 /* Adds a header to the coming reply. Control characters in the value become spaces. */

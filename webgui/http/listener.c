@@ -1,8 +1,8 @@
 #include "webgui/http/listener.h"
 
-#include "webgui/access/address.h"
 #include "webgui/core/config.h"
 #include "webgui/core/loop.h"
+#include "webgui/http/address.h"
 
 #include <errno.h>
 #include <netdb.h>

@@ -1,5 +1,4 @@
 /* Answering a call, whole or as a stream. */
-#include "webgui/http/burden.h"
 #include "webgui/http/call.h"
 
 #include <fcntl.h>
@@ -63,15 +62,52 @@ void http_reply(struct http_call *call, int status, const char *type, const void
                MHD_create_response_from_buffer(len, (void *)bytes, MHD_RESPMEM_MUST_COPY));
 }
 
+/* About the size of its text; counting stops once that is more than `enough`. */
+static int64_t weigh(const struct json *value, int64_t enough)
+{
+    int64_t bytes = 16 + (int64_t)strnlen(json_as_str(value, ""), (size_t)enough);
+    for (const struct json *item = json_first(value); item && bytes <= enough;
+         item = json_next(item))
+        bytes += weigh(item, enough - bytes);
+    return bytes;
+}
+
+struct printing {
+    struct http_call *call;
+    int status;
+    struct json *body;
+    struct buf text;
+};
+
+static void print_body(void *context)
+{
+    struct printing *printing = context;
+    json_print(&printing->text, printing->body);
+    json_free(printing->body);
+}
+
+static void send_printed(void *context)
+{
+    struct printing *printing = context;
+    size_t len = printing->text.len;
+    call_hold_bytes(printing->call, (int64_t)len);
+    call_end(printing->call);
+    send_response(
+        printing->call, printing->status, "application/json",
+        MHD_create_response_from_buffer_with_free_callback(len, buf_detach(&printing->text), free));
+    free(printing);
+}
+
 void http_reply_json(struct http_call *call, int status, struct json *body)
 {
-    struct buf text = {0};
-    json_print(&text, body);
-    json_free(body);
-    size_t len = text.len;
-    burden_add(call, (int64_t)len);
-    send_whole(call, status, "application/json",
-               MHD_create_response_from_buffer_with_free_callback(len, buf_detach(&text), free));
+    if (call->ended)
+        BUG("%s was answered twice", call->path);
+    call->ended = true;
+    /* Only a suspended connection is sure to outlast the printing. */
+    int64_t bytes = call->suspended ? weigh(body, 2 * MIB) : 0;
+    struct printing printing = {call, status, .body = body};
+    call_work(call, bytes > MIB ? bytes : 0, print_body, send_printed,
+              xmemdup(&printing, sizeof printing));
 }
 
 void http_reply_file(struct http_call *call, const char *type, const char *path)
@@ -117,7 +153,7 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
     }
     memcpy(out, call->unsent.data + call->n_sent, len);
     call->n_sent += len;
-    burden_add(call, -(int64_t)len);
+    call_hold_bytes(call, -(int64_t)len);
     if (call->n_sent > call->unsent.len / 2) {
         buf_consume(&call->unsent, call->n_sent);
         call->n_sent = 0;
@@ -141,7 +177,7 @@ void http_stream_begin(struct http_call *call, const char *type)
 static void drop_reader(void *context)
 {
     struct http_call *call = context;
-    visit_drop(call->connection);
+    connection_drop(call->connection);
     call_abandon(call);
 }
 
@@ -149,7 +185,7 @@ static bool is_too_far_behind(const struct http_call *call)
 {
     size_t n_unsent = call->unsent.len - call->n_sent;
     return n_unsent > STREAM_BACKLOG_BYTES ||
-           (n_unsent > CROWDED_BACKLOG_BYTES && burden_check(call, &(struct err){0}) < 0);
+           (n_unsent > CROWDED_BACKLOG_BYTES && call_check_memory(call, &(struct err){0}) < 0);
 }
 
 void http_stream_write(struct http_call *call, const void *bytes, size_t len)
@@ -161,7 +197,7 @@ void http_stream_write(struct http_call *call, const void *bytes, size_t len)
         return;
     }
     buf_add(&call->unsent, bytes, len);
-    burden_add(call, (int64_t)len);
+    call_hold_bytes(call, (int64_t)len);
     call_resume(call);
 }
 

@@ -1,4 +1,4 @@
-/* The route table. Each module keeps its own rows, and http/router.c lists the modules. */
+/* The route table. Each module keeps its own rows, and main.c lists the modules. */
 #pragma once
 
 #include "lib/common/json.h"

@@ -1,31 +1,9 @@
 #include "webgui/http/router.h"
 
-#include "webgui/access/key_routes.h"
-#include "webgui/access/session_routes.h"
-#include "webgui/adapters/adapters.h"
-#include "webgui/admin/admin.h"
 #include "webgui/core/config.h"
-#include "webgui/dialects/dialects.h"
-#include "webgui/evaluation/evaluation.h"
-#include "webgui/fleet/aliases.h"
-#include "webgui/hosts/hosts.h"
 #include "webgui/http/call.h"
-#include "webgui/queue/queue.h"
-#include "webgui/records/audit.h"
-#include "webgui/records/status.h"
-#include "webgui/records/usage.h"
-#include "webgui/retrieval/retrieval.h"
-#include "webgui/tuning/tuning.h"
 
 #define ADMIN_API "/admin/api/"
-
-static const struct route *const own_tables[] = {
-    worker_routes,      status_routes,     session_routes, key_routes,    usage_routes,
-    audit_routes,       fleet_routes,      asset_routes,   live_routes,   log_routes,
-    diagnostics_routes, playground_routes, source_routes,  search_routes, run_routes,
-    adapter_routes,     score_routes,      agent_routes,   bundle_routes, host_routes,
-    evaluation_routes,  alias_routes,      NULL,
-};
 
 static const char *const access_names[N_ACCESSES] = {
     [ACCESS_NOBODY] = "nobody", [ACCESS_PUBLIC] = "public",   [ACCESS_EDITOR] = "editor",
@@ -36,19 +14,11 @@ static const char *const access_names[N_ACCESSES] = {
 static struct route *routes;
 static size_t n_routes;
 
-static void add_tables(const struct route *const *tables)
+void router_add(const struct route *const *tables)
 {
     for (; *tables; tables++)
         for (const struct route *route = *tables; route->path; route++)
             *ARRAY_PUSH(routes, n_routes) = *route;
-}
-
-static void gather_routes(void)
-{
-    if (n_routes > 0)
-        return;
-    add_tables(dialect_tables);
-    add_tables(own_tables);
 }
 
 struct span {
@@ -77,20 +47,19 @@ static bool method_matches(const struct route *route, const char *method)
 }
 
 /* A base address that ends in a slash, joined to a path that starts with one, is common. */
-static const char *skip_doubled_slashes(const char *path)
+static char *with_single_slashes(const char *url)
 {
-    while (str_starts_with(path, "//"))
-        path++;
-    return path;
+    struct buf path = {0};
+    for (; *url; url++)
+        if (!str_starts_with(url, "//"))
+            buf_add_char(&path, *url);
+    return buf_detach(&path);
 }
 
 static const char *without_base_path(const char *url)
 {
     size_t len = strlen(config.base_path);
-    url = skip_doubled_slashes(url);
-    if (!str_starts_with(url, config.base_path) || (url[len] && url[len] != '/'))
-        return url;
-    return url[len] ? skip_doubled_slashes(url + len) : "";
+    return str_starts_with(url, config.base_path) && strchr("/", url[len]) ? url + len : url;
 }
 
 /* Takes the match with the shortest parameter, so that a literal path beats a catch-all. A NULL
@@ -129,9 +98,10 @@ static int fail_as_wrong_method(struct http_call *call, struct err *err)
 
 int router_match(struct http_call *call, const char *url, struct err *err)
 {
-    gather_routes();
-    const char *path = without_base_path(url);
+    char *whole = with_single_slashes(url);
+    const char *path = without_base_path(whole);
     call->path = call_keep(call, path, strlen(path));
+    free(whole);
     if (find_route(call, call->method))
         return 0;
     if (find_route(call, NULL))
@@ -145,7 +115,6 @@ int router_match(struct http_call *call, const char *url, struct err *err)
 
 struct json *router_table_json(void)
 {
-    gather_routes();
     struct json *table = json_new_array();
     for (size_t i = 0; i < n_routes; i++) {
         struct json *row = json_push_object(table);

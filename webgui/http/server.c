@@ -1,11 +1,11 @@
 #include "webgui/http/server.h"
 
 #include "lib/common/file.h"
+#include "lib/common/json.h"
 #include "webgui/core/config.h"
-#include "webgui/http/call.h"
-#include "webgui/http/head.h"
+#include "webgui/core/loop.h"
+#include "webgui/http/dispatch.h"
 #include "webgui/http/listener.h"
-#include "webgui/http/turn_away.h"
 
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -58,9 +58,9 @@ static void add_connection(void *context, int fd, const struct sockaddr *peer, s
     unsigned n_open =
         MHD_get_daemon_info(port->daemon, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections;
     if (speaks_tls != port->origin.is_tls) {
-        turn_away_wrong_scheme(fd, peer, speaks_tls, listener_port(port->listener));
-    } else if (n_open >= max_descriptors(port) || !visit_make_room(&port->origin)) {
-        turn_away_crowd(fd, port->origin.max_connections);
+        connection_refuse_scheme(fd, peer, speaks_tls, listener_port(port->listener));
+    } else if (n_open >= max_descriptors(port) || !connection_make_room(&port->origin)) {
+        connection_refuse_crowd(fd, port->origin.max_connections);
     } else {
         MHD_add_connection(port->daemon, fd, peer, peer_len);
         wake_port(&port->origin);
@@ -84,17 +84,17 @@ static struct MHD_Daemon *start_daemon(struct port *port)
     };
     bool tls = port->origin.is_tls;
     unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET;
-    /* A little later than visit.h's deadline, which can tell the client why. */
+    /* A little later than connection.h's deadline, which can tell the client why. */
     unsigned silence_s = (unsigned)(config.client_timeout_ms / 1000) + 2;
     // clang-format off
-    return MHD_start_daemon(flags | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL, call_advance, &port->origin,
-        MHD_OPTION_NOTIFY_COMPLETED, call_complete, NULL,
-        MHD_OPTION_NOTIFY_CONNECTION, visit_open_or_close, &port->origin,
-        MHD_OPTION_URI_LOG_CALLBACK, visit_begin_request, NULL,
+    return MHD_start_daemon(flags | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL, dispatch_advance, &port->origin,
+        MHD_OPTION_NOTIFY_COMPLETED, dispatch_complete, NULL,
+        MHD_OPTION_NOTIFY_CONNECTION, connection_open_or_close, &port->origin,
+        MHD_OPTION_URI_LOG_CALLBACK, connection_begin_request, NULL,
         MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
         MHD_OPTION_CONNECTION_LIMIT, max_descriptors(port),
         MHD_OPTION_CONNECTION_TIMEOUT, silence_s,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEAD_BLOCK_BYTES,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BLOCK_BYTES,
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
         MHD_OPTION_ARRAY, tls ? tls_options : &tls_options[ARRAY_LEN(tls_options) - 1],
         MHD_OPTION_END);

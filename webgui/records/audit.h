@@ -1,7 +1,7 @@
 /* The audit log: every administrative change and every login, kept for good. */
 #pragma once
 
-#include "webgui/access/caller.h"
+#include "webgui/http/caller.h"
 #include "webgui/http/route.h"
 
 /* `subject` may be NULL. */

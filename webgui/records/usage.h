@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/worker/result.h"
-#include "webgui/access/caller.h"
+#include "webgui/http/caller.h"
 #include "webgui/http/route.h"
 
 enum usage_outcome { USAGE_ANSWERED, USAGE_CANCELLED, USAGE_FAILED, N_USAGE_OUTCOMES };

@@ -1,8 +1,8 @@
 #include "tests/support/unit.h"
-#include "webgui/access/address.h"
 #include "webgui/access/keys.h"
 #include "webgui/access/origin.h"
 #include "webgui/access/throttle.h"
+#include "webgui/http/address.h"
 
 static struct err err;
 

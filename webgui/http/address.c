@@ -1,4 +1,4 @@
-#include "webgui/access/address.h"
+#include "webgui/http/address.h"
 
 #include "lib/common/units.h"
 

@@ -1,4 +1,4 @@
-#include "webgui/records/status.h"
+#include "webgui/admin/status.h"
 #include "webgui/adapters/adapters.h"
 
 #include "lib/common/clock.h"
