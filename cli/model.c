@@ -36,6 +36,8 @@ static const struct flag add_flags[] = {
     {.name = "--api-key-file", .value = "FILE", .help = "holds an endpoint's key; - is stdin"},
     {.name = "--fim-family", .value = "FAMILY", .help = "an endpoint's FIM markers, like qwen"},
     {.name = "--parallel", .value = "N", .help = "the most requests to send an endpoint at once"},
+    {.name = "--allow-sources", .help = "let an endpoint be sent the code of sources"},
+    {.name = "--deny-sources", .help = "send an endpoint no code of sources, as at first"},
     WAIT_FLAG,
     {0},
 };
@@ -54,6 +56,16 @@ static int put_key(struct json *body, const char *path, struct err *err)
     return 0;
 }
 
+static int put_switch(struct json *body, const char *key, const struct invocation *call,
+                      const char *on, const char *off, struct err *err)
+{
+    if (flag_value(call, on) && flag_value(call, off))
+        return fail_invalid(err, "give %s or %s, not both", on, off);
+    if (flag_value(call, on) || flag_value(call, off))
+        json_set_bool(body, key, flag_value(call, on));
+    return 0;
+}
+
 static int put_settings(struct json *body, const struct invocation *call, struct err *err)
 {
     static const struct number_flag numbers[] = {
@@ -64,11 +76,9 @@ static int put_settings(struct json *body, const struct invocation *call, struct
         {"--parallel", "parallel", false},
         {0},
     };
-    bool pin = flag_value(call, "--pin"), unpin = flag_value(call, "--unpin");
-    if (pin && unpin)
-        return fail_invalid(err, "give --pin or --unpin, not both");
-    if (pin || unpin)
-        json_set_bool(body, "pinned", pin);
+    if (put_switch(body, "pinned", call, "--pin", "--unpin", err) < 0 ||
+        put_switch(body, "allow_sources", call, "--allow-sources", "--deny-sources", err) < 0)
+        return -1;
     cli_put_list(body, "roles", call, "--role");
     cli_put_list(body, "gpus", call, "--gpus");
     cli_put_text(body, "engine", call, "--engine");

@@ -33,6 +33,7 @@ interface ModelOptions {
   idle_timeout_ms: number | null;
   engine?: string | null;
   upstream_model?: string;
+  allow_sources?: boolean;
   fim_family?: string;
   parallel?: number;
 }

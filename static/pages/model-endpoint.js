@@ -35,6 +35,7 @@ function endpointFields(model) {
   const context = h('input', { type: 'number', min: 128, placeholder: 'As it says', value: model?.options.context });
   const parallel = h('input', { type: 'number', min: 1, max: 256, placeholder: '16', value: model?.options.parallel });
   const family = select(FAMILIES, {}, model?.options.fim_family);
+  const allow = h('input', { type: 'checkbox', checked: model?.options.allow_sources ?? false });
   return {
     elements: [
       field('Its name for the model', theirName, 'May be empty if it lists only one.'),
@@ -42,6 +43,7 @@ function endpointFields(model) {
       hasKey && check(forget, 'Forget the key'),
       h('div', { class: 'columns' }, field('Role', roles), field('Context, in tokens', context)),
       h('div', { class: 'columns' }, field('Requests at once', parallel), field('FIM markers', family)),
+      check(allow, 'Allow it the code of sources, for repository context and evaluations'),
     ],
     read: () => ({
       upstream_model: theirName.value.trim() || null,
@@ -50,6 +52,7 @@ function endpointFields(model) {
       context: Number(context.value) || null,
       parallel: Number(parallel.value) || null,
       fim_family: family.value || null,
+      allow_sources: allow.checked,
     }),
   };
 }
@@ -72,7 +75,7 @@ export function endpointDialog(model) {
     h(
       'div',
       { class: 'stack' },
-      field('Address', url, 'vLLM, TGI, LocalAI, llama-server or a hosted API. Your team\'s code is sent there.'),
+      field('Address', url, 'vLLM, TGI, LocalAI, llama-server or a hosted API. What people type is sent there.'),
       field('Name in Kennel', name, 'By default, its name for the model.'),
       elements,
     ),

@@ -1,22 +1,22 @@
 /* What retrieval reads of a request by itself: a chat's messages, and an editor's URL and path. */
 #include "lib/common/utf8.h"
 #include "tests/fuzz/support/fuzz.h"
-#include "webgui/retrieval/quoting.h"
+#include "webgui/retrieval/chat_text.h"
 #include "webgui/retrieval/remote.h"
 
 FUZZ_TARGET(data, len)
 {
-    static struct reached_source sources[] = {{.name = "a"}, {.name = "shop"}, {.name = "app.v2"}};
-    static const struct reach reach = {sources, ARRAY_LEN(sources)};
+    static struct source_copy sources[] = {{.name = "a"}, {.name = "shop"}, {.name = "app.v2"}};
+    static const struct source_set set = {sources, ARRAY_LEN(sources)};
     struct buf repaired = {0};
     utf8_add_repaired(&repaired, data, len);
     char *text = buf_detach(&repaired);
 
-    struct mentions mentions = mentions_in(text, &reach);
-    REQUIRE(mentions.count <= reach.count && (mentions.count > 0) == (mentions.question != NULL));
-    if (mentions.question)
-        require_text(mentions.question, strlen(mentions.question));
-    char *citations = quoting_citations(NULL, &mentions, &reach);
+    struct query mentions = mentions_in(text, &set, false);
+    REQUIRE(mentions.count <= set.count && (mentions.count > 0) == (mentions.text != NULL));
+    if (mentions.text)
+        require_text(mentions.text, strlen(mentions.text));
+    char *citations = quoting_citations(NULL, &mentions, &set);
     char *reply = xasprintf("%s%s", text, citations);
     quoting_remove_citations(reply);
     REQUIRE(mentions.count == 0 || str_eq(reply, text));
@@ -25,6 +25,6 @@ FUZZ_TARGET(data, len)
     REQUIRE(!remote_path_is_in(text, "/work") || strlen(text) > strlen("/work"));
     free(reply);
     free(citations);
-    free(mentions.question);
+    free(mentions.text);
     free(text);
 }

@@ -1,38 +1,18 @@
 /* A chat whose messages mention sources. A message's passages follow from its own text and the
  * index, so they are the same in every later turn, and nothing of a chat has to be remembered. */
-#include "lib/common/clock.h"
+#include "webgui/retrieval/chat_text.h"
 #include "webgui/retrieval/detour.h"
-#include "webgui/retrieval/errand.h"
-#include "webgui/retrieval/quoting.h"
-#include "webgui/retrieval/settings.h"
-#include "webgui/typing/typing.h"
 
-/* The latest messages that get passages, and the most that one gets. */
-#define MAX_TURNS 16
+/* The most that one message gets. */
 #define MAX_PASSAGES 8
+#define CPU_CHAT_TOKENS 1024
+#define GPU_CHAT_TOKENS 4096
 #define MESSAGE_FRAME_TOKENS 8
-
-struct turn {
-    size_t message;
-    struct mentions mentions;
-    struct json *passages;
-};
-
-struct research {
-    struct errand errand;
-    struct chat *chat;
-    struct reach reach;
-    struct turn turns[MAX_TURNS]; /* the latest first */
-    size_t n_turns;
-    int budget_tokens;
-};
 
 struct chat {
     struct detour detour;
-    struct research *research; /* while it waits */
-    int context;
-    int64_t began_us;
-    char *citations; /* or NULL */
+    size_t messages[LOOKUP_MAX_QUERIES]; /* that of each query, the latest first */
+    char *citations;                     /* or NULL */
     bool has_called[TASK_MAX_CHOICES];
     bool citing, cancelled;
 };
@@ -43,8 +23,6 @@ static void chat_free(struct run *run)
     chat->cancelled = true;
     if (chat->citing)
         return;
-    if (chat->research)
-        errand_cancel(&chat->research->errand);
     detour_release(&chat->detour);
     free(chat->citations);
     free(chat);
@@ -79,34 +57,6 @@ static void pass_result(void *context, const struct result *result)
     sink.receive(sink.context, result);
 }
 
-static void search_turns(struct errand *errand)
-{
-    struct research *research = CONTAINER_OF(errand, struct research, errand);
-    for (struct turn *turn = research->turns; turn < research->turns + research->n_turns; turn++) {
-        const struct mentions *mentions = &turn->mentions;
-        struct json *found = reach_search(&research->reach, mentions->places, mentions->count,
-                                          mentions->question, MAX_PASSAGES);
-        turn->passages = quoting_choose(found, research->budget_tokens);
-        json_free(found);
-    }
-}
-
-static void research_free(struct errand *errand)
-{
-    struct research *research = CONTAINER_OF(errand, struct research, errand);
-    for (size_t i = 0; i < research->n_turns; i++) {
-        free(research->turns[i].mentions.question);
-        json_free(research->turns[i].passages);
-    }
-    reach_release(&research->reach);
-    free(research);
-}
-
-static int64_t tokens_in(const char *text)
-{
-    return passage_estimate_tokens(text ? text : "", text ? strlen(text) : 0);
-}
-
 /* What the chat leaves for passages, with a quarter of the context kept for the reply and for the
  * error of the estimate. */
 static int room_in(const struct task *task, int context)
@@ -114,28 +64,13 @@ static int room_in(const struct task *task, int context)
     int64_t room = context - context / 4;
     for (size_t i = 0; i < task->n_messages; i++) {
         const struct chat_message *message = &task->messages[i];
-        room -= tokens_in(message->content) + MESSAGE_FRAME_TOKENS;
+        room -= lookup_tokens(NULL, message->content) + MESSAGE_FRAME_TOKENS;
         for (size_t call = 0; call < message->n_calls; call++)
-            room -= tokens_in(message->calls[call].arguments) + MESSAGE_FRAME_TOKENS;
+            room -= lookup_tokens(NULL, message->calls[call].arguments) + MESSAGE_FRAME_TOKENS;
     }
     for (size_t i = 0; i < task->n_tools; i++)
-        room -= tokens_in(task->tools[i].description) + tokens_in(task->tools[i].parameters);
+        room -= lookup_tokens(task->tools[i].description, task->tools[i].parameters);
     return (int)MAX(room, 0);
-}
-
-/* Passages must not be why a chat is too long: the latest turn's shrink, and the earliest go. */
-static void fit_turns(struct research *research, int room)
-{
-    struct json *latest = quoting_choose(research->turns[0].passages, room);
-    json_free(research->turns[0].passages);
-    research->turns[0].passages = latest;
-    room -= quoting_tokens(latest);
-    for (size_t i = 1; i < research->n_turns; i++) {
-        if ((room -= quoting_tokens(research->turns[i].passages)) >= 0)
-            continue;
-        json_free(research->turns[i].passages);
-        research->turns[i].passages = NULL;
-    }
 }
 
 static bool is_from(const struct chat_message *message, const char *role)
@@ -143,12 +78,11 @@ static bool is_from(const struct chat_message *message, const char *role)
     return str_eq(message->role, role) && message->content;
 }
 
-/* Rewrites the turn's message and the replies to it, and returns whether the coming reply is to it
- * too. Agents add messages of their own after a question, and after each tool's result. */
-static bool quote_turn(struct task *task, const struct turn *turn)
+/* Rewrites a message and the replies to it, and returns whether the coming reply is to it too.
+ * Agents add messages of their own after a question, and after each tool's result. */
+static bool quote_in(struct task *task, struct chat_message *message, const struct json *passages)
 {
-    struct chat_message *message = &task->messages[turn->message];
-    char *quoted = quoting_message(turn->passages, message->content);
+    char *quoted = quoting_message(passages, message->content);
     free(message->content);
     message->content = quoted;
     bool is_answered = false;
@@ -163,64 +97,59 @@ static bool quote_turn(struct task *task, const struct turn *turn)
     return true;
 }
 
-static void use_passages(struct chat *chat, struct research *research)
+/* Passages must not be why a chat is too long: the latest message's shrink, and the earliest go. */
+static void take_found(void *context, struct lookup *lookup)
 {
-    struct task *task = &chat->detour.task;
-    const struct turn *latest = &research->turns[0];
-    fit_turns(research, room_in(task, chat->context));
-    for (size_t i = 1; i < research->n_turns; i++)
-        quote_turn(task, &research->turns[i]);
-    if (!quote_turn(task, latest))
-        return;
-    chat->detour.retrieval->found = json_copy(latest->passages);
-    if (task->response_format == RESPONSE_TEXT && task->max_tokens != 0)
-        chat->citations = quoting_citations(latest->passages, &latest->mentions, &research->reach);
-}
-
-static void take_turns(struct errand *errand)
-{
-    struct research *research = CONTAINER_OF(errand, struct research, errand);
-    struct chat *chat = research->chat;
-    chat->research = NULL;
-    chat->detour.retrieval->took_ms = (double)(monotonic_us() - chat->began_us) / 1000;
-    if (reach_holds(&research->reach, &chat->detour.caller))
-        use_passages(chat, research);
-    detour_go_on(&chat->detour, (struct sink){pass_result, chat});
-}
-
-static void find_turns(struct research *research, const struct task *task, bool are_implied)
-{
-    for (size_t i = task->n_messages; i-- > 0 && research->n_turns < MAX_TURNS;) {
-        if (!is_from(&task->messages[i], "user"))
+    struct chat *chat = context;
+    struct detour *detour = &chat->detour;
+    struct task *task = &detour->task;
+    int budget = MIN(detour->on_gpu ? GPU_CHAT_TOKENS : CPU_CHAT_TOKENS, detour->context / 4);
+    int room = room_in(task, detour->context);
+    for (size_t i = 0; i < lookup->n_queries && lookup->found[i]; i++) {
+        struct json *passages = quoting_choose(lookup->found[i], i ? budget : MIN(budget, room));
+        room -= quoting_tokens(passages);
+        bool is_open =
+            quote_in(task, &task->messages[chat->messages[i]], room < 0 ? NULL : passages);
+        if (i > 0 || !is_open) {
+            json_free(passages);
             continue;
-        struct mentions mentions = (are_implied ? mentions_implied : mentions_in)(
-            task->messages[i].content, &research->reach);
-        if (mentions.count > 0)
-            research->turns[research->n_turns++] = (struct turn){i, mentions, NULL};
+        }
+        detour->retrieval->found = passages;
+        if (task->response_format == RESPONSE_TEXT && task->max_tokens != 0)
+            chat->citations = quoting_citations(passages, &lookup->queries[0], &lookup->sources);
     }
+    detour->retrieval->took_ms = lookup_elapsed_ms(lookup);
+    detour->lookup = NULL;
+    detour_go_on(detour, (struct sink){pass_result, chat});
 }
 
-struct run *chat_retrieve(const struct detour *detour, const struct model *model,
-                          struct reach *reach, struct err *err)
+struct run *chat_retrieve(struct detour detour, const struct model *model, struct err *err)
 {
-    struct research *research = xmalloc(sizeof *research);
-    *research = (struct research){
-        .errand = {.work = search_turns, .done = take_turns, .release = research_free},
-        .reach = *reach,
-        .budget_tokens = retrieval_chat_budget(model),
-    };
-    find_turns(research, &detour->task, detour->retrieval->source != NULL);
-    if (research->n_turns == 0) {
-        struct task task = detour->task;
-        research_free(&research->errand);
-        return typing_submit(model, &task, detour->sink, err);
+    struct chat chat = {detour};
+    struct lookup *lookup = detour.lookup;
+    bool is_latest = true, latest_mentions = false;
+    for (size_t i = detour.task.n_messages; i-- > 0 && lookup->n_queries < LOOKUP_MAX_QUERIES;) {
+        if (!is_from(&detour.task.messages[i], "user"))
+            continue;
+        struct query query = mentions_in(detour.task.messages[i].content, &lookup->sources,
+                                         detour.retrieval->source != NULL);
+        chat.messages[lookup->n_queries] = i;
+        if (query.count > 0)
+            lookup->queries[lookup->n_queries++] = query;
+        latest_mentions |= is_latest && query.count > 0;
+        is_latest = false;
     }
-    struct chat *chat = research->chat = xmalloc(sizeof *chat);
-    *chat = (struct chat){.detour = *detour,
-                          .research = research,
-                          .context = retrieval_context(model),
-                          .began_us = monotonic_us()};
-    chat->detour.run.cancel = chat_free;
-    errand_start(&research->errand, LANE_SEARCH);
-    return &chat->detour.run;
+    /* An earlier mention must not keep a chat from going on with another model. */
+    if (latest_mentions && retrieval_check_model(model, err) < 0) {
+        detour_release(&detour);
+        return NULL;
+    }
+    if (lookup->n_queries == 0 || model->bars_sources) {
+        lookup_cancel(lookup);
+        return typing_submit(model, &detour.task, detour.sink, err);
+    }
+    chat.detour.run.cancel = chat_free;
+    struct chat *waiting = xmemdup(&chat, sizeof chat);
+    lookup_search(lookup, MAX_PASSAGES, take_found, waiting);
+    return &waiting->detour.run;
 }

@@ -1,26 +1,48 @@
 /* A request that waits for its passages before it goes on to the typing layer. */
 #pragma once
 
-#include "webgui/retrieval/reach.h"
+#include "webgui/retrieval/lookup.h"
 #include "webgui/retrieval/retrieval.h"
+#include "webgui/typing/typing.h"
 
 struct detour {
     struct run run;
-    struct run *onward; /* once the task has gone on, until its last result */
-    struct caller caller;
+    struct lookup *lookup; /* until it is done */
+    struct run *onward;    /* once the task has gone on, until its last result */
     char model[128];
+    int context; /* the model's, or a cautious guess where that is not known */
+    bool on_gpu;
     struct retrieval *retrieval;
     struct task task;
     struct sink sink;
 };
 
-/* Hands the task on, with `through` as its sink. A refusal arrives there as an ERROR, at once. */
-void detour_go_on(struct detour *detour, struct sink through);
-/* Cancels what is still under way. */
-void detour_release(struct detour *detour);
+/* Hands the task on, with `through` as its sink. A refusal arrives there as an ERROR, at once. The
+ * model may have been removed, or been barred from the sources, during the look-up. */
+static inline void detour_go_on(struct detour *detour, struct sink through)
+{
+    struct err err;
+    const struct model *model = fleet_find(detour->model);
+    if (!model)
+        err_set(&err, ERR_MODEL_NOT_FOUND, "the model %s has just been removed", detour->model);
+    else if (retrieval_check_model(model, &err) == 0 &&
+             (detour->onward = typing_submit(model, &detour->task, through, &err)))
+        return;
+    through.receive(through.context, &(struct result){.type = RESULT_ERROR, .error = &err});
+}
 
-/* Each takes what the detour and the reach hold. */
-struct run *completion_retrieve(const struct detour *detour, const struct model *model,
-                                struct reach *reach, struct err *err);
-struct run *chat_retrieve(const struct detour *detour, const struct model *model,
-                          struct reach *reach, struct err *err);
+/* Cancels what is still under way. */
+static inline void detour_release(struct detour *detour)
+{
+    if (detour->onward)
+        run_cancel(detour->onward);
+    lookup_cancel(detour->lookup);
+    task_release(&detour->task);
+}
+
+/* Each takes what the detour holds. */
+struct run *completion_retrieve(struct detour detour, const struct model *model, struct err *err);
+struct run *chat_retrieve(struct detour detour, const struct model *model, struct err *err);
+/* As retrieval_add_to_fill(), of a detour with no task. */
+struct run *completion_measure(struct detour detour, struct task *task, loop_fn *done,
+                               void *context);

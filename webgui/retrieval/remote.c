@@ -1,6 +1,8 @@
 #include "webgui/retrieval/remote.h"
 
 #include <ctype.h>
+#include <microhttpd.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "lib/common/file.h"
@@ -8,19 +10,6 @@
 
 #define MAX_URL_BYTES 2048
 #define MAX_CONFIG_BYTES MIB
-
-/* Undoes %XX, in place. */
-static void unescape(char *text)
-{
-    char *out = text;
-    for (const char *at = text; *at; at++) {
-        bool escaped =
-            *at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
-        *out++ = escaped ? (char)strtol((const char[]){at[1], at[2], '\0'}, NULL, 16) : *at;
-        at += escaped ? 2 : 0;
-    }
-    *out = '\0';
-}
 
 static void cut_out(char *text, const char *after, const char *part)
 {
@@ -68,7 +57,7 @@ static char *key_of(const char *url)
         path.len -= 4;
     char *key = xasprintf("%.*s/%.*s", (int)host.len, host.text, (int)path.len, path.text);
     free(text);
-    unescape(key);
+    MHD_http_unescape(key);
     for (char *at = key; *at; at++)
         *at = (char)tolower((unsigned char)*at);
     drop_host_habits(key);
@@ -124,31 +113,17 @@ static bool read_config(const char *root, struct buf *config)
     return found;
 }
 
-/* The value of a line `url = VALUE`, which the caller frees; or NULL. */
-static char *url_in(struct span line)
+static bool names_remote(char *config, const char *url)
 {
-    size_t equals = span_find(line, span_of("="));
-    struct span key = span_trim(span_head(line, equals));
-    if (equals == line.len || key.len != 3 || strncasecmp(key.text, "url", 3) != 0)
-        return NULL;
-    struct span value = span_trim(span_from(line, equals + 1));
-    if (value.len >= 2 && value.text[0] == '"')
-        value = span_head(span_from(value, 1), value.len - 2);
-    return span_copy(value);
-}
-
-static bool names_remote(struct span config, const char *url)
-{
-    bool in_remote = false, found = false;
-    while (config.len > 0 && !found) {
-        struct span line = span_trim(span_next_line(&config));
-        if (span_starts_with(line, span_of("[")))
-            in_remote = span_starts_with(line, span_of("[remote "));
-        char *value = in_remote ? url_in(line) : NULL;
-        found = remote_is_same(value, url);
-        free(value);
+    bool in_remote = false;
+    for (char *line, value[MAX_URL_BYTES]; (line = strsep(&config, "\r\n"));) {
+        line += strspn(line, " \t");
+        in_remote = *line == '[' ? str_starts_with(line, "[remote ") : in_remote;
+        if (in_remote && strncasecmp(line, "url", 3) == 0 &&
+            sscanf(line + 3, "%*[ \t=\"]%2047[^\"]", value) == 1 && remote_is_same(value, url))
+            return true;
     }
-    return found;
+    return false;
 }
 
 bool remote_is_of_folder(const char *url, const char *folder)
@@ -159,7 +134,7 @@ bool remote_is_of_folder(const char *url, const char *folder)
     char *root = xstrdup(folder), *slash;
     while (!read_config(root, &config) && (slash = strrchr(root, '/')))
         *slash = '\0';
-    bool found = names_remote(span_of_buf(&config), url);
+    bool found = names_remote(config.data, url);
     buf_release(&config);
     free(root);
     return found;
@@ -172,7 +147,7 @@ bool remote_path_is_in(const char *path, const char *folder)
     bool is_uri = str_starts_with(path, "file://");
     char *plain = xstrdup(is_uri ? path + strlen("file://") : path);
     if (is_uri)
-        unescape(plain);
+        MHD_http_unescape(plain);
     size_t len = strlen(folder) - str_ends_with(folder, "/");
     bool inside = strncmp(plain, folder, len) == 0 && plain[len] == '/';
     free(plain);

@@ -8,8 +8,8 @@
 #include "webgui/fleet/fleet.h"
 #include "webgui/queue/run.h"
 
-/* What one request wishes, and what it got. {0} wishes what is usual. The strings are borrowed, and
- * the struct stays in place until its run has ended. */
+/* What one request asks for, and what it got. {0} asks for what is usual. The strings are borrowed,
+ * and the struct stays in place until its run has ended. */
 struct retrieval {
     bool off;
     bool with_text;           /* the reply gives the passages' text too */
@@ -28,8 +28,20 @@ int retrieval_read(const struct json *body, struct retrieval *retrieval, struct 
 struct json *retrieval_report(const struct retrieval *retrieval, struct json *reply);
 void retrieval_release(struct retrieval *retrieval);
 
+/* Whether the sources' code may be sent to the model. */
+static inline int retrieval_check_model(const struct model *model, struct err *err)
+{
+    if (!model->bars_sources)
+        return 0;
+    return fail_as(err, ERR_FORBIDDEN,
+                   "%s is an endpoint, and may not be sent the code of sources; an admin allows "
+                   "that with `kennel model set %s --allow-sources`",
+                   model->name, model->name);
+}
+
 /* As typing_submit(), once a fill or a chat has its passages from the sources that the caller may
- * use. A chat's citations are the last text of each choice. */
+ * use. A chat's citations are the last text of each choice. For a model that may not have them, a
+ * request that names a source is refused, and any other goes without. */
 struct run *retrieval_submit(const struct caller *caller, const struct model *model,
                              struct retrieval *retrieval, struct task *task, struct sink sink,
                              struct err *err);

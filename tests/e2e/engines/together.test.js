@@ -16,14 +16,51 @@ let server, mock;
 before(async () => {
   const args = ['--trusted-proxy', '127.0.0.1', '--viewer-group', 'ops', '--threads', '1'];
   mock = await EndpointMock.start();
-  server = await Server.ready({ models: [tinyModel('own', '--fim')], args });
-  await add(server, mock.url, { name: 'remote' });
+  server = await Server.ready({ models: [tinyModel('own', '--fim')], args, env: { KENNEL_RETRIEVAL_WAIT: '1m' } });
+  await add(server, mock.url, { name: 'remote', allow_sources: true });
   await succeed(server, 'source', 'add', payroll(30), '--wait');
   await untilPhase(server, 'remote', 'serving');
 });
 after(async () => {
   mock.close();
   await server.stop();
+});
+
+test('no source\'s code goes to an endpoint, by any path, until an admin allows it', async () => {
+  await add(server, mock.url, { name: 'hosted', roles: ['completion', 'chat'], fim_family: 'qwen' });
+  await untilPhase(server, 'hosted', 'serving');
+  await succeed(server, 'alias', 'set', 'fast', 'hosted', '--wait');
+  const question = { role: 'user', content: 'The executive bonus in @payroll?' };
+  const prompt = 'from pay.bonus import calculate_executive_bonus\n\nowed = calculate_executive_bonus(';
+  let turn = 0; // The same text would be answered from memory.
+  const fill = (model, retrieval) =>
+    server.post('/v1/completions', { model, prompt: `# ${turn++}\n${prompt}`, suffix: `\n# ${turn}\n`, retrieval });
+  const naming = (model) => [
+    () => chat(server, model, { messages: [question] }),
+    () => chat(server, model, { messages: [{ role: 'user', content: 'executive bonus' }], retrieval: { source: 'payroll' } }),
+    () => fill(model, { source: 'payroll' }),
+  ];
+  const unnamed = (model) => [
+    () => fill(model),
+    () => chat(server, model, { messages: [question, { role: 'assistant', content: 'Hm.' }, { role: 'user', content: 'So?' }] }),
+  ];
+  async function assertBarred() {
+    const since = mock.requests.length;
+    for (const ask of [...naming('hosted'), ...naming('fast')]) await assertError(ask(), 403, /hosted --allow-sources/);
+    for (const ask of [...unnamed('hosted'), ...unnamed('fast')]) await assertOk(ask());
+    assert.doesNotMatch(JSON.stringify(mock.requests.slice(since)), /seniority_years/);
+  }
+  await assertBarred();
+  await succeed(server, 'model', 'set', 'hosted', '--allow-sources');
+  for (const ask of [...naming('fast'), ...unnamed('fast')]) {
+    const since = mock.requests.length;
+    await assertOk(ask());
+    assert.match(JSON.stringify(mock.requests.slice(since)), /seniority_years/, `${ask}`);
+  }
+  await succeed(server, 'model', 'set', 'hosted', '--deny-sources');
+  await assertBarred();
+  await assertOk(server.admin('DELETE', '/aliases/fast'));
+  await assertOk(server.admin('DELETE', '/models/hosted'));
 });
 
 test('an endpoint\'s error that quotes a prompt reaches admins, but no viewer and no bug report', async () => {
@@ -114,6 +151,9 @@ test('with only endpoints, Refact is told why it has none, and "dimensions" wait
 
 test('an endpoint is evaluated beside a local model, without the loss that it cannot give', async () => {
   const options = ['--retrieval', 'off', '--lines', '3', '--context-bytes', '100'];
+  await change(server, 'remote', { allow_sources: false });
+  await assertError(server.admin('POST', '/evaluations', { source: 'payroll', models: ['remote'] }), 403, /--allow-sources/);
+  await change(server, 'remote', { allow_sources: true });
   const printed = await succeed(server, 'eval', 'payroll', '--model', 'tuned:base', '--model', 'remote', ...options);
   assert.match(printed, /remote:base/);
   const { entries, examples } = (await server.admin('GET', '/evaluations/eval-1')).body.result;

@@ -1,14 +1,14 @@
 #include "tests/support/unit.h"
 
-#include "webgui/retrieval/quoting.h"
+#include "webgui/retrieval/chat_text.h"
 
-static struct reached_source sources[] = {{.name = "shop", .version = 1}, {.name = "app.v2"}};
-static const struct reach reach = {sources, ARRAY_LEN(sources)};
+static struct source_copy sources[] = {{.name = "shop", .version = 1}, {.name = "app.v2"}};
+static const struct source_set set = {sources, ARRAY_LEN(sources)};
 
 static size_t count_in(const char *message)
 {
-    struct mentions mentions = mentions_in(message, &reach);
-    free(mentions.question);
+    struct query mentions = mentions_in(message, &set, false);
+    free(mentions.text);
     return mentions.count;
 }
 
@@ -52,9 +52,9 @@ TEST(code_and_addresses_mention_nothing)
 
 TEST(the_question_starts_at_the_mentions_line_and_lacks_the_name)
 {
-    struct mentions mentions = mentions_in("a long log\nhow does @shop round?", &reach);
-    assert_string_equal(mentions.question, "how does  round?\na long log\n");
-    free(mentions.question);
+    struct query mentions = mentions_in("a long log\nhow does @shop round?", &set, false);
+    assert_string_equal(mentions.text, "how does  round?\na long log\n");
+    free(mentions.text);
 }
 
 static struct json *one_passage(const char *path, const char *text, int n_lines)
@@ -98,7 +98,7 @@ TEST(the_best_passage_is_cut_to_the_budget_and_cited_as_cut)
 TEST(only_kennels_own_citations_come_off_a_reply)
 {
     struct json *passages = one_passage("a b.py", "x\n", 1);
-    char *citations = quoting_citations(passages, &(struct mentions){{0, 1}, 2, NULL}, &reach);
+    char *citations = quoting_citations(passages, &(struct query){{0, 1}, 2, NULL}, &set);
     assert_string_equal(citations,
                         "\n\nSources:\n- shop: `a b.py:10-10`\n- app.v2: not indexed yet");
     char *reply = xasprintf("It rounds.%s\n", citations);

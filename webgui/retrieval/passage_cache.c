@@ -1,4 +1,4 @@
-#include "webgui/retrieval/held.h"
+#include "webgui/retrieval/passage_cache.h"
 
 #include <ctype.h>
 
@@ -18,45 +18,45 @@ static bool is_rewritten(const struct note *note, struct span typed)
     return span_common_len(then, now) < MIN(then.len, now.len);
 }
 
-static struct held held_of(const struct note *note, enum held_standing standing, struct span typed,
-                           size_t lines_moved)
+static struct cached cached_of(const struct note *note, enum cache_standing standing,
+                               struct span typed, size_t lines_moved)
 {
     struct json *passages = json_parse(note->passages, strlen(note->passages), &(struct err){0});
-    return (struct held){standing, passages, span_copy(typed), note->drift + lines_moved};
+    return (struct cached){standing, passages, span_copy(typed), note->drift + lines_moved};
 }
 
 /* The cursor is a few lines from the note's, above or below, in the same text. */
-static struct held recall_nearby(const struct note *note, struct span before)
+static struct cached recall_nearby(const struct note *note, struct span before)
 {
     struct span old = span_of(note->before);
     struct window_match match;
     if (!window_match(old, note->window, before, &match) || match.len < MIN_SHARED_BYTES)
-        return (struct held){0};
+        return (struct cached){0};
     size_t parting = match.new_start + match.len;
     struct span typed = span_from(before, parting - span_last_line(span_head(before, parting)).len);
     size_t lines_moved = MAX(window_size_of(typed).n_lines,
                              window_size_of(span_from(old, match.old_start + match.len)).n_lines);
     if (note->drift + lines_moved > MAX_DRIFT_LINES || typed.len > MAX_NEW_BYTES)
-        return (struct held){0};
-    return held_of(note, HELD_NEARBY, typed, lines_moved);
+        return (struct cached){0};
+    return cached_of(note, CACHED_NEARBY, typed, lines_moved);
 }
 
-struct held held_recall(struct memory *places, struct held_key key, const struct fill *fill,
-                        int64_t now_ms, int64_t pause_ms)
+struct cached passage_cache_recall(struct memory *places, struct cache_key key,
+                                   const struct fill *fill, int64_t now_ms, int64_t pause_ms)
 {
     struct span typed, closers;
     for (struct note *note = NULL; (note = memory_next(places, note, key.owner, key.subject));) {
         if (!anchor_follow(note, fill, &typed, &closers))
             continue;
-        enum held_standing standing = is_rewritten(note, typed)            ? HELD_REWRITTEN
-                                      : now_ms - note->used_ms >= pause_ms ? HELD_NEARBY
-                                                                           : HELD_STILL;
+        enum cache_standing standing = is_rewritten(note, typed)            ? CACHED_REWRITTEN
+                                       : now_ms - note->used_ms >= pause_ms ? CACHED_NEARBY
+                                                                            : CACHED_STILL;
         memory_touch(places, note, now_ms);
-        return held_of(note, standing, typed, window_size_of(typed).n_lines);
+        return cached_of(note, standing, typed, window_size_of(typed).n_lines);
     }
     /* Only the last place's prompt is likely to be cached still. */
     const struct note *latest = memory_next(places, NULL, key.owner, key.subject);
-    return latest ? recall_nearby(latest, span_of(fill->prefix)) : (struct held){0};
+    return latest ? recall_nearby(latest, span_of(fill->prefix)) : (struct cached){0};
 }
 
 static bool is_word_byte(char byte)
@@ -86,29 +86,29 @@ static bool defines(const struct json *passages, const char *name)
     return false;
 }
 
-static bool gives_way(const struct held *held, const struct json *fresh)
+static bool gives_way(const struct cached *cached, const struct json *fresh)
 {
-    if (!json_first(held->passages) || held->drift > MAX_DRIFT_LINES)
+    if (!json_first(cached->passages) || cached->drift > MAX_DRIFT_LINES)
         return true;
     JSON_EACH (passage, fresh) {
         JSON_EACH (item, json_get(passage, "names")) {
             const char *name = json_as_str(item, "");
-            bool is_wanted = held->standing == HELD_REWRITTEN || is_typed(name, held->typed);
-            if (is_wanted && !defines(held->passages, name))
+            bool is_wanted = cached->standing == CACHED_REWRITTEN || is_typed(name, cached->typed);
+            if (is_wanted && !defines(cached->passages, name))
                 return true;
         }
     }
     return false;
 }
 
-void held_release(struct held *held)
+void cached_release(struct cached *cached)
 {
-    json_free(held->passages);
-    free(held->typed);
-    *held = (struct held){0};
+    json_free(cached->passages);
+    free(cached->typed);
+    *cached = (struct cached){0};
 }
 
-struct note *held_note(struct held_key key, const struct fill *fill)
+struct note *passage_cache_note(struct cache_key key, const struct fill *fill)
 {
     struct span before = span_of(fill->prefix), line = anchor_line(before);
     struct note *note = note_new(key.owner, key.subject, span_head(before, before.len - line.len),
@@ -118,14 +118,15 @@ struct note *held_note(struct held_key key, const struct fill *fill)
     return note;
 }
 
-const struct json *held_keep(struct memory *places, struct note *note, const struct held *held,
-                             const struct json *fresh, int64_t now_ms)
+const struct json *passage_cache_keep(struct memory *places, struct note *note,
+                                      const struct cached *cached, const struct json *fresh,
+                                      int64_t now_ms)
 {
-    const struct json *passages = gives_way(held, fresh) ? fresh : held->passages;
+    const struct json *passages = gives_way(cached, fresh) ? fresh : cached->passages;
     if (passages != fresh) {
-        note->drift = held->drift;
+        note->drift = cached->drift;
         /* They were not chosen for this line, so mending a slip in it must not cost them. */
-        if (held->standing == HELD_NEARBY)
+        if (cached->standing == CACHED_NEARBY)
             note->line[0] = '\0';
     }
     struct buf text = {0};
@@ -135,7 +136,7 @@ const struct json *held_keep(struct memory *places, struct note *note, const str
     return passages;
 }
 
-void held_answered(struct memory *places, struct held_key key, int64_t now_ms)
+void passage_cache_answered(struct memory *places, struct cache_key key, int64_t now_ms)
 {
     struct note *latest = memory_next(places, NULL, key.owner, key.subject);
     if (latest)

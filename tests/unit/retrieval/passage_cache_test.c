@@ -1,13 +1,13 @@
 #include "tests/support/unit.h"
 
 #include "tests/support/toy_tokenizer.h"
-#include "webgui/retrieval/held.h"
+#include "webgui/retrieval/passage_cache.h"
 
 #define PAUSE_MS 3000
 #define ABOVE "def checkout(cart):\n    items = cart.items\n"
 
 static struct memory places;
-static const struct held_key key = {{{1}}, {{2}}};
+static const struct cache_key key = {{{1}}, {{2}}};
 
 static int forget_all(__attribute__((unused)) void **state)
 {
@@ -26,7 +26,8 @@ static void keep_at(const char *text, const char *name)
 {
     struct task task = toy_fill(text);
     struct json *passages = defining(name);
-    held_keep(&places, held_note(key, &task.fill), &(struct held){0}, passages, 0);
+    passage_cache_keep(&places, passage_cache_note(key, &task.fill), &(struct cached){0}, passages,
+                       0);
     json_free(passages);
     task_release(&task);
 }
@@ -35,15 +36,16 @@ static void keep_at(const char *text, const char *name)
 static const char *outcome(const char *text, int64_t now_ms, const char *fresh_name)
 {
     struct task task = toy_fill(text);
-    struct held held = held_recall(&places, key, &task.fill, now_ms, PAUSE_MS);
+    struct cached cached = passage_cache_recall(&places, key, &task.fill, now_ms, PAUSE_MS);
     struct json *fresh = defining(fresh_name);
-    const char *word = held.standing == HELD_NOTHING ? "new" : "still";
-    if (held.standing != HELD_NOTHING && held.standing != HELD_STILL) {
-        struct note *note = held_note(key, &task.fill);
-        word = held_keep(&places, note, &held, fresh, now_ms) == fresh ? "replaced" : "kept";
+    const char *word = cached.standing == CACHED_NOTHING ? "new" : "still";
+    if (cached.standing != CACHED_NOTHING && cached.standing != CACHED_STILL) {
+        struct note *note = passage_cache_note(key, &task.fill);
+        word = passage_cache_keep(&places, note, &cached, fresh, now_ms) == fresh ? "replaced"
+                                                                                  : "kept";
     }
     json_free(fresh);
-    held_release(&held);
+    cached_release(&cached);
     task_release(&task);
     return word;
 }
@@ -78,7 +80,7 @@ TEST(after_a_pause_only_a_name_that_was_typed_replaces_them)
 TEST(waiting_for_an_answer_is_no_pause)
 {
     keep_at(ABOVE "    tax = ▮\nend", "tariff");
-    held_answered(&places, key, 5000);
+    passage_cache_answered(&places, key, 5000);
     assert_string_equal(outcome(ABOVE "    tax = levy(▮\nend", 5100, "levy"), "still");
 }
 

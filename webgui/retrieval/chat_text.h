@@ -1,7 +1,14 @@
-/* How passages are written into a chat's message, and cited under its reply. */
+/* The text of a chat: the sources that a message mentions, and how passages are written into it
+ * and cited under its reply. */
 #pragma once
 
-#include "webgui/retrieval/mention.h"
+#include "webgui/retrieval/lookup.h"
+
+/* Finds each @SOURCE, and tells it from decorators, addresses and quoted code. With `is_implied`
+ * the message is taken to mention the set's first source. The query's text, which the caller frees,
+ * lacks the mentions and starts at the first one's line, since only a search's first words count.
+ * {0} is no mention. */
+struct query mentions_in(const char *message, const struct source_set *sources, bool is_implied);
 
 /* The best of the passages that fit, which the caller frees. The very best is cut if it must be. */
 struct json *quoting_choose(const struct json *passages, int budget_tokens) NEVER_NULL;
@@ -12,8 +19,8 @@ char *quoting_message(const struct json *passages, const char *message) NEVER_NU
 
 /* What ends the reply: each passage's file and lines, and why a source that was mentioned gave
  * none. The caller frees it. */
-char *quoting_citations(const struct json *passages, const struct mentions *mentions,
-                        const struct reach *reach) NEVER_NULL;
+char *quoting_citations(const struct json *passages, const struct query *mentions,
+                        const struct source_set *sources) NEVER_NULL;
 /* Takes the citations off a reply that has come back as history. The model did not write them, so
  * its cache does not hold them, and it would learn to make up its own. */
 void quoting_remove_citations(char *reply);
