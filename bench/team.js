@@ -165,7 +165,8 @@ export async function measureTeam({ model, sources }, device) {
       await Promise.all(times(4, (person) => chat(contender, [warmUp(300)], 8, person)));
       for (const name of names) {
         const own = seed + 1000 * known.indexOf(name);
-        await WORKLOADS[name]({ contender, size, sources, seed: own, text: textsOf(code, own), note }).catch((error) => {
+        const trial = { contender, size, sources, seed: own, text: textsOf(code, own), note };
+        await WORKLOADS[name](trial).catch((error) => {
           console.log(`${contender.label} failed at ${name}: ${error.message}`);
           process.exitCode = 1;
         });

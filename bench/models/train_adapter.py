@@ -20,8 +20,8 @@ from safetensors.torch import save_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PACKAGES = """networkx numpy pip rich pydantic fsspec anyio urllib3 markdown_it mpmath sympy jinja2 yaml httpx click
-torchgen huggingface_hub""".split()
+PACKAGES = ["networkx", "numpy", "pip", "rich", "pydantic", "fsspec", "anyio", "urllib3", "markdown_it", "mpmath",
+            "sympy", "jinja2", "yaml", "httpx", "click", "torchgen", "huggingface_hub"]
 # The end of text, and spare tokens that make_models.py respells as markers. Only their embeddings are trained.
 END, REPOSITORY, FILE, PREFIX, SUFFIX, MIDDLE = 0, 3, 5, 8, 9, 10
 ROWS = torch.tensor([END, REPOSITORY, FILE, PREFIX, SUFFIX, MIDDLE])

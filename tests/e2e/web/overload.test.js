@@ -82,7 +82,7 @@ test('a newer keystroke replaces a waiting one, and only the last reaches the mo
   await Promise.all(busy);
 });
 
-test("a script's requests, exact ones and raw ones are neither replaced nor late", async () => {
+test('batches, exact requests and raw ones are neither replaced nor late', async () => {
   const busy = await occupy();
   const asked = [
     ...[1, 2, 10].map((number) => () => fill(`item ${number}`, 0)),
