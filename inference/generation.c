@@ -73,12 +73,16 @@ static void add_choices(struct generation *generation)
     }
 }
 
-/* A large grammar takes tens of megabytes, so a choice has one only while it is being written. */
-static int start_guide(struct choice *choice, struct err *err)
+static int compile_grammar(struct generation *generation, struct err *err)
 {
-    struct generation *generation = choice->generation;
-    return guide_init(&choice->guide, &generation->tools->workshop->lexicon, &generation->task,
-                      &generation->prompt.form, buf_str(&generation->grammar), err);
+    const struct reply_form *form = &generation->prompt.form;
+    struct buf grammar = {0};
+    int rc = reply_grammar_write(&generation->task, form, &grammar, err);
+    if (rc == 0)
+        rc = guide_init(&generation->guide, &generation->tools->workshop->lexicon,
+                        &generation->task, form, buf_str(&grammar), err);
+    buf_release(&grammar);
+    return rc;
 }
 
 /* Takes `logprobs`. They leave step by step, since a whole prompt's can be hundreds of megabytes.
@@ -145,8 +149,7 @@ struct generation *generation_new(struct generation_tools *tools, struct lease l
         .started_us = now_us};
     *task = (struct task){0};
     add_choices(generation);
-    if (reply_grammar_write(&generation->task, &prompt.form, &generation->grammar, err) < 0 ||
-        start_guide(&generation->choices[0], err) < 0) {
+    if (compile_grammar(generation, err) < 0) {
         generation_free(generation);
         return NULL;
     }
@@ -178,7 +181,7 @@ void generation_free(struct generation *generation)
     free(generation->choices);
     free(generation->owner);
     free(generation->earlier.ids);
-    buf_release(&generation->grammar);
+    guide_release(&generation->guide);
     prompt_release(&generation->prompt);
     task_release(&generation->task);
     free(generation);
@@ -322,9 +325,8 @@ static void generate(struct choice *choice, int batch_index, int n_drafted)
 {
     struct generation *generation = choice->generation;
     struct runner *runner = &generation->tools->workshop->runner;
-    struct err err;
-    if (!choice->guide.task && start_guide(choice, &err) < 0)
-        BUG("the first choice's grammar fails for another: %s", err.message);
+    if (!choice->guide.task)
+        guide_copy(&choice->guide, &generation->guide);
     generation->usage.drafted_tokens += n_drafted;
     for (int i = 0; !filter_finished(choice->reply.filter); i++) {
         int32_t token = generate_token(choice, runner_logits(runner, batch_index + i));

@@ -37,7 +37,7 @@ struct generation {
     struct task task;
     char *owner; /* of its caches */
     struct prompt prompt;
-    struct buf grammar; /* of every choice; empty for none */
+    struct guide guide; /* of which each choice takes a copy while it is being written */
     struct choice *choices;
     int n_unfinished;
     int n_scored;          /* the prompt's last tokens, which are the task's reference */

@@ -3,17 +3,9 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, before, test } from 'node:test';
 import { complete, filler, serve, workerPid } from '../../support/inference.js';
+import { lavapipeEnv as env, withoutLavapipe as skip } from '../../support/lavapipe.js';
 import { tinyModel } from '../../support/server.js';
 
-const drivers = '/usr/share/vulkan/icd.d';
-const lavapipe = fs.existsSync(drivers) && fs.readdirSync(drivers).find((name) => name.startsWith('lvp_'));
-const skip = !lavapipe && !process.env.CI && 'Mesa\'s lavapipe is not installed';
-// The driver itself leaks at exit.
-const env = {
-  VK_ICD_FILENAMES: `${drivers}/${lavapipe}`,
-  GGML_VK_VISIBLE_DEVICES: '0',
-  ASAN_OPTIONS: 'detect_leaks=0',
-};
 const model = tinyModel('experts', '--type', 'f32', '--experts', '4');
 const settings = { context: 256, cache_tokens: 256, micro_batch: 32, host_cache_bytes: 1 << 20, parallel: 1 };
 let onCpu;
