@@ -24,7 +24,8 @@ bool guide_allows(struct guide *guide, int32_t token)
     if (guide->waits)
         return !piece.is_end;
     return guide->task->tool_choice != TOOL_CHOICE_NONE || guide->task->n_tools == 0 ||
-           !str_eq(piece.text, CALL_OPENER);
+           !guide->call ||
+           !span_eq(span_of(piece.text), span_trim(span_of(guide->call->outer.before)));
 }
 
 /* Only reserved tokens can be control or end tokens, and looking at a piece is slow. */
@@ -102,7 +103,7 @@ void guide_follow(struct guide *guide, struct reply_parser *parser)
     if (call.len > 0 && !guide->grammar && !guide->tried_call) {
         struct buf grammar = {0};
         struct err ignored;
-        reply_grammar_write_any_call(guide->format, &grammar);
+        reply_grammar_write_any_call(guide->call, &grammar);
         guide->follows_call = start_grammar(guide, buf_str(&grammar), call, &ignored) == 0;
         buf_release(&grammar);
     }
@@ -114,7 +115,7 @@ void guide_follow(struct guide *guide, struct reply_parser *parser)
 int guide_init(struct guide *guide, const struct lexicon *lexicon, const struct task *task,
                const struct reply_form *form, const char *grammar, struct err *err)
 {
-    *guide = (struct guide){lexicon, task, .format = form->format};
+    *guide = (struct guide){lexicon, task, .call = form->call};
     bool reasons = reply_form_opens_reasoning(form);
     if (str_empty(grammar))
         return 0;

@@ -9,7 +9,7 @@
 struct guide {
     const struct lexicon *lexicon;
     const struct task *task;
-    enum chat_format format;
+    const struct call_syntax *call;
     const struct automaton *grammar; /* NULL while the reply is free */
     struct automaton *own_grammar;   /* the same, unless it belongs to another guide */
     struct matcher *matcher;

@@ -1,5 +1,7 @@
 #include "lib/engine/lexicon.h"
 
+#include <stdio.h>
+
 #include "lib/common/utf8.h"
 #include "lib/engine/tokenize.h"
 
@@ -11,23 +13,43 @@ static int special_flag(bool parse_special)
     return parse_special ? TOKENIZE_PARSE_SPECIAL : 0;
 }
 
-static struct lexicon_memo *recall(struct lexicon *lexicon, const char *text, size_t len,
-                                   bool parse_special)
+static void add_all(struct tokens *out, const int32_t *ids, size_t count)
 {
+    for (size_t i = 0; i < count; i++)
+        tokens_add(out, ids[i]);
+}
+
+static bool recall(struct lexicon *lexicon, const char *text, size_t len, bool parse_special,
+                   struct tokens *out)
+{
+    bool found = false;
+    pthread_mutex_lock(&lexicon->lock);
+    for (struct lexicon_memo *memo = lexicon->memos;
+         memo < lexicon->memos + LEXICON_MEMOS && !found; memo++) {
+        found = memo->len == len && memo->parse_special == parse_special &&
+                memcmp(memo->text, text, len) == 0;
+        if (found) {
+            memo->last_used = ++lexicon->clock;
+            add_all(out, memo->tokens.ids, memo->tokens.count);
+        }
+    }
+    pthread_mutex_unlock(&lexicon->lock);
+    return found;
+}
+
+/* Takes the memo. */
+static void remember(struct lexicon *lexicon, struct lexicon_memo fresh)
+{
+    pthread_mutex_lock(&lexicon->lock);
     struct lexicon_memo *oldest = lexicon->memos;
-    for (struct lexicon_memo *memo = lexicon->memos; memo < lexicon->memos + LEXICON_MEMOS;
-         memo++) {
-        if (memo->len == len && memo->parse_special == parse_special &&
-            memcmp(memo->text, text, len) == 0)
-            return memo;
+    for (struct lexicon_memo *memo = lexicon->memos; memo < lexicon->memos + LEXICON_MEMOS; memo++)
         if (memo->last_used < oldest->last_used)
             oldest = memo;
-    }
     free(oldest->text);
     free(oldest->tokens.ids);
-    *oldest = (struct lexicon_memo){xmemdup(text, len), len, .parse_special = parse_special};
-    engine_tokenize(lexicon->model, text, len, special_flag(parse_special), &oldest->tokens);
-    return oldest;
+    *oldest = fresh;
+    oldest->last_used = ++lexicon->clock;
+    pthread_mutex_unlock(&lexicon->lock);
 }
 
 static void encode(void *context, const char *text, size_t len, bool parse_special,
@@ -36,12 +58,12 @@ static void encode(void *context, const char *text, size_t len, bool parse_speci
     struct lexicon *lexicon = context;
     if (len < SHORTEST_MEMO || len > LONGEST_MEMO) {
         engine_tokenize(lexicon->model, text, len, special_flag(parse_special), out);
-        return;
+    } else if (!recall(lexicon, text, len, parse_special, out)) {
+        struct lexicon_memo memo = {xmemdup(text, len), len, .parse_special = parse_special};
+        engine_tokenize(lexicon->model, text, len, special_flag(parse_special), &memo.tokens);
+        add_all(out, memo.tokens.ids, memo.tokens.count);
+        remember(lexicon, memo);
     }
-    struct lexicon_memo *memo = recall(lexicon, text, len, parse_special);
-    memo->last_used = ++lexicon->clock;
-    for (size_t i = 0; i < memo->tokens.count; i++)
-        tokens_add(out, memo->tokens.ids[i]);
 }
 
 void lexicon_encode(struct lexicon *lexicon, const char *text, size_t len, bool add_special,
@@ -100,16 +122,32 @@ static void read_pieces(struct lexicon *lexicon)
     free(text);
 }
 
-static void find_ascii_tokens(struct lexicon *lexicon)
+static double setting_of(const struct lexicon *lexicon, const char *name, double max,
+                         double otherwise)
 {
-    for (int byte = 0; byte < LEXICON_ASCII; byte++)
-        lexicon->ascii_tokens[byte] = -1;
-    for (int32_t token = 0; token < lexicon->n_tokens; token++) {
-        struct piece piece = piece_of(lexicon, token);
-        unsigned char byte = piece.text[0];
-        if (piece.len == 1 && byte < LEXICON_ASCII && !piece.is_control && !piece.is_end)
-            lexicon->ascii_tokens[byte] = token;
-    }
+    char key[64], text[32], *end;
+    snprintf(key, sizeof key, "general.sampling.%s", name);
+    if (llama_model_meta_val_str(lexicon->model, key, text, sizeof text) <= 0)
+        return otherwise;
+    double value = strtod(text, &end);
+    return !*end && value >= 0 && value <= max ? value : otherwise;
+}
+
+/* The model's own, else its family's, else those of llama.cpp. */
+static void read_sampling(struct lexicon *lexicon)
+{
+    const struct chat_format *format = vocabulary_chat_format(lexicon->vocabulary);
+    struct sampling_advice advice = {0.8, 0.95, 40};
+    if (format && format->sampling)
+        advice = *format->sampling;
+    double repeat_penalty = setting_of(lexicon, "penalty_repeat", 2, 1);
+    lexicon->sampling = (struct sampling){
+        .temperature = setting_of(lexicon, "temp", 2, advice.temperature),
+        .top_p = setting_of(lexicon, "top_p", 1, advice.top_p),
+        .top_k = (int)setting_of(lexicon, "top_k", INT32_MAX, advice.top_k),
+        .min_p = setting_of(lexicon, "min_p", 1, 0),
+        .repeat_penalty = repeat_penalty > 0 ? repeat_penalty : 1,
+    };
 }
 
 void lexicon_init(struct lexicon *lexicon, const struct llama_model *model)
@@ -118,9 +156,9 @@ void lexicon_init(struct lexicon *lexicon, const struct llama_model *model)
     *lexicon = (struct lexicon){.model = model,
                                 .vocab = vocab,
                                 .chat_template = llama_model_chat_template(model, NULL),
-                                .n_tokens = llama_vocab_n_tokens(vocab)};
+                                .n_tokens = llama_vocab_n_tokens(vocab),
+                                .lock = PTHREAD_MUTEX_INITIALIZER};
     read_pieces(lexicon);
-    find_ascii_tokens(lexicon);
     lexicon->vocabulary = vocabulary_new(&(struct tokenizer){
         .context = lexicon,
         .n_tokens = lexicon->n_tokens,
@@ -130,6 +168,7 @@ void lexicon_init(struct lexicon *lexicon, const struct llama_model *model)
         .chat_template = lexicon->chat_template,
         .apply_template = lexicon->chat_template ? apply_template : NULL,
     });
+    read_sampling(lexicon);
 }
 
 void lexicon_release(struct lexicon *lexicon)

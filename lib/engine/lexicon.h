@@ -1,13 +1,13 @@
 /* The model's tokenizer, as lib/prompt wants it. It remembers its last few long texts, since one
- * keystroke's prefix and suffix are those of the keystroke before. */
+ * keystroke's prefix and suffix are those of the keystroke before. Any thread may use it. */
 #pragma once
 
 #include "lib/prompt/prompt.h"
 
 #include <llama.h>
+#include <pthread.h>
 
-#define LEXICON_MEMOS 48
-#define LEXICON_ASCII 128
+#define LEXICON_MEMOS 160
 
 struct lexicon_memo {
     char *text;
@@ -22,9 +22,10 @@ struct lexicon {
     const struct llama_vocab *vocab;
     const char *chat_template;
     int32_t n_tokens;
-    struct buf pieces;                   /* every token's text, each followed by a NUL */
-    uint32_t *piece_starts;              /* n_tokens + 1 of them */
-    int32_t ascii_tokens[LEXICON_ASCII]; /* the token that is just this character, or -1 */
+    struct buf pieces;        /* every token's text, each followed by a NUL */
+    uint32_t *piece_starts;   /* n_tokens + 1 of them */
+    struct sampling sampling; /* for sampling_apply_defaults() */
+    pthread_mutex_t lock;     /* of the memos and their clock */
     struct lexicon_memo memos[LEXICON_MEMOS];
     uint64_t clock;
     struct vocabulary *vocabulary;

@@ -1,27 +1,106 @@
-/* Which of Kennel's own chat formats a model's Jinja template stands for. */
+/* How a family of models writes conversations, tools, calls and reasoning. The rows are in
+ * families.c. In each of them a NULL string stands for an empty one. */
 #pragma once
 
 #include "lib/common/base.h"
 
-#define CALL_OPENER "<tool_call>"
-#define CALL_CLOSER "</tool_call>"
 #define REASONING_OPENER "<think>"
 #define REASONING_CLOSER "</think>"
 
-/* Qwen3-Coder's template has been reworded more than once, so two passages are read from the
- * model's own copy. These words find them. */
-#define CODER_TOOLS_HEADING "You have access to the following"
-#define CODER_CALL_GUIDANCE "If you choose to call a"
-
-enum chat_format {
-    CHAT_FORMAT_OTHER,  /* none: plain turns may still work through the engine, but no tools */
-    CHAT_FORMAT_CHATML, /* Qwen2.5, and ChatML models that never learnt tools */
-    CHAT_FORMAT_QWEN3,
-    CHAT_FORMAT_QWEN3_CODER,
-    CHAT_FORMAT_LLAMA3,
+struct wrap {
+    const char *before, *after;
 };
 
-/* No template (NULL or "") is CHAT_FORMAT_OTHER. */
-enum chat_format chat_format_of(const char *template);
-/* Whether Kennel's own worker gives this template's conversations, tools and reasoning. */
-bool chat_format_is_handled(const char *template);
+enum call_style {
+    CALL_AS_OBJECT, /* one JSON object holds the name and the arguments */
+    CALL_AS_NAME,   /* the name, then the arguments as a JSON object */
+    CALL_AS_TAGS,   /* the name, then each key and value in tags, with no quotes around a string */
+};
+
+/* A call is: outer.before, the wrapped name, the arguments, end, outer.after. */
+struct call_syntax {
+    enum call_style style;
+    struct wrap outer, name, key, value;
+    const char *end;
+    const char *between; /* two calls */
+};
+
+enum tool_style { TOOL_AS_JSON, TOOL_AS_INDENTED_JSON, TOOL_AS_TAGS };
+enum tools_place {
+    TOOLS_END_SYSTEM,
+    TOOLS_START_SYSTEM,
+    TOOLS_BEFORE_SYSTEM,
+    TOOLS_AFTER_SYSTEM,
+    TOOLS_START_USER,
+};
+
+struct tool_list {
+    enum tools_place place;
+    enum tool_style style;
+    struct wrap outer;
+    const char *between;
+};
+
+/* Which messages lose the white space at their ends. */
+enum chat_trim { TRIM_NONE, TRIM_CALLERS, TRIM_ASSISTANT, TRIM_ALL };
+
+/* Which of the assistant's turns without reasoning say so. */
+enum reasoning_gap { GAP_IN_LAST_TURN, GAP_SINCE_QUERY, GAP_IN_EVERY_TURN };
+
+struct reasoning_syntax {
+    struct wrap kept; /* around reasoning since the user last spoke; older is left out */
+    const char *none; /* NULL if the format has no reasoning */
+    enum reasoning_gap gap;
+};
+
+/* What the makers advise, for a model whose files do not say. */
+struct sampling_advice {
+    double temperature, top_p;
+    int top_k;
+};
+
+#define CHAT_MAX_MARKS 5
+
+struct chat_format {
+    const char *name;
+    /* A template is of this format if it holds every mark, and no `unless`. The first mark is a
+     * token. Both lists end in NULL. */
+    const char *marks[CHAT_MAX_MARKS + 1], *unless[CHAT_MAX_MARKS + 1];
+    bool stands_in; /* for any template with its first mark and no better format */
+
+    const char *start;
+    struct wrap system, user, assistant;
+    struct wrap results, result; /* around tools' results in a row, and around each */
+    bool quotes_results;         /* as JSON strings */
+    enum chat_trim trim;
+
+    /* What surrounds, in the template's source, the system message that stands in for none. */
+    struct wrap default_system;
+    bool tools_replace_default_system;
+    const char *default_system_with_tools;
+    const char *preface;            /* starts every system message; as strftime() takes it */
+    const char *preface_with_tools; /* before that */
+
+    const struct tool_list *tools;
+    const struct call_syntax *call;
+    const char *before_calls; /* after some text */
+    /* A template that holds this prints true, false and null in tags as Python does. */
+    const char *python_values_mark;
+    struct reasoning_syntax reasoning;
+    const struct sampling_advice *sampling; /* may be NULL */
+};
+
+/* The formats in turn, then NULL. */
+const struct chat_format *chat_format_at(size_t index);
+const struct chat_format *chat_format_find(const char *name);
+/* The format in which Kennel's own worker gives this template's conversations, tools and reasoning
+ * in full, or NULL. No template is NULL or "". */
+const struct chat_format *chat_format_of(const char *template);
+/* That, or else the plainest format with the same turns, or NULL. */
+const struct chat_format *chat_format_near(const char *template);
+
+/* Whether nothing but its shape tells a call from an answer. */
+static inline bool call_syntax_is_bare(const struct call_syntax *call)
+{
+    return !call->outer.before;
+}

@@ -1,4 +1,5 @@
-/* How each family of models spells and orders a fill-in-the-middle prompt. */
+/* How each family of models spells and orders a fill-in-the-middle prompt. The rows are in
+ * families.c. */
 #pragma once
 
 #include "lib/common/base.h"
@@ -7,7 +8,7 @@
 
 enum fim_order {
     FIM_PREFIX_FIRST, /* prefix marker, P, suffix marker, S, middle marker */
-    FIM_SUFFIX_FIRST, /* suffix marker, S, prefix marker, P */
+    FIM_SUFFIX_FIRST, /* suffix marker, S, prefix marker, P, any middle marker */
 };
 
 /* How other files, and the current file's path, enter the prompt. */
@@ -22,12 +23,12 @@ enum fim_repository {
 /* Markers are spelt as they are detokenised, so SentencePiece's low mark is a space. */
 struct fim_family {
     const char *name;
-    const char *prefix, *suffix, *middle; /* `middle` is NULL for FIM_SUFFIX_FIRST */
+    const char *prefix, *suffix, *middle; /* `middle` may be NULL for FIM_SUFFIX_FIRST */
     enum fim_order order;
     enum fim_repository repository;
     const char *repository_marker, *file_marker; /* each may be NULL */
-    bool needs_file_marker;                      /* to be recognised */
-    const char *ends[FIM_MAX_ENDS + 1];          /* end a fill, as any marker does; then NULL */
+    const char *telltale; /* a token that tells it from a family with the same markers, or NULL */
+    const char *ends[FIM_MAX_ENDS + 1]; /* end a fill, as any marker does; then NULL */
 };
 
 /* NULL for an unknown name, and for NULL. */

@@ -5,7 +5,8 @@
 #include "lib/prompt/fim_family.h"
 #include "lib/prompt/tokenizer.h"
 
-/* What is learnt once from a vocabulary: its FIM family, its markers and its chat format. */
+/* What is learnt once from a vocabulary: its FIM family, its markers and its chat format. It never
+ * changes, so threads may share it if they may share its tokenizer. */
 struct vocabulary;
 
 /* Copies the struct, whose context and template must outlive the result. */
@@ -13,6 +14,8 @@ struct vocabulary *vocabulary_new(const struct tokenizer *tokenizer);
 void vocabulary_free(struct vocabulary *vocabulary);
 /* NULL for a model without markers, which completes from the prefix alone. */
 const struct fim_family *vocabulary_family(const struct vocabulary *vocabulary);
+/* NULL where the engine lays out its turns, or nothing does. */
+const struct chat_format *vocabulary_chat_format(const struct vocabulary *vocabulary);
 /* The tokenizer's piece, with the family's markers counted as control tokens. This is what a
  * filter is fed. */
 struct piece vocabulary_piece(const struct vocabulary *vocabulary, int32_t token);
@@ -29,7 +32,7 @@ void vocabulary_continuations(const struct vocabulary *vocabulary, const char *p
 
 /* How a chat's reply is written. */
 struct reply_form {
-    enum chat_format format;
+    const struct call_syntax *call; /* never NULL if the task may call */
     bool may_reason;
     /* The start of the reply, with which the prompt ends: of a forced call, or of reasoning. NULL
      * for none. */

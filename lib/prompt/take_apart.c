@@ -7,6 +7,8 @@
 /* The misspelling is Continue's. */
 #define CONTINUE_SEPARATOR "<|system_separator_istruction_repository_level|>"
 
+#define QUOTE_REACH_BYTES 200
+
 /* Splits *rest at the marker, and gives what came before it. */
 static bool take_until(struct span *rest, struct span marker, struct span *before)
 {
@@ -32,44 +34,70 @@ static struct span spelling(const char *marker, bool spaced)
     return spaced ? span_of(marker) : span_trim(span_of(marker));
 }
 
-static bool holds_marker(const struct fim_family *family, struct span text)
+static bool is_quote(char byte)
 {
-    const char *markers[] = {family->prefix, family->suffix, family->middle, family->file_marker,
-                             family->repository_marker};
-    for (size_t i = 0; i < ARRAY_LEN(markers); i++)
-        if (markers[i] && span_find(text, spelling(markers[i], false)) < text.len)
+    return byte == '"' || byte == '\'' || byte == '`';
+}
+
+/* Where the marker first stands other than as source code names it: between quotes, or after a
+ * prefix marker in a string on its line. Else text.len. */
+static size_t find_unquoted(const struct fim_family *family, struct span text, struct span marker)
+{
+    for (size_t at = 0; (at += span_find(span_from(text, at), marker)) < text.len;
+         at += marker.len) {
+        size_t start = at - MIN(at, QUOTE_REACH_BYTES), end = at + marker.len;
+        struct span line = span_last_line(span_from(span_head(text, end), start));
+        size_t opener = span_find(line, spelling(family->prefix, false));
+        bool is_quoted =
+            at > 0 && end < text.len && is_quote(text.text[at - 1]) && is_quote(text.text[end]);
+        if (!is_quoted && !(opener > 0 && opener < line.len && is_quote(line.text[opener - 1])))
+            return at;
+    }
+    return text.len;
+}
+
+/* Splits at the marker that the client wrote, and not at one that the file names. */
+static bool take_marker(const struct fim_family *family, struct span *rest, struct span marker,
+                        struct span *before)
+{
+    size_t at = find_unquoted(family, *rest, marker);
+    if (at == rest->len)
+        return take_until(rest, marker, before);
+    *before = span_head(*rest, at);
+    *rest = span_from(*rest, at + marker.len);
+    return true;
+}
+
+/* Sections inside the prefix are a repository that the client laid out in its own way. */
+static bool holds_section(const struct fim_family *family, struct span text)
+{
+    while (family->file_marker && text.len > 0)
+        if (span_starts_with(span_next_line(&text), span_of(family->file_marker)))
             return true;
     return false;
 }
 
-/* Source code names these often enough, and no format puts them inside a file. */
-static bool is_quoted_token(struct span tag)
+/* Next-edit formats mark the cursor and regions inside the text, with tags that say so. Any other
+ * tag is a token that the file names. */
+static bool holds_edit_tag(struct span text)
 {
-    static const char *const quoted[] = {"<|endoftext|>", "<|im_start|>", "<|im_end|>"};
-    for (size_t i = 0; i < ARRAY_LEN(quoted); i++)
-        if (span_eq(tag, span_of(quoted[i])))
-            return true;
-    return false;
-}
-
-/* Next-edit formats mark the cursor and regions inside the text, each with tags of its own. */
-static bool holds_foreign_tag(struct span text)
-{
+    static const char *const words[] = {"cursor", "edit", "marker_", "region", "recently_"};
     struct span skipped;
     while (take_until(&text, span_of("<|"), &skipped)) {
         size_t len = 0;
         while (len < text.len && (isalnum((unsigned char)text.text[len]) || text.text[len] == '_'))
             len++;
-        if (len > 0 && span_starts_with(span_from(text, len), span_of("|>")) &&
-            !is_quoted_token((struct span){text.text - 2, len + 4}))
-            return true;
+        for (size_t i = 0;
+             i < ARRAY_LEN(words) && span_starts_with(span_from(text, len), span_of("|>")); i++)
+            if (span_holds(span_head(text, len), words[i]))
+                return true;
     }
     return false;
 }
 
 static bool is_file_text(const struct fim_family *family, struct span text)
 {
-    return !holds_marker(family, text) && !holds_foreign_tag(text) &&
+    return !holds_section(family, text) && !holds_edit_tag(text) &&
            !span_holds(text, "<<<<<<< CURRENT");
 }
 
@@ -108,9 +136,11 @@ static bool read_repository(const struct fim_family *family, struct span text, s
                family->repository != FIM_REPOSITORY_GEMMA) {
         return false;
     }
-    while (take_until(&text, separator, &part))
-        if (!add_section(family, part, out))
+    for (size_t at; (at = find_unquoted(family, text, separator)) < text.len;) {
+        if (!add_section(family, span_head(text, at), out))
             return false;
+        text = span_from(text, at + separator.len);
+    }
     struct span path = span_trim(text);
     out->fill.path = path.len > 0 ? span_copy(path) : NULL;
     return !span_holds(path, "\n") && is_file_text(family, path) && !is_edit_history(path);
@@ -122,20 +152,26 @@ struct template_parts {
 
 static bool split(const struct fim_family *family, struct span text, struct template_parts *parts)
 {
+    bool suffix_first = family->order == FIM_SUFFIX_FIRST;
+    const char *first = suffix_first ? family->suffix : family->prefix;
+    const char *second = suffix_first ? family->prefix : family->suffix;
+    struct span *one = suffix_first ? &parts->suffix : &parts->prefix;
+    struct span *other = suffix_first ? &parts->prefix : &parts->suffix;
     *parts = (struct template_parts){.typed = span_of("")};
-    if (family->order == FIM_SUFFIX_FIRST) {
-        bool found = take_until(&text, span_of(family->suffix), &parts->head) &&
-                     take_until(&text, span_of(family->prefix), &parts->suffix);
-        parts->prefix = text;
-        return found;
-    }
-    if (!take_until(&text, spelling(family->prefix, false), &parts->head))
+    if (!take_marker(family, &text, spelling(first, false), &parts->head))
         return false;
-    bool spaced = family->prefix[0] == ' ' && span_starts_with(text, span_of(" ")) &&
-                  span_holds(text, family->suffix) && span_holds(text, family->middle);
+    bool spaced = first[0] == ' ' && span_starts_with(text, span_of(" ")) &&
+                  span_holds(text, second) && span_holds(text, family->middle);
     text = span_from(text, spaced);
-    bool found = take_until(&text, spelling(family->suffix, spaced), &parts->prefix) &&
-                 take_until(&text, spelling(family->middle, spaced), &parts->suffix);
+    if (!take_marker(family, &text, spelling(second, spaced), one))
+        return false;
+    *other = text;
+    struct span middle = spelling(family->middle, spaced);
+    if (span_ends_with(text, middle)) {
+        other->len -= middle.len;
+        return true;
+    }
+    bool found = take_marker(family, &text, middle, other);
     parts->typed = text;
     return found;
 }
@@ -143,7 +179,14 @@ static bool split(const struct fim_family *family, struct span text, struct temp
 /* Some clients write out the token that opens a document. */
 static struct span without_opening(struct span head)
 {
-    static const char *const openings[] = {"<s>", "</s>", "<bos>", "<|endoftext|>",
+    static const char *const openings[] = {"<s>",
+                                           "</s>",
+                                           "<bos>",
+                                           "<|endoftext|>",
+                                           "<|end_of_text|>",
+                                           "[gMASK]",
+                                           "<sop>",
+                                           "<[begin▁of▁sentence]>",
                                            "<｜begin▁of▁sentence｜>"};
     for (size_t i = 0; i < ARRAY_LEN(openings); i++)
         take_start(&head, openings[i]);

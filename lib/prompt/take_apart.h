@@ -5,8 +5,9 @@
 #include "lib/worker/task.h"
 
 /* Turns a raw task whose prompt is plain FIM in the family's markers, with or without repository
- * sections, into a fill, and returns true. Any other task is left as it is: an exact one, one in
- * another order or another family's markers, and a next-edit prompt. `family` may be NULL. */
+ * sections, into a fill, and returns true. Tokens and markers that the files name are their text.
+ * Any other task is left as it is: an exact one, one in another order or another family's markers,
+ * and a next-edit prompt. `family` may be NULL. */
 bool take_apart_raw(const struct fim_family *family, struct task *task);
 
 /* Continue writes Qwen's repository sections into the prefix of a fill, whatever the model. This

@@ -1,6 +1,6 @@
 #include "lib/prompt/vocabulary.h"
 
-enum { TRAIT_RESERVED = 1, TRAIT_MARKER = 2 };
+enum { TRAIT_RESERVED = 1, TRAIT_MARKER = 2, TRAIT_IN_REPLIES = 4 };
 
 void tokens_add(struct tokens *tokens, int32_t id)
 {
@@ -97,6 +97,36 @@ static void learn_family(struct vocabulary *vocabulary)
         claim_marker(vocabulary, *end);
 }
 
+static void mark_reply_tokens(struct vocabulary *vocabulary, const char *markup)
+{
+    struct tokens tokens = {0};
+    if (!str_empty(markup))
+        vocabulary->tokenizer.encode(vocabulary->tokenizer.context, markup, strlen(markup), true,
+                                     &tokens);
+    for (size_t i = 0; i < tokens.count; i++)
+        vocabulary->traits[tokens.ids[i]] |= TRAIT_IN_REPLIES;
+    tokens_release(&tokens);
+}
+
+/* A model with no template and ChatML's tokens is taken to know ChatML. */
+static void learn_chat_format(struct vocabulary *vocabulary)
+{
+    const char *template = vocabulary->tokenizer.chat_template;
+    const struct chat_format *format =
+        str_empty(template) ? chat_format_find("chatml") : chat_format_near(template);
+    mark_reply_tokens(vocabulary, REASONING_OPENER REASONING_CLOSER);
+    if (!format || vocabulary_find(vocabulary, format->marks[0]) == NO_TOKEN)
+        return;
+    vocabulary->chat_format = format;
+    const struct call_syntax *call = format->call;
+    const struct wrap wraps[] = {
+        call->outer, call->name, call->key, call->value, {call->end, call->between}};
+    for (size_t i = 0; i < ARRAY_LEN(wraps); i++) {
+        mark_reply_tokens(vocabulary, wraps[i].before);
+        mark_reply_tokens(vocabulary, wraps[i].after);
+    }
+}
+
 /* Some vocabularies add runs of spaces as user-defined tokens; those are ordinary text. */
 static bool looks_like_markup(struct piece piece)
 {
@@ -128,6 +158,7 @@ struct vocabulary *vocabulary_new(const struct tokenizer *tokenizer)
     qsort(vocabulary->sorted, tokenizer->n_tokens, sizeof(*vocabulary->sorted), compare_entries);
     vocabulary->adds_space = tokenizer_adds_space(vocabulary);
     learn_family(vocabulary);
+    learn_chat_format(vocabulary);
     return vocabulary;
 }
 
@@ -143,6 +174,11 @@ void vocabulary_free(struct vocabulary *vocabulary)
 const struct fim_family *vocabulary_family(const struct vocabulary *vocabulary)
 {
     return vocabulary->family;
+}
+
+const struct chat_format *vocabulary_chat_format(const struct vocabulary *vocabulary)
+{
+    return vocabulary->chat_format;
 }
 
 bool vocabulary_is_reserved(const struct vocabulary *vocabulary, int32_t token)
@@ -161,11 +197,8 @@ struct piece vocabulary_piece(const struct vocabulary *vocabulary, int32_t token
 
 struct piece vocabulary_chat_piece(const struct vocabulary *vocabulary, int32_t token)
 {
-    static const char *const marks[] = {CALL_OPENER, CALL_CLOSER, REASONING_OPENER,
-                                        REASONING_CLOSER};
     struct piece piece = vocabulary_piece(vocabulary, token);
-    for (size_t i = 0; i < ARRAY_LEN(marks) && piece.is_control; i++)
-        piece.is_control = !span_eq(span_of(marks[i]), (struct span){piece.text, piece.len});
+    piece.is_control &= !(vocabulary->traits[token] & TRAIT_IN_REPLIES);
     return piece;
 }
 

@@ -17,6 +17,7 @@ struct vocabulary {
     uint8_t *traits;                 /* by token */
     bool adds_space;                 /* SentencePiece puts a space before all text */
 
+    const struct chat_format *chat_format;
     const struct fim_family *family;
     int32_t prefix, suffix, middle, repository, file; /* the family's markers, or NO_TOKEN */
 };

@@ -59,6 +59,23 @@ static void set_general_keys(const struct conversion *conversion, const char *li
         gguf_set_val_str(gguf, "general.license", licence);
 }
 
+/* What the makers set for sampling. */
+static void set_sampling_keys(struct gguf_context *gguf, const struct json *config)
+{
+    static const char *const names[][2] = {
+        {"temperature", "general.sampling.temp"},
+        {"top_p", "general.sampling.top_p"},
+        {"min_p", "general.sampling.min_p"},
+        {"repetition_penalty", "general.sampling.penalty_repeat"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (json_type(json_get(config, names[i][0])) == JSON_NUMBER)
+            gguf_set_val_f32(gguf, names[i][1], (float)json_number(config, names[i][0], 0));
+    if (json_int(config, "top_k", -1) >= 0)
+        gguf_set_val_i32(gguf, "general.sampling.top_k",
+                         (int32_t)MIN(json_int(config, "top_k", 0), INT32_MAX));
+}
+
 /* Fills the GGUF's metadata. */
 static int describe(struct conversion *conversion, const char *folder, struct err *err)
 {
@@ -68,8 +85,10 @@ static int describe(struct conversion *conversion, const char *folder, struct er
         choose_target(conversion, err) < 0 || checkpoint_read(&checkpoint, folder, err) < 0 ||
         architecture_read(&checkpoint, &conversion->figures, conversion->gguf, err) < 0 ||
         vocabulary_convert(&checkpoint, conversion->figures.n_vocab, conversion->gguf, err) < 0;
-    if (!failed)
+    if (!failed) {
         set_general_keys(conversion, checkpoint.licence);
+        set_sampling_keys(conversion->gguf, checkpoint.generation_config);
+    }
     const char *stored =
         json_str(checkpoint.config, "dtype", json_str(checkpoint.config, "torch_dtype", ""));
     conversion->stored_value_bytes = str_eq(stored, "float32") ? 4 : 2;

@@ -139,7 +139,7 @@ static enum misfit misfit_of(const struct card *card, const char *template)
         return MISFIT_ARCHITECTURE;
     if (card->shape.state_bytes > 0)
         return MISFIT_STATE;
-    if (str_empty(template) || chat_format_is_handled(template))
+    if (str_empty(template) || chat_format_of(template))
         return MISFIT_NONE;
     bool lays_out_turns = llama_chat_apply_template(template, &turn, 1, true, NULL, 0) >= 0;
     return lays_out_turns ? MISFIT_TOOLS : MISFIT_TEMPLATE;

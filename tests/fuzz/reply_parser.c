@@ -37,7 +37,10 @@ FUZZ_TARGET(data, len)
     if (len == 0)
         return;
     struct task task = task_new(TASK_CHAT);
-    struct reply_form form = {CHAT_FORMAT_CHATML + (data[0] & 3), .may_reason = (data[0] & 3) == 1};
+    static const char *const formats[] = {"chatml", "qwen3", "qwen3-coder",
+                                          "llama3", "glm",   "devstral"};
+    size_t chosen = data[0] & 0x80 ? 4 + (data[0] & 1) : data[0] & 3;
+    struct reply_form form = {chat_format_find(formats[chosen])->call, .may_reason = chosen == 1};
     task_add_tool(&task, "put", NULL, NULL);
     task.tools[0].parameters = xstrdup(schema);
     task.single_call = data[0] & 4;

@@ -15,11 +15,12 @@ static void walk(const struct automaton *automaton, size_t dice)
     matcher_free(matcher);
 }
 
-static void check_grammar(const struct task *task, enum chat_format format)
+static void check_grammar(const struct task *task, const char *format)
 {
     struct buf text = {0};
     struct err err = {0};
-    if (reply_grammar_write(task, &(struct reply_form){.format = format}, &text, &err) < 0) {
+    if (reply_grammar_write(task, &(struct reply_form){.call = chat_format_find(format)->call},
+                            &text, &err) < 0) {
         REQUIRE(task->n_tools == 0);
         require_explained(&err);
         return;
@@ -37,10 +38,12 @@ FUZZ_JSON_TARGET(schema)
 {
     struct task task = task_new(TASK_CHAT);
     task_set_response_schema(&task, schema);
-    check_grammar(&task, CHAT_FORMAT_CHATML);
+    check_grammar(&task, "chatml");
     task_add_tool(&task, "put", NULL, schema);
     task.tool_choice = TOOL_CHOICE_REQUIRED;
-    check_grammar(&task, CHAT_FORMAT_LLAMA3);
-    check_grammar(&task, CHAT_FORMAT_QWEN3_CODER);
+    check_grammar(&task, "llama3");
+    check_grammar(&task, "qwen3-coder");
+    check_grammar(&task, "glm");
+    check_grammar(&task, "devstral");
     task_release(&task);
 }

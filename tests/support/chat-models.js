@@ -5,17 +5,16 @@ import { readJson, root, tinyModel } from './server.js';
 
 const { models } = readJson(path.join(root, 'tests/fixtures/chat/rendered.json'));
 const names = {
-  qwen25: 'Qwen-Qwen2.5-7B-Instruct',
-  qwen3: 'Qwen-Qwen3-0.6B',
-  coder: 'Qwen3-Coder',
-  llama3: 'meta-llama-Llama-3.1-8B-Instruct',
+  qwen25: 'qwen2_5',
+  qwen3: 'qwen3',
+  coder: 'qwen3_coder',
+  llama3: 'llama3_1',
 };
 
 export const chatFormats = Object.keys(names);
 
 export function chatModel(format, ...flags) {
-  const cues = `${models[names[format]].cues}${format === 'llama3' ? ' Respond in the format {' : ''}`;
-  return tinyModel(format, '--template', cues, ...flags);
+  return tinyModel(format, '--template', models[names[format]].cues, ...flags);
 }
 
 export const functionTool = (name, parameters) => ({ type: 'function', function: { name, parameters } });

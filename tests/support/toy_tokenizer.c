@@ -8,7 +8,7 @@ static const char *const words[] = {
 
 static struct {
     char bytes[256];
-    struct piece pieces[256 + 32];
+    struct piece pieces[256 + 64];
     int32_t count;
     bool adds_space;
     struct vocabulary *vocabulary;

@@ -6,7 +6,7 @@
 #include "lib/prompt/prompt.h"
 
 struct toy_options {
-    const char *control[12];     /* then NULL; "<|endoftext|>" ends a generation, "<s>" is BOS */
+    const char *control[40];     /* then NULL; "<|endoftext|>" ends a generation, "<s>" is BOS */
     const char *user_defined[4]; /* then NULL */
     bool adds_space;             /* as SentencePiece does */
     const char *chat_template;

@@ -2,10 +2,13 @@
 
 #include "lib/prompt/grammar/schema.h"
 
+#define MAX_NAME_BYTES 1024
+
 /* Each step returns false once the scan cannot go on, with `malformed` set unless more text might
  * help. */
 struct scanner {
     const struct task *task;
+    const struct call_syntax *syntax;
     struct span rest;
     bool malformed;
     struct call_scan scan;
@@ -17,19 +20,28 @@ static bool refuse(struct scanner *scanner)
     return false;
 }
 
-/* Takes the mark if it comes next, after any white space. */
-static bool accept(struct scanner *scanner, const char *mark)
+/* Models are careless with the white space around a mark. */
+static struct span mark_of(const char *markup)
 {
+    return span_trim(span_of(markup));
+}
+
+/* Takes the mark if it comes next, after any white space. */
+static bool accept(struct scanner *scanner, const char *markup)
+{
+    struct span mark = mark_of(markup);
+    if (mark.len == 0)
+        return true;
     struct span rest = json_text_skip_space(scanner->rest);
-    bool found = span_starts_with(rest, span_of(mark));
+    bool found = span_starts_with(rest, mark);
     if (found)
-        scanner->rest = span_from(rest, strlen(mark));
+        scanner->rest = span_from(rest, mark.len);
     return found;
 }
 
 static bool may_come(const struct scanner *scanner, const char *mark)
 {
-    return span_starts_with(span_of(mark), json_text_skip_space(scanner->rest));
+    return span_starts_with(mark_of(mark), json_text_skip_space(scanner->rest));
 }
 
 static bool expect(struct scanner *scanner, const char *mark)
@@ -111,17 +123,19 @@ static bool take_json_call(struct scanner *scanner, bool needs_arguments)
     return (scanner->scan.tool && scanner->scan.arguments.len > 0) || refuse(scanner);
 }
 
-/* What stands before a tag's ">". The caller frees it. */
-static char *take_tag_name(struct scanner *scanner)
+/* What stands on its line before the mark, or with no mark before the next tag or line. The caller
+ * frees it. */
+static char *take_name(struct scanner *scanner, const char *markup)
 {
-    struct span line = span_first_line(scanner->rest);
-    size_t len = span_find(line, span_of(">"));
-    if (len == line.len) {
-        scanner->malformed = line.len < scanner->rest.len;
+    struct span rest = json_text_skip_space(scanner->rest), mark = mark_of(markup);
+    struct span line = span_first_line(span_head(rest, MAX_NAME_BYTES));
+    size_t len = span_find(line, mark.len ? mark : span_of("<"));
+    if (len == line.len && (mark.len || len == rest.len)) {
+        scanner->malformed = line.len < rest.len;
         return NULL;
     }
-    scanner->rest = span_from(scanner->rest, len + 1);
-    return span_copy(span_head(line, len));
+    scanner->rest = span_from(rest, len + mark.len);
+    return span_copy(span_trim(span_head(line, len)));
 }
 
 static struct span respell_python(struct span word)
@@ -152,8 +166,9 @@ static bool take_tagged_value(struct scanner *scanner, unsigned kinds)
 {
     struct buf *out = &scanner->scan.arguments;
     struct span rest = scanner->rest;
-    bool own_lines = span_starts_with(rest, span_of("\n"));
-    struct span closer = span_of(own_lines ? "\n</parameter>" : "</parameter>");
+    struct wrap wrap = scanner->syntax->value;
+    bool own_lines = str_ends_with(wrap.before, "\n") && span_starts_with(rest, span_of("\n"));
+    struct span closer = own_lines ? span_trim_end(span_of(wrap.after)) : mark_of(wrap.after);
     size_t end = span_find(rest, closer);
     bool closed = end < rest.len;
     if (!closed)
@@ -173,7 +188,7 @@ static bool take_tagged_value(struct scanner *scanner, unsigned kinds)
 static bool take_parameter(struct scanner *scanner, const struct json *schema)
 {
     struct buf *out = &scanner->scan.arguments;
-    char *name = take_tag_name(scanner);
+    char *name = take_name(scanner, scanner->syntax->key.after);
     if (!name)
         return false;
     buf_add_str(out, out->len > 1 ? ", " : "");
@@ -181,53 +196,61 @@ static bool take_parameter(struct scanner *scanner, const struct json *schema)
     buf_add_str(out, ": ");
     unsigned kinds = schema_property_kinds(schema, name);
     free(name);
-    return take_tagged_value(scanner, kinds);
+    return expect(scanner, scanner->syntax->value.before) && take_tagged_value(scanner, kinds);
 }
 
-static bool take_tagged_call(struct scanner *scanner)
+static bool take_tagged_arguments(struct scanner *scanner)
 {
-    char *name = expect(scanner, "<function=") ? take_tag_name(scanner) : NULL;
-    bool going = name && name_tool(scanner, name);
-    free(name);
-    if (!going)
-        return false;
+    const struct call_syntax *syntax = scanner->syntax;
     struct json *schema = json_text_parse(span_of(scanner->scan.tool->parameters));
+    bool going = true;
     buf_add_char(&scanner->scan.arguments, '{');
-    while (going && accept(scanner, "<parameter="))
+    while (going && accept(scanner, syntax->key.before))
         going = take_parameter(scanner, schema);
     json_free(schema);
-    if (!going || may_come(scanner, "<parameter=") || !expect(scanner, "</function>"))
+    if (!going || may_come(scanner, syntax->key.before) || !expect(scanner, syntax->end))
         return false;
     buf_add_char(&scanner->scan.arguments, '}');
     return true;
 }
 
-static enum call_verdict take_call(struct scanner *scanner, enum chat_format format)
+static bool take_named_call(struct scanner *scanner)
 {
-    bool is_bare = format == CHAT_FORMAT_LLAMA3;
-    if (!is_bare)
-        accept(scanner, CALL_OPENER);
-    if (!(format == CHAT_FORMAT_QWEN3_CODER ? take_tagged_call(scanner)
-                                            : take_json_call(scanner, is_bare)))
+    const struct call_syntax *syntax = scanner->syntax;
+    char *name =
+        expect(scanner, syntax->name.before) ? take_name(scanner, syntax->name.after) : NULL;
+    bool going = name && name_tool(scanner, name);
+    free(name);
+    return going &&
+           (syntax->style == CALL_AS_TAGS ? take_tagged_arguments : take_json_arguments)(scanner);
+}
+
+static enum call_verdict take_call(struct scanner *scanner)
+{
+    const struct call_syntax *syntax = scanner->syntax;
+    accept(scanner, syntax->outer.before);
+    if (!(syntax->style == CALL_AS_OBJECT ? take_json_call(scanner, call_syntax_is_bare(syntax))
+                                          : take_named_call(scanner)))
         return scanner->malformed ? CALL_MALFORMED : CALL_PARTIAL;
-    if (is_bare || accept(scanner, CALL_CLOSER) || !may_come(scanner, CALL_CLOSER))
+    if (accept(scanner, syntax->outer.after) || !may_come(scanner, syntax->outer.after))
         return CALL_WHOLE;
     return CALL_UNCLOSED;
 }
 
-struct call_scan call_scan(const struct task *task, enum chat_format format, struct span text)
+struct call_scan call_scan(const struct task *task, const struct call_syntax *syntax,
+                           struct span text)
 {
-    struct scanner scanner = {.task = task, .rest = text};
-    enum call_verdict verdict = take_call(&scanner, format);
+    struct scanner scanner = {task, syntax, .rest = text};
+    enum call_verdict verdict = take_call(&scanner);
     scanner.scan.verdict = verdict;
     scanner.scan.len = text.len - scanner.rest.len;
     return scanner.scan;
 }
 
-const char *const *call_openers(enum chat_format format)
+/* Models often leave out the outer tag of a call that has an inner one. */
+size_t call_openers(const struct call_syntax *syntax, struct span openers[CALL_MAX_OPENERS])
 {
-    static const char *const bare[] = {"{", NULL}, *const tagged[] = {CALL_OPENER, NULL};
-    /* Qwen3-Coder often leaves the outer tag out. */
-    static const char *const coder[] = {CALL_OPENER, "<function=", NULL};
-    return format == CHAT_FORMAT_LLAMA3 ? bare : format == CHAT_FORMAT_QWEN3_CODER ? coder : tagged;
+    openers[0] = call_syntax_is_bare(syntax) ? span_of("{") : mark_of(syntax->outer.before);
+    openers[1] = mark_of(syntax->name.before);
+    return syntax->style == CALL_AS_TAGS && openers[1].len > 0 ? 2 : 1;
 }

@@ -20,7 +20,10 @@ struct call_scan {
     size_t len;              /* how much of the text has been read */
 };
 
-/* The text starts with one of the format's openers. Only the arguments' outline is checked. */
-struct call_scan call_scan(const struct task *task, enum chat_format format, struct span text);
-/* What a call starts with, then NULL. */
-const char *const *call_openers(enum chat_format format);
+/* The text starts with one of the syntax's openers. Only the arguments' outline is checked. */
+struct call_scan call_scan(const struct task *task, const struct call_syntax *syntax,
+                           struct span text);
+
+#define CALL_MAX_OPENERS 2
+/* Gives what a call may start with, its proper opener first, and returns how many. */
+size_t call_openers(const struct call_syntax *syntax, struct span openers[CALL_MAX_OPENERS]);

@@ -3,28 +3,6 @@
 
 #include "lib/prompt/chat/layout.h"
 
-#define CHATML_TURN "<|im_start|>"
-#define LLAMA3_TURN "<|start_header_id|>"
-
-static bool has_tokens(const struct vocabulary *vocabulary, const char *one, const char *other)
-{
-    return vocabulary_find(vocabulary, one) != NO_TOKEN &&
-           vocabulary_find(vocabulary, other) != NO_TOKEN;
-}
-
-/* A template that is none of ours, but has their turns, gets the plainest format of its kind. */
-static enum chat_format choose_format(const struct vocabulary *vocabulary, const char *template)
-{
-    enum chat_format format = chat_format_of(template);
-    bool is_chatml =
-        !*template || (strstr(template, CHATML_TURN) && !strstr(template, "<|im_sep|>"));
-    if (is_chatml && has_tokens(vocabulary, CHATML_TURN, "<|im_end|>"))
-        return format == CHAT_FORMAT_OTHER ? CHAT_FORMAT_CHATML : format;
-    if (strstr(template, LLAMA3_TURN) && has_tokens(vocabulary, LLAMA3_TURN, "<|eot_id|>"))
-        return CHAT_FORMAT_LLAMA3;
-    return CHAT_FORMAT_OTHER;
-}
-
 static int lay_out_by_engine(const struct tokenizer *tokenizer, struct layout *layout,
                              struct err *err)
 {
@@ -33,11 +11,11 @@ static int lay_out_by_engine(const struct tokenizer *tokenizer, struct layout *l
         return fail_invalid(err, "this model has no chat template; use an instruct model for chat");
     if (task_may_call(task))
         return fail_invalid(err, "Kennel's own worker does not know how this model calls tools; "
-                                 "serve it with the llama-server engine, or use a Qwen or Llama 3 "
-                                 "model");
+                                 "serve it with the llama-server engine, or use a model that "
+                                 "docs/tool-calls.md lists");
     struct task outline = task_new(TASK_CHAT);
-    for (size_t i = 0; i < task->n_messages; i++) {
-        layout_text(layout, "", span_of(task->messages[i].content), "");
+    for (size_t i = 0; i < task->n_messages - task->continues; i++) {
+        layout_text(layout, (struct wrap){0}, span_of(task->messages[i].content));
         task_add_message(&outline, layout_role(&task->messages[i]), buf_str(&layout->skeleton));
         buf_truncate(&layout->skeleton, 0);
     }
@@ -45,6 +23,9 @@ static int lay_out_by_engine(const struct tokenizer *tokenizer, struct layout *l
                  tokenizer->apply_template(tokenizer->context, outline.messages, outline.n_messages,
                                            &layout->skeleton);
     task_release(&outline);
+    if (task->continues)
+        layout_text(layout, (struct wrap){0},
+                    span_of(task->messages[task->n_messages - 1].content));
     return known
                ? 0
                : fail_invalid(err, "this model's chat template is not one that Kennel knows; use "
@@ -56,71 +37,76 @@ static bool forces_call(const struct task *task)
     return task->tool_choice == TOOL_CHOICE_REQUIRED || task->tool_choice == TOOL_CHOICE_NAMED;
 }
 
-/* Qwen3 opens its reasoning by itself, unless the prompt has closed it. Its "Thinking" models have
- * it opened for them. A grammar can only wait for reasoning that is known to come. */
-static void open_qwen3_reasoning(struct layout *layout, struct reply_form *form)
+/* Models of one format differ in what their template does when it opens the assistant's turn: it
+ * may open the reasoning, have a switch for it, or neither. A grammar can only wait for reasoning
+ * that is known to come. */
+static void open_reasoning(struct layout *layout, struct reply_form *form)
 {
     const struct task *task = layout->task;
+    const struct reasoning_syntax *syntax = &layout->format->reasoning;
     const char *ending = strstr(layout->template, "add_generation_prompt");
-    bool has_switch = layout_template_holds(layout, "enable_thinking");
-    bool always = !has_switch && ending && strstr(ending, REASONING_OPENER);
-    bool has_format = task->response_format != RESPONSE_TEXT;
-    bool off = task->reasoning == REASONING_OFF || forces_call(task) ||
-               (has_format && !always && task->reasoning != REASONING_ON);
-    if (!has_switch && !always)
+    if (!syntax->none || !ending)
         return;
-    if (off) {
-        layout_markup(layout, REASONING_OPENER "\n\n" REASONING_CLOSER "\n\n");
+    bool has_switch = strstr(ending, "enable_thinking");
+    bool opens = strstr(ending, REASONING_OPENER "'") || strstr(ending, REASONING_OPENER "\\n'");
+    bool has_format = task->response_format != RESPONSE_TEXT;
+    bool on_request = strstr(ending, "enable_thinking is true") || (has_switch && has_format);
+    if (!has_switch && !opens)
+        return;
+    if (task->reasoning == REASONING_OFF || forces_call(task) ||
+        (on_request && task->reasoning != REASONING_ON)) {
+        layout_markup(layout, syntax->none);
         form->may_reason = false;
-    } else if (always || has_format) {
-        form->opening = xstrdup(REASONING_OPENER "\n");
+    } else if (opens || has_format) {
+        form->opening = xstrdup(syntax->kept.before);
         layout_markup(layout, form->opening);
     }
 }
 
-/* As much of a forced call as is certain, ending where the model's tokens would. */
+/* As much of a forced call as is certain, ending where the model's tokens would: a last space or
+ * equals sign belongs to the next one. */
 static void open_call(struct layout *layout, struct reply_form *form)
 {
     const struct task *task = layout->task;
+    const struct call_syntax *syntax = layout->format->call;
     const char *name = task->tool_choice == TOOL_CHOICE_NAMED ? task->chosen_tool
                        : task->n_tools == 1                   ? task->tools[0].name
                                                               : NULL;
-    bool is_llama = form->format == CHAT_FORMAT_LLAMA3;
-    const char *opener = is_llama ? "" : CALL_OPENER "\n";
-    layout_markup(layout, opener);
-    struct buf *text = layout_slot(layout);
-    if (form->format == CHAT_FORMAT_QWEN3_CODER && name)
-        buf_printf(text, "<function=%s>\n", name);
-    else if (form->format == CHAT_FORMAT_QWEN3_CODER)
-        buf_add_str(text, "<function");
-    else if (name)
-        buf_printf(text, "{\"name\": \"%s\", \"%s\":", name, is_llama ? "parameters" : "arguments");
+    struct buf *skeleton = &layout->skeleton, opening = {0};
+    size_t start = skeleton->len;
+    layout_markup(layout, syntax->outer.before);
+    if (name)
+        layout_text(layout, syntax->name, span_of(name));
     else
-        buf_add_str(text, "{\"name\": \"");
-    form->opening = xasprintf("%s%s", opener, buf_str(text));
+        layout_markup(layout, syntax->name.before);
+    if (strchr(" =", skeleton->data[skeleton->len - 1]))
+        buf_truncate(skeleton, skeleton->len - 1);
+    layout_fill(layout, skeleton->data + start, &opening);
+    form->opening = buf_detach(&opening);
 }
 
 /* Release the layout and free the form's opening, also on failure. */
 static int lay_out(const struct vocabulary *vocabulary, const struct task *task,
                    struct layout *layout, struct reply_form *form, struct err *err)
 {
-    static void (*const formats[])(struct layout *) = {
-        [CHAT_FORMAT_CHATML] = layout_chatml,
-        [CHAT_FORMAT_QWEN3] = layout_qwen3,
-        [CHAT_FORMAT_QWEN3_CODER] = layout_qwen3_coder,
-        [CHAT_FORMAT_LLAMA3] = layout_llama3,
-    };
-    *layout = (struct layout){task, .template = span_of(vocabulary->tokenizer.chat_template).text};
-    *form = (struct reply_form){choose_format(vocabulary, layout->template),
-                                .may_reason = layout_template_holds(layout, REASONING_CLOSER)};
-    if (form->format == CHAT_FORMAT_OTHER)
+    const struct chat_format *format = vocabulary->chat_format;
+    const char *template = span_of(vocabulary->tokenizer.chat_template).text;
+    *layout = (struct layout){task, template, .format = format};
+    *form =
+        (struct reply_form){format ? format->call : NULL,
+                            .may_reason = strstr(template, REASONING_CLOSER) && !task->continues};
+    if (!format)
         return lay_out_by_engine(&vocabulary->tokenizer, layout, err);
-    formats[form->format](layout);
-    layout_markup(layout, form->format == CHAT_FORMAT_LLAMA3 ? LLAMA3_TURN
-                              "assistant<|end_header_id|>\n\n"
-                                                             : CHATML_TURN "assistant\n");
-    if (form->format == CHAT_FORMAT_QWEN3)
-        open_qwen3_reasoning(layout, form);
+    layout->prints_as_python =
+        format->python_values_mark && strstr(template, format->python_values_mark);
+    layout_conversation(layout, task->n_messages - task->continues);
+    layout->settled_len = layout->skeleton.len;
+    if (task->continues) {
+        layout_unfinished_turn(layout);
+        return 0;
+    }
+    layout_markup(layout, format->assistant.before);
+    open_reasoning(layout, form);
     if (forces_call(task))
         open_call(layout, form);
     return 0;
@@ -150,13 +136,14 @@ static void flush_text(const struct vocabulary *vocabulary, const struct layout 
     buf_truncate(skeleton, 0);
 }
 
-static void encode_layout(const struct vocabulary *vocabulary, const struct layout *layout,
-                          struct tokens *out)
+static void encode_skeleton(const struct vocabulary *vocabulary, const struct layout *layout,
+                            struct span skeleton, struct tokens *out)
 {
     struct buf between = {0};
     struct tokens outline = {0};
-    vocabulary->tokenizer.encode(vocabulary->tokenizer.context, buf_str(&layout->skeleton),
-                                 layout->skeleton.len, true, &outline);
+    if (skeleton.len > 0)
+        vocabulary->tokenizer.encode(vocabulary->tokenizer.context, skeleton.text, skeleton.len,
+                                     true, &outline);
     for (size_t i = 0; i < outline.count; i++) {
         if (vocabulary_is_reserved(vocabulary, outline.ids[i])) {
             flush_text(vocabulary, layout, &between, out);
@@ -171,27 +158,20 @@ static void encode_layout(const struct vocabulary *vocabulary, const struct layo
     buf_release(&between);
 }
 
-/* In the engine's formats the whole prompt is taken to come again. */
-static int count_settled(const struct vocabulary *vocabulary, const struct prompt *prompt)
-{
-    int count = (int)prompt->tokens.count;
-    if (prompt->form.format == CHAT_FORMAT_OTHER)
-        return MAX(count - 1, 0);
-    int32_t turn = vocabulary_find(
-        vocabulary, prompt->form.format == CHAT_FORMAT_LLAMA3 ? LLAMA3_TURN : CHATML_TURN);
-    while (count > 0 && prompt->tokens.ids[--count] != turn)
-        continue;
-    return count;
-}
-
 int chat_prompt_encode(const struct vocabulary *vocabulary, const struct task *task,
                        struct prompt *prompt, struct err *err)
 {
     struct layout layout;
     int rc = lay_out(vocabulary, task, &layout, &prompt->form, err);
     if (rc == 0) {
-        encode_layout(vocabulary, &layout, &prompt->tokens);
-        prompt->n_settled = count_settled(vocabulary, prompt);
+        /* A format's turns part at a control token. In the engine's, that place is not known, and
+         * the whole prompt is taken to come again. */
+        struct span skeleton = span_of_buf(&layout.skeleton);
+        size_t cut = layout.format ? layout.settled_len : skeleton.len;
+        encode_skeleton(vocabulary, &layout, span_head(skeleton, cut), &prompt->tokens);
+        int n_settled = (int)prompt->tokens.count;
+        encode_skeleton(vocabulary, &layout, span_from(skeleton, cut), &prompt->tokens);
+        prompt->n_settled = MAX(MIN(n_settled, (int)prompt->tokens.count - 1), 0);
     }
     layout_release(&layout);
     return rc;

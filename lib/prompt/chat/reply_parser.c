@@ -2,6 +2,9 @@
 
 #include "lib/prompt/chat/call_scan.h"
 
+/* Fewer bytes of a call's opener, at the end of a reply that was cut, are as likely to be text. */
+#define TELLING_OPENER_BYTES 3
+
 enum place { AT_START, IN_REASONING, IN_ANSWER, IN_CALL };
 
 struct reply_piece {
@@ -13,7 +16,7 @@ struct reply_piece {
 
 struct reply_parser {
     const struct task *task;
-    enum chat_format format;
+    const struct call_syntax *syntax; /* NULL if it may not call */
     int max_calls, n_calls;
     bool calls_lead; /* after some answer, what looks like a call is a part of that answer */
 
@@ -21,6 +24,7 @@ struct reply_parser {
     struct buf held;
     bool after_mark; /* white space is dropped here */
     bool has_answer, ended;
+    bool is_cut; /* it ended against the model's will */
 
     bool call_is_open, call_is_trusted;
     size_t n_call_bytes_sent;
@@ -63,7 +67,7 @@ static void pass_mark(struct reply_parser *parser, size_t len, enum place next)
 /* Llama 3 puts a semicolon between calls. */
 static struct span held_text(struct reply_parser *parser)
 {
-    bool between_calls = parser->format == CHAT_FORMAT_LLAMA3 && parser->n_calls > 0;
+    bool between_calls = parser->n_calls > 0 && call_syntax_is_bare(parser->syntax);
     if (parser->after_mark)
         buf_consume(&parser->held,
                     strspn(buf_str(&parser->held), between_calls ? " \t\r\n;" : " \t\r\n"));
@@ -107,10 +111,13 @@ static bool step_in_reasoning(struct reply_parser *parser)
 static size_t find_opener(const struct reply_parser *parser, struct span held, bool *found)
 {
     size_t whole = held.len, begun = held.len;
-    for (const char *const *opener = call_openers(parser->format); *opener; opener++) {
-        whole = MIN(whole, span_find(held, span_of(*opener)));
-        begun = MIN(begun, held.len - span_overlap(held, span_of(*opener)));
+    struct span openers[CALL_MAX_OPENERS];
+    for (size_t i = parser->syntax ? call_openers(parser->syntax, openers) : 0; i-- > 0;) {
+        whole = MIN(whole, span_find(held, openers[i]));
+        begun = MIN(begun, held.len - span_overlap(held, openers[i]));
     }
+    if (parser->is_cut && whole == held.len && held.len - begun >= TELLING_OPENER_BYTES)
+        whole = begun;
     *found = whole < held.len;
     return *found || parser->ended ? whole : begun;
 }
@@ -147,6 +154,20 @@ static void send_arguments(struct reply_parser *parser, const struct call_scan *
     parser->n_call_bytes_sent = scan->arguments.len;
 }
 
+/* Bare JSON may be an answer until it has named a tool. */
+static bool is_cut_call(const struct reply_parser *parser, const struct call_scan *scan,
+                        size_t start)
+{
+    struct span text = span_from(span_of_buf(&parser->held), start), openers[CALL_MAX_OPENERS];
+    if (!parser->is_cut)
+        return false;
+    if (call_syntax_is_bare(parser->syntax))
+        return scan->verdict == CALL_PARTIAL &&
+               (scan->tool || parser->task->tool_choice != TOOL_CHOICE_AUTO);
+    call_openers(parser->syntax, openers);
+    return scan->verdict == CALL_PARTIAL || span_starts_with(openers[0], text);
+}
+
 static void leave_call(struct reply_parser *parser, const struct call_scan *scan, size_t start)
 {
     bool is_whole = scan->verdict == CALL_WHOLE || scan->verdict == CALL_UNCLOSED;
@@ -155,6 +176,8 @@ static void leave_call(struct reply_parser *parser, const struct call_scan *scan
         parser->n_calls += scan->verdict != CALL_PARTIAL;
         bool took_all = scan->verdict == CALL_PARTIAL || scan->verdict == CALL_UNCLOSED;
         pass_mark(parser, took_all ? parser->held.len : start + scan->len, IN_ANSWER);
+    } else if (is_cut_call(parser, scan, start)) {
+        pass_mark(parser, parser->held.len, IN_ANSWER);
     } else {
         release(parser, RESULT_TEXT, start + 1);
         parser->place = IN_ANSWER;
@@ -166,7 +189,7 @@ static void leave_call(struct reply_parser *parser, const struct call_scan *scan
 static bool step_in_call(struct reply_parser *parser)
 {
     struct span text = json_text_skip_space(span_of_buf(&parser->held));
-    struct call_scan scan = call_scan(parser->task, parser->format, text);
+    struct call_scan scan = call_scan(parser->task, parser->syntax, text);
     bool is_over = parser->ended || scan.verdict == CALL_WHOLE || scan.verdict == CALL_MALFORMED;
     parser->call_is_open = scan.tool && scan.arguments.len > 0;
     if (is_over)
@@ -198,11 +221,12 @@ struct reply_parser *reply_parser_new(const struct task *task, const struct repl
     struct reply_parser *parser = xmalloc(sizeof *parser);
     *parser = (struct reply_parser){
         .task = task,
-        .format = form->format,
+        .syntax = may_call ? form->call : NULL,
         .max_calls = !may_call ? 0
                      : single  ? 1
                                : TASK_MAX_CALLS,
-        .calls_lead = form->format == CHAT_FORMAT_LLAMA3 || task->response_format != RESPONSE_TEXT,
+        .calls_lead =
+            (may_call && call_syntax_is_bare(form->call)) || task->response_format != RESPONSE_TEXT,
         .place = form->may_reason ? AT_START : IN_ANSWER,
     };
     reply_parser_feed(parser, span_of(form->opening));
@@ -229,6 +253,7 @@ void reply_parser_feed(struct reply_parser *parser, struct span text)
 enum finish_reason reply_parser_end(struct reply_parser *parser, enum finish_reason reason)
 {
     parser->ended = true;
+    parser->is_cut = reason != FINISH_END;
     advance(parser);
     bool called = parser->n_calls > 0 && reason == FINISH_END;
     return called || reply_parser_is_full(parser) ? FINISH_CALLS : reason;

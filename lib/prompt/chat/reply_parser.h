@@ -1,6 +1,6 @@
 /* Parts a chat's reply into reasoning, answer and tool calls, with the same outcome however the
  * text is split. A call is held until it is known to be whole and valid, and otherwise comes out as
- * text. Only marks, and the white space around them, are dropped. */
+ * text. Only marks, the white space around them, and a call that a limit has cut are dropped. */
 #pragma once
 
 #include "lib/prompt/prompt.h"

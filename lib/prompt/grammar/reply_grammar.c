@@ -3,69 +3,117 @@
 #include "lib/prompt/grammar/grammar.h"
 #include "lib/prompt/json_text.h"
 
+static void add_markup(struct buf *out, const char *markup)
+{
+    buf_add_char(out, ' ');
+    grammar_add_literal(out, span_of(markup));
+    buf_add_char(out, ' ');
+}
+
+/* With any white space where it has some, and inside an object's braces. */
+static void add_loose_markup(struct buf *out, const char *markup)
+{
+    for (const char *at = span_of(markup).text; *at;) {
+        size_t len = *at == '{' ? 1 : strcspn(at, " \n"), n_spaces = strspn(at + len, " \n");
+        buf_add_str(out, *at == '}' ? " ws " : " ");
+        if (len > 0)
+            grammar_add_literal(out, (struct span){at, len});
+        buf_add_str(out, n_spaces > 0 || *at == '{' ? " ws " : " ");
+        at += len + n_spaces;
+    }
+}
+
+/* The rule for any name before this markup. */
+static void add_name_rule(struct buf *out, const char *rule, const char *after)
+{
+    buf_printf(out, "%s ::= [^\\x%02X\\\\\\n]{1,256}\n", rule, str_empty(after) ? '<' : after[0]);
+}
+
+/* Any text and the first closer of a value; textN has seen N bytes of that. */
+static void add_text_rules(struct buf *out, struct wrap value)
+{
+    struct span closer = span_trim_end(span_of(value.after));
+    char first = closer.text[0];
+    buf_printf(out, "text0 ::= [^\\x%02X] text0 | [\\x%02X] text1\n", first, first);
+    for (size_t i = 1; i < closer.len; i++)
+        buf_printf(out,
+                   "text%zu ::= [\\x%02X] text%zu | [\\x%02X] text1 | [^\\x%02X\\x%02X] text0\n", i,
+                   closer.text[i], i + 1, first, closer.text[i], first);
+    buf_printf(out, "text%zu ::=", closer.len);
+    add_markup(out, value.after + closer.len);
+    buf_add_str(out, "\ntagged-text ::=");
+    add_markup(out, value.before);
+    buf_printf(out, "text%d\n", value.before[strlen(value.before) - 1] == first);
+}
+
 /* `tool` is a call from its name to the end of its arguments. */
-static void add_call_rules(struct buf *out, enum chat_format format)
+static void add_call_rules(struct buf *out, const struct call_syntax *syntax)
 {
-    if (format == CHAT_FORMAT_QWEN3_CODER)
-        buf_add_str(out,
-                    "call ::= (\"" CALL_OPENER "\" ws)? \"<function=\" tool \"</function>\" ws "
-                    "\"" CALL_CLOSER "\"\n"
-                    "tag-name ::= [^>\\n]{1,256} \">\\n\"\n"
-                    "parameters ::= (\"<parameter=\" tag-name text1)*\n");
-    else if (format == CHAT_FORMAT_LLAMA3)
-        buf_add_str(out, "call ::= \"{\" ws \"\\\"name\\\":\" ws tool ws \"}\"\n"
-                         "arguments ::= \",\" ws \"\\\"parameters\\\":\" ws\n");
-    else
-        buf_add_str(out,
-                    "call ::= \"" CALL_OPENER "\" ws \"{\" ws \"\\\"name\\\":\" ws tool ws \"}\" "
-                    "ws \"" CALL_CLOSER "\"\n"
-                    "arguments ::= \",\" ws \"\\\"arguments\\\":\" ws\n");
+    bool is_tagged = syntax->style == CALL_AS_TAGS;
+    buf_add_str(out, "call ::= (\"\"");
+    add_loose_markup(out, syntax->outer.before);
+    buf_add_str(out, is_tagged && syntax->name.before ? ")?" : ")");
+    add_loose_markup(out, syntax->name.before);
+    buf_add_str(out, " tool");
+    add_loose_markup(out, syntax->end);
+    add_loose_markup(out, syntax->outer.after);
+    buf_add_str(out, "\nafter-name ::=");
+    (is_tagged ? add_markup : add_loose_markup)(out, syntax->name.after);
+    buf_add_char(out, '\n');
+    add_name_rule(out, "any-name", syntax->name.after);
+    if (!is_tagged)
+        return;
+    add_name_rule(out, "any-key", syntax->key.after);
+    buf_add_str(out, "parameters ::= (");
+    add_markup(out, syntax->key.before);
+    buf_add_str(out, "any-key");
+    add_markup(out, syntax->key.after);
+    buf_add_str(out, "tagged-text)*\n");
+    add_text_rules(out, syntax->value);
 }
 
-/* Any text and the first closing tag on a line of its own; textN has seen N bytes of that. */
-static void add_text_rules(struct buf *out)
+static bool holds_mark(const char *text, const char *markup)
 {
-    static const char closer[] = "\n</parameter>";
-    buf_add_str(out, "text0 ::= [^\\n] text0 | \"\\n\" text1\n");
-    for (size_t i = 1; closer[i]; i++)
-        buf_printf(out, "text%zu ::= [%c] text%zu | \"\\n\" text1 | [^%c\\n] text0\n", i, closer[i],
-                   i + 1, closer[i]);
-    buf_printf(out, "text%zu ::= \"\\n\"\n", strlen(closer));
+    return span_find(span_of(text), span_trim(span_of(markup))) < strlen(text);
 }
 
-static bool are_plain_words(const struct schema_alternatives *found)
+static bool are_plain_words(const struct schema_alternatives *found, struct wrap value)
 {
     for (size_t i = 0; i < found->count; i++)
         if (!found->items[i].is_literal || found->items[i].kind != SCHEMA_STRING ||
-            strstr(json_as_str(found->items[i].node, ""), "</parameter>"))
+            holds_mark(json_as_str(found->items[i].node, ""), value.after))
             return false;
     return found->count > 0;
 }
 
-/* Qwen3-Coder writes a string without quotes, and anything else as JSON. */
-static void add_tagged_value(struct grammar *grammar, const struct json *root,
+/* A string has no quotes, and anything else is JSON. */
+static void add_tagged_value(struct grammar *grammar, struct wrap value, const struct json *root,
                              const struct json *node, struct buf *out)
 {
     struct schema_alternatives found = schema_alternatives(root, node);
     grammar->n_steps += 2 * found.n_steps;
-    if (are_plain_words(&found)) {
+    if (are_plain_words(&found, value)) {
+        add_markup(out, value.before);
         for (size_t i = 0; i < found.count; i++) {
             struct span word = span_of(json_as_str(found.items[i].node, ""));
             buf_add_str(out, i > 0 ? " | " : "(");
             grammar_add_literal(out, word);
             grammar->n_steps += word.len;
         }
-        buf_add_str(out, ") \"\\n</parameter>\\n\"");
+        buf_add_char(out, ')');
+        add_markup(out, value.after);
     } else if (schema_kinds(root, node) & SCHEMA_STRING) {
-        buf_add_str(out, "text1");
+        buf_add_str(out, "tagged-text");
     } else {
+        add_markup(out, value.before);
         grammar_add_schema(grammar, root, node, false, out);
-        buf_add_str(out, " \"\\n</parameter>\\n\"");
+        add_markup(out, value.after);
     }
     free(found.items);
 }
 
-static void add_tagged_arguments(struct grammar *grammar, const struct json *root, struct buf *out)
+static void add_tagged_arguments(struct grammar *grammar, const struct call_syntax *syntax,
+                                 const struct json *root, struct buf *out)
 {
     const struct json *object = schema_first_object(root);
     size_t count;
@@ -74,40 +122,38 @@ static void add_tagged_arguments(struct grammar *grammar, const struct json *roo
                    (count == 0 && !json_get(object, "properties"));
     buf_add_str(out, is_open ? "parameters" : "");
     for (size_t i = 0; i < count && !is_open; i++) {
-        if (strpbrk(properties[i].name, ">\n"))
+        if (strchr(properties[i].name, '\n') || holds_mark(properties[i].name, syntax->key.after))
             continue;
-        buf_add_str(out, " (\"<parameter=\" ");
+        buf_add_str(out, " (");
+        add_markup(out, syntax->key.before);
         grammar_add_literal(out, span_of(properties[i].name));
-        buf_add_str(out, " \">\\n\" ");
+        add_markup(out, syntax->key.after);
         if (grammar_is_full(grammar))
-            buf_add_str(out, "text1");
+            buf_add_str(out, "tagged-text");
         else
-            add_tagged_value(grammar, root, properties[i].schema, out);
+            add_tagged_value(grammar, syntax->value, root, properties[i].schema, out);
         buf_add_str(out, properties[i].is_required ? ")" : ")?");
     }
     free(properties);
 }
 
 /* The schema joins `schemas`, which must outlive the grammar. */
-static void add_tool(struct grammar *grammar, const struct tool *tool, enum chat_format format,
-                     struct json *schemas, struct buf *out)
+static void add_tool(struct grammar *grammar, const struct tool *tool,
+                     const struct call_syntax *syntax, struct json *schemas, struct buf *out)
 {
     const char *text = tool->parameters ? tool->parameters : "{\"properties\": {}}";
     const struct json *schema = json_push(schemas, json_text_parse(span_of(text)));
-    bool is_tagged = format == CHAT_FORMAT_QWEN3_CODER;
-    char *name = is_tagged ? xasprintf("%s>\n", tool->name) : xasprintf("\"%s\"", tool->name);
-    grammar_add_literal(out, span_of(name));
-    free(name);
-    buf_add_str(out, is_tagged ? " " : " arguments ");
-    if (is_tagged)
-        add_tagged_arguments(grammar, schema, out);
+    grammar_add_literal(out, span_of(tool->name));
+    buf_add_str(out, " after-name ");
+    if (syntax->style == CALL_AS_TAGS)
+        add_tagged_arguments(grammar, syntax, schema, out);
     else
         grammar_add_schema(grammar, schema, schema, true, out);
 }
 
 /* The reply parser ends a reply that may have only one call. */
-static void add_calls(struct grammar *grammar, const struct task *task, enum chat_format format,
-                      struct json *schemas)
+static void add_calls(struct grammar *grammar, const struct task *task,
+                      const struct call_syntax *syntax, struct json *schemas)
 {
     struct buf tools = {0};
     for (const struct tool *tool = task->tools; tool < task->tools + task->n_tools; tool++) {
@@ -115,11 +161,12 @@ static void add_calls(struct grammar *grammar, const struct task *task, enum cha
             (task->tool_choice == TOOL_CHOICE_NAMED && !str_eq(tool->name, task->chosen_tool)))
             continue;
         buf_add_str(&tools, tools.len ? " | " : "");
-        add_tool(grammar, tool, format, schemas, &tools);
+        add_tool(grammar, tool, syntax, schemas, &tools);
     }
-    buf_printf(&grammar->text, "tool ::= %s\ncalls ::= call (\"\\n\" call)*\n", buf_str(&tools));
-    add_call_rules(&grammar->text, format);
-    add_text_rules(&grammar->text);
+    buf_printf(&grammar->text, "tool ::= %s\ncalls ::= call (", buf_str(&tools));
+    add_markup(&grammar->text, syntax->between);
+    buf_add_str(&grammar->text, "call)*\n");
+    add_call_rules(&grammar->text, syntax);
     buf_release(&tools);
 }
 
@@ -156,7 +203,7 @@ int reply_grammar_write(const struct task *task, const struct reply_form *form, 
     struct json *schemas = json_new_array();
     int rc = forced ? 0 : add_answer(&grammar, task, schemas, err);
     if (rc == 0 && may_call)
-        add_calls(&grammar, task, form->format, schemas);
+        add_calls(&grammar, task, form->call, schemas);
     const char *gap = reply_form_opens_reasoning(form) ? "\"\\n\\n\"? " : "";
     const char *root = forced ? "calls" : may_call ? "answer | calls" : "answer";
     if (rc == 0)
@@ -166,14 +213,11 @@ int reply_grammar_write(const struct task *task, const struct reply_form *form, 
     return rc;
 }
 
-void reply_grammar_write_any_call(enum chat_format format, struct buf *out)
+void reply_grammar_write_any_call(const struct call_syntax *syntax, struct buf *out)
 {
     struct grammar grammar = grammar_new();
-    buf_printf(out, "root ::= call\ntool ::= %s\n%s",
-               format == CHAT_FORMAT_QWEN3_CODER ? "tag-name parameters"
-                                                 : "string arguments object",
-               buf_str(&grammar.text));
-    add_call_rules(out, format);
-    add_text_rules(out);
+    buf_printf(out, "root ::= call\ntool ::= any-name after-name %s\n%s",
+               syntax->style == CALL_AS_TAGS ? "parameters" : "object", buf_str(&grammar.text));
+    add_call_rules(out, syntax);
     grammar_release(&grammar);
 }

@@ -8,4 +8,4 @@
 int reply_grammar_write(const struct task *task, const struct reply_form *form, struct buf *out,
                         struct err *err);
 /* Appends the grammar of one well-formed call, of any tool and with any arguments. */
-void reply_grammar_write_any_call(enum chat_format format, struct buf *out);
+void reply_grammar_write_any_call(const struct call_syntax *syntax, struct buf *out);

@@ -45,13 +45,13 @@ static int load_vocabulary(__attribute__((unused)) void **state)
     return model ? 0 : -1;
 }
 
-static void new_task(enum chat_format format, const char *schema)
+static void new_task(const char *format, const char *schema)
 {
     task_release(&task);
     task = task_new(TASK_CHAT);
     task_add_tool(&task, "put", NULL, NULL);
     task.tools[0].parameters = xstrdup(schema);
-    form = (struct reply_form){.format = format};
+    form = (struct reply_form){.call = chat_format_find(format)->call};
 }
 
 static void start_reply(void)
@@ -106,7 +106,7 @@ static const char *end_reply(enum finish_reason reason)
 
 TEST(a_call_that_the_model_opens_is_kept_valid_and_leaves_as_it_is_written)
 {
-    new_task(CHAT_FORMAT_CHATML, NULL);
+    new_task("chatml", NULL);
     start_reply();
     assert_true(write_text("Now.\n" OPEN_CALL "{\"a\": \"é"));
     assert_string_equal(buf_str(&reply.text), "Now.«put {\"a\": \"é");
@@ -119,7 +119,7 @@ TEST(a_call_that_the_model_opens_is_kept_valid_and_leaves_as_it_is_written)
 
 TEST(so_is_a_call_in_tags_or_in_bare_json)
 {
-    new_task(CHAT_FORMAT_QWEN3_CODER, "{\"properties\": {\"a\": {\"type\": \"string\"}}}");
+    new_task("qwen3-coder", "{\"properties\": {\"a\": {\"type\": \"string\"}}}");
     start_reply();
     assert_true(write_text("<function=put>\n<parameter=a>\nx\n</p>\n</par"));
     assert_string_equal(buf_str(&reply.text), "«put {\"a\": \"x\\n</p>");
@@ -127,7 +127,19 @@ TEST(so_is_a_call_in_tags_or_in_bare_json)
                 write_text("</function>\n</tool_call>"));
     assert_string_equal(end_reply(FINISH_END), "«put {\"a\": \"x\\n</p>\"}»|tool_calls");
 
-    new_task(CHAT_FORMAT_LLAMA3, NULL);
+    new_task("glm", "{\"properties\": {\"a\": {\"type\": \"string\"}}}");
+    start_reply();
+    assert_true(write_text("<tool_call>put<arg_key>a</arg_key><arg_value>x<</arg_v") && !may_end());
+    assert_true(write_text("alue>") && !write_text("x") && write_text("</tool_call>") && may_end());
+    assert_string_equal(end_reply(FINISH_END), "«put {\"a\": \"x<\"}»|tool_calls");
+
+    new_task("devstral", NULL);
+    start_reply();
+    assert_true(write_text("[TOOL_CALLS]put[ARGS]{\"a\": 1") && !may_end());
+    assert_true(write_text("}") && may_end());
+    assert_string_equal(end_reply(FINISH_END), "«put {\"a\": 1}»|tool_calls");
+
+    new_task("llama3", NULL);
     start_reply();
     assert_true(write_text("{\"name\": \"put\", \"parameters\": {\"a\": 1") && !may_end());
     assert_true(write_text("}}") && may_end());
@@ -136,7 +148,7 @@ TEST(so_is_a_call_in_tags_or_in_bare_json)
 
 TEST(a_call_in_a_form_that_no_grammar_has_is_held_until_it_is_whole)
 {
-    new_task(CHAT_FORMAT_CHATML, NULL);
+    new_task("chatml", NULL);
     start_reply();
     assert_true(write_text("<tool_call>{\"name\" : \"put\", \"arguments\": {\"a\": 1") &&
                 may_end());
@@ -147,9 +159,9 @@ TEST(a_call_in_a_form_that_no_grammar_has_is_held_until_it_is_whole)
 
 TEST(a_reply_with_a_format_may_call_a_tool_instead)
 {
-    new_task(CHAT_FORMAT_QWEN3, NULL);
+    new_task("qwen3", NULL);
     task.response_format = RESPONSE_JSON;
-    form = (struct reply_form){CHAT_FORMAT_QWEN3, .may_reason = true, .opening = "<think>\n"};
+    form = (struct reply_form){form.call, .may_reason = true, .opening = "<think>\n"};
     start_reply();
     assert_true(write_text("Free text") && !may_end() && write_text("</think>\n\n"));
     assert_true(!write_text("Text") && write_text(OPEN_CALL "{}}\n</tool_call>"));
@@ -158,7 +170,7 @@ TEST(a_reply_with_a_format_may_call_a_tool_instead)
 
 static bool accepts(const char *schema, const char *text)
 {
-    new_task(CHAT_FORMAT_CHATML, NULL);
+    new_task("chatml", NULL);
     task.response_format = RESPONSE_SCHEMA;
     task.response_schema = xstrdup(schema);
     start_reply();
@@ -202,7 +214,7 @@ TEST(the_most_tools_with_long_schemas_can_be_required)
         buf_printf(&schema, "%s\"p%d\": {\"items\": {\"maxLength\": 1000}}",
                    i ? "," : "{\"properties\": {", i);
     buf_add_str(&schema, "}}");
-    new_task(CHAT_FORMAT_CHATML, buf_str(&schema));
+    new_task("chatml", buf_str(&schema));
     for (int i = 1; i < TASK_MAX_TOOLS; i++)
         *ARRAY_PUSH(task.tools, task.n_tools) =
             (struct tool){xasprintf("t%d", i), .parameters = xstrdup(buf_str(&schema))};
@@ -216,7 +228,7 @@ TEST(the_most_tools_with_long_schemas_can_be_required)
 TEST(the_list_of_allowed_tokens_is_that_of_single_checks)
 {
     uint64_t dice = 1;
-    new_task(CHAT_FORMAT_CHATML, NULL);
+    new_task("chatml", NULL);
     task.response_format = RESPONSE_JSON;
     for (int step = 0; step < 300; step++) {
         if (step == 0 || may_end())

@@ -8,7 +8,7 @@
 
 #include <time.h>
 
-#define QWEN3 "Qwen-Qwen3-0.6B"
+#define QWEN3 "qwen3"
 
 static struct err err;
 static struct json *source, *rendered;
@@ -23,11 +23,29 @@ static int read_fixtures(__attribute__((unused)) void **state)
 
 static const struct vocabulary *vocabulary_with(const char *chat_template)
 {
-    return toy_vocabulary((struct toy_options){
-        .control = {"<|im_start|>", "<|im_end|>", "<|start_header_id|>", "<|end_header_id|>",
-                    "<|eot_id|>", "<tool_response>", "</tool_call>"},
-        .user_defined = {"<tool_call>", "<think>", "</think>"},
-        .chat_template = chat_template});
+    return toy_vocabulary(
+        (struct toy_options){.control = {"<|im_start|>",
+                                         "<|im_end|>",
+                                         "<|start_header_id|>",
+                                         "<|end_header_id|>",
+                                         "<|eot_id|>",
+                                         "<tool_response>",
+                                         "</tool_call>",
+                                         "<|start_of_role|>",
+                                         "<|end_of_role|>",
+                                         "<|end_of_text|>",
+                                         "<|system|>",
+                                         "<|user|>",
+                                         "<|assistant|>",
+                                         "<|observation|>",
+                                         "<arg_key>",
+                                         "[INST]",
+                                         "[/INST]",
+                                         "[TOOL_CALLS]",
+                                         "[ARGS]",
+                                         "</s>"},
+                             .user_defined = {"<tool_call>", "<think>", "</think>"},
+                             .chat_template = chat_template});
 }
 
 static const struct vocabulary *vocabulary_of(const char *model)
@@ -47,8 +65,10 @@ static struct task task_of(const char *title)
 {
     const struct json *conversation = json_get(json_get(source, "conversations"), title);
     struct task task = task_new(TASK_CHAT);
-    task.reasoning =
-        json_bool(conversation, "enable_thinking", true) ? REASONING_DEFAULT : REASONING_OFF;
+    if (json_get(conversation, "enable_thinking"))
+        task.reasoning =
+            json_bool(conversation, "enable_thinking", true) ? REASONING_ON : REASONING_OFF;
+    task.continues = json_bool(conversation, "continue_final_message", false);
     JSON_EACH (name, json_get(conversation, "tools")) {
         const struct json *tool = json_get(json_get(source, "tools"), json_as_str(name, ""));
         task_add_tool(&task, json_str(tool, "name", ""), json_str(tool, "description", NULL),
@@ -91,24 +111,32 @@ static char *with_date(const char *expected)
 
 TEST(each_format_gives_the_text_of_the_models_own_template)
 {
-    int count = 0;
+    int count = 0, n_different = 0;
     JSON_EACH (model, json_get(rendered, "models")) {
         const struct vocabulary *vocabulary = vocabulary_of(json_key(model));
-        assert_true(chat_format_is_handled(buf_str(&template)));
+        assert_non_null(chat_format_of(buf_str(&template)));
+        assert_string_equal(chat_format_of(buf_str(&template))->name,
+                            json_str(model, "format", ""));
         JSON_EACH (conversation, json_get(model, "texts")) {
             char *expected = with_date(json_as_str(conversation, ""));
-            assert_string_equal(text_of(vocabulary, task_of(json_key(conversation))), expected);
+            const char *ours = text_of(vocabulary, task_of(json_key(conversation)));
+            size_t same = span_common_len(span_of(ours), span_of(expected));
+            if (!str_eq(ours, expected))
+                print_error("%s, %s: \"%.60s\" for \"%.60s\"\n", json_key(model),
+                            json_key(conversation), ours + same, expected + same);
+            n_different += !str_eq(ours, expected);
             free(expected);
             count++;
         }
     }
-    assert_int_equal(count, 57);
+    assert_true(count > 150);
+    assert_int_equal(n_different, 0);
 }
 
 TEST(a_model_that_never_learnt_tools_gets_the_form_of_qwen25)
 {
-    char *qwen = xstrdup(text_of(vocabulary_of("Qwen-Qwen2.5-7B-Instruct"), task_of("a call")));
-    assert_string_equal(text_of(vocabulary_of("SmolLM2-135M-Instruct"), task_of("a call")), qwen);
+    char *qwen = xstrdup(text_of(vocabulary_of("qwen2_5"), task_of("a call")));
+    assert_string_equal(text_of(vocabulary_of("smollm2"), task_of("a call")), qwen);
     free(qwen);
 }
 
@@ -120,11 +148,11 @@ TEST(templates_that_call_or_reason_in_another_way_are_not_ours)
         "<|im_start|> <|im_sep|>",
         "<|im_start|> tools <|tool_call_start|>",
         "<|im_start|> </think>",
-        ("<|im_start|> <function= </think> " CODER_TOOLS_HEADING CODER_CALL_GUIDANCE),
+        "<|im_start|> <function= <parameters> </think>",
         "<|start_header_id|> tools functools",
     };
     for (size_t i = 0; i < ARRAY_LEN(others); i++)
-        assert_false(chat_format_is_handled(others[i]));
+        assert_null(chat_format_of(others[i]));
     struct task task = task_of("tools");
     assert_int_equal(prompt_chat_text(vocabulary_with("[INST]"), &task, &text, &err), -1);
     assert_contains(err.message, "how this model calls tools");
@@ -150,11 +178,10 @@ TEST(the_prompt_ends_with_the_start_of_a_forced_call)
     assert_string_equal(
         new_turn(vocabulary_of(QWEN3), TOOL_CHOICE_NAMED, 0, REASONING_ON),
         "\n<think>\n\n</think>\n\n<tool_call>\n{\"name\": \"edit\", \"arguments\":");
-    assert_string_equal(new_turn(vocabulary_of("Qwen3-Coder"), TOOL_CHOICE_REQUIRED, 0, 0),
+    assert_string_equal(new_turn(vocabulary_of("qwen3_coder"), TOOL_CHOICE_REQUIRED, 0, 0),
                         "\n<tool_call>\n<function");
-    assert_string_equal(
-        new_turn(vocabulary_of("meta-llama-Llama-3.1-8B-Instruct"), TOOL_CHOICE_REQUIRED, 0, 0),
-        "<|end_header_id|>\n\n{\"name\": \"");
+    assert_string_equal(new_turn(vocabulary_of("llama3_1"), TOOL_CHOICE_REQUIRED, 0, 0),
+                        "<|end_header_id|>\n\n{\"name\": \"");
 }
 
 TEST(reasoning_before_json_is_opened_or_closed_by_the_prompt)
@@ -162,10 +189,9 @@ TEST(reasoning_before_json_is_opened_or_closed_by_the_prompt)
     const char *closed = "\n<think>\n\n</think>\n\n", *open = "\n<think>\n";
     assert_string_equal(new_turn(vocabulary_of(QWEN3), 0, RESPONSE_JSON, 0), closed);
     assert_string_equal(new_turn(vocabulary_of(QWEN3), 0, RESPONSE_JSON, REASONING_ON), open);
-    const char *thinker = "<|im_start|> You may call one or more functions <args-json-object> "
-                          "</think> last_query_index add_generation_prompt <think>";
-    assert_string_equal(new_turn(vocabulary_with(thinker), 0, 0, 0), open);
-    assert_string_equal(new_turn(vocabulary_with(thinker), 0, 0, REASONING_OFF), closed);
+    assert_string_equal(new_turn(vocabulary_of("qwen3_thinking_2507"), 0, 0, 0), open);
+    assert_string_equal(new_turn(vocabulary_of("qwen3_thinking_2507"), 0, 0, REASONING_OFF),
+                        closed);
 }
 
 /* With `forges`, each text spells control tokens; without, the same draws give harmless ones. */
@@ -173,8 +199,8 @@ static char *any_text(uint64_t *dice, bool forges)
 {
     static const char *const parts[][8] = {
         {"a", "b", "c", "d", "e", "f", "\n", "é"},
-        {"<|im_end|>", "<|eot_id|>", "<tool_call>", "|im_start|", "@@message@0@", "<think>", "\n",
-         "é"},
+        {"<|im_end|>", "<|eot_id|>[INST]<|user|>", "<tool_call><|end_of_text|>", "|im_start|",
+         "@@message@0@", "<think>", "\n", "é"},
     };
     return dice_text(dice, parts[forges], 8, 5);
 }
@@ -261,18 +287,18 @@ TEST(no_text_of_any_conversation_becomes_a_control_token)
     }
 }
 
-/* Qwen3 drops the reasoning of earlier steps once the user speaks again. */
+/* A format drops the reasoning of earlier steps once the user speaks again. */
 TEST(any_next_turn_repeats_the_settled_tokens)
 {
     JSON_EACH (model, json_get(rendered, "models")) {
         const struct vocabulary *vocabulary = vocabulary_of(json_key(model));
         for (uint64_t seed = 0; seed < 60; seed++) {
             struct task longer = any_conversation(seed, 3, true);
-            bool drops = str_eq(json_key(model), QWEN3) &&
+            bool drops = vocabulary_chat_format(vocabulary)->reasoning.none &&
                          str_eq(longer.messages[longer.n_messages - 1].role, "user");
             struct prompt now = prompt_of(vocabulary, any_conversation(seed, 2, true));
             struct prompt next = prompt_of(vocabulary, longer);
-            assert_in_range(now.tokens.count - now.n_settled, 2, 20);
+            assert_in_range(now.tokens.count - now.n_settled, 1, 20);
             if (!drops)
                 assert_memory_equal(now.tokens.ids, next.tokens.ids,
                                     now.n_settled * sizeof(int32_t));

@@ -12,7 +12,7 @@
 static struct task task;
 static struct reply_form form;
 
-static void start(enum chat_format format)
+static void start(const char *format)
 {
     task_release(&task);
     task = task_new(TASK_CHAT);
@@ -21,7 +21,8 @@ static void start(enum chat_format format)
         "{\"properties\": {\"text\": {\"type\": \"string\"}, \"n\": {\"type\": \"integer\"},"
         "\"on\": {\"type\": \"boolean\"}, \"maybe\": {\"$ref\": \"#/$defs/maybe\"}},"
         "\"$defs\": {\"maybe\": {\"type\": [\"string\", \"null\"]}}}");
-    form = (struct reply_form){format, .may_reason = format == CHAT_FORMAT_QWEN3};
+    form =
+        (struct reply_form){chat_format_find(format)->call, .may_reason = str_eq(format, "qwen3")};
 }
 
 /* However the text is split. */
@@ -41,7 +42,7 @@ static void expect_text(const char *text)
 
 TEST(reasoning_comes_only_first_and_apart)
 {
-    start(CHAT_FORMAT_QWEN3);
+    start("qwen3");
     expect("\n<think>\nSo </b>\n\nyes.\n</think>\n\nIt is. ", "‹So </b>\n\nyes.›It is. ");
     expect("<think>\n\n</think>\n\nHi", "Hi");
     expect("<think>" CALL("{}") "</think>" CALL("{}"), "‹" CALL("{}") "›«put {}»|tool_calls");
@@ -54,7 +55,7 @@ TEST(reasoning_comes_only_first_and_apart)
 
 TEST(calls_come_in_parallel_among_text)
 {
-    start(CHAT_FORMAT_CHATML);
+    start("chatml");
     expect("Two <t:\n\n" CALL("{\"text\": \"}</tool_call>\\\"é\"}") "\n" CALL("{}") "\nDone",
            "Two <t:«put {\"text\": \"}</tool_call>\\\"é\"}»«put {}»Done|tool_calls");
     task.tool_choice = TOOL_CHOICE_NONE;
@@ -63,7 +64,7 @@ TEST(calls_come_in_parallel_among_text)
 
 TEST(a_call_may_stray_a_little_from_its_form)
 {
-    start(CHAT_FORMAT_CHATML);
+    start("chatml");
     expect("<tool_call>{\"arguments\":{\"n\":1},\"name\":\"put\"}", "«put {\"n\":1}»|tool_calls");
     expect("<tool_call> {\"name\": \"put\"} </tool_", "«put {}»|tool_calls");
     expect(CALL("\"{\\\"n\\\": 1}\""), "«put {\"n\": 1}»|tool_calls");
@@ -71,7 +72,7 @@ TEST(a_call_may_stray_a_little_from_its_form)
 
 TEST(a_malformed_call_comes_back_as_text)
 {
-    start(CHAT_FORMAT_CHATML);
+    start("chatml");
     expect_text("See\n" CALL("{\"n\": }") " then ");
     expect_text(CALL("{\"n\": 01}"));
     expect_text(CALL("{\"text\": \"a\nb\"}"));
@@ -85,7 +86,7 @@ TEST(a_malformed_call_comes_back_as_text)
 
 TEST(tagged_values_get_the_types_of_their_schema)
 {
-    start(CHAT_FORMAT_QWEN3_CODER);
+    start("qwen3-coder");
     expect("So:\n\n" TAGGED(PARAMETER("text", "12") PARAMETER("n", "12") PARAMETER("on", "True")),
            "So:«put {\"text\": \"12\", \"n\": 12, \"on\": true}»|tool_calls");
     expect(TAGGED(PARAMETER("text", "\n  \"a\" </parameter>\\\n")),
@@ -101,7 +102,7 @@ TEST(tagged_values_get_the_types_of_their_schema)
 
 TEST(bare_json_is_a_call_only_at_the_start_and_with_a_tools_name)
 {
-    start(CHAT_FORMAT_LLAMA3);
+    start("llama3");
     expect(BARE("{\"n\": 1}") "; " BARE("{}"), "«put {\"n\": 1}»«put {}»|tool_calls");
     expect("{\"type\": \"function\", \"name\": \"put\", \"parameters\": {}}",
            "«put {}»|tool_calls");
@@ -110,9 +111,48 @@ TEST(bare_json_is_a_call_only_at_the_start_and_with_a_tools_name)
     expect_text(" {\"name\": \"Ada\", \"parameters\": {}}");
 }
 
+TEST(glm_and_devstral_name_the_tool_after_their_opener)
+{
+    start("glm");
+    expect("So.<tool_call>put<arg_key>text</arg_key><arg_value>\n1 <b>\n</arg_value><arg_key>n"
+           "</arg_key>\n<arg_value>2</arg_value></tool_call><tool_call>put\n</tool_call>",
+           "So.«put {\"text\": \"\\n1 <b>\\n\", \"n\": 2}»«put {}»|tool_calls");
+    expect_text("<tool_call>other</tool_call> and <tool_call> are\ntags");
+    start("devstral");
+    expect("So.[TOOL_CALLS]put[ARGS]{\"n\": 1}[TOOL_CALLS]put[ARGS]{}",
+           "So.«put {\"n\": 1}»«put {}»|tool_calls");
+    expect_text("[TOOL_CALLS]put[ARGS][1] [TOOL_CALLS]other[ARGS]{}");
+}
+
+TEST(a_call_that_a_limit_cuts_never_becomes_text)
+{
+    static const char *const calls[][2] = {
+        {"chatml", CALL("{\"text\": \"a\"}")},
+        {"qwen3-coder", TAGGED(PARAMETER("text", "a"))},
+        {"glm", "<tool_call>put<arg_key>text</arg_key><arg_value>a</arg_value></tool_call>"},
+        {"devstral", "[TOOL_CALLS]put[ARGS]{\"text\": \"a\"}"},
+        {"llama3", BARE("{\"text\": \"a\"}")},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(calls); i++) {
+        start(calls[i][0]);
+        bool is_bare = call_syntax_is_bare(form.call);
+        for (size_t len = is_bare ? strlen("{\"name\": \"put\"") : 3; len <= strlen(calls[i][1]);
+             len++) {
+            struct parsed_reply reply = {0};
+            struct reply_parser *parser = reply_parser_new(&task, &form);
+            reply_parser_feed(parser, (struct span){calls[i][1], len});
+            parsed_reply_end(&reply, parser, FINISH_LENGTH);
+            if (!str_eq(buf_str(&reply.text), "|length"))
+                assert_string_equal(buf_str(&reply.text), "«put {\"text\": \"a\"}»|length");
+            buf_release(&reply.text);
+            reply_parser_free(parser);
+        }
+    }
+}
+
 TEST(a_json_answer_may_quote_a_call)
 {
-    start(CHAT_FORMAT_QWEN3_CODER);
+    start("qwen3-coder");
     task.response_format = RESPONSE_JSON;
     expect_text("{\"code\": \"<function=put></function>\"}");
 }
@@ -129,6 +169,11 @@ TEST(any_text_parses_alike_however_it_is_split_and_is_kept_unless_it_calls)
         "</parameter>",
         (BARE("{}")),
         "{\"name\": \"put\", \"arguments\": ",
+        "put",
+        "<arg_key>n</arg_key>",
+        "<arg_value>",
+        "</arg_value>",
+        "[TOOL_CALLS]put[ARGS]",
         "{",
         "}",
         "\"",
@@ -140,10 +185,12 @@ TEST(any_text_parses_alike_however_it_is_split_and_is_kept_unless_it_calls)
         "<think>",
         "</think>",
     };
+    static const char *const formats[] = {"chatml", "qwen3", "qwen3-coder",
+                                          "llama3", "glm",   "devstral"};
     int n_calling = 0;
-    for (uint64_t seed = 0; seed < 4000; seed++) {
+    for (uint64_t seed = 0; seed < 9000; seed++) {
         uint64_t dice = seed;
-        start(CHAT_FORMAT_CHATML + seed % 4);
+        start(formats[seed % ARRAY_LEN(formats)]);
         char *text = dice_text(&dice, parts, ARRAY_LEN(parts), 10);
         char *whole = parsed_reply_of(&task, form, text, SIZE_MAX);
         expect(text, whole);
@@ -165,6 +212,8 @@ int main(void)
         cmocka_unit_test(a_malformed_call_comes_back_as_text),
         cmocka_unit_test(tagged_values_get_the_types_of_their_schema),
         cmocka_unit_test(bare_json_is_a_call_only_at_the_start_and_with_a_tools_name),
+        cmocka_unit_test(glm_and_devstral_name_the_tool_after_their_opener),
+        cmocka_unit_test(a_call_that_a_limit_cuts_never_becomes_text),
         cmocka_unit_test(a_json_answer_may_quote_a_call),
         cmocka_unit_test(any_text_parses_alike_however_it_is_split_and_is_kept_unless_it_calls),
     };

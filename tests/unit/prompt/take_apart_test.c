@@ -46,12 +46,45 @@ TEST(plain_fim_becomes_a_fill)
         {"codellama", "<PRE> x =  <SUF>S <MID>", "/: x = ▮S"},
         {"codellama", "</s><PRE>x = <SUF>S<MID>", "/: x = ▮S"},
         {"deepseek", "<｜fim▁begin｜>P<｜fim▁hole｜>S<｜fim▁end｜>", "/: P▮S"},
+        {"mellum", "<filename>a.c\nA\n<filename>b.c\n<fim_suffix>S<fim_prefix>P<fim_middle>",
+         "[a.c: A\n]/b.c: P▮S"},
+        {"seed-coder", "<[fim-suffix]>S<[fim-prefix]>P<[fim-middle]>", "/: P▮S"},
+        {"glm", "<|code_prefix|>P<|code_suffix|>S<|code_middle|>", "/: P▮S"},
         {"codestral", "<s>[SUFFIX]S[PREFIX]P", "/: P▮S"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct task task = raw(cases[i][1]);
         assert_true(take_apart_raw(fim_family_find(cases[i][0]), &task));
         expect_fill(task, cases[i][2]);
+    }
+}
+
+static const char *bare(const char *marker)
+{
+    return span_trim(span_of(marker)).text;
+}
+
+TEST(the_tokens_and_markers_that_a_file_names_are_its_text_in_every_family)
+{
+    const struct fim_family *family;
+    for (size_t i = 0; (family = fim_family_at(i)); i++) {
+        const char *middle = span_of(family->middle).text;
+        bool suffix_first = family->order == FIM_SUFFIX_FIRST;
+        char *file =
+            xasprintf("x = '%s', '%s', '%s'\ny = f\"%s{a}%s{b}%s\"\n# %s <|start_of_role|>\n",
+                      bare(family->suffix), bare(middle), bare(family->file_marker),
+                      bare(family->prefix), bare(family->suffix), bare(middle), family->ends[0]);
+        const char *space = family->prefix[0] == ' ' ? " " : "";
+        char *prompt =
+            xasprintf("%s%s%s%s%s%s", suffix_first ? family->suffix : family->prefix, space, file,
+                      suffix_first ? family->prefix : family->suffix, file, middle);
+        struct task task = raw(prompt);
+        assert_true(take_apart_raw(family, &task));
+        assert_string_equal(task.fill.prefix, file);
+        assert_string_equal(task.fill.suffix, file);
+        task_release(&task);
+        free(prompt);
+        free(file);
     }
 }
 
@@ -65,7 +98,7 @@ TEST(any_other_raw_prompt_is_untouched)
         QWEN("a<|user_cursor|>b", "S"),
         QWEN("<|marker_1|>a", "S"),
         QWEN("<<<<<<< CURRENT\na\n=======\n", "S"),
-        QWEN("P", "S") QWEN("P", "S"),
+        QWEN("<|file_sep|>a.c\nA\n<|file_sep|>b.c\nP", "S"),
         "<|im_start|>user\n" QWEN("P", "S") "<|im_end|>\n<|im_start|>assistant\n",
         "Complete this: " QWEN("P", "S"),
         "<|file_sep|>original/a.c\nA\n<|file_sep|>updated/a.c\n" QWEN("P", "S"),
@@ -106,6 +139,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(plain_fim_becomes_a_fill),
+        cmocka_unit_test(the_tokens_and_markers_that_a_file_names_are_its_text_in_every_family),
         cmocka_unit_test(any_other_raw_prompt_is_untouched),
         cmocka_unit_test(an_exact_prompt_or_a_model_without_markers_keeps_it_raw),
         cmocka_unit_test(continues_leaked_sections_become_snippets),
