@@ -30,6 +30,8 @@ struct json *json_parse_file(const char *path, size_t max_bytes, struct err *err
 /* Appends the value on one line, with no spaces. */
 void json_print(struct buf *out, const struct json *value);
 void json_print_indented(struct buf *out, const struct json *value);
+/* About the size of its text. Counting stops once that is more than `enough`. */
+int64_t json_weight(const struct json *value, int64_t enough);
 /* The indented form, through file_publish() with its flags. */
 int json_publish(const char *path, const struct json *value, int flags, struct err *err);
 

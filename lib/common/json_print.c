@@ -90,3 +90,12 @@ void json_print(struct buf *out, const struct json *value)
 {
     print_value(out, (const cJSON *)value);
 }
+
+int64_t json_weight(const struct json *value, int64_t enough)
+{
+    int64_t bytes = 16 + (int64_t)strnlen(json_as_str(value, ""), (size_t)enough);
+    for (const struct json *item = json_first(value); item && bytes <= enough;
+         item = json_next(item))
+        bytes += json_weight(item, enough - bytes);
+    return bytes;
+}

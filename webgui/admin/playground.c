@@ -1,28 +1,10 @@
 /* OpenAI's routes once more, for people who are logged in: a login never stands in for a key. */
 #include "webgui/admin/admin.h"
 #include "webgui/dialects/dialects.h"
+#include "webgui/dialects/exchange.h"
+#include "webgui/dialects/openai_reply.h"
 #include "webgui/fleet/aliases.h"
 #include "webgui/http/http.h"
-
-static void serve_as(struct http_call *call, const char *path)
-{
-    for (const struct route *route = openai_routes; route->path; route++)
-        if (str_eq(route->path, path)) {
-            route->handle(call);
-            return;
-        }
-    BUG("there is no route %s", path);
-}
-
-static void post_completion(struct http_call *call)
-{
-    serve_as(call, "/v1/completions");
-}
-
-static void post_chat(struct http_call *call)
-{
-    serve_as(call, "/v1/chat/completions");
-}
 
 /* {"completion": [names], "chat": [...], "embedding": [...]}, each role's default first. */
 static void get_models(struct http_call *call)
@@ -50,8 +32,9 @@ static void get_models(struct http_call *call)
 
 const struct route playground_routes[] = {
     {"GET", "/admin/api/playground/models", ACCESS_MEMBER, get_models, NULL, NULL},
-    {"POST", "/admin/api/playground/completions", ACCESS_MEMBER, post_completion, NULL, NULL,
-     ROUTE_ANY_BODY},
-    {"POST", "/admin/api/playground/chat", ACCESS_MEMBER, post_chat, NULL, NULL, ROUTE_ANY_BODY},
+    {"POST", "/admin/api/playground/completions", ACCESS_MEMBER, openai_complete, openai_error,
+     NULL, ROUTE_ANY_BODY},
+    {"POST", "/admin/api/playground/chat", ACCESS_MEMBER, exchange_serve_route, openai_error, NULL,
+     ROUTE_ANY_BODY, &openai_chat},
     {0},
 };

@@ -2,7 +2,95 @@
 
 #include <math.h>
 
+#include "lib/common/random.h"
 #include "lib/common/utf8.h"
+
+static struct part *begin_part(struct parts *parts, enum part_kind kind)
+{
+    struct part *part = ARRAY_PUSH(parts->items, parts->count);
+    part->kind = kind;
+    return part;
+}
+
+static void begin_call(struct parts *parts, const struct result *result, const char *id_prefix)
+{
+    char digits[25];
+    random_hex(digits, sizeof(digits));
+    struct part *part = begin_part(parts, PART_CALL);
+    part->call = parts->n_calls++;
+    part->name = xstrdup(result->name);
+    part->id = str_empty(result->call_id) ? xasprintf("%s%s", id_prefix, digits)
+                                          : xstrdup(result->call_id);
+}
+
+static void parts_add(struct parts *parts, const struct result *result, const char *id_prefix)
+{
+    enum part_kind kind = result->type == RESULT_CALL        ? PART_CALL
+                          : result->type == RESULT_REASONING ? PART_REASONING
+                                                             : PART_TEXT;
+    if (kind == PART_CALL && result->name)
+        begin_call(parts, result, id_prefix);
+    if (str_empty(result->text))
+        return;
+    struct part *last = parts->count ? &parts->items[parts->count - 1] : NULL;
+    if (last && last->kind == kind)
+        buf_add_str(&last->text, result->text);
+    else if (kind != PART_CALL)
+        buf_add_str(&begin_part(parts, kind)->text, result->text);
+}
+
+static void parts_release(struct parts *parts)
+{
+    for (size_t i = 0; i < parts->count; i++) {
+        buf_release(&parts->items[i].text);
+        free(parts->items[i].id);
+        free(parts->items[i].name);
+    }
+    free(parts->items);
+    *parts = (struct parts){0};
+}
+
+bool parts_have_news(const struct parts *parts)
+{
+    const struct part *last = parts->count ? &parts->items[parts->count - 1] : NULL;
+    return last && (!last->announced || *part_news(last));
+}
+
+static void parts_mark_sent(struct parts *parts)
+{
+    for (size_t i = parts->n_settled; i < parts->count; i++) {
+        parts->items[i].announced = true;
+        parts->items[i].n_sent = parts->items[i].text.len;
+        parts->n_settled = i;
+    }
+}
+
+void parts_set_reasoning(const struct parts *parts, struct json *object, const char *key)
+{
+    struct buf text = {0};
+    for (size_t i = parts->n_settled; i < parts->count; i++) {
+        if (parts->items[i].kind == PART_REASONING)
+            buf_add_str(&text, part_news(&parts->items[i]));
+    }
+    if (text.len)
+        json_set_str(object, key, buf_str(&text));
+    buf_release(&text);
+}
+
+const char *part_news(const struct part *part)
+{
+    return buf_str(&part->text) + part->n_sent;
+}
+
+struct json *part_arguments(const struct part *part)
+{
+    struct err ignored;
+    struct json *arguments = json_parse(buf_str(&part->text), part->text.len, &ignored);
+    if (json_type(arguments) == JSON_OBJECT)
+        return arguments;
+    json_free(arguments);
+    return NULL;
+}
 
 void answer_add_choices(struct answer *answer, size_t count, bool with_logprobs)
 {
@@ -179,4 +267,26 @@ void choice_print_vector(struct choice *choice, struct json *value)
 struct json *choice_printed_vector(const struct choice *choice)
 {
     return json_new_printed(choice->printed_vector.len ? choice->printed_vector.data : "[]");
+}
+
+struct json *events_add(struct json *events, const char *type)
+{
+    struct json *event = json_push_object(events);
+    json_set_str(event, "type", type);
+    return event;
+}
+
+void events_advance(const struct event_protocol *protocol, struct answer *answer, bool ended,
+                    struct json *events)
+{
+    struct parts *parts = &answer->choices->parts;
+    for (size_t i = parts->n_settled; i < parts->count; i++) {
+        if (!parts->items[i].announced)
+            protocol->opened(answer, i, events);
+        if (*part_news(&parts->items[i]))
+            protocol->grew(answer, i, events);
+        if (ended || i + 1 < parts->count)
+            protocol->closed(answer, i, events);
+    }
+    parts_mark_sent(parts);
 }

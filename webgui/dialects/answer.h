@@ -2,7 +2,37 @@
  * dialects have in common. */
 #pragma once
 
-#include "webgui/dialects/parts.h"
+#include "lib/worker/result.h"
+
+/* A chat reply is a run of reasoning, texts and tool calls, in the order that they came. */
+enum part_kind { PART_REASONING, PART_TEXT, PART_CALL, N_PART_KINDS };
+
+struct part {
+    enum part_kind kind;
+    struct buf text; /* all of it so far; for a call, its arguments */
+    char *id, *name; /* a call's */
+    int call;        /* counts the calls before it */
+    bool announced;  /* a stream has told of it */
+    size_t n_sent;   /* bytes of `text` */
+};
+
+/* {0} is an empty one. Only the last part still grows. */
+struct parts {
+    struct part *items;
+    size_t count;
+    size_t n_settled; /* a stream has no more to say of these first ones */
+    int n_calls;
+};
+
+/* Whether anything has come since the parts were last sent. */
+bool parts_have_news(const struct parts *parts);
+/* Sets `key` to the reasoning that has not been sent, if there is any. */
+void parts_set_reasoning(const struct parts *parts, struct json *object, const char *key);
+
+/* What has not been sent of the text. */
+const char *part_news(const struct part *part) NEVER_NULL;
+/* A call's arguments as an object, which the caller frees; NULL if they were cut short. */
+struct json *part_arguments(const struct part *part);
 
 /* One alternative, or one input's vector. In a stream, only what is new of it. */
 struct choice {
@@ -63,3 +93,27 @@ struct json *answer_vector_list(const struct answer *answer, size_t index) NEVER
 void choice_print_vector(struct choice *choice, struct json *value);
 /* That text, to be put in a reply. */
 struct json *choice_printed_vector(const struct choice *choice) NEVER_NULL;
+
+/* Streams of named events, in which each part of a reply is opened, grown and closed in turn.
+ * Anthropic's Messages and OpenAI's Responses both stream so, and differ in their spelling. */
+
+/* Each of these pushes its events, as many as it needs, onto `events`. */
+typedef void answer_events_fn(const struct answer *answer, struct json *events);
+typedef void part_events_fn(const struct answer *answer, size_t index, struct json *events);
+
+struct event_protocol {
+    answer_events_fn *began, *ended;
+    part_events_fn *opened, *grew, *closed;
+    void (*failed)(const struct answer *answer, const struct err *err, struct json *events);
+    /* The type of an event that says nothing. A comment would not reset a client's idle timer. */
+    const char *keep_alive;
+    bool numbered; /* each event has a "sequence_number" */
+    /* A prompt that is too long fails inside the stream, and not with a status. */
+    bool streams_overflow;
+};
+
+/* Pushes an event of this type, and gives it to be filled. */
+struct json *events_add(struct json *events, const char *type) NEVER_NULL;
+/* Pushes what is new of the answer's parts, and marks it as sent. `ended` closes the last one. */
+void events_advance(const struct event_protocol *protocol, struct answer *answer, bool ended,
+                    struct json *events);

@@ -93,6 +93,11 @@ static int read_turn(const struct json *message, struct task *task, struct err *
         if (*json_str(message, keys[i], ""))
             str_assign(&turn->reasoning, json_str(message, keys[i], ""));
     }
+    const struct json *older = json_get(message, "function_call");
+    if (*json_str(older, "name", "") && chat_add_call(task, NULL, json_str(older, "name", ""),
+                                                      json_get(older, "arguments"), err) < 0)
+        return -1;
+    task->continues = !json_next(message) && json_bool(message, "prefix", false);
     return chat_read_each(message, "tool_calls", TASK_MAX_CALLS, read_call, task, err);
 }
 
@@ -145,6 +150,8 @@ int chat_add_tool(struct task *task, const char *name, const struct json *defini
 static int read_tool(const struct json *tool, struct task *task, struct err *err)
 {
     const char *type = json_str(tool, "type", "");
+    if (str_eq(type, "custom"))
+        return fail_invalid(err, "a custom tool needs /v1/responses; offer it here as a function");
     if (*type && !str_eq(type, "function"))
         return 0;
     const struct json *function = json_get(tool, "function") ? json_get(tool, "function") : tool;
@@ -305,7 +312,17 @@ static int read_reasoning(const struct json *body, struct task *task, struct err
         chat_read_effort(body, "think", task, err) < 0 ||
         chat_read_effort(body, "enable_thinking", task, err) < 0)
         return -1;
-    return chat_read_effort(keywords, "enable_thinking", task, err);
+    static const char *const switches[] = {"enable_thinking", "thinking", "reasoning_effort"};
+    JSON_EACH (keyword, json_type(keywords) == JSON_OBJECT ? keywords : NULL) {
+        if (str_index(switches, ARRAY_LEN(switches), json_key(keyword)) < 0)
+            return fail_invalid(
+                err,
+                "\"chat_template_kwargs\" takes only switches for reasoning; leave out \"%.60s\"",
+                json_key(keyword));
+        if (chat_read_effort(keywords, json_key(keyword), task, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 int chat_read(const struct json *body, struct task *task, struct err *err)
@@ -315,5 +332,8 @@ int chat_read(const struct json *body, struct task *task, struct err *err)
         refuse_fresh_media(body, task, err) < 0 || chat_read_tool_choice(body, task, err) < 0 ||
         json_read_bool(body, "continue_final_message", &task->continues, err) < 0)
         return -1;
+    if (!task->continues && !json_bool(body, "add_generation_prompt", true))
+        return fail_invalid(
+            err, "\"add_generation_prompt\" can be false only with \"continue_final_message\"");
     return read_reasoning(body, task, err);
 }

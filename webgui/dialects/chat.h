@@ -1,6 +1,6 @@
 /* Readers for a chat's messages, tools, format and reasoning, as OpenAI's chat spells them. Ollama,
  * llama.cpp, Refact and Tabby spell them the same, and the other protocols share pieces. They
- * treat absent and unknown keys as the readers in order.h do. */
+ * treat absent and unknown keys as the readers in body.h do. */
 #pragma once
 
 #include "lib/worker/task.h"

@@ -19,6 +19,10 @@ static const char *text_of(const struct json *block)
     const struct json *source = json_get(block, "source");
     if (str_eq(json_str(source, "type", NULL), "text"))
         return json_str(source, "data", NULL);
+    /* Only OpenAI's servers encrypt what one of Codex's agents tells another, as a Fernet token. */
+    const char *sealed = json_str(block, "encrypted_content", NULL);
+    if (sealed && str_eq(json_str(block, "type", NULL), "encrypted_content"))
+        return str_starts_with(sealed, "gAAAAA") ? NULL : sealed;
     return json_str(block, "text", json_str(block, "refusal", NULL));
 }
 

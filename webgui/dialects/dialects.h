@@ -12,8 +12,11 @@ extern const struct route refact_routes[];
 extern const struct route responses_routes[];
 extern const struct route anthropic_routes[];
 
-/* All of the above, then NULL. */
-extern const struct route *const dialect_tables[];
+/* Tabby shares /v1/completions with OpenAI, whose handler asks it first. */
+extern const struct translation tabby_completion;
+/* What the admin UI's playground serves too. */
+extern const struct translation openai_chat;
+void openai_complete(struct http_call *call);
 
-/* The agents' protocols, whose readers and writers need no socket (exchange.h). */
-extern const struct translation responses_translation, anthropic_translation;
+/* All the tables above, then NULL. */
+extern const struct route *const dialect_tables[];

@@ -4,18 +4,21 @@
 
 #include "lib/common/clock.h"
 #include "lib/common/random.h"
+#include "webgui/dialects/metering.h"
 #include "webgui/dialects/models.h"
-#include "webgui/queue/request.h"
 
 struct exchange {
     struct http_call *call;
     const struct translation *translation;
-    struct order order;
+    struct task_list list;
+    struct err *refusal;       /* of the body, or NULL */
+    const struct model *model; /* valid only until the first task has started */
+    const struct adapter *adapter;
     struct answer answer;
     struct retrieval retrieval;
     int64_t started_us;
 
-    size_t n_started;    /* of the order's tasks */
+    size_t n_started;    /* of the list's tasks */
     size_t first_choice; /* the running task's, in the answer */
     struct run *run;     /* NULL between tasks */
 
@@ -30,9 +33,10 @@ static void exchange_free(void *context)
     if (exchange->run)
         run_cancel(exchange->run);
     timer_stop(&exchange->silence);
-    order_release(&exchange->order);
+    task_list_release(&exchange->list);
     answer_release(&exchange->answer);
     retrieval_release(&exchange->retrieval);
+    free(exchange->refusal);
     free(exchange);
 }
 
@@ -121,11 +125,12 @@ static void fail_stream(struct exchange *exchange, const struct err *err)
         snprintf(told.message, sizeof(told.message), "%.980s (try again in %ds)", err->message,
                  err->retry_after_s);
     begin_stream(exchange);
+    error_shape_fn *shape = http_route(exchange->call)->error_shape;
     struct json *frames = json_new_array();
     if (translation->events)
         translation->events->failed(&exchange->answer, &told, frames);
     else
-        json_push(frames, translation->error_shape(&told));
+        json_push(frames, (shape ? shape : http_error_body)(&told));
     send_frames(exchange, frames);
     end_stream(exchange);
 }
@@ -186,13 +191,13 @@ static void receive(void *context, const struct result *result);
 static void start_task(struct exchange *exchange, const struct model *model)
 {
     struct answer *answer = &exchange->answer;
-    struct task *task = &exchange->order.tasks[exchange->n_started++];
+    struct task *task = &exchange->list.tasks[exchange->n_started++];
     exchange->first_choice = answer->n_choices;
     answer_add_choices(answer, task->kind == TASK_EMBED ? task->n_inputs : (size_t)task->n_choices,
                        task->n_logprobs >= 0);
     struct err err;
-    exchange->run = request_start(http_caller(exchange->call), model, answer->id, task,
-                                  &exchange->retrieval, (struct sink){receive, exchange}, &err);
+    exchange->run = metering_start(http_caller(exchange->call), model, answer->id, task,
+                                   &exchange->retrieval, (struct sink){receive, exchange}, &err);
     if (!exchange->run)
         fail_exchange(exchange, &err);
 }
@@ -240,7 +245,7 @@ static void receive(void *context, const struct result *result)
 
     if (result->type == RESULT_ERROR)
         fail_exchange(exchange, result->error);
-    else if (result->type == RESULT_DONE && exchange->n_started < exchange->order.n_tasks)
+    else if (result->type == RESULT_DONE && exchange->n_started < exchange->list.n_tasks)
         start_next_task(exchange);
     else if (result->type == RESULT_DONE)
         finish_exchange(exchange);
@@ -262,42 +267,86 @@ static void label_answer(struct exchange *exchange)
     random_hex(digits, sizeof(digits));
     snprintf(answer->id, sizeof(answer->id), "%s%s%s", prefix,
              str_ends_with(prefix, "_") ? "" : "-", digits);
-    const struct adapter *adapter = exchange->order.adapter;
-    STR_COPY(answer->model, adapters_served_name(exchange->order.model->name, adapter).text);
+    const struct adapter *adapter = exchange->adapter;
+    STR_COPY(answer->model, adapters_served_name(exchange->model->name, adapter).text);
     if (adapter)
         http_add_header(exchange->call, "X-Kennel-Adapter", adapter->name);
-    answer->context = exchange->order.model->context;
+    answer->context = exchange->model->context;
     answer->created_ms = wall_ms();
     http_add_header(exchange->call, "X-Request-Id", answer->id);
     if (translation->id_header)
         http_add_header(exchange->call, translation->id_header, answer->id);
     answer->call_prefix = translation->call_prefix;
-    answer->hides_reasoning = exchange->order.hides_reasoning;
+    answer->hides_reasoning = exchange->list.hides_reasoning;
 }
 
-void exchange_serve(struct http_call *call, const struct translation *translation)
+static int choose_model(struct exchange *exchange, struct err *err)
 {
-    struct exchange *exchange = xcalloc(1, sizeof(*exchange));
-    exchange->call = call;
-    exchange->translation = translation;
-    exchange->started_us = monotonic_us();
+    const struct json *body = exchange->answer.request;
+    enum task_kind kind = exchange->list.tasks[0].kind;
+    enum role role = kind == TASK_EMBED                           ? ROLE_EMBEDDING
+                     : kind == TASK_CHAT || kind == TASK_TEMPLATE ? ROLE_CHAT
+                                                                  : ROLE_COMPLETION;
+    const char *name = NULL;
+    if (json_read_str(body, "model", &name, err) < 0)
+        return -1;
+    exchange->model = kind == TASK_TOKENIZE ? models_resolve_any(name, err)
+                                            : models_resolve(name, role, &exchange->adapter, err);
+    if (!exchange->model || kind != TASK_EMBED)
+        return exchange->model ? 0 : -1;
+    /* An endpoint's size is known only once it has passed its test batch. */
+    int most = models_card(exchange->model)->shape.n_embedding, dimensions = 0;
+    return json_read_int(body, "dimensions", 1, most ? most : INT32_MAX, &dimensions, err);
+}
 
+/* On any thread. Ollama has its sampling in "options". */
+static void read_body(void *context)
+{
+    struct exchange *exchange = context;
+    const struct translation *translation = exchange->translation;
+    const struct json *body = exchange->answer.request;
     struct err err;
-    const struct json *body = exchange->answer.request = http_json(call, &err);
-    if (!body || retrieval_read(body, &exchange->retrieval, &err) < 0 ||
-        translation->read(body, &exchange->order, &err) < 0) {
-        fail_exchange(exchange, &err);
+    if (unsupported_check(body, translation->api, &err) < 0 ||
+        unsupported_check(json_get(body, "options"), translation->api, &err) < 0 ||
+        translation->read(body, &exchange->list, &err) < 0)
+        exchange->refusal = xmemdup(&err, sizeof err);
+}
+
+static void begin_tasks(void *context)
+{
+    struct exchange *exchange = context;
+    const struct translation *translation = exchange->translation;
+    struct http_call *call = exchange->call;
+    struct err err;
+    if (exchange->refusal ||
+        retrieval_read(exchange->answer.request, &exchange->retrieval, &err) < 0 ||
+        choose_model(exchange, &err) < 0) {
+        fail_exchange(exchange, exchange->refusal ? exchange->refusal : &err);
         return;
     }
     label_answer(exchange);
-    for (size_t i = 0; i < exchange->order.n_tasks; i++)
-        adapters_apply(exchange->order.adapter, &exchange->order.tasks[i]);
-    exchange->stream = exchange->order.tasks[0].stream;
+    for (size_t i = 0; i < exchange->list.n_tasks; i++)
+        adapters_apply(exchange->adapter, &exchange->list.tasks[i]);
+    exchange->stream = exchange->list.tasks[0].stream;
     if (exchange->stream)
         timer_start(&exchange->silence, MAX(translation->headers_wait_ms, EXCHANGE_SILENCE_MS),
                     keep_alive, exchange);
     http_on_close(call, exchange_free, exchange);
-    start_task(exchange, exchange->order.model);
+    start_task(exchange, exchange->model);
+}
+
+void exchange_serve(struct http_call *call, const struct translation *translation)
+{
+    const struct json *body = exchange_body(call);
+    struct exchange exchange = {call, translation, .answer.request = body,
+                                .started_us = monotonic_us()};
+    if (body)
+        http_work(call, read_body, begin_tasks, xmemdup(&exchange, sizeof exchange));
+}
+
+void exchange_serve_route(struct http_call *call)
+{
+    exchange_serve(call, http_route(call)->data);
 }
 
 const struct json *exchange_body(struct http_call *call)

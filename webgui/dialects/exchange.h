@@ -2,8 +2,9 @@
  * cancels them when the socket closes, and times a stream; the dialect only translates. */
 #pragma once
 
-#include "webgui/dialects/events.h"
-#include "webgui/dialects/order.h"
+#include "webgui/dialects/answer.h"
+#include "webgui/dialects/body.h"
+#include "webgui/dialects/unsupported.h"
 #include "webgui/http/http.h"
 
 /* A stream's headers wait this long for the worker to accept, so that a refusal can have its own
@@ -19,11 +20,12 @@ enum framing {
 
 /* Every function that gives JSON hands it over. */
 struct translation {
+    enum api api;
     const char *id_prefix;   /* a hyphen follows it, unless it ends in an underscore */
     const char *id_header;   /* a header for the id beside X-Request-Id, or NULL */
     const char *call_prefix; /* as in struct answer */
-    /* Chooses the model and adds at least one task. */
-    int (*read)(const struct json *body, struct order *order, struct err *err);
+    /* Adds at least one task, whose kind gives the model's role. It may run on any thread. */
+    int (*read)(const struct json *body, struct task_list *list, struct err *err);
     struct json *(*whole)(const struct answer *answer);
     /* If set, a full queue is answered with this and status 200. */
     struct json *(*overloaded)(const struct answer *answer, const struct err *err);
@@ -39,10 +41,15 @@ struct translation {
     struct json *(*piece)(const struct answer *answer, const struct choice *choice);
     /* Pushes the closing frames. Without it, the one closing frame is whole(), by then textless. */
     void (*ending)(const struct answer *answer, struct json *frames);
-    error_shape_fn *error_shape;
 };
 
 void exchange_serve(struct http_call *call, const struct translation *translation);
+/* The same for a route whose `data` is its translation, and such a route for editors. */
+void exchange_serve_route(struct http_call *call);
+#define EXCHANGE_ROUTE(path, translation, error_shape)                                             \
+    {                                                                                              \
+        "POST", (path), ACCESS_EDITOR, exchange_serve_route, (error_shape), .data = &(translation) \
+    }
 
 /* The call's body; or NULL, and the call has been refused. */
 const struct json *exchange_body(struct http_call *call);

@@ -9,23 +9,21 @@
 #include "webgui/dialects/exchange.h"
 #include "webgui/dialects/models.h"
 
-static int read_generation(const struct json *body, struct order *order, struct err *err)
+static int read_generation(const struct json *body, struct task_list *list, struct err *err)
 {
-    struct task *task = order->tasks;
+    struct task *task = list->tasks;
     const struct json *fields = NULL;
     int n_probs = 0;
-    if (order_read_sampling(body, task, err) < 0 || order_read_switches(body, task, err) < 0 ||
+    if (body_read_settings(body, task, err) < 0 ||
         json_read_int(body, "n_probs", 0, TASK_MAX_LOGPROBS, &n_probs, err) < 0 ||
         json_read_typed(body, "response_fields", JSON_ARRAY, &fields, err) < 0 ||
-        order_refuse(body, "grammar", "Kennel takes only a \"json_schema\"", err) < 0 ||
         chat_read_schema(body, "json_schema", task, err) < 0 ||
-        order_check_format(task, "json_schema", err) < 0 ||
-        order_refuse(body, "image_data", "Kennel reads text only", err) < 0)
+        body_check_format(task, "json_schema", err) < 0)
         return -1;
     if (json_count(fields) > 256)
         return fail_invalid(err, "\"response_fields\" may have at most 256 names");
     task->n_logprobs = n_probs ? n_probs : -1;
-    return order_choose(order, body, ROLE_COMPLETION, err);
+    return 0;
 }
 
 static int read_extra(const struct json *body, struct task *task, struct err *err)
@@ -44,7 +42,7 @@ static int read_extra(const struct json *body, struct task *task, struct err *er
 }
 
 /* `t_max_prompt_ms` is ignored: a warm-up sends 1, and is there to have its whole prompt read. */
-static int read_infill(const struct json *body, struct order *order, struct err *err)
+static int read_infill(const struct json *body, struct task_list *list, struct err *err)
 {
     const char *above = NULL, *line = "", *suffix = "";
     if (json_read_str(body, "input_prefix", &above, err) < 0 ||
@@ -54,7 +52,7 @@ static int read_infill(const struct json *body, struct order *order, struct err 
     if (!above)
         return fail_invalid(err, "\"input_prefix\" is required: the text above the cursor's line");
     char *prefix = xasprintf("%s%s", above, line);
-    struct task *task = order_add_fill(order, prefix, suffix);
+    struct task *task = task_list_add_fill(list, prefix, suffix);
     free(prefix);
 
     struct fill *fill = &task->fill;
@@ -63,13 +61,13 @@ static int read_infill(const struct json *body, struct order *order, struct err 
         json_read_int(body, "t_max_predict_ms", -1, INT_MAX, &fill->soft_limit_ms, err) < 0)
         return -1;
     fill->soft_limit_ms = MAX(fill->soft_limit_ms, 0);
-    return read_generation(body, order, err);
+    return read_generation(body, list, err);
 }
 
-static int read_completion(const struct json *body, struct order *order, struct err *err)
+static int read_completion(const struct json *body, struct task_list *list, struct err *err)
 {
-    struct task *task = order_add(order, TASK_RAW);
-    if (order_read_inputs(body, "prompt", task, err) < 0)
+    struct task *task = task_list_add(list, TASK_RAW);
+    if (body_read_inputs(body, "prompt", task, err) < 0)
         return -1;
     if (task->n_inputs > 1)
         return fail_invalid(err,
@@ -77,7 +75,7 @@ static int read_completion(const struct json *body, struct order *order, struct 
     task->sampling.top_k = 40;
     task->sampling.top_p = 0.95;
     task->sampling.min_p = 0.05;
-    return read_generation(body, order, err);
+    return read_generation(body, list, err);
 }
 
 static struct json *piece(const struct answer *answer, const struct choice *choice)
@@ -174,18 +172,9 @@ static struct json *no_suggestion(const struct answer *answer, const struct err 
     return reply;
 }
 
-static int choose_any_model(const struct json *body, struct order *order, struct err *err)
+static int read_tokenize(const struct json *body, struct task_list *list, struct err *err)
 {
-    const char *name = NULL;
-    if (json_read_str(body, "model", &name, err) < 0)
-        return -1;
-    order->model = models_resolve_any(name, err);
-    return order->model ? 0 : -1;
-}
-
-static int read_tokenize(const struct json *body, struct order *order, struct err *err)
-{
-    struct task *task = order_add(order, TASK_TOKENIZE);
+    struct task *task = task_list_add(list, TASK_TOKENIZE);
     const char *content = "";
     bool with_pieces = false;
     task->add_special = false;
@@ -196,7 +185,7 @@ static int read_tokenize(const struct json *body, struct order *order, struct er
         json_read_bool(body, "with_pieces", &with_pieces, err) < 0)
         return -1;
     task_add_text(task, content);
-    return choose_any_model(body, order, err);
+    return 0;
 }
 
 static struct json *tokens_reply(const struct answer *answer)
@@ -208,16 +197,16 @@ static struct json *tokens_reply(const struct answer *answer)
     return reply;
 }
 
-static int read_detokenize(const struct json *body, struct order *order, struct err *err)
+static int read_detokenize(const struct json *body, struct task_list *list, struct err *err)
 {
-    struct task *task = order_add(order, TASK_TOKENIZE);
+    struct task *task = task_list_add(list, TASK_TOKENIZE);
     const struct json *tokens = json_get(body, "tokens");
     if (json_type(tokens) == JSON_ARRAY && !json_first(tokens))
         task_add_text(task, "");
     else if (json_type(json_first(tokens)) != JSON_NUMBER ||
-             order_read_inputs(body, "tokens", task, err) < 0)
+             body_read_inputs(body, "tokens", task, err) < 0)
         return fail_invalid(err, "\"tokens\" must be a list of token ids");
-    return choose_any_model(body, order, err);
+    return 0;
 }
 
 static struct json *text_reply(const struct answer *answer, const char *key)
@@ -232,11 +221,9 @@ static struct json *content_reply(const struct answer *answer)
     return text_reply(answer, "content");
 }
 
-static int read_template(const struct json *body, struct order *order, struct err *err)
+static int read_template(const struct json *body, struct task_list *list, struct err *err)
 {
-    if (chat_read(body, order_add(order, TASK_TEMPLATE), err) < 0)
-        return -1;
-    return order_choose(order, body, ROLE_CHAT, err);
+    return chat_read(body, task_list_add(list, TASK_TEMPLATE), err);
 }
 
 static struct json *prompt_reply(const struct answer *answer)
@@ -245,39 +232,15 @@ static struct json *prompt_reply(const struct answer *answer)
 }
 
 #define GENERATION_REPLIES                                                                         \
-    .id_prefix = "cmpl", .whole = whole, .framing = FRAMING_EVENTS, .piece = piece,                \
-    .error_shape = http_error_body
+    .api = API_LLAMA, .id_prefix = "cmpl", .whole = whole, .framing = FRAMING_EVENTS, .piece = piece
 
-static void post_infill(struct http_call *call)
-{
-    static const struct translation infill = {
-        .read = read_infill, .overloaded = no_suggestion, GENERATION_REPLIES};
-    exchange_serve(call, &infill);
-}
-
-static void post_completion(struct http_call *call)
-{
-    static const struct translation completion = {.read = read_completion, GENERATION_REPLIES};
-    exchange_serve(call, &completion);
-}
-
-static void post_tokenize(struct http_call *call)
-{
-    static const struct translation tokenize = {.read = read_tokenize, .whole = tokens_reply};
-    exchange_serve(call, &tokenize);
-}
-
-static void post_detokenize(struct http_call *call)
-{
-    static const struct translation detokenize = {.read = read_detokenize, .whole = content_reply};
-    exchange_serve(call, &detokenize);
-}
-
-static void post_apply_template(struct http_call *call)
-{
-    static const struct translation template = {.read = read_template, .whole = prompt_reply};
-    exchange_serve(call, &template);
-}
+static const struct translation infill = {
+    .read = read_infill, .overloaded = no_suggestion, GENERATION_REPLIES};
+static const struct translation completion = {.read = read_completion, GENERATION_REPLIES};
+static const struct translation tokenize = {.read = read_tokenize, .whole = tokens_reply};
+static const struct translation detokenize = {.read = read_detokenize, .whole = content_reply};
+static const struct translation template = {
+    .api = API_OPENAI_CHAT, .read = read_template, .whole = prompt_reply};
 
 static void get_props(struct http_call *call)
 {
@@ -304,11 +267,11 @@ static void get_props(struct http_call *call)
 }
 
 const struct route llama_routes[] = {
-    {"POST", "/infill", ACCESS_EDITOR, post_infill, NULL, NULL},
-    {"POST", "/completion", ACCESS_EDITOR, post_completion, NULL, NULL},
-    {"POST", "/tokenize", ACCESS_EDITOR, post_tokenize, NULL, NULL},
-    {"POST", "/detokenize", ACCESS_EDITOR, post_detokenize, NULL, NULL},
-    {"POST", "/apply-template", ACCESS_EDITOR, post_apply_template, NULL, NULL},
+    EXCHANGE_ROUTE("/infill", infill, NULL),
+    EXCHANGE_ROUTE("/completion", completion, NULL),
+    EXCHANGE_ROUTE("/tokenize", tokenize, NULL),
+    EXCHANGE_ROUTE("/detokenize", detokenize, NULL),
+    EXCHANGE_ROUTE("/apply-template", template, NULL),
     {"GET", "/props", ACCESS_EDITOR, get_props, NULL, NULL},
     {0},
 };

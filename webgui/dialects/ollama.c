@@ -44,7 +44,7 @@ static int read_generation(const struct json *body, struct task *task, struct er
         task->sampling.top_p = 0.9;
     }
     if (json_read_typed(body, "options", JSON_OBJECT, &options, err) < 0 ||
-        order_read_sampling(options, task, err) < 0 || order_read_switches(body, task, err) < 0 ||
+        body_read_settings(body, task, err) < 0 || body_read_sampling(options, task, err) < 0 ||
         json_read_bool(body, "logprobs", &logprobs, err) < 0 ||
         json_read_int(body, "top_logprobs", 0, TASK_MAX_LOGPROBS, &n_top, err) < 0)
         return -1;
@@ -52,7 +52,7 @@ static int read_generation(const struct json *body, struct task *task, struct er
     if (chat_read_schema(body, "format", task, err) < 0 ||
         (task->kind == TASK_CHAT && chat_read_effort(body, "think", task, err) < 0))
         return -1;
-    return order_check_format(task, "format", err);
+    return body_check_format(task, "format", err);
 }
 
 static bool holds_marker(const char *prompt, const char *marker)
@@ -91,7 +91,8 @@ static bool names_base_model(const struct json *body)
     return !model || !models_has_role(model, ROLE_CHAT);
 }
 
-static int read_prompt(const struct json *body, struct order *order, struct err *err)
+static int read_prompt(const struct json *body, bool is_base, struct task_list *list,
+                       struct err *err)
 {
     const char *prompt = "", *suffix = "", *system = "";
     bool raw = false;
@@ -103,11 +104,11 @@ static int read_prompt(const struct json *body, struct order *order, struct err 
     if (raw && *system)
         return fail_invalid(err, "\"raw\" cannot be combined with \"system\"");
     if (asks_for_fill(body)) {
-        order_add_fill(order, prompt, suffix);
-    } else if (raw || holds_fim_markers(prompt) || (!*system && names_base_model(body))) {
-        task_add_text(order_add(order, TASK_RAW), prompt);
+        task_list_add_fill(list, prompt, suffix);
+    } else if (raw || holds_fim_markers(prompt) || (!*system && is_base)) {
+        task_add_text(task_list_add(list, TASK_RAW), prompt);
     } else {
-        struct task *task = order_add(order, TASK_CHAT);
+        struct task *task = task_list_add(list, TASK_CHAT);
         if (*system)
             task_add_message(task, "system", system);
         task_add_message(task, "user", prompt);
@@ -115,24 +116,23 @@ static int read_prompt(const struct json *body, struct order *order, struct err 
     return 0;
 }
 
-static int read_generate(const struct json *body, struct order *order, struct err *err)
+static int read_generate(const struct json *body, struct task_list *list, struct err *err)
 {
-    if (order_refuse(body, "template", "a model's own format is used, or none with raw", err) < 0 ||
-        order_refuse(body, "context", "a conversation goes to /api/chat", err) < 0 ||
-        order_refuse(body, "images", "Kennel reads text only", err) < 0 ||
-        read_prompt(body, order, err) < 0 || read_generation(body, order->tasks, err) < 0)
-        return -1;
-    enum role role = order->tasks->kind == TASK_CHAT ? ROLE_CHAT : ROLE_COMPLETION;
-    return order_choose(order, body, role, err);
+    return read_prompt(body, false, list, err) < 0 ? -1 : read_generation(body, list->tasks, err);
 }
 
-static int read_chat(const struct json *body, struct order *order, struct err *err)
+static int read_base_generate(const struct json *body, struct task_list *list, struct err *err)
 {
-    struct task *task = order_add(order, TASK_CHAT);
+    return read_prompt(body, true, list, err) < 0 ? -1 : read_generation(body, list->tasks, err);
+}
+
+static int read_chat(const struct json *body, struct task_list *list, struct err *err)
+{
+    struct task *task = task_list_add(list, TASK_CHAT);
     if (chat_read(body, task, err) < 0 || read_generation(body, task, err) < 0)
         return -1;
-    task->continues = task_ends_with_assistant(task);
-    return order_choose(order, body, ROLE_CHAT, err);
+    task->continues = json_bool(body, "continue_final_message", task_ends_with_assistant(task));
+    return 0;
 }
 
 static struct json *line(const char *model, const struct choice *choice, bool is_chat)
@@ -179,6 +179,7 @@ static struct json *last_line(const struct answer *answer, bool is_chat)
     struct json *reply = line(answer->model, answer->choices, is_chat);
     mark_done(reply, choice_plain_reason(answer->choices));
     add_prompt_figures(reply, answer);
+    json_set_bool(reply, "truncated", answer->usage.truncated);
     json_set_int(reply, "prompt_eval_cached_count", answer->usage.cached_tokens);
     set_duration(reply, "prompt_eval_duration", answer->usage.prefill_ms);
     json_set_int(reply, "eval_count", answer->usage.completion_tokens);
@@ -266,28 +267,29 @@ static bool is_blank(const struct json *value)
            (json_type(value) == JSON_ARRAY && !json_first(value));
 }
 
+#define GENERATE_REPLIES                                                                           \
+    .api = API_OLLAMA_GENERATE, .whole = generate_whole, .framing = FRAMING_LINES,                 \
+    .piece = generate_piece
+
 static void post_generate(struct http_call *call)
 {
-    static const struct translation generate = {.read = read_generate,
-                                                .whole = generate_whole,
-                                                .framing = FRAMING_LINES,
-                                                .piece = generate_piece,
-                                                .error_shape = error_body};
+    static const struct translation generate = {.read = read_generate, GENERATE_REPLIES},
+                                    on_base = {.read = read_base_generate, GENERATE_REPLIES};
     const struct json *body = exchange_body(call);
     if (body && is_blank(json_get(body, "prompt")) && is_blank(json_get(body, "suffix")))
         answer_load(call, body, false);
     else if (body)
-        exchange_serve(call, &generate);
+        exchange_serve(call, names_base_model(body) ? &on_base : &generate);
 }
 
 static void post_chat(struct http_call *call)
 {
-    static const struct translation chat = {.read = read_chat,
+    static const struct translation chat = {.api = API_OLLAMA_CHAT,
+                                            .read = read_chat,
                                             .whole = chat_whole,
                                             .framing = FRAMING_LINES,
                                             .piece = chat_piece,
-                                            .ending = chat_ending,
-                                            .error_shape = error_body};
+                                            .ending = chat_ending};
     const struct json *body = exchange_body(call);
     if (body && is_blank(json_get(body, "messages")))
         answer_load(call, body, true);
@@ -295,12 +297,12 @@ static void post_chat(struct http_call *call)
         exchange_serve(call, &chat);
 }
 
-static int read_embed(const struct json *body, struct order *order, struct err *err)
+static int read_embed(const struct json *body, struct task_list *list, struct err *err)
 {
-    if (order_read_embedding(body, order, err) < 0)
+    if (body_read_inputs(body, "input", task_list_add(list, TASK_EMBED), err) < 0)
         return -1;
-    order->tasks->truncate = true;
-    return json_read_bool(body, "truncate", &order->tasks->truncate, err);
+    list->tasks->truncate = true;
+    return json_read_bool(body, "truncate", &list->tasks->truncate, err);
 }
 
 static struct json *embed_reply(const struct answer *answer)
@@ -314,22 +316,15 @@ static struct json *embed_reply(const struct answer *answer)
     return reply;
 }
 
-static void post_embed(struct http_call *call)
-{
-    static const struct translation embed = {
-        .read = read_embed, .vector = answer_vector_list, .whole = embed_reply};
-    exchange_serve(call, &embed);
-}
-
-static int read_old_embed(const struct json *body, struct order *order, struct err *err)
+static int read_old_embed(const struct json *body, struct task_list *list, struct err *err)
 {
     const char *prompt = json_str(body, "prompt", NULL);
     if (!prompt)
         return fail_invalid(err, "\"prompt\" must be a string; /api/embed takes a list");
-    struct task *task = order_add(order, TASK_EMBED);
+    struct task *task = task_list_add(list, TASK_EMBED);
     task_add_text(task, prompt);
     task->truncate = true;
-    return order_choose(order, body, ROLE_EMBEDDING, err);
+    return 0;
 }
 
 static struct json *old_embed_reply(const struct answer *answer)
@@ -339,11 +334,9 @@ static struct json *old_embed_reply(const struct answer *answer)
     return reply;
 }
 
-static void post_old_embed(struct http_call *call)
-{
-    static const struct translation embed = {.read = read_old_embed, .whole = old_embed_reply};
-    exchange_serve(call, &embed);
-}
+static const struct translation embed = {
+    .read = read_embed, .vector = answer_vector_list, .whole = embed_reply};
+static const struct translation old_embed = {.read = read_old_embed, .whole = old_embed_reply};
 
 static void get_version(struct http_call *call)
 {
@@ -389,7 +382,7 @@ const struct route ollama_routes[] = {
     {"POST", "/api/pull", ACCESS_EDITOR, post_pull, error_body, NULL},
     {"POST", "/api/generate", ACCESS_EDITOR, post_generate, error_body, NULL},
     {"POST", "/api/chat", ACCESS_EDITOR, post_chat, error_body, NULL},
-    {"POST", "/api/embed", ACCESS_EDITOR, post_embed, error_body, NULL},
-    {"POST", "/api/embeddings", ACCESS_EDITOR, post_old_embed, error_body, NULL},
+    EXCHANGE_ROUTE("/api/embed", embed, error_body),
+    EXCHANGE_ROUTE("/api/embeddings", old_embed, error_body),
     {0},
 };

@@ -5,8 +5,6 @@
 #include "webgui/dialects/exchange.h"
 #include "webgui/dialects/models.h"
 #include "webgui/dialects/openai_reply.h"
-#include "webgui/dialects/tabby.h"
-
 #define MAX_PROMPTS 256
 #define DEFAULT_MAX_TOKENS 16 /* OpenAI's, for a prompt with no suffix */
 
@@ -19,14 +17,15 @@ static int read_generation(const struct json *body, struct task *task, struct er
     /* A completion is greedy by default, which would make its alternatives all alike. */
     if (task->n_choices > 1)
         task->sampling.temperature = 1;
-    if (order_read_sampling(body, task, err) < 0 || order_read_switches(body, task, err) < 0 ||
+    if (body_read_settings(body, task, err) < 0 ||
         json_read_typed(body, "stream_options", JSON_OBJECT, &options, err) < 0 ||
         json_read_bool(options, "include_usage", &include_usage, err) < 0)
         return -1;
     if (chat_read_format(body, "response_format", task, err) < 0 ||
+        chat_read_schema(body, "guided_json", task, err) < 0 ||
         chat_read_schema(body, "json_schema", task, err) < 0)
         return -1;
-    return order_check_format(task, "response_format", err);
+    return body_check_format(task, "response_format", err);
 }
 
 static int read_completion_fields(const struct json *body, struct task *task, struct err *err)
@@ -49,13 +48,13 @@ static int read_completion_fields(const struct json *body, struct task *task, st
 
 /* Takes the prompt's text or tokens. */
 static int add_prompt(const struct json *body, struct task_input *prompt, const char *suffix,
-                      struct order *order, struct err *err)
+                      struct task_list *list, struct err *err)
 {
     if (suffix && !prompt->text)
         return fail_invalid(err, "\"suffix\" needs a \"prompt\" of text, not of token ids");
     if (suffix)
-        return read_completion_fields(body, order_add_fill(order, prompt->text, suffix), err);
-    struct task *task = order_add(order, TASK_RAW);
+        return read_completion_fields(body, task_list_add_fill(list, prompt->text, suffix), err);
+    struct task *task = task_list_add(list, TASK_RAW);
     *ARRAY_PUSH(task->inputs, task->n_inputs) = *prompt;
     *prompt = (struct task_input){0};
     task->max_tokens = DEFAULT_MAX_TOKENS;
@@ -63,115 +62,91 @@ static int add_prompt(const struct json *body, struct task_input *prompt, const 
 }
 
 /* `suffix` is the one to use where the body has none. */
-static int read_prompts(const struct json *body, const char *suffix, struct order *order,
+static int read_prompts(const struct json *body, const char *suffix, struct task_list *list,
                         struct err *err)
 {
     struct task prompts = {0};
     int rc = json_read_str(body, "suffix", &suffix, err);
     if (rc == 0)
-        rc = order_read_inputs(body, "prompt", &prompts, err);
+        rc = body_read_inputs(body, "prompt", &prompts, err);
     size_t most = suffix ? 1 : MAX_PROMPTS;
     if (rc == 0 && prompts.n_inputs > most)
         rc = fail_invalid(err, "\"prompt\" has %zu entries; send at most %d, or one with a suffix",
                           prompts.n_inputs, MAX_PROMPTS);
     for (size_t i = 0; rc == 0 && i < prompts.n_inputs; i++)
-        rc = add_prompt(body, &prompts.inputs[i], suffix, order, err);
+        rc = add_prompt(body, &prompts.inputs[i], suffix, list, err);
     task_release(&prompts);
-    return rc < 0 ? -1 : order_choose(order, body, ROLE_COMPLETION, err);
+    return rc;
 }
 
-static int read_completion(const struct json *body, struct order *order, struct err *err)
+static int read_completion(const struct json *body, struct task_list *list, struct err *err)
 {
-    return read_prompts(body, NULL, order, err);
+    return read_prompts(body, NULL, list, err);
 }
 
-static int read_fim(const struct json *body, struct order *order, struct err *err)
+static int read_fim(const struct json *body, struct task_list *list, struct err *err)
 {
-    return read_prompts(body, "", order, err);
+    return read_prompts(body, "", list, err);
 }
 
-/* The older "functions" are not read, and a reply in plain text is a valid answer to them. */
-static int refuse_forced_function(const struct json *body, struct err *err)
+static int read_chat(const struct json *body, struct task_list *list, struct err *err)
 {
-    const char *choice = json_str(body, "function_call", NULL);
-    if (str_eq(choice, "auto") || str_eq(choice, "none"))
-        return 0;
-    return order_refuse(body, "function_call", "\"tools\" and \"tool_choice\" replace it", err);
-}
-
-static int read_chat(const struct json *body, struct order *order, struct err *err)
-{
-    struct task *task = order_add(order, TASK_CHAT);
+    struct task *task = task_list_add(list, TASK_CHAT);
     bool logprobs = false;
     int n_top = 0;
     if (chat_read(body, task, err) < 0 || read_generation(body, task, err) < 0 ||
         json_read_bool(body, "logprobs", &logprobs, err) < 0 ||
-        json_read_int(body, "top_logprobs", 0, TASK_MAX_LOGPROBS, &n_top, err) < 0 ||
-        refuse_forced_function(body, err) < 0 ||
-        order_refuse(body, "audio", "Kennel writes text only", err) < 0)
+        json_read_int(body, "top_logprobs", 0, TASK_MAX_LOGPROBS, &n_top, err) < 0)
         return -1;
     if (n_top && !logprobs)
         return fail_invalid(err, "\"top_logprobs\" needs \"logprobs\": true");
     task->n_logprobs = logprobs ? n_top : -1;
-    return order_choose(order, body, ROLE_CHAT, err);
+    return 0;
 }
 
-static int read_embeddings(const struct json *body, struct order *order, struct err *err)
+static int read_embeddings(const struct json *body, struct task_list *list, struct err *err)
 {
     const char *format = "float";
     if (json_read_str(body, "encoding_format", &format, err) < 0)
         return -1;
     if (!str_eq(format, "float") && !str_eq(format, "base64"))
         return fail_invalid(err, "\"encoding_format\" must be \"float\" or \"base64\"");
-    return order_read_embedding(body, order, err);
+    return body_read_inputs(body, "input", task_list_add(list, TASK_EMBED), err);
 }
 
 static const struct translation completion = {
+    .api = API_OPENAI_TEXT,
     .id_prefix = "cmpl",
     .read = read_completion,
     .whole = openai_text_whole,
     .framing = FRAMING_EVENTS_DONE,
     .piece = openai_text_piece,
     .ending = openai_text_ending,
-    .error_shape = openai_error,
 };
 
 #define CHAT_REPLIES                                                                               \
     .whole = openai_chat_whole, .framing = FRAMING_EVENTS_DONE, .piece = openai_chat_piece,        \
-    .ending = openai_chat_ending, .error_shape = openai_error
+    .ending = openai_chat_ending
 
-static const struct translation chat = {.id_prefix = "chatcmpl", .read = read_chat, CHAT_REPLIES};
-static const struct translation fim = {.id_prefix = "cmpl", .read = read_fim, CHAT_REPLIES};
+const struct translation openai_chat = {
+    .api = API_OPENAI_CHAT, .id_prefix = "chatcmpl", .read = read_chat, CHAT_REPLIES};
+static const struct translation fim = {
+    .api = API_OPENAI_TEXT, .id_prefix = "cmpl", .read = read_fim, CHAT_REPLIES};
 static const struct translation embeddings = {
     .read = read_embeddings, .vector = openai_vector, .whole = openai_embeddings};
 
 /* Tabby has this path too, and Refact posts a chat here for a model with no FIM markers. */
-static void post_completions(struct http_call *call)
+void openai_complete(struct http_call *call)
 {
     const struct json *body = exchange_body(call);
     if (!body)
         return;
-    if (tabby_owns_completion(body))
-        tabby_complete(call);
+    if (json_get(body, "segments") || json_get(body, "debug_options"))
+        exchange_serve(call, &tabby_completion);
     else if (json_get(body, "messages") && !json_get(body, "prompt"))
-        exchange_serve(call, &chat);
+        exchange_serve(call, &openai_chat);
     else
         exchange_serve(call, &completion);
-}
-
-static void post_fim(struct http_call *call)
-{
-    exchange_serve(call, &fim);
-}
-
-static void post_chat(struct http_call *call)
-{
-    exchange_serve(call, &chat);
-}
-
-static void post_embeddings(struct http_call *call)
-{
-    exchange_serve(call, &embeddings);
 }
 
 static struct json *describe_model(const struct model *model)
@@ -217,6 +192,11 @@ static struct json *for_client(const struct http_call *call, struct json *entry)
     json_set_str(entry, "type", "model");
     json_set_str(entry, "display_name", json_str(entry, "id", NULL));
     json_set_str(entry, "created_at", format_time(json_int(entry, "created", 0) * 1000).text);
+    static const char *const unknown[] = {"capabilities", "deprecated_at", "line", "max_tokens",
+                                          "retires_at"};
+    for (size_t i = 0; i < ARRAY_LEN(unknown); i++)
+        json_set(entry, unknown[i], NULL);
+    json_set_str(entry, "lifecycle", "active");
     json_set(entry, "max_input_tokens", json_copy(json_get(entry, "context_length")));
     return entry;
 }
@@ -239,6 +219,11 @@ static void get_models(struct http_call *call)
             json_push(data, for_client(call, describe_alias(model, aliases_at(i))));
     }
     json_set_bool(reply, "has_more", false);
+    json_set_str(reply, "first_id", json_str(json_first(data), "id", NULL));
+    const char *last_id = NULL;
+    JSON_EACH (entry, data)
+        last_id = json_str(entry, "id", NULL);
+    json_set_str(reply, "last_id", last_id);
     http_reply_json(call, 200, reply);
 }
 
@@ -261,10 +246,10 @@ static void get_model(struct http_call *call)
 const struct route openai_routes[] = {
     {"GET", "/v1/models", ACCESS_EDITOR, get_models, openai_error, NULL},
     {"GET", "/v1/models/{name...}", ACCESS_EDITOR, get_model, openai_error, NULL},
-    {"POST", "/v1/completions", ACCESS_EDITOR, post_completions, openai_error, NULL},
-    {"POST", "/v1/chat/completions", ACCESS_EDITOR, post_chat, openai_error, NULL},
-    {"POST", "/v1/embeddings", ACCESS_EDITOR, post_embeddings, openai_error, NULL},
-    {"POST", "/v1/fim/completions", ACCESS_EDITOR, post_fim, openai_error, NULL},
-    {"POST", "/beta/completions", ACCESS_EDITOR, post_completions, openai_error, NULL},
+    {"POST", "/v1/completions", ACCESS_EDITOR, openai_complete, openai_error, NULL},
+    EXCHANGE_ROUTE("/v1/chat/completions", openai_chat, openai_error),
+    EXCHANGE_ROUTE("/v1/embeddings", embeddings, openai_error),
+    EXCHANGE_ROUTE("/v1/fim/completions", fim, openai_error),
+    {"POST", "/beta/completions", ACCESS_EDITOR, openai_complete, openai_error, NULL},
     {0},
 };

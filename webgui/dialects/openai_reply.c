@@ -106,6 +106,8 @@ static void add_message(struct json *entry, const struct choice *choice, enum fo
     if (!choice->begun)
         json_set_str(message, "role", "assistant");
     json_set_str(message, "content", buf_str(&choice->text));
+    if (form == FORM_MESSAGE)
+        json_set_str(message, "refusal", NULL);
     parts_set_reasoning(&choice->parts, message, "reasoning_content");
     add_calls(message, &choice->parts, form);
     if (!choice->text.len && (json_get(message, "tool_calls") ||

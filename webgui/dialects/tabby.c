@@ -1,6 +1,4 @@
 /* What tabby-agent calls, for Tabby's VS Code, JetBrains and Vim plugins. */
-#include "webgui/dialects/tabby.h"
-
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -55,7 +53,7 @@ static char *repository_name(const char *url)
     return end > start ? xstrndup(url + start, end - start) : NULL;
 }
 
-static int read_segments(const struct json *segments, struct order *order, struct err *err)
+static int read_segments(const struct json *segments, struct task_list *list, struct err *err)
 {
     const char *prefix = NULL, *suffix = "", *path = NULL, *git_url = "";
     if (json_read_str(segments, "prefix", &prefix, err) < 0 ||
@@ -65,19 +63,19 @@ static int read_segments(const struct json *segments, struct order *order, struc
         return -1;
     if (!prefix)
         return fail_invalid(err, "\"segments\" must be an object with a string \"prefix\"");
-    struct task *task = order_add_fill(order, prefix, suffix);
+    struct task *task = task_list_add_fill(list, prefix, suffix);
     str_assign(&task->fill.path, path);
     task->fill.repository = repository_name(git_url);
     for (size_t i = 0; i < ARRAY_LEN(snippet_lists); i++) {
-        const struct json *list = NULL;
-        if (json_read_typed(segments, snippet_lists[i], JSON_ARRAY, &list, err) < 0 ||
-            read_snippets(list, task, err) < 0)
+        const struct json *snippets = NULL;
+        if (json_read_typed(segments, snippet_lists[i], JSON_ARRAY, &snippets, err) < 0 ||
+            read_snippets(snippets, task, err) < 0)
             return -1;
     }
     return 0;
 }
 
-static int read_completion(const struct json *body, struct order *order, struct err *err)
+static int read_completion(const struct json *body, struct task_list *list, struct err *err)
 {
     const struct json *debug = NULL;
     const char *raw_prompt = NULL, *language = NULL, *mode = "standard";
@@ -90,17 +88,16 @@ static int read_completion(const struct json *body, struct order *order, struct 
         return fail_invalid(err,
                             "\"mode\" can only be \"standard\": Kennel suggests no next edits");
     if (raw_prompt)
-        task_add_text(order_add(order, TASK_RAW), raw_prompt);
-    else if (read_segments(json_get(body, "segments"), order, err) < 0)
+        task_add_text(task_list_add(list, TASK_RAW), raw_prompt);
+    else if (read_segments(json_get(body, "segments"), list, err) < 0)
         return -1;
 
-    struct task *task = order->tasks;
+    struct task *task = list->tasks;
     task->fill.language = xstrdup(language);
     task->max_tokens = MAX_TOKENS;
-    if (order_read_sampling(body, task, err) < 0 ||
-        json_read_bool(body, "exact", &task->exact, err) < 0)
+    if (body_read_sampling(body, task, err) < 0)
         return -1;
-    return order_choose(order, body, ROLE_COMPLETION, err);
+    return json_read_bool(body, "exact", &task->exact, err);
 }
 
 /* Only the worker sees a prompt that it has built, so only a raw one can be given back. */
@@ -123,17 +120,8 @@ static struct json *completion_reply(const struct answer *answer)
     return reply;
 }
 
-bool tabby_owns_completion(const struct json *body)
-{
-    return json_get(body, "segments") || json_get(body, "debug_options");
-}
-
-void tabby_complete(struct http_call *call)
-{
-    static const struct translation completion = {
-        .id_prefix = "cmpl", .read = read_completion, .whole = completion_reply};
-    exchange_serve(call, &completion);
-}
+const struct translation tabby_completion = {
+    .api = API_TABBY, .id_prefix = "cmpl", .read = read_completion, .whole = completion_reply};
 
 /* A model is named even while it is not loaded: an agent that finds none stays switched off. */
 static void add_model(struct json *health, enum role role, const char *key, const char *device_key)

@@ -112,6 +112,11 @@ const char *call_keep_decoded(const struct http_call *call, const char *text, si
     return kept;
 }
 
+const struct route *http_route(const struct http_call *call)
+{
+    return call->route;
+}
+
 const char *http_path(const struct http_call *call)
 {
     return call->path;

@@ -15,6 +15,7 @@
 #define HTTP_MAX_JSON_VALUES 2000000
 
 /* The request. Strings last as long as the call, and are NULL where absent. */
+const struct route *http_route(const struct http_call *call);
 /* Without the base path and the query. */
 const char *http_path(const struct http_call *call);
 /* What the route's "{name}" matched, decoded. */

@@ -62,16 +62,6 @@ void http_reply(struct http_call *call, int status, const char *type, const void
                MHD_create_response_from_buffer(len, (void *)bytes, MHD_RESPMEM_MUST_COPY));
 }
 
-/* About the size of its text; counting stops once that is more than `enough`. */
-static int64_t weigh(const struct json *value, int64_t enough)
-{
-    int64_t bytes = 16 + (int64_t)strnlen(json_as_str(value, ""), (size_t)enough);
-    for (const struct json *item = json_first(value); item && bytes <= enough;
-         item = json_next(item))
-        bytes += weigh(item, enough - bytes);
-    return bytes;
-}
-
 struct printing {
     struct http_call *call;
     int status;
@@ -104,7 +94,7 @@ void http_reply_json(struct http_call *call, int status, struct json *body)
         BUG("%s was answered twice", call->path);
     call->ended = true;
     /* Only a suspended connection is sure to outlast the printing. */
-    int64_t bytes = call->suspended ? weigh(body, 2 * MIB) : 0;
+    int64_t bytes = call->suspended ? json_weight(body, MIB) : 0;
     struct printing printing = {call, status, .body = body};
     call_work(call, bytes > MIB ? bytes : 0, print_body, send_printed,
               xmemdup(&printing, sizeof printing));

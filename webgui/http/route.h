@@ -37,6 +37,7 @@ struct route {
      * objects in "list". Any other is refused by name before the handler runs. In the admin API,
      * NULL is none. */
     const char *fields;
+    const void *data; /* for the handler, through http_route() */
 };
 
 /* For `fields`: the body is bytes, or a dialect's request. */

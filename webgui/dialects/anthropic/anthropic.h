@@ -1,8 +1,8 @@
 /* Anthropic's Messages API, which Claude Code speaks. */
 #pragma once
 
-#include "webgui/dialects/events.h"
-#include "webgui/dialects/order.h"
+#include "webgui/dialects/answer.h"
+#include "webgui/dialects/body.h"
 
 /* Reads all that shapes the prompt into a chat or template task. */
 int anthropic_read_prompt(const struct json *body, struct task *task, struct err *err);

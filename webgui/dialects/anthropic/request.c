@@ -2,6 +2,8 @@
 #include "webgui/dialects/anthropic/anthropic.h"
 #include "webgui/dialects/chat.h"
 #include "webgui/dialects/content.h"
+#include "webgui/dialects/dialects.h"
+#include "webgui/dialects/exchange.h"
 
 /* Claude Code's first system block. It differs with each request, and would defeat the cache. */
 #define BILLING_HEADER "x-anthropic-billing-header"
@@ -114,7 +116,15 @@ static int read_message(const struct json *message, struct task *task, struct er
 /* A tool of another type is hosted, or has a schema that only Anthropic's models know. */
 static int read_tool(const struct json *tool, struct task *task, struct err *err)
 {
-    if (!str_eq(json_str(tool, "type", "custom"), "custom") && !json_get(tool, "input_schema"))
+    static const char *const run_by_client[] = {"bash_", "text_editor_", "computer_", "memory_"};
+    const char *type = json_str(tool, "type", "custom");
+    bool lacks_schema = !str_eq(type, "custom") && !json_get(tool, "input_schema");
+    for (size_t i = 0; lacks_schema && i < ARRAY_LEN(run_by_client); i++)
+        if (str_starts_with(type, run_by_client[i]))
+            return fail_invalid(
+                err, "only Anthropic's models know the tool %.60s; give it an \"input_schema\"",
+                type);
+    if (lacks_schema)
         return 0;
     const char *name = chat_read_name(tool, "name", err);
     return name ? chat_add_tool(task, name, tool, "input_schema", err) : -1;
@@ -133,6 +143,63 @@ int anthropic_read_prompt(const struct json *body, struct task *task, struct err
         chat_read_tool_choice(body, task, err) < 0 || chat_read_thinking(body, task, err) < 0 ||
         chat_read_format(body, "output_format", task, err) < 0)
         return -1;
-    task->continues = task_ends_with_assistant(task);
+    task->continues = json_bool(body, "continue_final_message", task_ends_with_assistant(task));
     return chat_read_format(json_get(body, "output_config"), "format", task, err);
 }
+
+/* Claude Code recovers from a prompt that is too long only if that is a 400, and a worker that is
+ * busy with another agent's prompt may take seconds to say so. */
+#define HEADERS_WAIT_MS 10000
+
+static int read_request(const struct json *body, struct task_list *list, struct err *err)
+{
+    struct task *task = task_list_add(list, TASK_CHAT);
+    if (anthropic_read_prompt(body, task, err) < 0 || body_read_settings(body, task, err) < 0)
+        return -1;
+    /* A client that asked for no thinking takes the first block for the text. */
+    list->hides_reasoning = task->reasoning == REASONING_OFF;
+    return 0;
+}
+
+static int read_count(const struct json *body, struct task_list *list, struct err *err)
+{
+    return anthropic_read_prompt(body, task_list_add(list, TASK_TEMPLATE), err);
+}
+
+static struct json *count_reply(const struct answer *answer)
+{
+    struct json *reply = json_new_object();
+    json_set_int(reply, "input_tokens", answer->usage.prompt_tokens);
+    return reply;
+}
+
+static const struct translation messages = {
+    .api = API_MESSAGES,
+    .id_prefix = "msg_",
+    .call_prefix = "toolu_",
+    .id_header = "Request-Id",
+    .read = read_request,
+    .whole = anthropic_message,
+    .framing = FRAMING_NAMED_EVENTS,
+    .events = &anthropic_events,
+    .headers_wait_ms = HEADERS_WAIT_MS,
+};
+
+static const struct translation count = {
+    .api = API_MESSAGES, .id_header = "Request-Id", .read = read_count, .whole = count_reply};
+
+static void refuse_other(struct http_call *call)
+{
+    http_fail_as(call, ERR_NOT_FOUND,
+                 "there is no route %.200s; Kennel serves POST /v1/messages and "
+                 "/v1/messages/count_tokens, and no batches",
+                 http_path(call));
+}
+
+const struct route anthropic_routes[] = {
+    EXCHANGE_ROUTE("/v1/messages", messages, anthropic_error),
+    EXCHANGE_ROUTE("/v1/messages/count_tokens", count, anthropic_error),
+    {"GET", "/v1/messages/{other...}", ACCESS_EDITOR, refuse_other, anthropic_error, NULL},
+    {"POST", "/v1/messages/{other...}", ACCESS_EDITOR, refuse_other, anthropic_error, NULL},
+    {0},
+};

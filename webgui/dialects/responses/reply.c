@@ -99,7 +99,7 @@ static struct json *item_json(const struct item *item, const char *text)
     return out;
 }
 
-/* A response repeats its request's settings. */
+/* A response repeats its request's settings, three times in a stream, unless they are huge. */
 static void add_settings(struct json *response, const struct json *request)
 {
     static const struct {
@@ -120,7 +120,8 @@ static void add_settings(struct json *response, const struct json *request)
     for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
         const struct json *given = json_get(request, settings[i].key);
         json_set(response, settings[i].key,
-                 given ? json_copy(given) : json_new_printed(settings[i].fallback));
+                 given && json_weight(given, MIB) <= MIB ? json_copy(given)
+                                                         : json_new_printed(settings[i].fallback));
     }
     json_set_bool(response, "store", false);
     json_set_str(response, "truncation", "disabled");
@@ -146,8 +147,9 @@ static void set_usage(struct json *response, const struct task_usage *usage)
 {
     struct json *counts = json_set_object(response, "usage");
     json_set_int(counts, "input_tokens", usage->prompt_tokens);
-    json_set_int(json_set_object(counts, "input_tokens_details"), "cached_tokens",
-                 usage->cached_tokens);
+    struct json *details = json_set_object(counts, "input_tokens_details");
+    json_set_int(details, "cached_tokens", usage->cached_tokens);
+    json_set_int(details, "cache_write_tokens", 0);
     json_set_int(counts, "output_tokens", usage->completion_tokens);
     json_set_int(json_set_object(counts, "output_tokens_details"), "reasoning_tokens",
                  usage->reasoning_tokens);

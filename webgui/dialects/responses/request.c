@@ -2,6 +2,8 @@
  * assistant message, as the model wrote them, so that the prompt continues what is cached. */
 #include "webgui/dialects/chat.h"
 #include "webgui/dialects/content.h"
+#include "webgui/dialects/dialects.h"
+#include "webgui/dialects/exchange.h"
 #include "webgui/dialects/responses/responses.h"
 
 /* A turn may have three items for its one message. */
@@ -42,6 +44,16 @@ static int read_message(const struct json *item, struct task *task, struct err *
     int rc = role ? content_read(item, "content", &text, err) : -1;
     if (rc == 0)
         add_text(task, role, buf_str(&text));
+    buf_release(&text);
+    return rc;
+}
+
+/* What another of Codex's agents says to this one, such as its task. */
+static int read_agent_message(const struct json *item, struct task *task, struct err *err)
+{
+    struct buf text = {0};
+    int rc = content_read(item, "content", &text, err);
+    task_add_message(task, "user", buf_str(&text));
     buf_release(&text);
     return rc;
 }
@@ -102,7 +114,21 @@ static int refuse_reference(const struct json *item, struct task *task, struct e
                              "the item itself, as clients do with \"store\": false");
 }
 
-/* Items of other types are hosted tools' traces, from a session that began on another server. */
+/* Hosted tools' traces, from a session that began on another server, add nothing. Nor does an item
+ * that holds no text. */
+static int read_unknown(const struct json *item, const char *type, struct err *err)
+{
+    static const char *const keys[] = {"content", "encrypted_content", "output", "text"};
+    bool is_trace = strstr(type, "_call") || str_starts_with(type, "mcp_");
+    for (size_t i = 0; !is_trace && i < ARRAY_LEN(keys); i++)
+        if (json_get(item, keys[i]))
+            return fail_invalid(err,
+                                "Kennel cannot read an item of the type %.60s; send its text as a "
+                                "message, or start a new session",
+                                type);
+    return 0;
+}
+
 static int read_item(const struct json *item, struct task *task, struct err *err)
 {
     static const struct {
@@ -110,6 +136,7 @@ static int read_item(const struct json *item, struct task *task, struct err *err
         chat_entry_fn *read;
     } readers[] = {
         {"message", read_message},
+        {"agent_message", read_agent_message},
         {"reasoning", read_reasoning},
         {"function_call", read_function_call},
         {"custom_tool_call", read_custom_call},
@@ -122,7 +149,8 @@ static int read_item(const struct json *item, struct task *task, struct err *err
         if (str_eq(type, readers[i].type))
             return readers[i].read(item, task, err);
     }
-    return responses_item_has_tools(item) ? responses_read_tools(item, task, err) : 0;
+    return responses_item_has_tools(item) ? responses_read_tools(item, task, err)
+                                          : read_unknown(item, type, err);
 }
 
 static int read_input(const struct json *body, struct task *task, struct err *err)
@@ -138,23 +166,10 @@ static int read_input(const struct json *body, struct task *task, struct err *er
     return 0;
 }
 
-static int refuse_state(const struct json *body, struct err *err)
-{
-    static const char *const keys[] = {"previous_response_id", "conversation", "prompt",
-                                       "background"};
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        if (order_refuse(body, keys[i],
-                         "Kennel stores nothing, so \"input\" must hold the whole conversation",
-                         err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
 int responses_read_prompt(const struct json *body, struct task *task, struct err *err)
 {
     const char *instructions = "";
-    if (refuse_state(body, err) < 0 || json_read_str(body, "instructions", &instructions, err) < 0)
+    if (json_read_str(body, "instructions", &instructions, err) < 0)
         return -1;
     if (*instructions)
         task_add_message(task, "system", instructions);
@@ -164,3 +179,49 @@ int responses_read_prompt(const struct json *body, struct task *task, struct err
         return -1;
     return chat_read_format(json_get(body, "text"), "format", task, err);
 }
+
+static int read_response(const struct json *body, struct task_list *list, struct err *err)
+{
+    struct task *task = task_list_add(list, TASK_CHAT);
+    return responses_read_prompt(body, task, err) < 0 ? -1 : body_read_settings(body, task, err);
+}
+
+static int read_count(const struct json *body, struct task_list *list, struct err *err)
+{
+    return responses_read_prompt(body, task_list_add(list, TASK_TEMPLATE), err);
+}
+
+static struct json *count_reply(const struct answer *answer)
+{
+    struct json *reply = json_new_object();
+    json_set_str(reply, "object", "response.input_tokens");
+    json_set_int(reply, "input_tokens", answer->usage.prompt_tokens);
+    return reply;
+}
+
+static const struct translation responses = {
+    .api = API_RESPONSES,
+    .id_prefix = "resp_",
+    .read = read_response,
+    .whole = responses_whole,
+    .framing = FRAMING_NAMED_EVENTS,
+    .events = &responses_events,
+};
+
+static const struct translation count = {
+    .api = API_RESPONSES, .read = read_count, .whole = count_reply};
+
+static void refuse_stored(struct http_call *call)
+{
+    http_fail_as(call, ERR_NOT_FOUND,
+                 "Kennel stores no responses, so none can be fetched, cancelled or compacted; keep "
+                 "each one's output, and send it in the next \"input\"");
+}
+
+const struct route responses_routes[] = {
+    EXCHANGE_ROUTE("/v1/responses", responses, NULL),
+    EXCHANGE_ROUTE("/v1/responses/input_tokens", count, NULL),
+    {"GET", "/v1/responses/{other...}", ACCESS_EDITOR, refuse_stored, NULL, NULL},
+    {"POST", "/v1/responses/{other...}", ACCESS_EDITOR, refuse_stored, NULL, NULL},
+    {0},
+};

@@ -4,8 +4,8 @@
  * NAMESPACE__NAME, and a custom tool, whose input is free text, as a function of one string. */
 #pragma once
 
-#include "webgui/dialects/events.h"
-#include "webgui/dialects/order.h"
+#include "webgui/dialects/answer.h"
+#include "webgui/dialects/body.h"
 
 /* The one argument of a custom tool's function. */
 #define RESPONSES_CUSTOM_KEY "input"

@@ -1,15 +1,17 @@
-#include "webgui/dialects/order.h"
+#include "webgui/dialects/body.h"
 
 #include <limits.h>
 
 #include "lib/common/units.h"
-#include "webgui/dialects/models.h"
+#include "lib/prompt/text.h"
 
 #define MAX_BIAS 100
+/* More of a file than any context holds. The rest would only be copied about, and then cut. */
+#define MAX_FILL_BYTES ((size_t)2 * MIB)
 
-struct task *order_add(struct order *order, enum task_kind kind)
+struct task *task_list_add(struct task_list *list, enum task_kind kind)
 {
-    struct task *task = ARRAY_PUSH(order->tasks, order->n_tasks);
+    struct task *task = ARRAY_PUSH(list->tasks, list->n_tasks);
     *task = task_new(kind);
     if (kind == TASK_CHAT)
         task->sampling.unset = SAMPLING_ALL;
@@ -18,30 +20,23 @@ struct task *order_add(struct order *order, enum task_kind kind)
     return task;
 }
 
-struct task *order_add_fill(struct order *order, const char *prefix, const char *suffix)
+struct task *task_list_add_fill(struct task_list *list, const char *prefix, const char *suffix)
 {
-    struct task *task = order_add(order, TASK_FILL);
-    task->fill.prefix = xstrdup(prefix);
-    task->fill.suffix = xstrdup(suffix);
+    struct task *task = task_list_add(list, TASK_FILL);
+    struct span before = span_of(prefix), after = span_of(suffix);
+    size_t start = before.len - MIN(before.len, MAX_FILL_BYTES);
+    task->fill.prefix = xstrdup(prefix + span_char_start(before, start));
+    task->fill.suffix = xstrndup(suffix, span_char_start(after, MIN(after.len, MAX_FILL_BYTES)));
     task->max_tokens = FILL_DEFAULT_MAX_TOKENS;
     return task;
 }
 
-int order_choose(struct order *order, const struct json *body, enum role role, struct err *err)
+void task_list_release(struct task_list *list)
 {
-    const char *name = NULL;
-    if (json_read_str(body, "model", &name, err) < 0)
-        return -1;
-    order->model = models_resolve(name, role, &order->adapter, err);
-    return order->model ? 0 : -1;
-}
-
-void order_release(struct order *order)
-{
-    for (size_t i = 0; i < order->n_tasks; i++)
-        task_release(&order->tasks[i]);
-    free(order->tasks);
-    *order = (struct order){0};
+    for (size_t i = 0; i < list->n_tasks; i++)
+        task_release(&list->tasks[i]);
+    free(list->tasks);
+    *list = (struct task_list){0};
 }
 
 static int add_stop(const struct json *stop, const char *key, struct task *task, struct err *err)
@@ -57,7 +52,8 @@ static int add_stop(const struct json *stop, const char *key, struct task *task,
     return 0;
 }
 
-int order_read_stops(const struct json *fields, const char *key, struct task *task, struct err *err)
+static int read_stops(const struct json *fields, const char *key, struct task *task,
+                      struct err *err)
 {
     const struct json *stops = json_get(fields, key);
     if (json_type(stops) != JSON_ARRAY)
@@ -103,10 +99,13 @@ static int read_biases(const struct json *biases, struct sampling *sampling, str
 /* Of two names, the later here wins. -1 means no limit, and Ollama's -2 the whole context. */
 static int read_token_limit(const struct json *fields, struct task *task, struct err *err)
 {
-    static const char *const names[] = {"num_predict", "n_predict", "max_tokens",
-                                        "max_completion_tokens"};
+    static const char *const names[] = {"max_new_tokens",    "num_predict",
+                                        "n_predict",         "max_tokens",
+                                        "max_output_tokens", "max_completion_tokens"};
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        int lowest = str_eq(names[i], "num_predict") ? -2 : -1;
+        int lowest = str_eq(names[i], "num_predict")         ? -2
+                     : str_eq(names[i], "max_output_tokens") ? 0
+                                                             : -1;
         if (json_read_int(fields, names[i], lowest, INT_MAX, &task->max_tokens, err) < 0)
             return -1;
     }
@@ -126,7 +125,7 @@ static int read_seed(const struct json *fields, const char *key, int64_t *seed, 
     return json_read_int64(fields, key, -JSON_INT_MAX, JSON_INT_MAX, seed, err);
 }
 
-int order_read_sampling(const struct json *fields, struct task *task, struct err *err)
+int body_read_sampling(const struct json *fields, struct task *task, struct err *err)
 {
     struct sampling *sampling = &task->sampling;
     const struct {
@@ -155,7 +154,8 @@ int order_read_sampling(const struct json *fields, struct task *task, struct err
         read_seed(fields, "random_seed", &sampling->seed, err) < 0 ||
         read_seed(fields, "seed", &sampling->seed, err) < 0 ||
         read_biases(json_get(fields, "logit_bias"), sampling, err) < 0 ||
-        order_read_stops(fields, "stop", task, err) < 0 ||
+        read_stops(fields, "stop", task, err) < 0 ||
+        read_stops(fields, "stop_sequences", task, err) < 0 ||
         json_read_bool(fields, "ignore_eos", &task->ignore_eos, err) < 0)
         return -1;
     /* Each of these is some client's way to say "off". */
@@ -165,9 +165,10 @@ int order_read_sampling(const struct json *fields, struct task *task, struct err
     return read_token_limit(fields, task, err);
 }
 
-int order_read_switches(const struct json *body, struct task *task, struct err *err)
+int body_read_settings(const struct json *body, struct task *task, struct err *err)
 {
-    if (json_read_bool(body, "stream", &task->stream, err) < 0)
+    if (body_read_sampling(body, task, err) < 0 ||
+        json_read_bool(body, "stream", &task->stream, err) < 0)
         return -1;
     return json_read_bool(body, "exact", &task->exact, err);
 }
@@ -190,7 +191,7 @@ static bool add_input(const struct json *value, struct task *task)
     return input->n_tokens > 0;
 }
 
-int order_read_inputs(const struct json *body, const char *key, struct task *task, struct err *err)
+int body_read_inputs(const struct json *body, const char *key, struct task *task, struct err *err)
 {
     const struct json *value = json_get(body, key);
     bool is_batch = json_type(value) == JSON_ARRAY && json_first(value) &&
@@ -208,28 +209,9 @@ int order_read_inputs(const struct json *body, const char *key, struct task *tas
     return 0;
 }
 
-int order_read_embedding(const struct json *body, struct order *order, struct err *err)
-{
-    if (order_read_inputs(body, "input", order_add(order, TASK_EMBED), err) < 0 ||
-        order_choose(order, body, ROLE_EMBEDDING, err) < 0)
-        return -1;
-    /* An endpoint's size is known only once it has passed its test batch. */
-    int most = models_card(order->model)->shape.n_embedding, dimensions = 0;
-    return json_read_int(body, "dimensions", 1, most ? most : INT_MAX, &dimensions, err);
-}
-
-int order_check_format(const struct task *task, const char *key, struct err *err)
+int body_check_format(const struct task *task, const char *key, struct err *err)
 {
     if (task->kind == TASK_FILL && task->response_format != RESPONSE_TEXT)
         return fail_invalid(err, "\"%s\" cannot be combined with a suffix", key);
-    return 0;
-}
-
-int order_refuse(const struct json *body, const char *key, const char *why, struct err *err)
-{
-    const struct json *value = json_get(body, key);
-    if (json_first(value) || *json_as_str(value, "") || json_as_bool(value, false))
-        return fail_invalid(err, "\"%s\" is not supported: %s; send the request without it", key,
-                            why);
     return 0;
 }

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "lib/worker/task.h"
-#include "webgui/access/caller.h"
 #include "webgui/fleet/fleet.h"
+#include "webgui/http/caller.h"
 #include "webgui/queue/run.h"
 #include "webgui/retrieval/retrieval.h"
 
 /* Takes the task, also on failure, and sets its `user`. `id` is the one that the client is told, by
  * which it may later report a suggestion as shown or accepted. */
-struct run *request_start(const struct caller *caller, const struct model *model, const char *id,
-                          struct task *task, struct retrieval *retrieval, struct sink sink,
-                          struct err *err);
+struct run *metering_start(const struct caller *caller, const struct model *model, const char *id,
+                           struct task *task, struct retrieval *retrieval, struct sink sink,
+                           struct err *err);

@@ -1,4 +1,4 @@
-#include "webgui/queue/request.h"
+#include "webgui/dialects/metering.h"
 
 #include "lib/common/clock.h"
 #include "lib/common/language.h"
@@ -92,9 +92,9 @@ static char *user_of(const struct caller *caller)
                      caller->name);
 }
 
-struct run *request_start(const struct caller *caller, const struct model *model, const char *id,
-                          struct task *task, struct retrieval *retrieval, struct sink sink,
-                          struct err *err)
+struct run *metering_start(const struct caller *caller, const struct model *model, const char *id,
+                           struct task *task, struct retrieval *retrieval, struct sink sink,
+                           struct err *err)
 {
     struct key *key = key_of(caller);
     if (task_check(task, err) < 0 || (key && key_begin_request(key, monotonic_ms(), err) < 0)) {
