@@ -118,39 +118,52 @@ static int highest_first(const void *left, const void *right)
     return a->value != b->value ? (a->value < b->value ? 1 : -1) : a->token - b->token;
 }
 
-static int keep_highest(struct candidate *candidates, int count, int n_kept)
+static void sort_highest_first(struct candidate *candidates, int count)
 {
     qsort(candidates, count, sizeof *candidates, highest_first);
-    return MIN(count, n_kept);
 }
 
-/* The `most` highest at or above `lowest`. Whenever twice as many have gathered, the lower half is
- * dropped and the floor rises, so few tokens are looked at twice. */
-static int gather(const struct sampler_input *input, float lowest, int most, int room)
+/* Puts the candidate at `at` or below it, in a heap whose root is its lowest. */
+static void sift_down(struct candidate *heap, int count, int at, struct candidate candidate)
 {
+    for (int child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && highest_first(&heap[child], &heap[child + 1]) < 0;
+        if (highest_first(&heap[child], &candidate) < 0)
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = candidate;
+}
+
+/* The `most` highest at or above `lowest`, sorted if that may have left any out. Once so many have
+ * gathered, the floor rises with them, so few tokens are looked at one by one. */
+static int gather(const struct sampler_input *input, float lowest, int most)
+{
+    struct candidate *kept = input->scratch;
     int count = 0, n_tokens = n_eligible(input);
     for (int i = 0; i < n_tokens; i = skip_below(input, i + 1, lowest)) {
         struct candidate candidate = eligible(input, i);
         if (!(candidate.value >= lowest))
             continue;
-        if (count == room) {
-            count = keep_highest(input->scratch, count, most);
-            lowest = input->scratch[count - 1].value;
+        if (count < most) {
+            kept[count++] = candidate;
+            for (int at = count / 2 - 1; count == most && most < n_tokens && at >= 0; at--)
+                sift_down(kept, count, at, kept[at]);
+        } else if (highest_first(&candidate, kept) < 0) {
+            sift_down(kept, count, 0, candidate);
+            lowest = kept[0].value;
         }
-        input->scratch[count++] = candidate;
     }
-    return most < n_tokens ? keep_highest(input->scratch, count, most) : count;
+    if (most < n_tokens)
+        sort_highest_first(kept, count);
+    return count;
 }
 
 int sampler_find_best(const float *logits, int n_vocab, struct candidate *best, int count)
 {
-    struct candidate scratch[2 * TASK_MAX_LOGPROBS];
-    struct sampler_input input = {(float *)logits, n_vocab, .scratch = scratch};
-    count = MIN(count, TASK_MAX_LOGPROBS);
-    if (count <= 0)
-        return 0;
-    count = keep_highest(scratch, gather(&input, -INFINITY, count, 2 * count), count);
-    memcpy(best, scratch, count * sizeof *best);
+    struct sampler_input input = {(float *)logits, n_vocab, .scratch = best};
+    count = count > 0 ? gather(&input, -INFINITY, MIN(count, TASK_MAX_LOGPROBS)) : 0;
+    sort_highest_first(best, count);
     return count;
 }
 
@@ -164,7 +177,7 @@ static int keep_nucleus(struct candidate *candidates, int count, double share, d
         if (candidates[i].value >= MIN(lightest, 1))
             candidates[n_heavy++] = candidates[i];
     }
-    keep_highest(candidates, n_heavy, n_heavy);
+    sort_highest_first(candidates, n_heavy);
     double wanted = share * *total;
     int n_kept = 0;
     for (*total = 0; n_kept < n_heavy && (n_kept == 0 || *total < wanted);)
@@ -192,7 +205,7 @@ static int32_t sample(struct sampler *sampler, const struct sampler_input *input
     struct candidate *candidates = input->scratch;
     int most = settings->top_k > 0 ? MIN(settings->top_k, input->n_vocab) : input->n_vocab;
     float lowest = (float)(best.value + settings->temperature * NEGLIGIBLE_LOG_RATIO);
-    int count = gather(input, lowest, most, MIN(2 * most, input->n_vocab));
+    int count = gather(input, lowest, most);
 
     double total = 0;
     for (int i = 0; i < count; i++) {
