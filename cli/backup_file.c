@@ -28,7 +28,7 @@ static int64_t ask_number(sqlite3 *db, const char *sql, struct err *err)
     return number;
 }
 
-static int open_database(const char *path, int flags, sqlite3 **db, struct err *err)
+int database_open(const char *path, int flags, sqlite3 **db, struct err *err)
 {
     if (sqlite3_open_v2(path, db, flags, NULL) != SQLITE_OK)
         return fail_sqlite(*db, err);
@@ -72,7 +72,7 @@ int backup_file_create(struct backup_file *file, const char *path, struct err *e
         "PRAGMA journal_mode = OFF; PRAGMA application_id = %d; PRAGMA user_version = %d;"
         "CREATE TABLE parts (path TEXT, mode INT, offset INT, blake2b BLOB, bytes BLOB); BEGIN",
         BACKUP_APPLICATION_ID, BACKUP_FORMAT);
-    if (open_database(path, SQLITE_OPEN_READWRITE, &file->db, err) < 0 ||
+    if (database_open(path, SQLITE_OPEN_READWRITE, &file->db, err) < 0 ||
         run_script(file->db, script, err) < 0)
         return -1;
     return prepare(file, "INSERT INTO parts VALUES (?, ?, ?, ?, ?)", err);
@@ -112,7 +112,7 @@ int backup_file_open(struct backup_file *file, const char *path, struct err *err
     if (access(path, R_OK) < 0)
         return fail_errno(err, "cannot read it as user %d", (int)geteuid());
     err_set(err, ERR_INVALID_REQUEST, "it has no backup's header");
-    if (open_database(path, SQLITE_OPEN_READONLY, &file->db, err) < 0 ||
+    if (database_open(path, SQLITE_OPEN_READONLY, &file->db, err) < 0 ||
         sqlite3_db_config(file->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL) != SQLITE_OK ||
         run_script(file->db, "PRAGMA cell_size_check = ON", err) < 0 ||
         ask_number(file->db, "PRAGMA application_id", err) != BACKUP_APPLICATION_ID)
@@ -190,9 +190,9 @@ static int copy_pages(sqlite3 *source, sqlite3 *target, struct err *err)
 int database_copy(const char *from, const char *to, struct err *err)
 {
     sqlite3 *source = NULL, *target = NULL;
-    int rc = open_database(from, SQLITE_OPEN_READONLY, &source, err);
+    int rc = database_open(from, SQLITE_OPEN_READONLY, &source, err);
     if (rc == 0)
-        rc = open_database(to, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &target, err);
+        rc = database_open(to, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &target, err);
     if (rc == 0)
         rc = copy_pages(source, target, err);
     sqlite3_close(target);
@@ -203,7 +203,7 @@ int database_copy(const char *from, const char *to, struct err *err)
 int64_t database_version(const char *path, struct err *err)
 {
     sqlite3 *db = NULL;
-    int64_t version = open_database(path, SQLITE_OPEN_READWRITE, &db, err) < 0
+    int64_t version = database_open(path, SQLITE_OPEN_READWRITE, &db, err) < 0
                           ? -1
                           : ask_number(db, "PRAGMA user_version", err);
     sqlite3_close(db);

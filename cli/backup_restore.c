@@ -1,5 +1,6 @@
 /* kennel restore: unpacks and checks the whole of a backup, and only then swaps it in. */
 #include "cli/backup_file.h"
+#include "cli/backup_revocations.h"
 #include "cli/command.h"
 #include "cli/data_version.h"
 #include "lib/common/data_lock.h"
@@ -41,7 +42,8 @@ static int check_database(const char *staging, struct err *err)
     return version < 0 ? fail_within(err, "its kennel.db") : 0;
 }
 
-static int unpack(struct backup_file *file, const char *staging, struct err *err)
+static int unpack(struct backup_file *file, const char *data_dir, const char *staging,
+                  struct buf *kept, struct err *err)
 {
     int folder = open(staging, O_RDONLY | O_DIRECTORY | O_CLOEXEC), rc;
     if (folder < 0)
@@ -52,6 +54,8 @@ static int unpack(struct backup_file *file, const char *staging, struct err *err
         continue;
     if (rc == 0)
         rc = check_database(staging, err);
+    if (rc == 0)
+        rc = backup_keep_revocations(data_dir, staging, kept, err);
     if (rc == 0 && syncfs(folder) < 0)
         rc = fail_errno(err, "cannot write to %s", staging);
     close(folder);
@@ -90,13 +94,13 @@ static int take_data_dir(const char *data_dir, struct err *err)
     return data_lock_take(data_dir, err);
 }
 
-static int stage(const char *path, const char *data_dir, struct err *err)
+static int stage(const char *path, const char *data_dir, struct buf *kept, struct err *err)
 {
     struct backup_file file = {0};
     char *staging = NULL;
     if (backup_file_open(&file, path, err) == 0 && take_data_dir(data_dir, err) == 0)
         staging = data_swap_begin(data_dir, err);
-    int rc = staging ? unpack(&file, staging, err) : -1;
+    int rc = staging ? unpack(&file, data_dir, staging, kept, err) : -1;
     if (staging && rc < 0)
         data_swap_settle(data_dir, &(struct err){0});
     backup_file_close(&file);
@@ -107,14 +111,16 @@ static int stage(const char *path, const char *data_dir, struct err *err)
 static int restore(const struct invocation *call, struct err *err)
 {
     const char *path = call->operands[0];
-    if (stage(path, call->data_dir, err) < 0)
-        return fail_within(err, "nothing was restored from %s", path);
-    if (data_swap_commit(call->data_dir, err) < 0)
-        return -1;
-    printf("Restored %s. Whatever it replaced is in before-restore-* there.\n"
-           "Models that are not on disk are downloaded when the server starts.\n",
-           call->data_dir);
-    return 0;
+    struct buf kept = {0};
+    int rc = stage(path, call->data_dir, &kept, err) < 0
+                 ? fail_within(err, "nothing was restored from %s", path)
+                 : data_swap_commit(call->data_dir, err);
+    if (rc == 0)
+        printf("Restored %s. Whatever it replaced is in before-restore-* there.\n%s"
+               "Models that are not on disk are downloaded when the server starts.\n",
+               call->data_dir, buf_str(&kept));
+    buf_release(&kept);
+    return rc;
 }
 
 const struct command restore_command = {

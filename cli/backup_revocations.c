@@ -1,0 +1,248 @@
+#include "cli/backup_revocations.h"
+
+#include "cli/backup_file.h"
+#include "lib/card/endpoint.h"
+#include "lib/common/file.h"
+#include "lib/common/server_client.h"
+#include "lib/corpus/source.h"
+
+#include <stdio.h>
+
+#define MAX_SECRET_BYTES MIB
+
+/* In the statements, `main` is the backup's database and `live` the one that it replaces. */
+#define NOW_MS "strftime('%s') * 1000"
+/* A server that was only started to be restored over shares no history with the backup. It has
+ * tokens of its own and none of the sources, and neither is a decision of an admin's. */
+#define SAME_SERVER                                                                                \
+    "(EXISTS (SELECT 1 FROM main.audit JOIN live.audit USING (id, time_ms)) OR"                    \
+    " EXISTS (SELECT 1 FROM main.events JOIN live.events USING (id, event)))"
+#define REVOKE(table)                                                                              \
+    "UPDATE main." table " SET revoked_ms = " NOW_MS " WHERE revoked_ms = 0 AND hash IN"           \
+    " (SELECT hash FROM live." table " WHERE revoked_ms) RETURNING name"
+#define KEY_COLUMNS                                                                                \
+    "name, owner, hash, hint, created_ms, expires_ms, requests_per_minute, max_concurrent"
+/* Pairs each source, `old`, with the live one of its name. */
+#define SET_SOURCES(value)                                                                         \
+    "UPDATE main.sources AS old SET record = " value " FROM (SELECT name AS its_name, record AS"   \
+    " new FROM live.sources WHERE json_valid(record)) WHERE name = its_name AND"                   \
+    " json_valid(old.record) AND "
+#define IS_LIMITED(record) "ifnull(json_extract(" record ", '$.limited'), 1)"
+/* The backup's ids of the keys that both admit. */
+#define COMMON_KEYS                                                                                \
+    "(SELECT json_group_array(a.id) FROM main.keys a JOIN live.keys b USING (hash) WHERE b.id IN"  \
+    " (SELECT value FROM json_each(new, '$.key_ids')) AND (NOT " IS_LIMITED(                       \
+        "old.record") " OR a.id IN (SELECT value FROM json_each(old.record, '$.key_ids'))))"
+#define RULES(record) "SELECT value FROM json_each(" record ", '$.settings.overrides')"
+#define EXCLUDES "json_extract(value, '$.action') = 'exclude'"
+/* Every exclusion of either, and the inclusions of both. The last rule that matches decides. */
+#define STRICTER_RULES                                                                             \
+    "(SELECT json_group_array(json(value)) FROM (" RULES(                                          \
+        "new") " WHERE " EXCLUDES                                                                  \
+               " OR value IN (" RULES("old.record") ") UNION ALL " RULES(                          \
+                   "old.record") " WHERE " EXCLUDES " AND value NOT IN (" RULES("new") ")))"
+
+struct merge {
+    const char *live, *staging;
+    struct buf *report;
+    sqlite3 *db;
+};
+
+/* Makes the staged file the same as the live one, or as absent. */
+static int carry_file(const struct merge *merge, const char *name, struct err *err)
+{
+    char *from = xasprintf("%s/%s", merge->live, name);
+    char *to = xasprintf("%s/%s", merge->staging, name);
+    struct buf text = {0};
+    int rc = !file_exists(from) ? file_remove_tree(to, err)
+             : file_read(from, MAX_SECRET_BYTES, &text, err) < 0
+                 ? -1
+                 : file_publish(to, buf_str(&text), text.len, PUBLISH_SECRET, err);
+    buf_release(&text);
+    free(to);
+    free(from);
+    return rc;
+}
+
+static int carry_tokens(const struct merge *merge, __attribute__((unused)) sqlite3_stmt *row,
+                        struct err *err)
+{
+    static const char *const names[] = {"admin.token", "worker.token", "metrics.token",
+                                        "hub.token"};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (carry_file(merge, names[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+static const char *text_at(sqlite3_stmt *row, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    return text ? text : "";
+}
+
+/* Live keys that cannot be read are what the restore is for. */
+static int carry_endpoint_key(const struct merge *merge, sqlite3_stmt *row, struct err *err)
+{
+    char *key = NULL;
+    const char *name = text_at(row, 0), *url = text_at(row, 1);
+    int rc = endpoint_key_read(merge->live, name, url, &key, err) < 0
+                 ? 0
+                 : endpoint_key_write(merge->staging, name, url, key, err);
+    free(key);
+    return rc;
+}
+
+/* The index goes too, or it would be searched until the scan has ended. */
+static int forget_scan(const struct merge *merge, sqlite3_stmt *row, struct err *err)
+{
+    static const char *const files[] = {SOURCE_CORPUS, "index.db"};
+    const char *name = text_at(row, 0);
+    int rc = 0;
+    for (size_t i = 0; i < ARRAY_LEN(files) && rc == 0 && !strchr(name, '/'); i++) {
+        char *path = source_path(merge->staging, name, files[i]);
+        rc = file_remove_tree(path, err);
+        free(path);
+    }
+    return rc;
+}
+
+static const struct step {
+    const char *table; /* an early release's database may lack it */
+    const char *sql;
+    const char *says; /* of the names that it returns; or NULL */
+    int (*on_row)(const struct merge *merge, sqlite3_stmt *row, struct err *err);
+} steps[] = {
+    {"keys", REVOKE("keys"), "These keys stay revoked"},
+    /* Those that the backup lacks are kept for a later restore of a newer one, and because a server
+     * that has never had a key asks for none. */
+    {"keys", "INSERT INTO main.keys (" KEY_COLUMNS ", revoked_ms) SELECT " KEY_COLUMNS
+             ", revoked_ms FROM live.keys WHERE revoked_ms AND hash NOT IN"
+             " (SELECT hash FROM main.keys)"},
+    {"keys", "INSERT INTO main.keys (" KEY_COLUMNS ", revoked_ms) SELECT '', NULL, '', '', 0, 0, 0,"
+             " 0, " NOW_MS " FROM live.keys WHERE NOT EXISTS (SELECT 1 FROM main.keys) LIMIT 1"},
+    {"join_tokens", REVOKE("join_tokens"), "These join tokens stay revoked"},
+    {"join_tokens", "INSERT INTO main.join_tokens (name, hash, created_ms, revoked_ms) SELECT name,"
+                    " hash, created_ms, revoked_ms FROM live.join_tokens WHERE revoked_ms AND hash"
+                    " NOT IN (SELECT hash FROM main.join_tokens)"},
+    {"sessions", "DELETE FROM main.sessions WHERE hash NOT IN (SELECT hash FROM live.sessions)"},
+    {"audit", "SELECT 'admin, worker, metrics and hub' WHERE " SAME_SERVER,
+     "These tokens stay as they are now", carry_tokens},
+    {"assignments",
+     "SELECT name, source FROM main.assignments a JOIN live.assignments USING (name, source) WHERE"
+     " a.source_kind = 'upstream' AND " SAME_SERVER,
+     NULL, carry_endpoint_key},
+    {"assignments",
+     "UPDATE main.assignments SET options = json_remove(options, '$.allow_sources') WHERE"
+     " json_valid(options) AND json_extract(options, '$.allow_sources') AND (name, source) NOT IN"
+     " (SELECT name, source FROM live.assignments WHERE json_valid(options) AND"
+     " json_extract(options, '$.allow_sources')) AND " SAME_SERVER " RETURNING name",
+     "These endpoints are still not sent the code of sources"},
+    {"sources",
+     SET_SOURCES(
+         "json_set(old.record, '$.limited', json('true'), '$.key_ids', json(" COMMON_KEYS
+         "))") "json_extract(new, '$.limited') AND (NOT " IS_LIMITED("old.record") " OR "
+                                                                                   "json_array_"
+                                                                                   "length"
+                                                                                   "(" COMMON_KEYS
+                                                                                   ") < "
+                                                                                   "json_array_"
+                                                                                   "length(old."
+                                                                                   "record, "
+                                                                                   "'$.key_ids'))"
+                                                                                   " RETURNING "
+                                                                                   "name",
+     "These sources stay limited"},
+    {"sources",
+     SET_SOURCES("json_set(json_remove(old.record, '$.summary'), '$.must_scan', json('true'),"
+                 " '$.settings.overrides', json(" STRICTER_RULES "))") STRICTER_RULES
+     " != ifnull(json_extract(old.record, '$.settings.overrides'), '[]') RETURNING name",
+     "These sources keep their exclusions, and are scanned again", forget_scan},
+    /* The audit log is the record of what was removed, so it is carried on. */
+    {"audit", "INSERT INTO main.audit (time_ms, actor, address, action, subject) SELECT time_ms,"
+              " actor, address, action, subject FROM live.audit WHERE time_ms >"
+              " (SELECT ifnull(max(time_ms), 0) FROM main.audit) AND " SAME_SERVER " ORDER BY id"},
+    {"sources",
+     "UPDATE main.sources SET record = json_set(record, '$.removed', json('true'), '$.limited',"
+     " json('true'), '$.key_ids', json('[]')) WHERE json_valid(record) AND (name IN (SELECT subject"
+     " FROM live.audit WHERE action = 'source_removed' AND time_ms > json_extract(record,"
+     " '$.added_ms')) OR name IN (SELECT name FROM live.sources WHERE json_valid(record) AND"
+     " json_extract(record, '$.removed'))) RETURNING name",
+     "These sources stay removed (a restore into an empty folder has them)"},
+};
+
+/* A damaged database is what a restore is for, so that is 1 and no failure. */
+static int judge_failure(const struct merge *merge, struct err *err)
+{
+    int code = sqlite3_errcode(merge->db);
+    err_set(err, ERR_INTERNAL, "%s", sqlite3_errmsg(merge->db));
+    return code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? 1 : -1;
+}
+
+static bool has_table(sqlite3 *db, const char *schema, const char *table)
+{
+    return sqlite3_table_column_metadata(db, schema, table, NULL, NULL, NULL, NULL, NULL, NULL) !=
+           SQLITE_ERROR;
+}
+
+static int take_step(const struct merge *merge, const struct step *step, struct err *err)
+{
+    sqlite3_stmt *row = NULL;
+    if (!has_table(merge->db, "main", step->table) || !has_table(merge->db, "live", step->table))
+        return 0;
+    if (sqlite3_prepare_v2(merge->db, step->sql, -1, &row, NULL) != SQLITE_OK)
+        return judge_failure(merge, err);
+    int rc = 0, n_rows = 0, code = SQLITE_DONE;
+    while (rc == 0 && (code = sqlite3_step(row)) == SQLITE_ROW) {
+        if (step->says)
+            buf_printf(merge->report, "%s%s %s", n_rows ? "" : step->says, n_rows ? "," : ":",
+                       text_at(row, 0));
+        n_rows++;
+        rc = step->on_row ? step->on_row(merge, row, err) : 0;
+    }
+    buf_add_str(merge->report, step->says && n_rows ? ".\n" : "");
+    if (rc == 0 && code != SQLITE_DONE)
+        rc = judge_failure(merge, err);
+    sqlite3_finalize(row);
+    return rc;
+}
+
+static int take_steps(struct merge *merge, const char *live_database, struct err *err)
+{
+    char *escaped = url_escape(live_database);
+    char *attach = xasprintf("ATTACH 'file:%s?mode=ro' AS live", escaped);
+    int rc = sqlite3_exec(merge->db, attach, NULL, NULL, NULL) ? judge_failure(merge, err) : 0;
+    free(attach);
+    free(escaped);
+    bool is_attached = rc == 0;
+    for (size_t i = 0; i < ARRAY_LEN(steps) && is_attached && rc >= 0; i++) {
+        int outcome = take_step(merge, &steps[i], err);
+        rc = outcome ? outcome : rc;
+    }
+    return rc;
+}
+
+int backup_keep_revocations(const char *data_dir, const char *staging, struct buf *report,
+                            struct err *err)
+{
+    struct merge merge = {data_dir, staging, report};
+    char *live = xasprintf("%s/kennel.db", data_dir), *staged = xasprintf("%s/kennel.db", staging);
+    int rc = 0;
+    if (file_exists(live) &&
+        (rc = database_open(staged, SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI, &merge.db, err)) == 0)
+        rc = take_steps(&merge, live, err);
+    if (rc > 0)
+        buf_add_str(report,
+                    "The database that was replaced is damaged, so not all that was revoked "
+                    "since the backup could be read. Check the keys, join tokens and "
+                    "sources, and run `kennel admin reset`.\n");
+    if (rc < 0)
+        rc = fail(err,
+                  "cannot keep what was revoked in %s (%s); move that file away to restore "
+                  "without it",
+                  live, err->message);
+    sqlite3_close(merge.db);
+    free(staged);
+    free(live);
+    return MIN(rc, 0);
+}

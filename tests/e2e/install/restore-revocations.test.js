@@ -1,0 +1,99 @@
+// A restore over live data gives back nothing that was taken away since the backup.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import path from 'node:path';
+import { after, before, test } from 'node:test';
+import { EndpointMock } from '../../support/endpoint-mock.js';
+import { harbour, payroll } from '../../support/repositories.js';
+import { Server, tempDir } from '../../support/server.js';
+import { logIn } from '../../support/stored-data.js';
+import { codeBase, reach, succeed } from '../../support/tuning.js';
+
+const [blank, backup] = ['blank', 'backup'].map((name) => path.join(tempDir(), name));
+let server, endpoint, keys, joinToken, cookie, oldAdminToken;
+before(async () => {
+  endpoint = await EndpointMock.start();
+  server = await Server.start({ data: path.join(tempDir(), 'Zoë\'s data?') });
+  await succeed(server, 'source', 'add', harbour(), '--wait');
+  await succeed(server, 'backup', blank);
+  keys = {};
+  for (const name of ['gone', 'ann', 'bob']) keys[name] = (await server.admin('POST', '/keys', { name })).body.key;
+  joinToken = (await server.admin('POST', '/join-tokens', { name: 'rack' })).body.token;
+  await succeed(server, 'source', 'add', payroll(2), '--wait');
+  for (const name of ['shop', 'depot']) await succeed(server, 'source', 'add', codeBase(name, 2), '--wait');
+  await server.admin('PATCH', '/sources/shop', { keys: ['ann', 'bob'] });
+  for (const name of ['denied', 'allowed'])
+    await server.admin('POST', '/models', { source: endpoint.url, name, api_key: 'the-old-key', allow_sources: true });
+  cookie = (await logIn(server)).join('=');
+  oldAdminToken = server.token('admin');
+  await succeed(server, 'backup', backup);
+});
+after(() => Promise.all([server.stop(), endpoint.close()]));
+
+async function restore(file) {
+  await server.stop();
+  const printed = await succeed(server, 'restore', file);
+  server = await Server.start({ data: server.data, args: ['--port', new URL(server.url).port] });
+  return printed;
+}
+
+const sourcesOf = async (name) => (await server.call('/v1/sources', { key: keys[name] })).body.sources.map((each) => each.name);
+const bonusPaths = async () =>
+  (await server.admin('POST', '/search', { query: 'calculate_executive_bonus' })).body.passages.map((each) => each.path);
+
+async function assertNothingCameBack() {
+  assert.ok(!(await bonusPaths()).includes('pay/bonus.py'));
+  assert.equal((await server.call('/v1/sources', { key: keys.gone })).status, 401);
+  assert.equal((await server.call('/admin/api/session', { headers: { cookie } })).status, 401);
+  assert.equal((await server.call('/admin/api/status', { key: oldAdminToken })).status, 401);
+  assert.equal((await server.post('/infengine-v1/host-poll', {}, { key: joinToken })).status, 401);
+  assert.deepEqual([await sourcesOf('ann'), await sourcesOf('bob')], [['harbour', 'payroll', 'shop'], ['payroll']]);
+  assert.equal((await server.admin('GET', '/sources/depot')).status, 404);
+  const allowed = (await server.status()).models.filter(({ options }) => options.allow_sources);
+  assert.deepEqual(allowed.map(({ name }) => name), ['allowed']);
+  await server.post('/v1/chat/completions', { model: 'denied', messages: [{ role: 'user', content: 'ping' }] }, { key: keys.ann });
+  assert.equal(endpoint.requests.findLast(({ body }) => body.messages[0].content === 'ping').headers.authorization, 'Bearer the-new-key');
+  await reach(server, 'sources', 'payroll', ({ state, index }) => state === 'ready' && index.state === 'ready');
+  assert.ok(!(await bonusPaths()).includes('pay/bonus.py'));
+}
+
+test('revocations, limits, exclusions and removals survive a restore, and a second', async () => {
+  assert.ok((await bonusPaths()).includes('pay/bonus.py'));
+  await succeed(server, 'key', 'revoke', 'gone');
+  await succeed(server, 'host', 'revoke', 'rack');
+  for (const name of ['harbour', 'shop']) await server.admin('PATCH', `/sources/${name}`, { keys: ['ann'] });
+  await succeed(server, 'source', 'set', 'payroll', '--exclude', 'pay/bonus.py', '--wait');
+  assert.equal((await server.admin('DELETE', '/sources/depot')).status, 200);
+  await server.admin('PATCH', '/models/denied', { allow_sources: false, api_key: 'the-new-key' });
+  await succeed(server, 'admin', 'reset');
+
+  const printed = await restore(backup);
+  for (const line of [/keys stay revoked: gone\./, /stay limited: harbour, shop\./, /exclusions.*: payroll\./, /removed.*: depot\./])
+    assert.match(printed, line);
+  await assertNothingCameBack();
+  await restore(backup);
+  await assertNothingCameBack();
+});
+
+test('a backup from before the first key does not open the server, nor make it forget a revocation', async () => {
+  await restore(blank);
+  assert.equal((await server.call('/v1/sources')).status, 401);
+  await restore(backup);
+  assert.equal((await server.call('/v1/sources', { key: keys.gone })).status, 401);
+  assert.equal((await server.call('/v1/sources', { key: keys.ann })).status, 200);
+});
+
+test('a damaged database does not stand in the way, and the admin is told', async () => {
+  await server.stop();
+  for (const ending of ['-wal', '-shm']) fs.rmSync(path.join(server.data, `kennel.db${ending}`), { force: true });
+  fs.writeFileSync(path.join(server.data, 'kennel.db'), 'rubbish '.repeat(1000));
+  assert.match(await restore(backup), /is damaged.*Check the keys/);
+});
+
+test('a new installation takes the backup whole, its tokens too', async () => {
+  await server.stop();
+  server = await Server.start();
+  assert.doesNotMatch(await restore(backup), /stay|still/);
+  assert.equal(server.token('admin'), oldAdminToken);
+  assert.deepEqual(await sourcesOf('bob'), ['harbour', 'payroll', 'shop', 'depot']);
+});
