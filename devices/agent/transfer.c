@@ -6,10 +6,8 @@
 #include "lib/common/log.h"
 #include "lib/common/units.h"
 
-#include <fcntl.h>
 #include <stdalign.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -20,13 +18,6 @@
 #define FIRST_FAILURE_RETRY_MS INT64_C(2000)
 #define MAX_FAILURE_DOUBLINGS 8
 #define MAX_PART_BYTES (4096 * GIB)
-
-/* The present part, and where it goes. */
-struct part {
-    int64_t bytes;
-    const char *digest;
-    char *path, *growing_path;
-};
 
 struct transfer *transfer_new(const char *data_dir, const struct bundle *bundle)
 {
@@ -41,6 +32,7 @@ struct transfer *transfer_new(const char *data_dir, const struct bundle *bundle)
 
 void transfer_free(struct transfer *transfer)
 {
+    resumable_release(&transfer->copy);
     json_free(transfer->manifest);
     free(transfer);
 }
@@ -51,7 +43,7 @@ static char *route_for(const struct transfer *transfer, const char *path)
     char *name = url_escape(transfer->bundle.name);
     char *route = xasprintf("%s?kind=%s&name=%s&version=%s&part=%d&offset=%lld", path,
                             bundle_kind_name(transfer->bundle.kind), name, transfer->bundle.version,
-                            transfer->part, (long long)transfer->hasher.n_bytes);
+                            transfer->part, (long long)transfer->copy.have);
     free(name);
     return route;
 }
@@ -94,126 +86,105 @@ static int ask_for_manifest(struct transfer *transfer, const char *data_dir,
     }
     transfer->manifest = reply;
     transfer->part = 1;
-    transfer->stage = PART_UNSEEN;
     transfer->earlier_bytes = transfer->n_fetched_bytes = 0;
     transfer->began_ms = monotonic_ms();
     transfer->status.total_bytes = check_manifest(&transfer->bundle, reply, err);
     return transfer->status.total_bytes < 0 ? -1 : store_begin(data_dir, &transfer->bundle, err);
 }
 
-static struct part present_part(const struct transfer *transfer, const char *data_dir)
+static const struct json *present_part(const struct transfer *transfer)
 {
-    const struct json *parts = json_get(transfer->manifest, "parts"), *entry = json_first(parts);
+    const struct json *entry = json_first(json_get(transfer->manifest, "parts"));
     for (int i = 1; i < transfer->part; i++)
         entry = json_next(entry);
-    struct part part = {.bytes = json_int(entry, "bytes", 0),
-                        .digest = json_str(entry, "blake2b", "")};
-    part.path =
-        store_part_path(data_dir, &transfer->bundle, transfer->part, (int)json_count(parts));
-    part.growing_path = xasprintf("%s.%.16s.partial", part.path, part.digest);
-    return part;
+    return entry;
 }
 
-static int64_t size_of(const char *path)
+static void start_hash(void *transfer)
 {
-    struct stat info;
-    return stat(path, &info) == 0 ? info.st_size : 0;
+    part_hasher_start(&((struct transfer *)transfer)->hasher);
 }
 
-static int begin_growing(struct transfer *transfer, const struct part *part, const char *data_dir,
-                         struct err *err)
+static void add_to_hash(void *transfer, const void *bytes, size_t len)
 {
-    transfer->stage = PART_GROWING;
-    part_hasher_start(&transfer->hasher);
-    if (size_of(part->growing_path) > part->bytes)
-        unlink(part->growing_path);
+    part_hasher_add(&((struct transfer *)transfer)->hasher, bytes, len);
+}
+
+static bool hash_matches(void *state)
+{
+    struct transfer *transfer = state;
+    return str_eq(part_hasher_finish(&transfer->hasher).hex,
+                  json_str(present_part(transfer), "blake2b", ""));
+}
+
+/* The partial file is named after the digest, so that no other version's is taken for it. */
+static void begin_part(struct transfer *transfer, const char *data_dir)
+{
+    static const struct resumable_hash hash = {start_hash, add_to_hash, hash_matches};
+    const struct json *part = present_part(transfer);
+    int n_parts = (int)json_count(json_get(transfer->manifest, "parts"));
+    char *path = store_part_path(data_dir, &transfer->bundle, transfer->part, n_parts);
+    char *partial_path = xasprintf("%s.%.16s.partial", path, json_str(part, "blake2b", ""));
+    transfer->copy =
+        (struct resumable){path, partial_path, json_int(part, "bytes", 0), 0600, &hash, transfer};
+}
+
+static int check_room(const struct resumable *copy, const char *data_dir, struct err *err)
+{
     struct statvfs disk;
-    char *folder = store_folder(data_dir, &transfer->bundle);
-    int64_t needed = part->bytes - size_of(part->growing_path);
-    int64_t room = statvfs(folder, &disk) == 0 ? (int64_t)(disk.f_bavail * disk.f_frsize) : needed;
-    free(folder);
+    int64_t needed = copy->size - copy->have;
+    int64_t room =
+        fstatvfs(copy->fd, &disk) == 0 ? (int64_t)(disk.f_bavail * disk.f_frsize) : needed;
     if (needed > room)
         return fail_as(err, ERR_DISK_FULL, "it needs %s more in %s, which has %s free",
                        format_size(needed).text, data_dir, format_size(room).text);
     return 0;
 }
 
-static int append(const char *path, const struct buf *piece, bool sync, struct err *err)
+static int fetch_piece(struct transfer *transfer, struct server_client *server, struct err *err)
 {
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    bool written =
-        fd >= 0 && write_all(fd, buf_str(piece), piece->len) == 0 && (!sync || fsync(fd) == 0);
-    int rc = written ? 0 : fail_errno(err, "cannot write %s", path);
-    if (fd >= 0)
-        close(fd);
-    return rc;
-}
-
-static int fetch_piece(struct transfer *transfer, const struct part *part,
-                       struct server_client *server, struct buf *piece, struct err *err)
-{
-    char *route = route_for(transfer, JOIN_PIECE_PATH);
-    int rc = server_download(server, route, BUNDLE_PIECE_BYTES, CALL_TIMEOUT_MS, piece, err);
-    free(route);
-    if (rc < 0)
-        return -1;
-    if (piece->len == 0 || (int64_t)piece->len > part->bytes - transfer->hasher.n_bytes)
-        return fail(err, "the server's file does not have the size that it listed");
-    transfer->n_fetched_bytes += (int64_t)piece->len;
-    return append(part->growing_path, piece, false, err);
-}
-
-/* The next bytes come from the disk while it has them, and then from the server. */
-static int take_piece(struct transfer *transfer, const struct part *part,
-                      struct server_client *server, struct err *err)
-{
-    const char *path = transfer->stage == PART_CHECKING ? part->path : part->growing_path;
-    bool on_disk = transfer->stage == PART_CHECKING || transfer->hasher.n_bytes < size_of(path);
     struct buf piece = {0};
-    int rc = on_disk ? part_read_piece(path, transfer->hasher.n_bytes, &piece, err)
-                     : fetch_piece(transfer, part, server, &piece, err);
-    if (rc == 0 && piece.len == 0)
-        rc = fail(err, "%s has shrunk", path);
-    if (rc == 0) {
-        part_hasher_add(&transfer->hasher, buf_str(&piece), piece.len);
-        STR_COPY(transfer->status.detail, on_disk ? "checking what is on disk" : "from the server");
-    }
+    char *route = route_for(transfer, JOIN_PIECE_PATH);
+    int rc = server_download(server, route, BUNDLE_PIECE_BYTES, CALL_TIMEOUT_MS, &piece, err);
+    if (rc == 0)
+        rc = piece.len ? resumable_append(&transfer->copy, piece.data, piece.len, err)
+                       : fail(err, "the server's file does not have the size that it listed");
+    transfer->n_fetched_bytes += (int64_t)piece.len;
+    STR_COPY(transfer->status.detail, "from the server");
     buf_release(&piece);
+    free(route);
     return rc;
 }
 
-static int end_part(struct transfer *transfer, const struct part *part, const char *data_dir,
-                    struct err *err)
+static int grow_part(struct transfer *transfer, const char *data_dir, struct server_client *server,
+                     struct err *err)
 {
-    bool matches = str_eq(part_hasher_finish(&transfer->hasher).hex, part->digest);
-    if (!matches && transfer->stage == PART_CHECKING)
-        return begin_growing(transfer, part, data_dir, err);
-    if (!matches) {
-        unlink(part->growing_path);
-        return fail(err, "the copy does not match the server's digest, and was discarded");
-    }
-    if (transfer->stage == PART_GROWING &&
-        (append(part->growing_path, &(struct buf){0}, true, err) < 0 ||
-         file_rename_durably(part->growing_path, part->path, err) < 0))
-        return -1;
-    transfer->earlier_bytes += part->bytes;
-    transfer->hasher.n_bytes = 0;
-    transfer->stage = PART_UNSEEN;
-    transfer->part++;
-    return 0;
+    struct resumable *copy = &transfer->copy;
+    if (copy->have < copy->size)
+        return check_room(copy, data_dir, err) < 0 ? -1 : fetch_piece(transfer, server, err);
+    if (resumable_matches(copy))
+        return resumable_commit(copy, err);
+    unlink(copy->partial_path);
+    return fail(err, "the copy does not match the server's digest, and was discarded");
 }
 
-static int advance_part(struct transfer *transfer, const struct part *part, const char *data_dir,
+static int advance_part(struct transfer *transfer, const char *data_dir,
                         struct server_client *server, struct err *err)
 {
-    if (transfer->stage == PART_UNSEEN && size_of(part->path) == part->bytes) {
-        transfer->stage = PART_CHECKING;
-        part_hasher_start(&transfer->hasher);
-    }
-    if ((transfer->stage == PART_UNSEEN && begin_growing(transfer, part, data_dir, err) < 0) ||
-        take_piece(transfer, part, server, err) < 0)
+    struct resumable *copy = &transfer->copy;
+    if (!copy->path)
+        begin_part(transfer, data_dir);
+    if (copy->stage < RESUMABLE_GROWING)
+        STR_COPY(transfer->status.detail, "checking what is on disk");
+    if ((copy->stage < RESUMABLE_GROWING ? resumable_read_back(copy, err)
+                                         : grow_part(transfer, data_dir, server, err)) < 0)
         return -1;
-    return transfer->hasher.n_bytes < part->bytes ? 0 : end_part(transfer, part, data_dir, err);
+    if (copy->stage == RESUMABLE_WHOLE) {
+        transfer->earlier_bytes += copy->size;
+        transfer->part++;
+        resumable_release(copy);
+    }
+    return 0;
 }
 
 static void note_progress(struct transfer *transfer)
@@ -221,7 +192,7 @@ static void note_progress(struct transfer *transfer)
     struct model_status *status = &transfer->status;
     status->phase = PHASE_DOWNLOADING;
     status->cause[0] = status->remedy[0] = '\0';
-    status->done_bytes = transfer->earlier_bytes + transfer->hasher.n_bytes;
+    status->done_bytes = transfer->earlier_bytes + transfer->copy.have;
     status->progress = (double)status->done_bytes / (double)status->total_bytes;
     status->bytes_per_second =
         transfer->n_fetched_bytes * 1000 / MAX(1, monotonic_ms() - transfer->began_ms);
@@ -235,11 +206,7 @@ static int advance(struct transfer *transfer, const char *data_dir, struct serve
 {
     if (!transfer->manifest)
         return ask_for_manifest(transfer, data_dir, server, err);
-    struct part part = present_part(transfer, data_dir);
-    int rc = advance_part(transfer, &part, data_dir, server, err);
-    free(part.growing_path);
-    free(part.path);
-    if (rc < 0)
+    if (advance_part(transfer, data_dir, server, err) < 0)
         return -1;
     note_progress(transfer);
     if (transfer->earlier_bytes < transfer->status.total_bytes)
@@ -273,6 +240,7 @@ static void give_up_for_now(struct transfer *transfer, const struct err *err)
     log_warning("%s; %s", status->cause, status->remedy);
     transfer->n_failures++;
     transfer->due_ms = monotonic_ms() + wait_ms;
+    resumable_release(&transfer->copy);
     json_free(transfer->manifest);
     transfer->manifest = NULL;
 }

@@ -1,7 +1,7 @@
-/* Copying one bundle from the server, a piece at a time. A part grows in a file that is named after
- * its digest, is picked up from there after any interruption, and gets its name once it matches. */
+/* Copying one bundle from the server, a piece at a time. */
 #pragma once
 
+#include "lib/common/resumable.h"
 #include "lib/common/server_client.h"
 #include "lib/join/bundle.h"
 #include "lib/worker/status.h"
@@ -15,10 +15,8 @@ struct transfer {
 
     struct json *manifest; /* NULL until the server has given it */
     int part;              /* from 1 */
+    struct resumable copy; /* of that part; {0} before it is begun */
     int64_t earlier_bytes; /* in the parts before */
-    /* A file with the part's name is checked first, since a new version often has the same bytes.
-     */
-    enum { PART_UNSEEN, PART_CHECKING, PART_GROWING } stage;
     int64_t began_ms, n_fetched_bytes;
 };
 

@@ -1,17 +1,15 @@
 #include "lib/common/server_client.h"
 
 #include "lib/common/file.h"
+#include "lib/common/http_client.h"
 
 #include <ctype.h>
-#include <curl/curl.h>
 #include <stdatomic.h>
 
 #define SMALL_FILE_MAX (64 * KIB)
 #define JSON_REPLY_MAX GIB
 #define ERROR_REPLY_MAX (64 * KIB)
 #define CONNECT_TIMEOUT_MS 5000L
-/* A silent connection to another machine is probed after this long, and then as often. */
-#define KEEPALIVE_S 5L
 
 /* One call, and what came back. */
 struct exchange {
@@ -40,9 +38,8 @@ struct server_client *server_client_new(const char *data_dir, enum server_creden
     struct server_client *client = xcalloc(1, sizeof *client);
     client->data_dir = xstrdup(data_dir);
     client->credential = credential;
-    client->transfer = curl_easy_init();
     client->driver = curl_multi_init();
-    if (!client->transfer || !client->driver)
+    if (!client->driver)
         BUG("out of memory: cannot start libcurl");
     return client;
 }
@@ -154,37 +151,22 @@ static CURLcode run_transfer(struct server_client *client)
     return result;
 }
 
-static void prepare_for_network(const struct server_client *client)
-{
-    CURL *transfer = client->transfer;
-    curl_easy_setopt(transfer, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
-    curl_easy_setopt(transfer, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(transfer, CURLOPT_TCP_KEEPIDLE, KEEPALIVE_S);
-    curl_easy_setopt(transfer, CURLOPT_TCP_KEEPINTVL, KEEPALIVE_S);
-    if (client->ca_file) {
-        curl_easy_setopt(transfer, CURLOPT_CAINFO, client->ca_file);
-        curl_easy_setopt(transfer, CURLOPT_CAPATH, NULL);
-    }
-}
-
 static CURLcode perform(struct server_client *client, struct exchange *call)
 {
-    CURL *transfer = client->transfer;
     char *url = xasprintf("%s%s", client->url, call->path);
+    struct http_client_options options = {.connect_timeout_ms =
+                                              client->joined ? CONNECT_TIMEOUT_MS : 0,
+                                          .is_direct = true,
+                                          .ca_file = client->ca_file};
+    CURL *transfer = client->transfer = http_client_prepare(client->transfer, url, options);
     struct buf text = {0};
-    curl_easy_setopt(transfer, CURLOPT_HTTPGET, 1L);
     if (call->body) {
         json_print(&text, call->body);
         curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, text.data);
         curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)text.len);
     }
-    if (client->joined)
-        prepare_for_network(client);
-    curl_easy_setopt(transfer, CURLOPT_URL, url);
     curl_easy_setopt(transfer, CURLOPT_CUSTOMREQUEST, call->method);
     curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, client->headers);
-    curl_easy_setopt(transfer, CURLOPT_PROXY, "");
-    curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(transfer, CURLOPT_TIMEOUT_MS, (long)call->timeout_ms);
     curl_easy_setopt(transfer, CURLOPT_ERRORBUFFER, client->complaint);
     curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, collect);

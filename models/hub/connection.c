@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "lib/common/file.h"
+#include "lib/common/http_client.h"
 #include "lib/common/offline.h"
 #include "lib/common/units.h"
 
@@ -12,7 +13,6 @@
 #define DEFAULT_STALL_S 30
 #define CONNECT_TIMEOUT_S 20L
 #define MAX_TOKEN_BYTES (4 * KIB)
-#define MAX_CERTIFICATE_BYTES (16 * MIB)
 #define BLANKS " \t\r\n"
 
 bool origin_parse(const char *url, struct origin *origin)
@@ -87,40 +87,11 @@ static int read_token(struct hub *hub, const char *data_dir, struct err *err)
     return rc;
 }
 
-/* Tools differ in which variable wins, so a certificate in any of them is trusted. */
-static int read_certificates(struct hub *hub, struct err *err)
-{
-    static const char *const variables[] = {"SSL_CERT_FILE", "CURL_CA_BUNDLE",
-                                            "REQUESTS_CA_BUNDLE"};
-    struct buf *all = &hub->trusted_certificates;
-    for (size_t i = 0; i < ARRAY_LEN(variables); i++) {
-        const char *path = getenv(variables[i]);
-        size_t start = all->len;
-        if (str_empty(path))
-            continue;
-        if (file_read(path, MAX_CERTIFICATE_BYTES, all, err) < 0)
-            return fail_invalid(err, "%s: %s; set it to a PEM file of CA certificates",
-                                variables[i], err->message);
-        const char *first = strstr(buf_str(all) + start, "-----BEGIN ");
-        if (!first)
-            return fail_invalid(err,
-                                "%s: %s holds no PEM certificate; convert a binary one with "
-                                "`openssl x509 -inform der`",
-                                variables[i], path);
-        /* OpenSSL would miss a certificate that follows a BOM. */
-        memset(all->data + start, '\n', first - (all->data + start));
-        buf_add_char(all, '\n');
-    }
-    return 0;
-}
-
 int hub_open(struct hub *hub, const char *data_dir, struct err *err)
 {
     const char *timeout = getenv("HF_HUB_DOWNLOAD_TIMEOUT");
     int64_t stall_s = DEFAULT_STALL_S;
-    *hub = (struct hub){.curl = curl_easy_init()};
-    if (!hub->curl)
-        return fail(err, "libcurl cannot start");
+    *hub = (struct hub){.curl = http_client_prepare(NULL, NULL, (struct http_client_options){0})};
     if (offline_check("use the model hub", "add a GGUF file by its path", err) < 0)
         return -1;
     if (!str_empty(timeout) && parse_int(timeout, 1, INT32_MAX, &stall_s, err) < 0)
@@ -128,13 +99,12 @@ int hub_open(struct hub *hub, const char *data_dir, struct err *err)
     hub->stall_s = stall_s;
     if (read_endpoint(hub, err) < 0 || read_token(hub, data_dir, err) < 0)
         return -1;
-    return read_certificates(hub, err);
+    return http_client_check_trust(err);
 }
 
 void hub_close(struct hub *hub)
 {
     curl_easy_cleanup(hub->curl);
-    buf_release(&hub->trusted_certificates);
     free(hub->token);
     free(hub->endpoint);
     *hub = (struct hub){0};
@@ -151,31 +121,17 @@ const char *hub_proxy_variable(const struct origin *origin)
     return NULL;
 }
 
-void hub_prepare(const struct hub *hub, CURL *curl, const char *url)
+CURL *hub_prepare(const struct hub *hub, CURL *curl, const char *url)
 {
     struct origin origin;
     origin_parse(url, &origin);
     const char *proxy_variable = hub_proxy_variable(&origin);
-    const char *certificate_folder = getenv("SSL_CERT_DIR");
-    struct curl_blob trusted = {hub->trusted_certificates.data, hub->trusted_certificates.len,
-                                CURL_BLOB_NOCOPY};
-
-    curl_easy_reset(curl);
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "kennel/" KENNEL_VERSION);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    struct http_client_options options = {MIN(hub->stall_s, CONNECT_TIMEOUT_S) * 1000};
+    curl = http_client_prepare(curl, url, options);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)(512 * KIB));
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, MIN(hub->stall_s, CONNECT_TIMEOUT_S));
     curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     /* libcurl itself would pass over HTTP_PROXY in capitals. It still obeys NO_PROXY. */
     if (proxy_variable)
         curl_easy_setopt(curl, CURLOPT_PROXY, getenv(proxy_variable));
-    if (trusted.len) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &trusted);
-        curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO_BLOB, &trusted);
-    }
-    if (!str_empty(certificate_folder)) {
-        curl_easy_setopt(curl, CURLOPT_CAPATH, certificate_folder);
-        curl_easy_setopt(curl, CURLOPT_PROXY_CAPATH, certificate_folder);
-    }
+    return curl;
 }

@@ -1,5 +1,4 @@
-/* The way to the hub, as the environment sets it: address, token, proxy and trusted certificates.
- */
+/* The way to the hub, as the environment sets it: address, token and proxy. */
 #pragma once
 
 #include <curl/curl.h>
@@ -11,7 +10,6 @@
 struct hub {
     char *endpoint; /* with no slash at its end; it may hold a password */
     char *token;    /* or NULL */
-    struct buf trusted_certificates;
     long stall_s;
     CURL *curl;
 };
@@ -28,8 +26,8 @@ struct origin {
 int hub_open(struct hub *hub, const char *data_dir, struct err *err);
 void hub_close(struct hub *hub);
 
-/* Resets a handle, and sets it up for `url`. */
-void hub_prepare(const struct hub *hub, CURL *curl, const char *url);
+/* As http_client_prepare(), for `url`. */
+CURL *hub_prepare(const struct hub *hub, CURL *curl, const char *url);
 /* The variable that names a proxy for such URLs, or NULL. */
 const char *hub_proxy_variable(const struct origin *origin);
 

@@ -38,10 +38,9 @@ static struct hub_route route_of(const struct hub *hub, const char *url)
  * checking. It sends no request. The caller frees the result. */
 static char *issuer_of(const struct hub *hub, const char *url)
 {
-    CURL *curl = curl_easy_init();
+    CURL *curl = hub_prepare(hub, NULL, url);
     struct curl_certinfo *chain = NULL;
     const char *issuer = "an unknown issuer";
-    hub_prepare(hub, curl, url);
     curl_easy_setopt(curl, CURLOPT_CONNECT_ONLY, 1L);
     curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
     curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);

@@ -1,10 +1,10 @@
 #include "models/hub/download.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "lib/common/file.h"
 #include "lib/common/log.h"
+#include "lib/common/resumable.h"
 #include "lib/common/units.h"
 #include "models/disk.h"
 #include "models/hub/request.h"
@@ -19,11 +19,10 @@ struct download {
     const struct downloader *downloader;
     const struct hub_file *file;
     struct progress *progress;
-    char *partial_path;
-    char *note_path; /* says which version of the file the partial one is the start of */
-    int fd;
-    int64_t have;
-    struct digest digest; /* of those bytes */
+    struct resumable copy;
+    struct digest digest;
+    int64_t n_counted; /* of its bytes, in the progress */
+    char *note_path;   /* says which version of the file the partial one is the start of */
     char etag[256];
     bool is_resumed;
     bool is_receiving; /* the current reply's headers have been accepted */
@@ -58,47 +57,39 @@ int64_t download_bytes_missing(const struct downloader *downloader, const struct
     return file->size - CLAMP(have, 0, file->size);
 }
 
-static void start_digest(struct download *download)
+static void start_digest(void *state)
 {
+    struct download *download = state;
+    progress_jump(download->progress, -download->n_counted);
+    download->n_counted = 0;
     if (strlen(download->file->hash) == DIGEST_HEX_SIZE - 1)
         digest_start_sha256(&download->digest);
     else
         digest_start_git_blob(&download->digest, download->file->size);
 }
 
-static bool has_right_hash(struct download *download)
+static void add_to_digest(void *state, const void *bytes, size_t len)
 {
+    struct download *download = state;
+    digest_add(&download->digest, bytes, len);
+    download->n_counted += (int64_t)len;
+    (download->is_receiving ? progress_advance : progress_jump)(download->progress, (int64_t)len);
+}
+
+static bool has_right_hash(void *state)
+{
+    struct download *download = state;
     char hash[DIGEST_HEX_SIZE];
     digest_finish(&download->digest, hash);
     return !download->file->hash[0] || str_eq(hash, download->file->hash);
 }
 
-static bool is_on_disk(struct download *download, const char *path)
-{
-    struct progress *progress = download->progress;
-    int64_t before = progress->status.done_bytes;
-    struct err ignored;
-    if (disk_file_bytes(path) != download->file->size)
-        return false;
-    start_digest(download);
-    if (digest_add_file(&download->digest, path, progress, &ignored) >= 0 &&
-        has_right_hash(download))
-        return true;
-    progress_jump(progress, before - progress->status.done_bytes);
-    return false;
-}
-
 static int restart(struct download *download, const char *reason, struct err *err)
 {
-    if (download->have)
+    if (download->copy.have)
         progress_warn(download->progress, "starting %s again: %s", download->file->path, reason);
-    progress_jump(download->progress, -download->have);
-    download->have = 0;
     download->is_resumed = download->must_restart = false;
-    start_digest(download);
-    if (ftruncate(download->fd, 0) < 0)
-        return fail_errno(err, "cannot write %s", download->partial_path);
-    return 0;
+    return resumable_restart(&download->copy, err);
 }
 
 static int write_note(struct download *download, struct err *err)
@@ -123,32 +114,26 @@ static bool can_resume(struct download *download)
     bool same = str_eq(json_str(note, "hash", file->hash), file->hash) &&
                 json_int(note, "size", file->size) == file->size;
     json_free(note);
-    return same && download->have <= file->size && (file->hash[0] || download->etag[0]);
+    return same && (file->hash[0] || download->etag[0]);
 }
 
-static int open_partial(struct download *download, struct err *err)
+static int resume(struct download *download, struct err *err)
 {
-    download->fd = open(download->partial_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    if (download->fd < 0)
-        return fail_errno(err, "cannot create %s", download->partial_path);
-    start_digest(download);
-    download->have =
-        digest_add_file(&download->digest, download->partial_path, download->progress, err);
-    if (download->have <= 0)
-        return (int)download->have;
+    if (download->copy.have == 0)
+        return 0;
     if (!can_resume(download))
         return restart(download, "it has changed on the hub", err);
-    log_info("resuming %s after %s", download->file->path, format_size(download->have).text);
+    log_info("resuming %s after %s", download->file->path, format_size(download->copy.have).text);
     download->is_resumed = true;
     return 0;
 }
 
 static int accept_reply(struct download *download, const struct hub_reply *reply, struct err *err)
 {
-    bool has_changed = download->have && download->etag[0] && reply->etag[0] &&
+    bool has_changed = download->copy.have && download->etag[0] && reply->etag[0] &&
                        !str_eq(download->etag, reply->etag);
-    if (reply->status == 206 && (reply->range_start != download->have || has_changed)) {
-        download->must_restart = download->have > 0;
+    if (reply->status == 206 && (reply->range_start != download->copy.have || has_changed)) {
+        download->must_restart = download->copy.have > 0;
         return fail_as(err, ERR_NETWORK, "the hub sent the wrong part of %s; check the mirror",
                        download->file->path);
     }
@@ -168,32 +153,29 @@ static int on_bytes(struct hub_request *request, const char *bytes, size_t len, 
     struct download *download = request->context;
     if (!download->is_receiving && accept_reply(download, &request->reply, err) < 0)
         return -1;
-    if ((int64_t)len > download->file->size - download->have)
-        return fail_as(err, ERR_NETWORK,
-                       "%s is longer than the %s that the hub lists; retry, or check the mirror",
-                       download->file->path, format_size(download->file->size).text);
-    if (disk_write(download->fd, download->partial_path, bytes, len, err) < 0)
+    if (resumable_append(&download->copy, bytes, len, err) == 0)
+        return 0;
+    if (err->code != ERR_TOO_LARGE)
         return -1;
-    digest_add(&download->digest, bytes, len);
-    download->have += (int64_t)len;
-    progress_advance(download->progress, (int64_t)len);
-    return 0;
+    return fail_as(err, ERR_NETWORK,
+                   "%s is longer than the %s that the hub lists; retry, or check the mirror",
+                   download->file->path, format_size(download->file->size).text);
 }
 
 static int get_rest(struct download *download, struct hub_request *request, struct err *err)
 {
-    request->from = download->have;
+    request->from = download->copy.have;
     download->is_receiving = false;
-    download->is_resumed = download->have > 0;
+    download->is_resumed = download->copy.have > 0;
     if (hub_get(download->downloader->hub, request, err) < 0) {
         download->must_restart |= request->from > 0 && request->reply.status == 416;
         return -1;
     }
-    if (download->have == download->file->size)
+    if (download->copy.have == download->file->size)
         return 0;
     request->may_pass = true;
     return fail_as(err, ERR_NETWORK, "%s ended after %s of %s; retry, or check the mirror",
-                   download->file->path, format_size(download->have).text,
+                   download->file->path, format_size(download->copy.have).text,
                    format_size(download->file->size).text);
 }
 
@@ -210,12 +192,12 @@ static int get_all(struct download *download, struct err *err)
     };
     /* Only getting further than ever counts as success, or a server that cannot resume and always
      * drops the connection would be tried for ever. */
-    int64_t start = download->have, furthest = start;
+    int64_t start = download->copy.have, furthest = start;
     int rc = 0, n_failures = 0;
-    while (rc == 0 && download->have < download->file->size &&
+    while (rc == 0 && download->copy.have < download->file->size &&
            get_rest(download, &request, err) < 0) {
-        n_failures = download->have > furthest ? 1 : n_failures + 1;
-        furthest = MAX(furthest, download->have);
+        n_failures = download->copy.have > furthest ? 1 : n_failures + 1;
+        furthest = MAX(furthest, download->copy.have);
         int limit = furthest > start ? MAX_FAILURES_MIDWAY : MAX_FAILURES;
         if (download->must_restart && n_failures < limit)
             rc = restart(download, "the server cannot continue it", err);
@@ -228,21 +210,21 @@ static int get_all(struct download *download, struct err *err)
 
 static void remove_partial(const struct download *download)
 {
-    unlink(download->partial_path);
+    unlink(download->copy.partial_path);
     unlink(download->note_path);
 }
 
 static int get_verified(struct download *download, struct err *err)
 {
-    if (open_partial(download, err) < 0 || get_all(download, err) < 0)
+    if (resume(download, err) < 0 || get_all(download, err) < 0)
         return -1;
-    if (has_right_hash(download))
+    if (resumable_matches(&download->copy))
         return 0;
     if (download->is_resumed) {
         if (restart(download, "the part on disk was damaged", err) < 0 ||
             get_all(download, err) < 0)
             return -1;
-        if (has_right_hash(download))
+        if (resumable_matches(&download->copy))
             return 0;
     }
     remove_partial(download);
@@ -255,27 +237,27 @@ static int get_verified(struct download *download, struct err *err)
 int download_file(const struct downloader *downloader, const struct hub_file *file,
                   const char *path, struct err *err)
 {
+    static const struct resumable_hash hash = {start_digest, add_to_digest, has_right_hash};
     struct download download = {
         .downloader = downloader,
         .file = file,
         .progress = downloader->progress,
-        .partial_path = partial_path_of(downloader, file),
+        .copy = {xstrdup(path), partial_path_of(downloader, file), file->size, 0666, &hash,
+                 &download},
         .note_path = xasprintf("%s/.%s.resume", downloader->folder, path_base_name(file->path)),
-        .fd = -1,
     };
     int rc = 0;
     progress_detail(downloader->progress, file->path);
-    if (!is_on_disk(&download, path)) {
-        rc = get_verified(&download, err);
-        if (rc == 0)
-            rc = disk_commit(download.fd, download.partial_path, path, err);
-    }
-    if (rc == 0 || disk_file_bytes(download.partial_path) == 0)
+    while (rc == 0 && download.copy.stage < RESUMABLE_GROWING)
+        rc = resumable_read_back(&download.copy, err);
+    if (rc == 0 && download.copy.stage == RESUMABLE_GROWING)
+        rc = get_verified(&download, err) < 0 || disk_disown(path, err) < 0
+                 ? -1
+                 : resumable_commit(&download.copy, err);
+    if (rc == 0 || disk_file_bytes(download.copy.partial_path) == 0)
         remove_partial(&download);
-    if (download.fd >= 0)
-        close(download.fd);
+    resumable_release(&download.copy);
     digest_release(&download.digest);
     free(download.note_path);
-    free(download.partial_path);
     return rc;
 }
