@@ -13,7 +13,7 @@ import { Dice } from './soak/dice.js';
  * @type {Record<string, (line: string, dice: Dice) => number | undefined>}
  */
 const CURSORS = {
-  "at the line's start": () => 0,
+  'at the start of the line': () => 0,
   'inside a word'(line, dice) {
     const words = [...line.matchAll(/[A-Za-z_]{4,}/g)];
     const word = dice.pick(words);
@@ -40,7 +40,7 @@ async function isExact({ url, model }, { prompt: above, canonical_solution: line
  */
 export async function measureHumanEval(model, file) {
   if (!file) {
-    console.log("Not run: set HUMANEVAL to openai/human-eval-infilling's HumanEval-SingleLineInfilling.jsonl.gz.");
+    console.log('Not run: set HUMANEVAL to HumanEval-SingleLineInfilling.jsonl.gz, of openai/human-eval-infilling.');
     return [];
   }
   /** @type {Task[]} */
