@@ -23,12 +23,14 @@ static bool is_inherited(const char *entry)
 /* The caller frees the array alone. */
 static const char **environment_of(const struct tool_call *call)
 {
-    static const char *const always[] = {"LC_ALL=C", "GIT_CONFIG_GLOBAL=/dev/null",
-                                         "GIT_TERMINAL_PROMPT=0", "GIT_CONFIG_NOSYSTEM=1"};
+    static const char *const always[] = {"LC_ALL=C", "GIT_TERMINAL_PROMPT=0"};
+    static const char *const no_config[] = {"GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1"};
     const char **entries = NULL;
     size_t count = 0;
     for (size_t i = 0; i < ARRAY_LEN(always); i++)
         *ARRAY_PUSH(entries, count) = always[i];
+    for (size_t i = 0; !call->with_users_config && i < ARRAY_LEN(no_config); i++)
+        *ARRAY_PUSH(entries, count) = no_config[i];
     for (const char *const *entry = call->environment; entry && *entry; entry++)
         *ARRAY_PUSH(entries, count) = *entry;
     for (char **entry = environ; *entry; entry++) {
@@ -128,8 +130,8 @@ int tool_run(struct tool_call *call, struct err *err)
     int error = has_pipes ? spawn(call, output[1], errors[1], &pid) : errno;
     close(output[1]);
     close(errors[1]);
-    int rc = error ? fail(err, "cannot run %s: %s; install git and openssh-client", call->argv[0],
-                          strerror(error))
+    int rc = error ? fail(err, "cannot run %s: %s" REMEDY "install git and openssh-client",
+                          call->argv[0], strerror(error))
                    : supervise(call, pid, (int[]){output[0], errors[0]}, err);
     close(output[0]);
     close(errors[0]);

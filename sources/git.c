@@ -1,10 +1,10 @@
 #include "sources/git.h"
 
+#include "lib/common/decode.h"
 #include "lib/common/file.h"
 #include "lib/common/offline.h"
 #include "lib/common/units.h"
 #include "sources/command.h"
-#include "sources/decode.h"
 #include "sources/git_failure.h"
 
 #include <ctype.h>
@@ -23,6 +23,9 @@
 #define TRUST_FIRST_KEY                                                                            \
     " -o StrictHostKeyChecking=accept-new -o UserKnownHostsFile=" SOURCE_KNOWN_HOSTS
 #define TRUST_PINNED_KEY " -o StrictHostKeyChecking=yes -o UserKnownHostsFile=" PINNED_HOST
+/* A repository on this machine is often another user's. It is read as a git host would serve it,
+ * with no protocol by which its configuration could have missing objects fetched. */
+#define LOCAL_UPLOAD_PACK "--upload-pack=GIT_ALLOW_PROTOCOL= git -c 'safe.directory=*' upload-pack"
 /* printf is built into the shell, so the token is in no process's arguments. */
 #define TOKEN_HELPER                                                                               \
     "!f() { printf 'username=%s\\npassword=%s\\n' \"$KENNEL_GIT_USER\" \"$KENNEL_GIT_TOKEN\"; }; " \
@@ -55,26 +58,15 @@ int git_revision(const char *clone, struct buf *out, struct err *err)
                           "rev-parse", "--verify", "HEAD", NULL};
     if (ask(argv, out, err) == 0)
         return 0;
-    return fail_invalid(err, "the repository has no commit on its default branch; name a branch");
-}
-
-/* Whatever a paste or an editor has done to it. */
-static int read_secret(const char *path, struct buf *secret, struct err *err)
-{
-    struct buf bytes = {0};
-    int rc = file_read(path, MAX_SECRET_BYTES, &bytes, err);
-    if (rc == 0)
-        rc = MIN(decode_text(buf_str(&bytes), bytes.len, secret, err), 0);
-    trim(secret);
-    buf_release(&bytes);
-    return rc;
+    return fail_invalid(err, "the repository has no commit on its default branch" REMEDY
+                             "name a branch");
 }
 
 /* ssh takes a key only with LF line ends, a last one too, and a mode of 0600. */
 static int tidy_key(const char *path, struct err *err)
 {
     struct buf key = {0};
-    int rc = read_secret(path, &key, err);
+    int rc = file_read_secret(path, MAX_SECRET_BYTES, &key, err);
     buf_add_char(&key, '\n');
     if (rc == 0)
         rc = file_publish(path, key.data, key.len, PUBLISH_SECRET, err);
@@ -92,8 +84,9 @@ int git_deploy_key(const char *folder, struct buf *out, struct err *err)
     if (rc == 0 && ask(show, out, err) < 0)
         rc = err->code != ERR_INVALID_REQUEST
                  ? -1
-                 : fail_invalid(err, "the deploy key is not a private key without a passphrase; "
-                                     "give another, or give none and Kennel makes one");
+                 : fail_invalid(err,
+                                "the deploy key is not a private key without a passphrase" REMEDY
+                                "give another, or give none and Kennel makes one");
     /* ssh would offer the public half of an earlier key, were that left beside this one. */
     char *public_path = xasprintf("%s.pub", path);
     if (rc == 0)
@@ -106,7 +99,7 @@ int git_deploy_key(const char *folder, struct buf *out, struct err *err)
 struct clone {
     const char *folder;
     const struct source_settings *settings;
-    struct scan_report *report;
+    struct progress_file *report;
     char **environment;
     size_t n_environment;
     struct buf token, public_key;
@@ -130,11 +123,12 @@ static int offer_token(struct clone *clone, const char *path, struct err *err)
 {
     const char *url = clone->settings->location, *host = strstr(url, "://") + strlen("://");
     if (str_starts_with(url, "http://") && !is_loopback(host))
-        return fail_invalid(err, "the token would cross the network in clear; use an https:// URL");
-    if (read_secret(path, &clone->token, err) < 0)
+        return fail_invalid(err, "the token would cross the network in clear" REMEDY
+                                 "use an https:// URL");
+    if (file_read_secret(path, MAX_SECRET_BYTES, &clone->token, err) < 0)
         return -1;
     if (strchr(buf_str(&clone->token), '\n'))
-        return fail_invalid(err, "the token has several lines; give the token alone");
+        return fail_invalid(err, "the token has several lines" REMEDY "give the token alone");
     const char *user = clone->settings->username;
     int origin_len = (int)(host - url + strcspn(host, "/"));
     add_variable(clone, xstrdup("GIT_CONFIG_COUNT=1"));
@@ -158,7 +152,8 @@ static int pin_host_key(const struct clone *clone, struct err *err)
 {
     const char *key = clone->settings->host_key, *body = strstr(key, " AAAA");
     if (!body)
-        return fail_invalid(err, "\"host_key\" is not a public key; give a line that ssh-keyscan "
+        return fail_invalid(err, "\"host_key\" is not a public key" REMEDY
+                                 "give a line that ssh-keyscan "
                                  "prints, such as \"ssh-ed25519 AAAA...\"");
     const char *space = memrchr(key, ' ', body - key);
     char *line = xasprintf("source %s\n", space ? space + 1 : key);
@@ -195,10 +190,10 @@ static int watch_progress(void *context, const char *errors, struct err *err)
     if (sscanf(last, "%*[^)]), %31[^|] |", size) == 1 && str_ends_with(size, " ")) {
         size[strlen(size) - 1] = '\0';
         if (parse_size(size, &bytes, &unparsed) == 0 && bytes > GIT_MAX_CLONE_BYTES)
-            return fail_as(
-                err, ERR_TOO_LARGE,
-                "the repository's newest commit is over %s; add a part of it as a folder",
-                format_size(GIT_MAX_CLONE_BYTES).text);
+            return fail_as(err, ERR_TOO_LARGE,
+                           "the repository's newest commit is over %s" REMEDY
+                           "add a part of it as a folder",
+                           format_size(GIT_MAX_CLONE_BYTES).text);
     }
     return 0;
 }
@@ -208,34 +203,41 @@ static int run_clone(struct clone *clone, const char *target, struct err *err)
     const struct source_settings *settings = clone->settings;
     char *branch =
         settings->branch ? xasprintf("--branch=%s", settings->branch) : xstrdup("--no-tags");
-    const char *argv[] = {"git",        "-C",          clone->folder, "clone", "--depth=1",
-                          "--progress", "--template=", branch,        "--",    settings->location,
-                          target,       NULL};
-    add_variable(clone, xstrdup("GIT_ALLOW_PROTOCOL=https:http:ssh"));
+    bool is_local = *settings->location == '/';
+    const char *argv[] = {
+        "git",         "-C",         clone->folder,
+        "clone",       "--depth=1",  "--progress",
+        "--template=", "--no-local", is_local ? LOCAL_UPLOAD_PACK : "--single-branch",
+        branch,        "--",         settings->location,
+        target,        NULL};
+    add_variable(clone, xasprintf("GIT_ALLOW_PROTOCOL=%s", is_local ? "file" : "https:http:ssh"));
     add_variable(clone, NULL);
-    struct tool_call call = {argv,       (const char **)clone->environment, ANSWER_WITHIN_MS,
-                             SILENCE_MS, .watch = watch_progress,           .context = clone};
+    struct tool_call call = {
+        argv,       (const char **)clone->environment, is_local ? SILENCE_MS : ANSWER_WITHIN_MS,
+        SILENCE_MS, .watch = watch_progress,           .context = clone};
     int status = tool_run(&call, err);
     if (status > 0)
         git_explain_failure(buf_str(&call.errors), buf_str(&clone->token),
                             buf_str(&clone->public_key), err);
     else if (status < 0 && err->code == ERR_TIMEOUT)
-        err_set(err, ERR_NETWORK, "%s; check the URL, the firewall and HTTPS_PROXY", err->message);
+        err_set(err, ERR_NETWORK, "%s" REMEDY "check the URL, the firewall and HTTPS_PROXY",
+                err->message);
     tool_release(&call);
     free(branch);
     return status == 0 ? 0 : fail_within(err, "cannot clone %s", settings->location);
 }
 
 int git_clone(const char *folder, const struct source_settings *settings, const char *target,
-              struct scan_report *report, struct err *err)
+              struct progress_file *report, struct err *err)
 {
     struct clone clone = {folder, settings, .report = report};
     const char *url = settings->location;
     bool is_http = str_starts_with(url, "https://") || str_starts_with(url, "http://");
-    if (offline_check("fetch a git repository", "add a checkout by its path", err) < 0)
+    bool is_local = *url == '/';
+    if (!is_local && offline_check("fetch a git repository", "add a checkout by its path", err) < 0)
         return -1;
     scan_report_progress(report, "fetching", 0, "connecting");
-    int rc = is_http ? prepare_http(&clone, err) : prepare_ssh(&clone, err);
+    int rc = is_local ? 0 : is_http ? prepare_http(&clone, err) : prepare_ssh(&clone, err);
     if (rc == 0)
         rc = run_clone(&clone, target, err);
     for (size_t i = 0; i < clone.n_environment; i++)

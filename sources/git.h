@@ -8,7 +8,7 @@
 
 /* Clones the newest commit into `target`, which must not exist. `folder` is the source's. */
 int git_clone(const char *folder, const struct source_settings *settings, const char *target,
-              struct scan_report *report, struct err *err);
+              struct progress_file *report, struct err *err);
 /* Appends the commit that a clone is at. */
 int git_revision(const char *clone, struct buf *out, struct err *err);
 /* Appends the public half of the deploy key as one line, and makes the key if there is none. */

@@ -63,7 +63,7 @@ static bool check(struct index_draft *draft, int rc)
     draft->has_failed = true;
     draft->is_damaged = rc != SQLITE_FULL && rc != SQLITE_IOERR && rc != SQLITE_CANTOPEN;
     err_set(&draft->failure, rc == SQLITE_FULL ? ERR_DISK_FULL : ERR_INTERNAL,
-            "cannot write %s: %s; see that its disk has room, and refresh the source",
+            "cannot write %s: %s" REMEDY "see that its disk has room, and refresh the source",
             draft->draft_path, sqlite3_errstr(rc));
     return false;
 }

@@ -26,7 +26,7 @@ struct update {
     char *path;
     struct corpus corpus;
     struct tagger tagger;
-    struct scan_report *report;
+    struct progress_file *report;
     struct change *changes;
     size_t n_changes, n_gone;
     int64_t next_id;
@@ -169,7 +169,7 @@ static int update_index(struct update *update, struct index_state *state, struct
     return rc;
 }
 
-int indexer_update(const char *folder, struct scan_report *report, struct index_state *state,
+int indexer_update(const char *folder, struct progress_file *report, struct index_state *state,
                    struct err *err)
 {
     char *corpus_path = xasprintf("%s/" SOURCE_CORPUS, folder);

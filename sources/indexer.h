@@ -5,5 +5,5 @@
 #include "sources/report.h"
 
 /* `folder` is the source's, and the caller holds its lock. The report may be NULL. */
-int indexer_update(const char *folder, struct scan_report *report, struct index_state *state,
+int indexer_update(const char *folder, struct progress_file *report, struct index_state *state,
                    struct err *err);

@@ -18,5 +18,5 @@ struct judgement judgement_of_code(const char *language);
 
 /* Each gives CORPUS_ACCEPTED where it has nothing against it. */
 struct judgement judge_folder_name(const char *name);
-/* `text` is from decode_text(); `language` is NULL if unknown. */
+/* `text` is from decode_text(), and ends in a newline; `language` is NULL if unknown. */
 struct judgement judge_file(const char *path, const char *language, const struct buf *text);

@@ -38,8 +38,9 @@ struct last_scan last_scan_open(const char *corpus_path)
 {
     struct last_scan last = {0};
     struct err ignored;
-    if (corpus_open(corpus_path, &last.corpus, &ignored) < 0 || !read_sketches(corpus_path, &last))
-        last_scan_release(&last);
+    if (corpus_open(corpus_path, &last.corpus, &ignored) < 0 || last.corpus.rules != SCAN_RULES ||
+        !read_sketches(corpus_path, &last))
+        buf_release(&last.sketches);
     return last;
 }
 
@@ -59,8 +60,9 @@ bool last_scan_knows(const struct last_scan *last, const char *path, const struc
 {
     const struct corpus *corpus = &last->corpus;
     const struct corpus_file *file =
-        corpus->n_files ? bsearch(path, corpus->files, corpus->n_files, sizeof *file, compare_path)
-                        : NULL;
+        last->sketches.len && corpus->n_files
+            ? bsearch(path, corpus->files, corpus->n_files, sizeof *file, compare_path)
+            : NULL;
     if (!file || file->verdict != CORPUS_ACCEPTED || file->overridden ||
         (size_t)file->text_bytes != bytes->len ||
         memcmp(corpus_text(corpus, file), buf_str(bytes), bytes->len) != 0)

@@ -9,7 +9,7 @@
 /* {0} knows nothing. */
 struct last_scan {
     struct corpus corpus;
-    struct buf sketches; /* the file that last_scan_save() wrote */
+    struct buf sketches; /* the file that last_scan_save() wrote; empty if it is of no use */
 };
 
 struct last_scan last_scan_open(const char *corpus_path);

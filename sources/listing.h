@@ -7,8 +7,6 @@
 
 #define LISTING_MAX_FILES 500000
 
-enum ruling { RULING_NONE, RULING_INCLUDE, RULING_INCLUDE_BY_NAME, RULING_EXCLUDE };
-
 struct listed_file {
     char *path; /* from the root; ends in a slash for a folder that stands for all in it */
     int64_t bytes;
@@ -26,12 +24,9 @@ struct listing_request {
     const char *data_dir; /* is left out, should the root hold it */
     const struct source_settings *settings;
     const char *scratch; /* a path that may be created and removed */
-    struct scan_report *report;
+    struct progress_file *report;
 };
 
 /* Release the listing after a failure too. */
 int listing_make(const struct listing_request *request, struct listing *listing, struct err *err);
 void listing_release(struct listing *listing);
-
-/* What the last override that matches the path, or a folder above it, says. */
-enum ruling listing_ruling(const struct source_settings *settings, const char *path);

@@ -27,10 +27,10 @@ static const char usage[] =
 
 struct source_job {
     const char *data_dir, *name;
-    bool no_fetch;
+    bool no_fetch, is_narrowed;
     char *folder;
     struct source_settings settings;
-    struct scan_report report;
+    struct progress_file report;
     struct corpus_writer writer;
 };
 
@@ -38,54 +38,81 @@ static int scan_tree(struct source_job *job, const char *root, struct err *err)
 {
     char *scratch = xasprintf("%s/scratch", job->folder);
     struct listing_request request = {root, job->data_dir, &job->settings, scratch, &job->report};
-    struct listing listing;
-    int rc = listing_make(&request, &listing, err);
-    if (rc == 0)
-        rc = scan_files(root, &listing, &job->writer, &job->report, err);
+    struct listing listing = {0};
+    struct buf revision = {0};
+    bool failed = (job->settings.kind == SOURCE_GIT && git_revision(root, &revision, err) < 0) ||
+                  listing_make(&request, &listing, err) < 0 ||
+                  scan_files(&request, &listing, &job->writer, err) < 0;
+    STR_COPY(job->writer.corpus.revision, buf_str(&revision));
+    buf_release(&revision);
     listing_release(&listing);
     free(scratch);
-    return rc < 0 ? -1 : corpus_writer_commit(&job->writer, err);
+    return failed ? -1 : corpus_writer_commit(&job->writer, err);
 }
 
-static int fetch_into(struct source_job *job, const char *target, struct err *err)
-{
-    const char *location = job->settings.location;
-    if (job->settings.kind == SOURCE_GIT)
-        return git_clone(job->folder, &job->settings, target, &job->report, err);
-    char *upload = source_path(job->data_dir, job->name, SOURCE_UPLOAD);
-    struct unpack_limits limits = {MAX_UNPACKED_BYTES, LISTING_MAX_FILES};
-    int rc = unpack_archive(location ? location : upload, target, limits, &job->report, err);
-    free(upload);
-    return rc;
-}
-
-/* The last files stay until the new ones are all there. */
-static int fetch(struct source_job *job, const char *files, struct err *err)
+/* The last files stay until the new ones have been scanned. `archive` is NULL for git. */
+static int fetch_and_scan(struct source_job *job, const char *archive, const char *files,
+                          struct err *err)
 {
     char *fresh = xasprintf("%s.partial", files);
-    bool failed = file_remove_tree(fresh, err) < 0 || fetch_into(job, fresh, err) < 0 ||
-                  folder_replace(fresh, files, err) < 0;
-    struct err ignored;
-    file_remove_tree(fresh, &ignored);
+    struct unpack_limits limits = {MAX_UNPACKED_BYTES, LISTING_MAX_FILES};
+    bool failed =
+        file_remove_tree(fresh, err) < 0 ||
+        (archive ? unpack_archive(archive, fresh, limits, &job->report, err)
+                 : git_clone(job->folder, &job->settings, fresh, &job->report, err)) < 0 ||
+        scan_tree(job, fresh, err) < 0 || folder_replace(fresh, files, err) < 0;
+    file_remove_tree(fresh, &(struct err){0});
     free(fresh);
     return failed ? -1 : 0;
 }
 
+/* A new upload is moved aside first, since a newer one may come meanwhile. */
+static int scan_upload(struct source_job *job, const char *files, struct err *err)
+{
+    char *kept = source_path(job->data_dir, job->name, SOURCE_UPLOAD);
+    char *new = source_path(job->data_dir, job->name, SOURCE_NEW_UPLOAD);
+    char *tried = xasprintf("%s.tried", kept);
+    int rc = file_exists(new) ? file_rename_durably(new, tried, err) : 0;
+    bool is_new = file_exists(tried);
+    if (rc == 0)
+        rc = fetch_and_scan(job, is_new ? tried : kept, files, err);
+    if (is_new && rc == 0)
+        rc = file_rename_durably(tried, kept, err);
+    else if (is_new && !file_exists(kept))
+        rename(tried, kept);
+    else if (is_new && err->code != ERR_DISK_FULL && err->code != ERR_INTERNAL)
+        unlink(tried);
+    free(tried);
+    free(new);
+    free(kept);
+    return rc;
+}
+
 static int refresh(struct source_job *job, struct err *err)
 {
+    const char *location = job->settings.location;
     if (job->settings.kind == SOURCE_FOLDER)
-        return scan_tree(job, job->settings.location, err);
+        return scan_tree(job, location, err);
     char *files = source_path(job->data_dir, job->name, SOURCE_FILES);
-    struct buf revision = {0};
-    int rc = job->no_fetch && is_folder(files) ? 0 : fetch(job, files, err);
-    if (rc == 0 && job->settings.kind == SOURCE_GIT)
-        rc = git_revision(files, &revision, err);
-    STR_COPY(job->writer.corpus.revision, buf_str(&revision));
-    if (rc == 0)
-        rc = scan_tree(job, files, err);
-    buf_release(&revision);
+    int rc = job->no_fetch && is_folder(files) ? scan_tree(job, files, err)
+             : !location                       ? scan_upload(job, files, err)
+                         : fetch_and_scan(job, job->settings.kind == SOURCE_GIT ? NULL : location,
+                                          files, err);
     free(files);
     return rc;
+}
+
+/* An exclusion holds even though the files cannot be read. */
+static void narrow_last_scan(struct source_job *job, const char *corpus_path)
+{
+    struct err err;
+    corpus_writer_release(&job->writer);
+    if (corpus_writer_open(&job->writer, corpus_path, &err) < 0 ||
+        !scan_narrow(&job->settings.overrides, &job->writer))
+        return;
+    job->is_narrowed = corpus_writer_commit(&job->writer, &err) == 0;
+    if (!job->is_narrowed)
+        log_warning("%s", err.message);
 }
 
 static int read_and_refresh(struct source_job *job, struct err *err)
@@ -94,42 +121,53 @@ static int read_and_refresh(struct source_job *job, struct err *err)
     char *corpus_path = source_path(job->data_dir, job->name, SOURCE_CORPUS);
     struct json *json = json_parse_file(settings_path, MAX_SETTINGS_BYTES, err);
     bool failed = !json || source_settings_from_json(json, &job->settings, err) < 0 ||
-                  corpus_writer_open(&job->writer, corpus_path, err) < 0 || refresh(job, err) < 0;
-    free(job->settings.overrides);
+                  corpus_writer_open(&job->writer, corpus_path, err) < 0;
+    if (!failed && (failed = refresh(job, err) < 0))
+        narrow_last_scan(job, corpus_path);
+    free(job->settings.overrides.items);
     json_free(json);
     free(corpus_path);
     free(settings_path);
     return failed ? -1 : 0;
 }
 
+/* Takes the summary, which may be NULL. */
+static void report_end(struct source_job *job, struct json *summary, const char *revision,
+                       const struct err *failure)
+{
+    struct json *figures = json_new_object();
+    json_set(figures, "summary", summary);
+    json_set_str(figures, "revision", *revision ? revision : NULL);
+    progress_file_publish(&job->report, failure ? "failed" : "done", !failure, figures, failure);
+    free(job->report.path);
+}
+
 static int run_scan(struct source_job *job, struct err *err)
 {
-    job->report = scan_report_new(job->data_dir, "sources", job->name);
+    job->report.path = xasprintf("%s/run/sources/%s.json", job->data_dir, job->name);
     int rc = read_and_refresh(job, err);
     const struct corpus *corpus = &job->writer.corpus;
-    if (rc < 0) {
-        scan_report_failure(&job->report, err);
-    } else {
-        struct corpus_counts counts = corpus_count(corpus);
+    struct corpus_counts counts = corpus_count(corpus);
+    if (rc == 0)
         log_info("scanned %zu files: %d to train on, and %d held out", corpus->n_files,
                  (int)counts.train_files, (int)counts.held_out_files);
-        scan_report_done(&job->report, corpus_summary(corpus), corpus->revision);
-    }
+    report_end(job, rc == 0 || job->is_narrowed ? corpus_summary(corpus) : NULL, corpus->revision,
+               rc < 0 ? err : NULL);
     corpus_writer_release(&job->writer);
     return rc;
 }
 
 static int run_index(struct source_job *job, struct err *err)
 {
-    struct index_state state;
-    job->report = scan_report_new(job->data_dir, "indexes", job->name);
-    if (indexer_update(job->folder, &job->report, &state, err) < 0) {
-        scan_report_failure(&job->report, err);
-        return -1;
-    }
-    log_info("the index has %d files and %d definitions", (int)state.files, (int)state.definitions);
-    scan_report_done(&job->report, index_state_to_json(&state), state.revision);
-    return 0;
+    struct index_state state = {0};
+    job->report.path = xasprintf("%s/run/indexes/%s.json", job->data_dir, job->name);
+    int rc = indexer_update(job->folder, &job->report, &state, err);
+    if (rc == 0)
+        log_info("the index has %d files and %d definitions", (int)state.files,
+                 (int)state.definitions);
+    report_end(job, rc == 0 ? index_state_to_json(&state) : NULL, state.revision,
+               rc < 0 ? err : NULL);
+    return rc;
 }
 
 /* The jobs of one source take turns. */

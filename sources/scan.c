@@ -1,23 +1,26 @@
 #include "sources/scan.h"
 
 #include "lib/common/clock.h"
+#include "lib/common/decode.h"
 #include "lib/common/file.h"
 #include "lib/common/language.h"
 #include "lib/common/units.h"
 #include "lib/corpus/similar.h"
-#include "sources/decode.h"
 #include "sources/last_scan.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 /* Room for the largest accepted text in UTF-32 with CRLF, so that no encoding changes a verdict. */
 #define MAX_READ_BYTES (16 * MIB)
 #define MAX_CORPUS_BYTES (8 * GIB)
 #define HELD_OUT_ONE_IN 10
+#define CONFIRMED_REASON "A confirmed override includes it."
+#define EXCLUDED_REASON "An override excludes it."
 
 struct scan {
-    const char *root;
+    const char *root, *encoding;
     struct corpus_writer *writer;
     struct last_scan last;
     struct sketch *sketches; /* by file */
@@ -34,16 +37,35 @@ struct reading {
     struct sketch sketch; /* if so */
 };
 
-/* As decode_text(). It may take the bytes. */
-static int decode_unless_known(const struct scan *scan, const char *path, struct buf *bytes,
-                               struct reading *reading, struct err *err)
+static bool is_pointer(const char *text)
 {
+    return str_starts_with(text, "version https://git-lfs.github.com/spec/") ||
+           str_starts_with(text, "/annex/objects/");
+}
+
+/* As read_text(). It may take the bytes. */
+static int decode_unless_known(const struct scan *scan, const char *path, struct buf *bytes,
+                               struct reading *reading, struct judgement *judgement,
+                               struct err *err)
+{
+    struct buf *text = &reading->text;
     reading->is_known = last_scan_knows(&scan->last, path, bytes, &reading->sketch);
-    if (!reading->is_known)
-        return decode_text(buf_str(bytes), bytes->len, &reading->text, err);
-    reading->text = *bytes;
-    *bytes = (struct buf){0};
-    return 1;
+    if (reading->is_known) {
+        *text = *bytes;
+        *bytes = (struct buf){0};
+    } else if (decode_text(buf_str(bytes), bytes->len, scan->encoding, text, err) < 0) {
+        if (err->code != ERR_INVALID_REQUEST)
+            return -1;
+        bool is_code = language_of_name(path) || language_of_script(buf_str(bytes));
+        *judgement = is_code ? judgement_of(CORPUS_ENCODING, "Its %s.", err->message)
+                             : judgement_of(CORPUS_BINARY, "It is not text in a known encoding.");
+    } else if (is_pointer(buf_str(text))) {
+        *judgement = judgement_of(CORPUS_UNREADABLE,
+                                  "It is only a Git LFS or git-annex pointer to the real file.");
+    } else if (text->len > 0 && text->data[text->len - 1] != '\n') {
+        buf_add_char(text, '\n');
+    }
+    return 0;
 }
 
 /* Leaves the verdict CORPUS_ACCEPTED if it has filled `reading`. */
@@ -60,11 +82,11 @@ static int read_text(const struct scan *scan, const struct listed_file *listed,
                                   format_size(MAX_READ_BYTES).text);
     else if (file_read(path, MAX_READ_BYTES, &bytes, err) < 0)
         rc = -1;
-    else if ((rc = decode_unless_known(scan, listed->path, &bytes, reading, err)) == 0)
-        *judgement = judgement_of(CORPUS_BINARY, "It is not text.");
+    else
+        rc = decode_unless_known(scan, listed->path, &bytes, reading, judgement, err);
     buf_release(&bytes);
     free(path);
-    return MIN(rc, 0);
+    return rc;
 }
 
 static struct judgement judge_likeness(const struct scan *scan, struct sketch_match match)
@@ -87,8 +109,7 @@ static struct judgement judge_text(struct scan *scan, const struct listed_file *
                                                    : judge_file(file->path, file->language, text);
     if (listed->against && judgement.verdict != CORPUS_SECRET)
         judgement = *listed->against;
-    /* A folder or a glob takes in no secret: only the file's own path does. */
-    bool is_included = listed->ruling == RULING_INCLUDE_BY_NAME ||
+    bool is_included = listed->ruling == RULING_INCLUDE_CONFIRMED ||
                        (listed->ruling == RULING_INCLUDE && judgement.verdict != CORPUS_SECRET);
     if (judgement.verdict != CORPUS_ACCEPTED && !is_included)
         return judgement;
@@ -96,7 +117,8 @@ static struct judgement judge_text(struct scan *scan, const struct listed_file *
     struct sketch sketch =
         reading->is_known ? reading->sketch : sketch_of(buf_str(text), text->len);
     scan->sketches[id] = sketch;
-    struct sketch_match match = sketch_index_find(&scan->index, &sketch);
+    struct sketch_match match =
+        sketch_confirm(sketch_index_find(&scan->index, &sketch), buf_str(text), scan->writer);
     if (match.found && judgement.verdict == CORPUS_ACCEPTED)
         judgement = judge_likeness(scan, match);
     if (judgement.verdict != CORPUS_ACCEPTED && !is_included)
@@ -105,9 +127,12 @@ static struct judgement judge_text(struct scan *scan, const struct listed_file *
     if (!match.identical)
         sketch_index_add(&scan->index, &sketch, id);
     file->overridden = judgement.verdict != CORPUS_ACCEPTED;
-    return file->overridden
-               ? judgement_of(CORPUS_ACCEPTED, "An override includes it. %s", judgement.reason)
-               : judgement;
+    if (!file->overridden)
+        return judgement;
+    return judgement_of(CORPUS_ACCEPTED, "%s %s",
+                        judgement.verdict == CORPUS_SECRET ? CONFIRMED_REASON
+                                                           : "An override includes it.",
+                        judgement.reason);
 }
 
 static bool needs_reading(const struct listed_file *listed)
@@ -129,7 +154,7 @@ static int scan_file(struct scan *scan, const struct listed_file *listed, struct
     struct reading reading = {0};
     int rc = 0;
     if (listed->ruling == RULING_EXCLUDE) {
-        judgement = judgement_of(CORPUS_EXCLUDED, "An override excludes it.");
+        judgement = judgement_of(CORPUS_EXCLUDED, EXCLUDED_REASON);
         file->overridden = true;
     } else if (!needs_reading(listed)) {
         judgement = *listed->against;
@@ -173,24 +198,63 @@ static void split(struct corpus *corpus, const size_t *leaders)
     }
 }
 
-int scan_files(const char *root, const struct listing *listing, struct corpus_writer *writer,
-               struct scan_report *report, struct err *err)
+/* A disk that is not mounted leaves an empty folder, or one with a stray file. */
+static int check_not_emptied(const struct scan *scan, const char *location, struct err *err)
 {
-    struct scan scan = {root, writer, last_scan_open(writer->path),
+    const struct corpus *last = &scan->last.corpus, *now = &scan->writer->corpus;
+    if (corpus_count(now).files[CORPUS_ACCEPTED] > 0)
+        return 0;
+    int64_t n_gone = 0;
+    for (size_t i = 0; i < last->n_files; i++) {
+        if (last->files[i].verdict != CORPUS_ACCEPTED)
+            continue;
+        char *path = xasprintf("%s/%s", scan->root, last->files[i].path);
+        bool is_there = access(path, R_OK) == 0;
+        free(path);
+        if (is_there)
+            return 0;
+        n_gone++;
+    }
+    if (n_gone > 0)
+        return fail_as(err, ERR_NOT_FOUND,
+                       "%s holds no code, where the last scan accepted %" PRId64
+                       " files, so that scan is kept" REMEDY
+                       "check that it is whole and mounted, or remove the source",
+                       location, n_gone);
+    return now->n_files
+               ? 0
+               : fail_as(err, ERR_NOT_FOUND,
+                         "%s holds no files" REMEDY "check that it is the right one, and mounted",
+                         location);
+}
+
+int scan_files(const struct listing_request *request, const struct listing *listing,
+               struct corpus_writer *writer, struct err *err)
+{
+    const struct source_settings *settings = request->settings;
+    struct scan scan = {request->root,
+                        settings->encoding,
+                        writer,
+                        last_scan_open(writer->path),
                         xcalloc(listing->count + 1, sizeof(struct sketch)),
                         .leaders = xcalloc(listing->count + 1, sizeof(size_t))};
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < listing->count; i++) {
         const struct listed_file *listed = &listing->files[i];
-        scan_report_progress(report, "scanning", (double)i / (double)listing->count, listed->path);
+        scan_report_progress(request->report, "scanning", (double)i / (double)listing->count,
+                             listed->path);
         if (scan_file(&scan, listed, err) < 0)
             rc = fail_within(err, "the scan broke down at %s", listed->path);
         else if (scan.text_bytes > MAX_CORPUS_BYTES)
-            rc = fail_as(err, ERR_TOO_LARGE, "the source has over %s of code; exclude some of it",
+            rc = fail_as(err, ERR_TOO_LARGE,
+                         "the source has over %s of code" REMEDY "exclude some of it",
                          format_size(MAX_CORPUS_BYTES).text);
     }
+    if (rc == 0)
+        rc = check_not_emptied(&scan, settings->location ? settings->location : "the archive", err);
     if (rc == 0) {
         split(&writer->corpus, scan.leaders);
+        writer->corpus.rules = SCAN_RULES;
         writer->corpus.scanned_ms = wall_ms();
         last_scan_save(writer->path, &writer->corpus, scan.sketches);
     }
@@ -199,4 +263,39 @@ int scan_files(const char *root, const struct listing *listing, struct corpus_wr
     sketch_index_release(&scan.index);
     free(scan.leaders);
     return rc;
+}
+
+static bool is_still_let_in(const struct corpus_file *file, enum ruling ruling)
+{
+    if (str_starts_with(file->reason ? file->reason : "", CONFIRMED_REASON))
+        return ruling == RULING_INCLUDE_CONFIRMED;
+    return file->overridden ? ruling_includes(ruling) : ruling != RULING_EXCLUDE;
+}
+
+bool scan_narrow(const struct overrides *overrides, struct corpus_writer *writer)
+{
+    struct corpus last;
+    if (corpus_open(writer->path, &last, &(struct err){0}) < 0)
+        return false;
+    bool is_narrower = false;
+    for (struct corpus_file *file = last.files; file < last.files + last.n_files; file++) {
+        if (file->verdict != CORPUS_ACCEPTED)
+            continue;
+        enum ruling ruling = overrides_ruling(overrides, file->path);
+        if (is_still_let_in(file, ruling))
+            continue;
+        is_narrower = true;
+        file->verdict = CORPUS_EXCLUDED;
+        file->overridden = ruling == RULING_EXCLUDE;
+        file->held_out = false;
+        str_assign(&file->reason,
+                   file->overridden ? EXCLUDED_REASON : "No override includes it now.");
+    }
+    for (size_t i = 0; is_narrower && i < last.n_files; i++)
+        corpus_writer_copy(writer, &last.files[i], corpus_text(&last, &last.files[i]));
+    writer->corpus.scanned_ms = last.scanned_ms;
+    writer->corpus.rules = last.rules;
+    STR_COPY(writer->corpus.revision, last.revision);
+    corpus_release(&last);
+    return is_narrower;
 }

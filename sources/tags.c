@@ -143,7 +143,8 @@ static int find_program(struct tagger *tagger, struct err *err)
     }
     if (tagger->program)
         return 0;
-    return fail(err, "indexing needs Universal Ctags, and the server's PATH has none; install the "
+    return fail(err, "indexing needs Universal Ctags, and the server's PATH has none" REMEDY
+                     "install the "
                      "package universal-ctags, and refresh the source");
 }
 

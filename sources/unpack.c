@@ -17,14 +17,15 @@ struct unpacking {
     const char *target;
     struct unpack_limits limits, used;
     int64_t archive_bytes;
-    struct scan_report *report;
+    struct progress_file *report;
 };
 
 static int fail_to_read(const struct unpacking *unpacking, struct err *err)
 {
     const char *why = archive_error_string(unpacking->archive);
     return fail_invalid(err,
-                        "cannot read the archive (%s); give a whole zip without a password, or a "
+                        "cannot read the archive (%s)" REMEDY
+                        "give a whole zip without a password, or a "
                         "tar that is plain or packed by gzip, bzip2, xz or zstd",
                         why ? why : "it is damaged");
 }
@@ -33,7 +34,7 @@ static int check_size(const struct unpacking *unpacking, int64_t more, struct er
 {
     if (more <= unpacking->limits.bytes - unpacking->used.bytes)
         return 0;
-    return fail_as(err, ERR_TOO_LARGE, "the archive unpacks to over %s; pack only the code",
+    return fail_as(err, ERR_TOO_LARGE, "the archive unpacks to over %s" REMEDY "pack only the code",
                    format_size(unpacking->limits.bytes).text);
 }
 
@@ -82,14 +83,15 @@ static int unpack_entry(struct unpacking *unpacking, struct archive_entry *entry
 {
     if (++unpacking->used.entries > unpacking->limits.entries)
         return fail_as(err, ERR_TOO_LARGE,
-                       "the archive has over %" PRId64 " entries; pack only the code",
+                       "the archive has over %" PRId64 " entries" REMEDY "pack only the code",
                        unpacking->limits.entries);
     const char *name = archive_entry_pathname(entry);
     if (str_empty(name))
         return fail_to_read(unpacking, err);
     if (leaves_its_folder(name))
         return fail_invalid(err,
-                            "the archive's entry \"%.200s\" lies outside its folder; pack it again "
+                            "the archive's entry \"%.200s\" lies outside its folder" REMEDY
+                            "pack it again "
                             "with relative paths",
                             name);
     if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry))
@@ -113,11 +115,11 @@ static int unpack_entries(struct unpacking *unpacking, struct err *err)
 }
 
 int unpack_archive(const char *path, const char *target, struct unpack_limits limits,
-                   struct scan_report *report, struct err *err)
+                   struct progress_file *report, struct err *err)
 {
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-        return fail_as(err, ERR_NOT_FOUND, "there is no archive at %s; upload one", path);
+        return fail_as(err, ERR_NOT_FOUND, "there is no archive at %s" REMEDY "upload one", path);
     if (folder_create(target, err) < 0)
         return -1;
     struct archive *archive = archive_read_new();

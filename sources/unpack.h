@@ -10,4 +10,4 @@ struct unpack_limits {
 
 /* On failure, what was unpacked so far stays in `target`. */
 int unpack_archive(const char *path, const char *target, struct unpack_limits limits,
-                   struct scan_report *report, struct err *err);
+                   struct progress_file *report, struct err *err);

@@ -17,8 +17,9 @@
 #define MIN_TRAIN_BYTES 256
 
 static const char *const verdict_names[N_CORPUS_VERDICTS] = {
-    "accepted",  "language",  "binary",    "generated",      "minified", "vendored",   "ignored",
-    "too_large", "too_small", "duplicate", "near_duplicate", "secret",   "unreadable", "excluded"};
+    "accepted",       "language", "binary",     "generated", "minified",
+    "vendored",       "ignored",  "too_large",  "too_small", "duplicate",
+    "near_duplicate", "secret",   "unreadable", "excluded",  "encoding"};
 
 #define FILE_FIELD(member, type) FIELD(struct corpus_file, member, type)
 static const struct field shown_fields[] = {
@@ -67,6 +68,7 @@ static bool read_manifest(struct corpus *corpus)
     struct json *json = start < end ? json_parse(corpus->map + start, end - start, &ignored) : NULL;
     bool is_sound = json_int(json, "format", 0) == CORPUS_FORMAT;
     corpus->scanned_ms = json_int(json, "scanned_ms", 0);
+    corpus->rules = json_int(json, "rules", 0);
     STR_COPY(corpus->revision, json_str(json, "revision", ""));
     JSON_EACH (entry, json_get(json, "files"))
         is_sound = is_sound && read_entry(corpus, entry, (int64_t)start);
@@ -92,7 +94,7 @@ int corpus_open(const char *path, struct corpus *corpus, struct err *err)
     if (map && read_manifest(corpus))
         return 0;
     corpus_release(corpus);
-    return fail(err, "%s is damaged, or from a later Kennel; scan the source again", path);
+    return fail(err, "%s is damaged, or from a later Kennel" REMEDY "scan the source again", path);
 }
 
 void corpus_release(struct corpus *corpus)
@@ -142,6 +144,7 @@ struct json *corpus_summary(const struct corpus *corpus)
 {
     struct corpus_counts counts = corpus_count(corpus);
     struct json *json = json_new_object();
+    json_set_int(json, "rules", corpus->rules);
     json_set_int(json, "train_files", counts.train_files);
     json_set_int(json, "train_bytes", counts.train_bytes);
     json_set_int(json, "held_out_files", counts.held_out_files);
@@ -164,7 +167,8 @@ int corpus_check_enough(const struct corpus_counts *counts, struct err *err)
     return fail_invalid(err,
                         "too little data: %" PRId64 " files to train on (%s) and %" PRId64
                         " held out, where a run needs at least one of each, and %d bytes to train "
-                        "on; add a source, or include more of the files that the scan left out",
+                        "on" REMEDY
+                        "add a source, or include more of the files that the scan left out",
                         counts->train_files, format_size(counts->train_bytes).text,
                         counts->held_out_files, MIN_TRAIN_BYTES);
 }
@@ -174,7 +178,7 @@ int corpus_writer_open(struct corpus_writer *writer, const char *path, struct er
     *writer = (struct corpus_writer){.path = xstrdup(path)};
     /* A fixed name, so that what a killed writer left is overwritten. */
     writer->temporary_path = xasprintf("%s.partial", path);
-    int fd = open(writer->temporary_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int fd = open(writer->temporary_path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     writer->stream = fd < 0 ? NULL : fdopen(fd, "w");
     return writer->stream ? 0 : fail_errno(err, "cannot create %s", writer->temporary_path);
 }
@@ -188,12 +192,36 @@ void corpus_writer_add_text(struct corpus_writer *writer, struct corpus_file *fi
     fputc('\0', writer->stream);
 }
 
+struct corpus_file *corpus_writer_copy(struct corpus_writer *writer, const struct corpus_file *file,
+                                       const char *text)
+{
+    struct corpus_file *copy = ARRAY_PUSH(writer->corpus.files, writer->corpus.n_files);
+    *copy = *file;
+    copy->path = xstrdup(file->path);
+    copy->source = xstrdup(file->source);
+    copy->language = xstrdup(file->language);
+    copy->reason = xstrdup(file->reason);
+    if (file->verdict == CORPUS_ACCEPTED)
+        corpus_writer_add_text(writer, copy, text, file->text_bytes);
+    return copy;
+}
+
+char *corpus_writer_text(struct corpus_writer *writer, const struct corpus_file *file)
+{
+    char *text = xmalloc(file->text_bytes + 1);
+    fflush(writer->stream);
+    ssize_t len = pread(fileno(writer->stream), text, file->text_bytes, file->text_offset);
+    text[MAX(len, 0)] = '\0';
+    return text;
+}
+
 int corpus_writer_commit(struct corpus_writer *writer, struct err *err)
 {
     const struct corpus *corpus = &writer->corpus;
     struct json *json = json_new_object();
     json_set_int(json, "format", CORPUS_FORMAT);
     json_set_int(json, "scanned_ms", corpus->scanned_ms);
+    json_set_int(json, "rules", corpus->rules);
     json_set_str(json, "revision", corpus->revision);
     struct json *files = json_set_array(json, "files");
     for (size_t i = 0; i < corpus->n_files; i++) {

@@ -9,6 +9,9 @@
 #include <stdio.h>
 
 #define CORPUS_FORMAT 1
+/* Raise it when a scan comes to reject what an earlier one accepted. Every source is then scanned
+ * again, and until then is neither searched nor trained on. */
+#define SCAN_RULES 1
 
 /* Clients see these by name (corpus_verdict_name), so a name never changes. */
 enum corpus_verdict {
@@ -26,6 +29,7 @@ enum corpus_verdict {
     CORPUS_SECRET,
     CORPUS_UNREADABLE, /* a link, a device, or a file without read permission */
     CORPUS_EXCLUDED,   /* by the admin */
+    CORPUS_ENCODING,   /* code that is in neither UTF-8 nor the source's encoding */
     N_CORPUS_VERDICTS
 };
 
@@ -47,8 +51,8 @@ struct corpus_file {
 struct corpus {
     struct corpus_file *files; /* sorted by source and path */
     size_t n_files;
-    int64_t scanned_ms;
-    char revision[72]; /* the commit of a git source, or "" */
+    int64_t scanned_ms, rules; /* the latter is SCAN_RULES, as it was then */
+    char revision[72];         /* the commit of a git source, or "" */
     char *map;
     size_t map_bytes;
 };
@@ -70,8 +74,8 @@ const char *corpus_text(const struct corpus *corpus, const struct corpus_file *f
 struct json *corpus_file_to_json(const struct corpus_file *file);
 
 struct corpus_counts corpus_count(const struct corpus *corpus);
-/* {train_files, train_bytes, held_out_files, held_out_bytes, verdicts: {NAME: {files, bytes}},
- * languages: {NAME: {files, bytes}}}. Languages count accepted files. */
+/* {rules, train_files, train_bytes, held_out_files, held_out_bytes, verdicts: {NAME: {files,
+ * bytes}}, languages: {NAME: {files, bytes}}}. Languages count accepted files. */
 struct json *corpus_summary(const struct corpus *corpus);
 /* ERR_INVALID_REQUEST, with the figures, if there is too little to train on and to judge by. */
 int corpus_check_enough(const struct corpus_counts *counts, struct err *err);
@@ -87,6 +91,11 @@ int corpus_writer_open(struct corpus_writer *writer, const char *path, struct er
 /* Stores the text, and notes its place in *file. A failure is reported by the commit. */
 void corpus_writer_add_text(struct corpus_writer *writer, struct corpus_file *file,
                             const char *text, size_t len);
+/* Adds an entry of another corpus, with its text. The result is valid until the next is added. */
+struct corpus_file *corpus_writer_copy(struct corpus_writer *writer, const struct corpus_file *file,
+                                       const char *text);
+/* Reads a stored text back. The caller frees it. */
+char *corpus_writer_text(struct corpus_writer *writer, const struct corpus_file *file) NEVER_NULL;
 int corpus_writer_commit(struct corpus_writer *writer, struct err *err);
 /* Discards what was not committed. */
 void corpus_writer_release(struct corpus_writer *writer);

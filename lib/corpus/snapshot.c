@@ -6,41 +6,34 @@
 
 struct snapshot {
     struct corpus_writer writer;
-    struct sketch_index index; /* its ids are the sources' places */
+    struct sketch_index index; /* its ids are places among the writer's files */
     bool has_many_sources;
 };
 
 static bool repeats_another_source(struct snapshot *snapshot, const char *text, size_t len,
-                                   size_t source)
+                                   const char *source)
 {
     if (!snapshot->has_many_sources)
         return false;
+    const struct corpus *all = &snapshot->writer.corpus;
     struct sketch sketch = sketch_of(text, len);
     struct sketch_match match = sketch_index_find(&snapshot->index, &sketch);
-    if (match.found && match.id != source)
+    if (match.found && !str_eq(all->files[match.id].source, source) &&
+        sketch_confirm(match, text, &snapshot->writer).found)
         return true;
-    sketch_index_add(&snapshot->index, &sketch, source);
+    sketch_index_add(&snapshot->index, &sketch, all->n_files);
     return false;
 }
 
-static void add_source(struct snapshot *snapshot, const struct corpus *corpus, const char *name,
-                       size_t source)
+static void add_source(struct snapshot *snapshot, const struct corpus *corpus, const char *name)
 {
-    struct corpus *all = &snapshot->writer.corpus;
     for (size_t i = 0; i < corpus->n_files; i++) {
         const struct corpus_file *file = &corpus->files[i];
         const char *text = corpus_text(corpus, file);
         job_report_progress();
-        if (file->verdict != CORPUS_ACCEPTED ||
-            repeats_another_source(snapshot, text, file->text_bytes, source))
-            continue;
-        struct corpus_file *copy = ARRAY_PUSH(all->files, all->n_files);
-        *copy = *file;
-        copy->path = xstrdup(file->path);
-        copy->source = xstrdup(name);
-        copy->language = xstrdup(file->language);
-        copy->reason = xstrdup(file->reason);
-        corpus_writer_add_text(&snapshot->writer, copy, text, file->text_bytes);
+        if (file->verdict == CORPUS_ACCEPTED &&
+            !repeats_another_source(snapshot, text, file->text_bytes, name))
+            str_assign(&corpus_writer_copy(&snapshot->writer, file, text)->source, name);
     }
 }
 
@@ -60,10 +53,15 @@ int source_snapshot(const char *data_dir, const char *const *names, size_t n_nam
         char *corpus_path = source_path(data_dir, sorted[i], SOURCE_CORPUS);
         struct corpus corpus;
         rc = corpus_open(corpus_path, &corpus, err);
-        if (rc == 0)
-            add_source(&snapshot, &corpus, sorted[i], i);
+        if (rc == 0 && corpus.rules < SCAN_RULES)
+            rc = fail_as(err, ERR_CONFLICT,
+                         "the source %s has not been scanned since Kennel's upgrade" REMEDY
+                         "refresh it",
+                         sorted[i]);
+        else if (rc == 0)
+            add_source(&snapshot, &corpus, sorted[i]);
         else if (err->code == ERR_NOT_FOUND)
-            err_set(err, ERR_NOT_FOUND, "the source %s has not been scanned; refresh it",
+            err_set(err, ERR_NOT_FOUND, "the source %s has not been scanned" REMEDY "refresh it",
                     sorted[i]);
         corpus_release(&corpus);
         free(corpus_path);

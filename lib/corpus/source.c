@@ -1,5 +1,7 @@
 #include "lib/corpus/source.h"
 
+#include "lib/common/decode.h"
+
 #include <ctype.h>
 
 #define MAX_TEXT_BYTES 4096
@@ -50,7 +52,8 @@ static int check_url(const char *url, struct err *err)
         return fail_invalid(err, "the URL names no valid host");
     bool is_http = after_scheme(url) && str_starts_with(url, "http");
     if (at_sign && (is_http || memchr(authority, ':', at_sign - authority)))
-        return fail_invalid(err, "the URL holds credentials, which would show in logs; take them "
+        return fail_invalid(err, "the URL holds credentials, which would show in logs" REMEDY
+                                 "take them "
                                  "out, and give the token and the user's name apart from it");
     return 0;
 }
@@ -67,35 +70,14 @@ static int read_text(const struct json *json, const char *key, const char **out,
     return 0;
 }
 
-static int read_overrides(const struct json *json, struct source_settings *settings,
-                          struct err *err)
-{
-    const struct json *overrides = NULL;
-    if (json_read_typed(json, "overrides", JSON_ARRAY, &overrides, err) < 0)
-        return -1;
-    if (json_count(overrides) > SOURCE_MAX_OVERRIDES)
-        return fail_invalid(err, "a source takes at most %d overrides; use globs",
-                            SOURCE_MAX_OVERRIDES);
-    JSON_EACH (entry, overrides) {
-        const char *pattern = json_str(entry, "pattern", ""),
-                   *action = json_str(entry, "action", "");
-        if (!*pattern || strlen(pattern) > MAX_TEXT_BYTES ||
-            !(str_eq(action, "include") || str_eq(action, "exclude")))
-            return fail_invalid(err, "an override needs a \"pattern\", and an \"action\" of "
-                                     "\"include\" or \"exclude\"");
-        *ARRAY_PUSH(settings->overrides, settings->n_overrides) =
-            (struct source_override){pattern, str_eq(action, "include")};
-    }
-    return 0;
-}
-
 int source_settings_from_json(const struct json *json, struct source_settings *settings,
                               struct err *err)
 {
     static const char *const kinds[N_SOURCE_KINDS] = {"folder", "git", "archive"};
     *settings = (struct source_settings){0};
     if (json_int(json, "format", SOURCE_FORMAT) > SOURCE_FORMAT)
-        return fail_invalid(err, "the source's settings are from a later Kennel; upgrade this one");
+        return fail_invalid(err, "the source's settings are from a later Kennel" REMEDY
+                                 "upgrade this one");
     int kind = str_index(kinds, N_SOURCE_KINDS, json_str(json, "kind", ""));
     if (kind < 0)
         return fail_invalid(err, "\"kind\" must be \"folder\", \"git\" or \"archive\"");
@@ -104,12 +86,15 @@ int source_settings_from_json(const struct json *json, struct source_settings *s
         read_text(json, "branch", &settings->branch, err) < 0 ||
         read_text(json, "username", &settings->username, err) < 0 ||
         read_text(json, "host_key", &settings->host_key, err) < 0 ||
-        read_overrides(json, settings, err) < 0)
+        read_text(json, "encoding", &settings->encoding, err) < 0 ||
+        (settings->encoding && decode_check_encoding(settings->encoding, err) < 0) ||
+        overrides_from_json(json, &settings->overrides, err) < 0)
         return -1;
     if (settings->branch && (*settings->branch == '-' || strpbrk(settings->branch, " :*?[\\^~")))
         return fail_invalid(err, "\"branch\" is not a valid name of a branch or a tag");
-    if (kind == SOURCE_GIT)
-        return check_url(settings->location ? settings->location : "", err);
+    const char *location = settings->location ? settings->location : "";
+    if (kind == SOURCE_GIT && *location != '/')
+        return check_url(location, err);
     if (settings->location ? *settings->location != '/' : kind == SOURCE_FOLDER)
         return fail_invalid(err, "\"location\" must be an absolute path");
     return 0;

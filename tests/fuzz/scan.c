@@ -1,9 +1,9 @@
 /* A file of a source, from its bytes to its verdict, its sketch and the holes drawn in it. */
+#include "lib/common/decode.h"
 #include "lib/common/language.h"
 #include "lib/common/utf8.h"
 #include "lib/corpus/holes.h"
 #include "lib/corpus/similar.h"
-#include "sources/decode.h"
 #include "sources/judge.h"
 #include "tests/fuzz/support/fuzz.h"
 
@@ -41,7 +41,7 @@ static void check_text(struct buf *text)
 {
     require_text(buf_str(text), text->len);
     REQUIRE(!strchr(buf_str(text), '\r') && !str_starts_with(buf_str(text), "\xEF\xBB\xBF"));
-    REQUIRE(text->len == 0 || text->data[text->len - 1] == '\n');
+    buf_add_char(text, '\n');
 
     char *name = xstrndup(buf_str(text), strcspn(buf_str(text), "\n"));
     const char *language = language_of_name(name);
@@ -58,9 +58,10 @@ static void check_text(struct buf *text)
 FUZZ_TARGET(data, len)
 {
     struct buf text = {0};
-    int is_text = decode_text(data, len, &text, &(struct err){0});
-    REQUIRE(is_text >= 0);
-    if (is_text)
+    struct err err = {0};
+    if (decode_text(data, len, len % 2 ? "SHIFT_JIS" : NULL, &text, &err) == 0)
         check_text(&text);
+    else
+        require_explained(&err);
     buf_release(&text);
 }

@@ -1,7 +1,6 @@
 /* A source's settings. Nothing that is accepted can be read by git as an option or a second line.
  */
 #include "lib/corpus/source.h"
-#include "sources/listing.h"
 #include "tests/fuzz/support/fuzz.h"
 
 static void check_word(const char *word)
@@ -17,11 +16,13 @@ FUZZ_JSON_TARGET(input)
         check_word(settings.location);
         check_word(settings.branch);
         REQUIRE(settings.location || settings.kind == SOURCE_ARCHIVE);
-        REQUIRE(settings.kind != SOURCE_GIT || source_is_git_url(settings.location));
-        enum ruling ruling = listing_ruling(&settings, json_str(input, "path", "a/b.py"));
-        REQUIRE(ruling == RULING_NONE || settings.n_overrides > 0);
+        REQUIRE(settings.kind != SOURCE_GIT || *settings.location == '/' ||
+                source_is_git_url(settings.location));
+        enum ruling ruling =
+            overrides_ruling(&settings.overrides, json_str(input, "path", "a/b.py"));
+        REQUIRE(ruling == RULING_NONE || settings.overrides.count > 0);
     } else {
         require_explained(&err);
     }
-    free(settings.overrides);
+    free(settings.overrides.items);
 }

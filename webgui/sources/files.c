@@ -11,7 +11,7 @@
 
 struct listing {
     struct deferred deferred;
-    char *corpus_path, *search;
+    char *corpus_path, *search, *pattern;
     int verdict; /* -1 for any */
     int64_t offset, limit;
     struct json *reply;
@@ -21,7 +21,8 @@ struct listing {
 static bool matches(const struct listing *listing, const struct corpus_file *file)
 {
     return (listing->verdict < 0 || listing->verdict == (int)file->verdict) &&
-           (!listing->search || strcasestr(file->path, listing->search));
+           (!listing->search || strcasestr(file->path, listing->search)) &&
+           (str_empty(listing->pattern) || pattern_covers(listing->pattern, file->path));
 }
 
 static void read_page(void *context)
@@ -53,6 +54,7 @@ static void send_page(void *context)
         deferred_fail(&listing->deferred, &listing->err);
     free(listing->corpus_path);
     free(listing->search);
+    free(listing->pattern);
     free(listing);
 }
 
@@ -82,6 +84,7 @@ static int read_query(struct http_call *call, const struct source *source, struc
         http_query_int(call, "limit", 1, MAX_PAGE, &listing->limit, err) < 0)
         return -1;
     listing->search = xstrdup(http_query(call, "search"));
+    listing->pattern = xstrdup(http_query(call, "pattern"));
     listing->corpus_path = source_path(config.data_dir, source->name, SOURCE_CORPUS);
     return 0;
 }

@@ -45,7 +45,8 @@ static int add_named_key(struct source_limit *limit, const char *name, struct er
     }
     if (!name)
         return fail_invalid(err, "\"keys\" must be a list of keys' names");
-    return fail_invalid(err, "there is no key \"%.100s\"; `kennel key list` shows them", name);
+    return fail_invalid(err, "there is no key \"%.100s\"" REMEDY "`kennel key list` shows them",
+                        name);
 }
 
 int source_limit_read(const struct json *body, const struct source_limit *old,
@@ -100,10 +101,4 @@ struct source_limit source_limit_load(const struct json *record)
     JSON_EACH (id, json_get(record, "key_ids"))
         add_key(&limit, json_as_int(id, 0));
     return limit;
-}
-
-void source_limit_release(struct source_limit *limit)
-{
-    free(limit->key_ids);
-    *limit = (struct source_limit){0};
 }

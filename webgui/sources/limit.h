@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/common/json.h"
-#include "webgui/access/caller.h"
+#include "webgui/http/caller.h"
 
 /* {0} is no limit. */
 struct source_limit {
@@ -18,12 +18,11 @@ struct source_limit {
 /* Admins, the limit's keys, and the people who own those by single sign-on. */
 bool source_limit_admits(const struct source_limit *limit, const struct caller *caller);
 
-/* Reads a request's "limited" and "keys", which are names, into a new limit. Release that after a
- * failure too. */
+/* Reads a request's "limited" and "keys", which are names, into a new limit. Free its `key_ids`,
+ * after a failure too. */
 int source_limit_read(const struct json *body, const struct source_limit *old,
                       struct source_limit *limit, struct err *err);
 /* Adds "limited", and "keys" with the names of those that are not revoked. */
 void source_limit_show(const struct source_limit *limit, struct json *source);
 void source_limit_store(const struct source_limit *limit, struct json *record);
 struct source_limit source_limit_load(const struct json *record);
-void source_limit_release(struct source_limit *limit);

@@ -1,15 +1,13 @@
 #include "webgui/sources/routes.h"
 
-#include <ctype.h>
 #include <stdio.h>
-#include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
+#include "lib/common/decode.h"
 #include "lib/common/file.h"
+#include "lib/corpus/location.h"
 #include "lib/corpus/source.h"
 #include "webgui/core/config.h"
-#include "webgui/tuning/tuning.h"
 
 #define MAX_SECRET_BYTES (16 * KIB)
 #define MIN_REFRESH_MS 1000
@@ -24,107 +22,82 @@ struct source *api_source(struct http_call *call)
     return source;
 }
 
-/* What POST and PATCH both take. For each secret, NULL keeps it and "" removes it. */
+/* What POST and PATCH both take. */
 struct change {
     struct json *settings;
     int64_t refresh_every_ms;
-    const char *token, *deploy_key;
     struct source_limit limit;
 };
 
-static void change_release(struct change *change)
+static int read_settings(const struct json *body, struct json *settings, struct err *err)
 {
-    json_free(change->settings);
-    source_limit_release(&change->limit);
-}
-
-static int read_secret(const struct json *body, const char *key, const char **out, struct err *err)
-{
-    if (json_read_str(body, key, out, err) < 0)
-        return -1;
-    if (*out && strlen(*out) > MAX_SECRET_BYTES)
-        return fail_invalid(err, "%s is over the limit of 16 KiB", key);
-    return 0;
-}
-
-static int check_settings(const struct json *settings, struct err *err)
-{
-    struct source_settings parsed = {0};
-    int rc = source_settings_from_json(settings, &parsed, err);
-    free(parsed.overrides);
-    return rc;
-}
-
-static int read_change(const struct json *body, struct change *change, struct err *err)
-{
-    static const char *const keys[] = {"branch", "username", "host_key", "overrides"};
+    static const char *const keys[] = {"overrides", "encoding", "branch", "username", "host_key"};
+    static const char *const for_git[] = {"branch", "username", "host_key", "token", "deploy_key"};
+    for (size_t i = 0; i < ARRAY_LEN(for_git); i++) {
+        const char *text = "";
+        if (json_read_str(body, for_git[i], &text, err) < 0)
+            return -1;
+        if (strlen(text) > MAX_SECRET_BYTES)
+            return fail_invalid(err, "%s is over the limit of 16 KiB", for_git[i]);
+        if (*text && !str_eq(json_str(settings, "kind", NULL), "git"))
+            return fail_invalid(err, "only a git source takes \"%s\"" REMEDY "leave it out",
+                                for_git[i]);
+    }
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
         const struct json *value = json_get(body, keys[i]);
         if (str_eq(json_as_str(value, NULL), ""))
-            json_remove(change->settings, keys[i]);
+            json_remove(settings, keys[i]);
         else if (json_type(value) != JSON_NULL)
-            json_set(change->settings, keys[i], json_copy(value));
+            json_set(settings, keys[i], json_copy(value));
     }
-    if (read_secret(body, "token", &change->token, err) < 0 ||
-        read_secret(body, "deploy_key", &change->deploy_key, err) < 0 ||
-        json_read_int64(body, "refresh_every_ms", 0, MAX_REFRESH_MS, &change->refresh_every_ms,
-                        err) < 0)
-        return -1;
-    if (change->refresh_every_ms && change->refresh_every_ms < MIN_REFRESH_MS)
-        return fail_invalid(err, "refresh_every_ms must be at least 1000, or 0 for never");
-    if ((change->token || change->deploy_key) &&
-        !str_eq(json_str(change->settings, "kind", NULL), "git"))
-        return fail_invalid(err, "only a git source takes a token or a deploy key");
-    return check_settings(change->settings, err);
+    struct source_settings parsed;
+    int rc = source_settings_from_json(settings, &parsed, err);
+    free(parsed.overrides.items);
+    return rc;
 }
 
-/* A pasted secret often has a BOM, CRLF line ends or spaces around it, which git and ssh refuse. */
-static void add_tidied(struct buf *out, const char *secret)
+static int read_change(const struct json *body, const struct source_limit *old,
+                       struct change *change, struct err *err)
 {
-    secret += str_starts_with(secret, "\xEF\xBB\xBF") ? 3 : 0;
-    for (secret += strspn(secret, " \t\r\n"); *secret; secret++)
-        if (*secret != '\r')
-            buf_add_char(out, *secret);
-    while (out->len && isspace((unsigned char)out->data[out->len - 1]))
-        buf_truncate(out, out->len - 1);
+    int64_t *every_ms = &change->refresh_every_ms;
+    if (read_settings(body, change->settings, err) < 0 ||
+        json_read_int64(body, "refresh_every_ms", 0, MAX_REFRESH_MS, every_ms, err) < 0)
+        return -1;
+    if (*every_ms && *every_ms < MIN_REFRESH_MS)
+        return fail_invalid(err, "refresh_every_ms must be at least 1000, or 0 for never");
+    return source_limit_read(body, old, &change->limit, err);
 }
 
-static int store_secret(const char *name, const char *file, const char *secret, const char *ending,
-                        struct err *err)
+/* NULL keeps it, and "" removes it. */
+static int store_secret(const char *name, const char *file, const char *secret, struct err *err)
 {
     if (!secret)
         return 0;
     struct buf text = {0};
-    add_tidied(&text, secret);
-    if (text.len)
-        buf_add_str(&text, ending);
     char *path = source_path(config.data_dir, name, file);
-    int rc = text.len ? file_publish(path, text.data, text.len, PUBLISH_SECRET, err)
+    int rc = decode_secret(secret, strlen(secret), &text, err);
+    if (rc == 0)
+        rc = text.len ? file_publish(path, text.data, text.len, PUBLISH_SECRET, err)
                       : file_remove_tree(path, err);
     free(path);
     buf_release(&text);
     return rc;
 }
 
-static void remove_file(const char *name, const char *file)
-{
-    char *path = source_path(config.data_dir, name, file);
-    unlink(path);
-    free(path);
-}
-
-static int store_secrets(const char *name, const struct change *change, struct err *err)
+static int store_secrets(const char *name, const struct json *body, struct err *err)
 {
     char *folder = source_path(config.data_dir, name, NULL);
     int rc = folder_create(folder, err);
     if (rc == 0 && chmod(folder, S_IRWXU) < 0)
         rc = fail_errno(err, "cannot make %s private", folder);
     free(folder);
-    if (change->deploy_key)
-        remove_file(name, SOURCE_DEPLOY_KEY ".pub");
-    if (rc < 0 || store_secret(name, SOURCE_TOKEN, change->token, "", err) < 0)
+    if (json_str(body, "deploy_key", NULL))
+        source_remove_file(name, SOURCE_DEPLOY_KEY ".pub");
+    if (json_str(body, "host_key", NULL))
+        source_remove_file(name, SOURCE_KNOWN_HOSTS);
+    if (rc < 0 || store_secret(name, SOURCE_TOKEN, json_str(body, "token", NULL), err) < 0)
         return -1;
-    return store_secret(name, SOURCE_DEPLOY_KEY, change->deploy_key, "\n", err);
+    return store_secret(name, SOURCE_DEPLOY_KEY, json_str(body, "deploy_key", NULL), err);
 }
 
 static void reply_saved(struct http_call *call, int status, const struct source *source)
@@ -132,159 +105,112 @@ static void reply_saved(struct http_call *call, int status, const struct source 
     source_save(source, (struct receipt){call, status, source_to_json(source)});
 }
 
-static const char *kind_of(const char *location, struct err *err)
-{
-    if (!location)
-        return "archive";
-    if (source_is_git_url(location))
-        return "git";
-    if (location[0] == '/' && file_exists(location))
-        return is_folder(location) ? "folder" : "archive";
-    /* It may be a mistyped URL with a password in it, so only a path is quoted. */
-    err_set(err, ERR_INVALID_REQUEST,
-            "%.500s is not on the server; give the absolute path of a folder or an archive there, "
-            "or a git URL such as https://HOST/PATH or git@HOST:PATH",
-            location[0] == '/' ? location : "that location");
-    return NULL;
-}
-
-/* The last part of the location, less its extensions, with a number if that name is taken. */
-static void make_name(const char *location, char name[LEDGER_NAME_BYTES])
-{
-    size_t end = strlen(location), len = 0;
-    while (end && location[end - 1] == '/')
-        end--;
-    size_t start = end;
-    while (start && !strchr("/:", location[start - 1]))
-        start--;
-    char stem[LEDGER_NAME_BYTES - 16] = "";
-    for (const char *at = location + start; at < location + end && len < sizeof stem - 1; at++) {
-        if (*at == '.' && len && !isdigit((unsigned char)at[1]))
-            break;
-        if (isalnum((unsigned char)*at) || (len && strchr("._", *at)))
-            stem[len++] = *at;
-        else if (len && stem[len - 1] != '-')
-            stem[len++] = '-';
-    }
-    stem[len && stem[len - 1] == '-' ? len - 1 : len] = '\0';
-    str_copy(name, LEDGER_NAME_BYTES, len ? stem : "source");
-    for (int number = 2; source_named(name); number++)
-        snprintf(name, LEDGER_NAME_BYTES, "%s-%d", len ? stem : "source", number);
-}
-
-static int choose_name(const struct json *body, const char *location, char name[LEDGER_NAME_BYTES],
+/* With none given, it is made of the location or the upload's file, with a number if that is taken.
+ */
+static int choose_name(const struct json *body, const char *location, char name[ROW_NAME_BYTES],
                        struct err *err)
 {
     const char *given = NULL;
-    if (json_read_str(body, "name", &given, err) < 0)
+    if (json_read_str(body, "name", &given, err) < 0 ||
+        (!location && json_read_str(body, "file_name", &location, err) < 0))
         return -1;
     if (!given && !location)
         return fail_invalid(err, "give a location, or a name for an archive to be uploaded");
-    if (!given) {
-        make_name(location, name);
-        return 0;
-    }
-    if (source_named(given))
-        return fail_as(err, ERR_CONFLICT, "there is a source %s already; give another name", given);
-    str_copy(name, LEDGER_NAME_BYTES, given);
-    return ledger_check_name(given, err);
+    if (given && source_named(given))
+        return fail_as(err, ERR_CONFLICT, "there is a source %s already" REMEDY "give another name",
+                       given);
+    char stem[ROW_NAME_BYTES - 16];
+    location_stem(given ? "" : location, stem, sizeof stem);
+    str_copy(name, ROW_NAME_BYTES, given ? given : stem);
+    for (int number = 2; !given && source_named(name); number++)
+        snprintf(name, ROW_NAME_BYTES, "%s-%d", stem, number);
+    return rows_check_name(given ? given : name, err);
 }
 
-static int check_is_new(const struct json *settings, struct err *err)
-{
-    if (all_sources.count >= MAX_SOURCES)
-        return fail_invalid(err, "there are %d sources, the limit; remove one", MAX_SOURCES);
-    const char *location = json_str(settings, "location", NULL);
-    SOURCE_EACH (source)
-        if (location && !source->removed &&
-            str_eq(json_str(source->settings, "location", NULL), location) &&
-            str_eq(json_str(source->settings, "branch", NULL), json_str(settings, "branch", NULL)))
-            return fail_as(
-                err, ERR_CONFLICT,
-                "that is the source %s already; `kennel source refresh %s` scans it again",
-                source->name, source->name);
-    return 0;
-}
-
-static int read_new(const struct json *body, struct change *change, char name[LEDGER_NAME_BYTES],
+static int read_new(const struct json *body, struct json *settings, char name[ROW_NAME_BYTES],
                     struct err *err)
 {
-    const char *location = NULL, *kind;
-    if (json_read_str(body, "location", &location, err) < 0 || !(kind = kind_of(location, err)))
+    const char *location = NULL, *branch = json_str(body, "branch", "");
+    if (all_sources.count >= MAX_SOURCES)
+        return fail_invalid(err, "there are %d sources, the limit" REMEDY "remove one",
+                            MAX_SOURCES);
+    json_set_int(settings, "format", SOURCE_FORMAT);
+    if (json_read_str(body, "location", &location, err) < 0 ||
+        location_resolve(location, settings, err) < 0)
         return -1;
-    json_set_int(change->settings, "format", SOURCE_FORMAT);
-    json_set_str(change->settings, "kind", kind);
-    if (location)
-        json_set_str(change->settings, "location", location);
-    if (choose_name(body, location, name, err) < 0 || read_change(body, change, err) < 0)
-        return -1;
-    return check_is_new(change->settings, err);
+    if (location && json_get(body, "file_name"))
+        return fail_invalid(err, "give a location or a file to upload, not both");
+    location = json_str(settings, "location", NULL);
+    SOURCE_EACH (other)
+        if (!other->removed && str_eq(json_str(other->settings, "branch", ""), branch) &&
+            location_is_same(json_str(other->settings, "location", NULL), location))
+            return fail_as(err, ERR_CONFLICT,
+                           "that is the source %s already" REMEDY
+                           "`kennel source refresh %s` scans it again",
+                           other->name, other->name);
+    return choose_name(body, location, name, err);
 }
 
-static void add_source(struct http_call *call)
+static bool awaits_upload(const struct source *source)
 {
-    struct err err;
-    char name[LEDGER_NAME_BYTES];
-    struct change change = {.settings = json_new_object()};
-    const struct json *body = http_json(call, &err);
-    if (!body || read_new(body, &change, name, &err) < 0 ||
-        source_limit_read(body, &(struct source_limit){0}, &change.limit, &err) < 0 ||
-        store_secrets(name, &change, &err) < 0) {
-        change_release(&change);
-        http_fail(call, &err);
-        return;
-    }
-    struct source *source = source_new(name, change.settings);
-    source->refresh_every_ms = change.refresh_every_ms;
-    source->limit = change.limit;
-    if (!source_is_upload(source))
-        source_ask(source, WISH_FETCH);
-    http_audit_subject(call, name);
-    reply_saved(call, 201, source);
+    return !json_get(source->settings, "location") && !source->tried_ms && !source_is_busy(source);
 }
 
 static enum scan_wish wish_after(const struct json *body)
 {
     static const char *const need_no_scan[] = {"refresh_every_ms", "limited", "keys"};
+    static const char *const need_no_fetch[] = {"overrides", "encoding"};
     enum scan_wish wish = WISH_NOTHING;
     JSON_EACH (member, body)
         if (str_index(need_no_scan, ARRAY_LEN(need_no_scan), json_key(member)) < 0)
-            wish = MAX(wish, str_eq(json_key(member), "overrides") ? WISH_SCAN : WISH_FETCH);
+            wish =
+                MAX(wish, str_index(need_no_fetch, ARRAY_LEN(need_no_fetch), json_key(member)) < 0
+                              ? WISH_FETCH
+                              : WISH_SCAN);
     return wish;
 }
 
-static bool awaits_upload(const struct source *source)
+/* Changes the source, or with NULL adds one. */
+static void put_source(struct http_call *call, struct source *source)
 {
-    return source_is_upload(source) && !source->tried_ms && !source_is_busy(source);
+    struct err err;
+    char name[ROW_NAME_BYTES];
+    bool is_new = !source;
+    struct change change = {.settings = is_new ? json_new_object() : json_copy(source->settings),
+                            .refresh_every_ms = is_new ? 0 : source->refresh_every_ms};
+    const struct json *body = http_json(call, &err);
+    if (!body || (is_new && read_new(body, change.settings, name, &err) < 0) ||
+        read_change(body, is_new ? &(struct source_limit){0} : &source->limit, &change, &err) < 0 ||
+        store_secrets(is_new ? name : source->name, body, &err) < 0) {
+        json_free(change.settings);
+        free(change.limit.key_ids);
+        http_fail(call, &err);
+        return;
+    }
+    if (is_new)
+        source = source_new(name);
+    json_free(source->settings);
+    free(source->limit.key_ids);
+    source->settings = change.settings;
+    source->limit = change.limit;
+    source->refresh_every_ms = change.refresh_every_ms;
+    source_read_folder(source, json_get(body, "overrides"));
+    if (wish_after(body) && !awaits_upload(source))
+        source_ask(source, wish_after(body));
+    http_audit_subject(call, source->name);
+    reply_saved(call, is_new ? 201 : 200, source);
+}
+
+static void add_source(struct http_call *call)
+{
+    put_source(call, NULL);
 }
 
 static void change_source(struct http_call *call)
 {
     struct source *source = api_source(call);
-    if (!source)
-        return;
-    struct err err;
-    struct change change = {.settings = json_copy(source->settings),
-                            .refresh_every_ms = source->refresh_every_ms};
-    const struct json *body = http_json(call, &err);
-    if (!body || read_change(body, &change, &err) < 0 ||
-        source_limit_read(body, &source->limit, &change.limit, &err) < 0 ||
-        store_secrets(source->name, &change, &err) < 0) {
-        change_release(&change);
-        http_fail(call, &err);
-        return;
-    }
-    if (json_str(body, "host_key", NULL))
-        remove_file(source->name, SOURCE_KNOWN_HOSTS);
-    json_free(source->settings);
-    source->settings = change.settings;
-    source_limit_release(&source->limit);
-    source->limit = change.limit;
-    source->refresh_every_ms = change.refresh_every_ms;
-    source_read_credentials(source);
-    if (wish_after(body) && !awaits_upload(source))
-        source_ask(source, wish_after(body));
-    reply_saved(call, 200, source);
+    if (source)
+        put_source(call, source);
 }
 
 static void refresh_source(struct http_call *call)
@@ -337,16 +263,21 @@ static void get_source(struct http_call *call)
 }
 
 #define SOURCES "/admin/api/sources"
+#define SETTINGS                                                                                   \
+    "branch username token deploy_key host_key encoding refresh_every_ms keys limited "            \
+    "overrides.pattern overrides.action overrides.confirmed"
 
 const struct route source_routes[] = {
     {"GET", SOURCES, ACCESS_VIEWER, list_sources, NULL, NULL},
-    {"POST", SOURCES, ACCESS_ADMIN, add_source, NULL, "source_added"},
+    {"POST", SOURCES, ACCESS_ADMIN, add_source, NULL, "source_added",
+     "location name file_name " SETTINGS},
     {"GET", SOURCES "/{name}", ACCESS_VIEWER, get_source, NULL, NULL},
-    {"PATCH", SOURCES "/{name}", ACCESS_ADMIN, change_source, NULL, "source_changed"},
+    {"PATCH", SOURCES "/{name}", ACCESS_ADMIN, change_source, NULL, "source_changed", SETTINGS},
     {"DELETE", SOURCES "/{name}", ACCESS_ADMIN, remove_source, NULL, "source_removed"},
     {"GET", SOURCES "/{name}/removal", ACCESS_ADMIN, foresee_removal, NULL, NULL},
     {"POST", SOURCES "/{name}/refresh", ACCESS_ADMIN, refresh_source, NULL, "source_refreshed"},
-    {"PUT", SOURCES "/{name}/upload", ACCESS_ADMIN, api_upload_source, NULL, "source_uploaded"},
+    {"PUT", SOURCES "/{name}/upload", ACCESS_ADMIN, api_upload_source, NULL, "source_uploaded",
+     ROUTE_ANY_BODY},
     /* It shows which files hold secrets. */
     {"GET", SOURCES "/{name}/files", ACCESS_ADMIN, api_list_source_files, NULL, NULL},
     {0},

@@ -3,18 +3,19 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { after, test } from 'node:test';
+import { writeTree } from '../../support/corpus.js';
 import { EndpointMock } from '../../support/endpoint-mock.js';
 import { MockHub } from '../../support/hub-mock.js';
 import { bin, run, Server, tempDir, until } from '../../support/server.js';
 import { ENDPOINT, fixtureNames, hashesUnder, logIn, proxyTo, sql, unpackFixture } from '../../support/stored-data.js';
-import { codeBase, reach, succeed } from '../../support/tuning.js';
+import { codeBase, houseStyle, reach, succeed } from '../../support/tuning.js';
 
 const args = ['--threads', '1'];
 const endpoint = await EndpointMock.start();
 after(() => endpoint.close());
 
-/** Messages may be reworded, and an index is looked over again at each start. */
-const PASSING = ['message', 'detail', 'warning', 'last_used_ms', 'index'];
+/** Messages may be reworded, an index is looked over again at each start, and a source after an upgrade. */
+const PASSING = ['message', 'detail', 'warning', 'last_used_ms', 'index', 'tried_ms', 'scanned_ms'];
 
 /** Later versions may add members. */
 function assertHolds(found, stored, place) {
@@ -55,12 +56,12 @@ async function assertFleet(server, { key }) {
 }
 
 async function assertWhole(server, facts) {
+  await reach(server, 'sources', 'shop', (source) => source.index.state === 'ready');
   await assertViews(server, facts.views);
   await assertAccess(server, facts);
   const model = (await server.status()).models.find(({ name }) => name === 'tiny');
   assert.deepEqual([model.context, model.pinned], [2048, true]);
   await until('the operator\'s job', () => fs.existsSync(path.join(server.data, 'run/reported')));
-  await reach(server, 'sources', 'shop', (source) => source.index.state === 'ready');
   assert.match(await succeed(server, 'source', 'search', 'zorblax'), /shop\/part_/);
   if (facts.views['/aliases']) await assertFleet(server, facts);
 }
@@ -91,6 +92,30 @@ for (const name of fixtureNames) {
     await assertWhole(server, facts);
   });
 }
+
+test('a source of an earlier version is judged again, and serves nothing until then', async (t) => {
+  const { data } = unpackFixture('0.1.0-schema-9');
+  const location = path.join(tempDir(), 'mounted later');
+  const rule = (action) => (pattern) => ({ pattern, action });
+  const overrides = [...['conf/*.py', 'private.py'].map(rule('exclude')), ...['vendor', 'keys.py'].map(rule('include'))];
+  const settings = JSON.stringify({ format: 1, kind: 'folder', location, overrides });
+  sql(path.join(data, 'kennel.db'), `UPDATE sources SET record = json_set(record, '$.settings', json('${settings}'))`);
+  const server = await Server.start({ data, args: [...args, '--offline'] });
+  t.after(() => server.stop());
+  const search = async () => {
+    const { body } = await server.admin('POST', '/search', { query: 'zorblax', sources: ['shop'], limit: 100 });
+    return [...new Set(body.passages.map((passage) => passage.path))].sort();
+  };
+  assert.deepEqual(await search(), []);
+  assert.match((await reach(server, 'sources', 'shop', 'failed')).warning, /nothing draws on it until/);
+  assert.deepEqual(await search(), []);
+
+  const names = ['a.py', 'local.py', 'conf/deep/b.py', 'x/private.py', 'vendor/c.py', 'x/vendor/d.py'];
+  writeTree(Object.fromEntries(names.map((name, seed) => [name, houseStyle(seed)])), location);
+  writeTree({ '.gitignore': 'local.py\n', 'keys.py': `${houseStyle(9)}KEY = "${'AKIA'}${'Q7'.repeat(8)}"\n` }, location);
+  await succeed(server, 'source', 'refresh', 'shop', '--wait');
+  assert.deepEqual(await search(), ['a.py', 'vendor/c.py']);
+});
 
 test('a source that was added only to train on stays closed to keys until an admin opens it', async (t) => {
   const { data, facts: { key } } = unpackFixture('0.1.0');

@@ -45,9 +45,11 @@ test('Finetune: filtering: every file has a verdict and a reason', async () => {
   assert.ok(!`${stderr}${fs.readFileSync(path.join(source.folder, 'corpus'))}`.includes(fakeKey));
 });
 
-test('Finetune: filtering: overrides change verdicts, and a secret needs its own', async () => {
+test('Finetune: filtering: overrides change verdicts, and a secret needs a confirmation of its own', async () => {
   const rule = (action) => (pattern) => ({ pattern, action });
-  const overrides = [...['vendor/', 'app/*', 'app/db.py', 'logo.png'].map(rule('include')), rule('exclude')('bin')];
+  const confirmed = (pattern) => ({ pattern, action: 'include', confirmed: true });
+  const included = ['vendor/', 'app/keys.py', 'logo.png'].map(rule('include'));
+  const overrides = [confirmed('/app/db.py'), confirmed('app/*'), ...included, rule('exclude')('bin')];
   const { files } = await mixedSource().scan({ overrides });
   const outcome = (name) => [files[name].verdict, files[name].overridden];
   for (const name of ['vendor/lib.py', 'app/api.go', 'app/db.py', 'app/me.local.py', 'app/main_edit.py']) {
@@ -77,8 +79,6 @@ test('a file has the same verdict and text however it was saved', async () => {
     (text) => text.replaceAll('\n', '\r\n'),
     (text) => text.replaceAll('\n', '\r'),
     (text) => text.trimEnd(),
-    (text) => Buffer.from(text, 'latin1'),
-    (text) => utf16(text),
     (text) => utf16(`\ufeff${text.replaceAll('\n', '\r\n')}`),
     (text) => utf16(`\ufeff${text}`).swap16(),
   ];
@@ -92,6 +92,48 @@ test('a file has the same verdict and text however it was saved', async () => {
     assert.deepEqual(Object.values(column(files, 'verdict')), ['accepted', 'secret', 'generated'], `${save}`);
     assert.equal(files['a.py'].text, texts['a.py'], `${save}`);
   }
+});
+
+test('text in another encoding is left out with the reason, until the source names it', async () => {
+  const code = (comment) => Buffer.concat([Buffer.from(`${pythonModule(1)}x = "\\n~" # `), comment, Buffer.from('\n')]);
+  const cases = [['CP1251', 'cff0e8e2e5f2', 'Привет'], ['Shift_JIS', '955c8ea6', '表示'], ['latin1', '636166e9', 'café']];
+  for (const [encoding, hex, words] of cases) {
+    const source = folderSource({ 'a.py': code(Buffer.from(hex, 'hex')), 'b.py': `# ${words}\n${pythonModule(2)}` });
+    const { verdict, reason } = (await source.scan()).files['a.py'];
+    assert.deepEqual([verdict, reason], ['encoding', 'Its line 24 is not UTF-8; save the file as UTF-8.']);
+    const { files } = await source.scan({ encoding });
+    assert.equal(files['a.py'].text, `${code(Buffer.from(words))}`);
+    assert.equal(files['b.py'].text, `# ${words}\n${pythonModule(2)}`);
+  }
+  const wide = folderSource({ 'a.py': Buffer.from(pythonModule(1), 'utf16le') });
+  assert.match((await wide.scan()).files['a.py'].reason, /UTF-16 without a BOM/);
+  assert.equal((await wide.scan({ encoding: 'UTF-16LE' })).files['a.py'].text, pythonModule(1));
+  assert.match((await wide.scan({ encoding: 'Klingon' })).status.cause, /cannot read the encoding "Klingon"/);
+});
+
+test('a header that short files share makes no near duplicates, and another header hides none', async () => {
+  const lines = (line) => Array.from({ length: 14 }, (_, i) => line(i)).join('');
+  const licence = (mark) => lines((i) => `${mark}Clause ${i}: you may not use this file except in compliance with it.\n`);
+  const headers = [
+    licence('# '), licence('// '), licence('-- '), `/*\n${licence('   ')}*/\n`, `"""\n${licence('')}"""\n`,
+    lines((i) => `import com.example.shop.part${i}.Thing${i};\n`),
+  ];
+  const short = (n) => `class Thing${n}:\n    def size(self):\n        return self.parts * ${n} + self.extra\n`;
+  const texts = Object.fromEntries(headers.flatMap((header, h) => [
+    ...Array.from({ length: 50 }, (_, i) => [`${h}/thing_${i}.py`, header + short(h * 50 + i)]),
+    [`${h}/copy.py`, header + pythonModule(1)],
+  ]));
+  const { files } = await folderSource(texts).scan();
+  const rejected = Object.values(files).filter((file) => file.verdict !== 'accepted');
+  assert.deepEqual(rejected.map((file) => file.path), [1, 2, 3, 4, 5].map((h) => `${h}/copy.py`));
+});
+
+test('a Git LFS pointer is no code, and cannot be included', async () => {
+  const pointer = `version https://git-lfs.github.com/spec/v1\noid sha256:${'4d7a'.repeat(16)}\nsize 12345\n`;
+  const source = folderSource({ 'tables.py': pointer, ...modules(1) });
+  const { files } = await source.scan({ overrides: [{ pattern: '*', action: 'include' }] });
+  assert.equal(files['tables.py'].verdict, 'unreadable');
+  assert.match(files['tables.py'].reason, /LFS/);
 });
 
 test('the split survives edits and new files, and keeps near duplicates together', async () => {
@@ -110,8 +152,11 @@ test('the split survives edits and new files, and keeps near duplicates together
 
 test('a huge vendored folder is one entry', async () => {
   const vendored = Object.fromEntries(Array.from({ length: 300 }, (_, i) => [`node_modules/p/${i}.js`, '']));
-  const { files } = await folderSource({ ...vendored, ...modules(1) }).scan();
-  assert.deepEqual(column(files, 'verdict'), { 'm0.py': 'accepted', 'node_modules/': 'vendored' });
+  const source = folderSource({ ...vendored, ...modules(1), 'node_modules/ours/a.py': pythonModule(9) });
+  const verdicts = { 'm0.py': 'accepted', 'node_modules/': 'vendored' };
+  assert.deepEqual(column((await source.scan()).files, 'verdict'), verdicts);
+  const { files } = await source.scan({ overrides: [{ pattern: 'ours', action: 'include' }] });
+  assert.deepEqual(column(files, 'verdict'), { ...verdicts, 'node_modules/ours/a.py': 'accepted' });
 });
 
 const uploaded = (file) => new Source({ kind: 'archive' }).write({ upload: fs.readFileSync(file) });
