@@ -8,15 +8,18 @@ TEST(first_requests_are_summed_up_apart_from_later_ones)
     for (int ms = 100; ms >= 1; ms--)
         *ARRAY_PUSH(samples.items, samples.count) =
             (struct bench_sample){.ms = ms, .exact = ms <= 51};
-    *ARRAY_PUSH(samples.items, samples.count) = (struct bench_sample){.ms = 1000, .is_first = true};
-    *ARRAY_PUSH(samples.items, samples.count) = (struct bench_sample){.ms = 2110, .is_first = true};
+    *ARRAY_PUSH(samples.items, samples.count) =
+        (struct bench_sample){.ms = 1000, .is_first = true, .blank = true, .skipped = true};
+    *ARRAY_PUSH(samples.items, samples.count) =
+        (struct bench_sample){.ms = 2110, .is_first = true, .overdue = true};
 
     struct json *figures = json_new_object();
     struct buf text = {0};
     bench_figures_set(figures, &samples);
     json_print(&text, figures);
     assert_string_equal(buf_str(&text),
-                        "{\"requests\":102,\"mean_ms\":80,\"p95_ms\":96,\"first_p50_ms\":1555,"
+                        "{\"requests\":102,\"suggestions\":100,\"skipped\":1,"
+                        "\"mean_ms\":80,\"p95_ms\":96,\"first_p50_ms\":1555,"
                         "\"later_mean_ms\":50.5,\"later_p50_ms\":50.5,\"later_p95_ms\":95,"
                         "\"exact_percent\":50}");
     buf_release(&text);
