@@ -58,10 +58,12 @@ static void print_group(const struct json *result, const char *key, const char *
 static void print_costs(const struct json *result)
 {
     struct table table = {0};
-    table_heading(&table, "MODEL\tRETRIEVAL\tMEDIAN MS\tP95 MS\tDEFINITIONS FOUND\tVERDICT");
+    table_heading(&table, "MODEL\tRETRIEVAL\tLOSS\tMEDIAN MS\tP95 MS\tDEFINITIONS FOUND\tVERDICT");
     JSON_EACH (entry, json_get(result, "entries")) {
         const struct json *definitions = json_get(entry, "definitions");
         add_entry_cells(&table, entry);
+        const struct json *loss = json_get(json_get(entry, "all"), "loss");
+        table_cell(&table, loss ? "%.3f" : "", json_number(loss, "mean", 0));
         table_cell(&table, "%.0f", json_number(json_get(entry, "latency_ms"), "p50", 0));
         table_cell(&table, "%.0f", json_number(json_get(entry, "latency_ms"), "p95", 0));
         if (definitions)
@@ -70,6 +72,7 @@ static void print_costs(const struct json *result)
         else
             table_cell(&table, "%s", "");
         table_cell(&table, "%s", json_str(entry, "verdict", ""));
+        table_remark(&table, json_str(entry, "reason", NULL));
     }
     table_print(&table);
 }
@@ -83,7 +86,8 @@ static void print_result(const struct json *result)
             print_group(result, groups[i].key, groups[i].title);
     }
     print_costs(result);
-    puts("\nIntervals are at 95%. Changes and verdicts are against the first row.");
+    puts("\nIntervals are at 95%. Changes and verdicts are against the first row.\n"
+         "Prefer a row that is better. Where none is, keep the first, or score more lines.");
     if (str_eq(json_str(result, "files_from", ""), "held_out"))
         printf("Only held-out files were used, less %" PRId64 " that an adapter was trained on.\n",
                json_int(result, "files_left_out", 0));

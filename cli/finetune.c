@@ -1,5 +1,6 @@
 /* kennel finetune: start, stop, resume, remove and list. */
 #include "cli/admin_api.h"
+#include "cli/table.h"
 #include "cli/tuning_view.h"
 #include "lib/common/units.h"
 
@@ -48,7 +49,7 @@ static int put_fraction(struct json *body, const char *key, const struct invocat
     return 0;
 }
 
-static int put_order(struct json *body, const struct invocation *call, struct err *err)
+static int put_settings(struct json *body, const struct invocation *call, struct err *err)
 {
     static const struct number_flag numbers[] = {
         {"--steps", "steps", false},
@@ -142,7 +143,8 @@ static int await_run(const char *data_dir, const char *name, bool to_stop, struc
     else if (to_stop)
         printf("%s has %s.\n", name, json_str(run, "message", "stopped"));
     else
-        rc = fail(err, "%s was stopped; `kennel finetune resume %s` takes it up", name, name);
+        rc = fail(err, "%s was stopped" REMEDY "`kennel finetune resume %s` takes it up", name,
+                  name);
     json_free(run);
     return rc;
 }
@@ -166,7 +168,7 @@ static int change(const struct invocation *call, struct admin_request request, c
 static int start_run(const struct invocation *call, struct err *err)
 {
     struct json *body = json_new_object();
-    int rc = put_order(body, call, err);
+    int rc = put_settings(body, call, err);
     if (rc == 0) {
         await_scans(call->data_dir, body);
         rc = print_plan(call->data_dir, body, err);
@@ -197,9 +199,9 @@ static int steer(const struct invocation *call, const char *const *states, const
     if (!status)
         return -1;
     struct admin_request request = {"POST", .name = choose_run(call, status, states), suffix};
-    int rc = request.name
-                 ? change(call, request, done, err)
-                 : fail(err, "there is no run to %s; see `kennel finetune list`", suffix + 1);
+    int rc = request.name ? change(call, request, done, err)
+                          : fail(err, "there is no run to %s" REMEDY "see `kennel finetune list`",
+                                 suffix + 1);
     json_free(status);
     return rc;
 }
@@ -216,16 +218,43 @@ static int resume_run(const struct invocation *call, struct err *err)
     return steer(call, states, "/resume", "Resumed", err);
 }
 
+/* An imported adapter has no run, but is listed and removed like one. */
 static int remove_run(const struct invocation *call, struct err *err)
 {
-    return change(call, (struct admin_request){"DELETE", .name = call->operands[0]}, "Removed",
-                  err);
+    struct admin_request request = {"DELETE", "/runs", .name = call->operands[0]};
+    struct json *reply = cli_ask(call->data_dir, request, err);
+    if (!reply && err->code == ERR_NOT_FOUND) {
+        struct err no_run = *err;
+        request.route = "/adapters";
+        reply = cli_ask(call->data_dir, request, err);
+        if (!reply && err->code == ERR_NOT_FOUND)
+            *err = no_run;
+    }
+    if (!reply)
+        return -1;
+    printf("Removed %s.\n", request.name);
+    json_free(reply);
+    return 0;
 }
 
 static int list_runs(const struct invocation *call, struct err *err)
 {
-    struct admin_request request = {.method = "GET", .route = "/runs"};
-    return cli_list(call, request, "runs", cli_print_runs, err);
+    struct json *status = cli_status(call->data_dir, err), *runs = json_edit(status, "runs");
+    if (!status)
+        return -1;
+    JSON_EACH (adapter, runs ? json_get(status, "adapters") : NULL) {
+        if (!str_eq(json_str(adapter, "origin", NULL), "imported"))
+            continue;
+        struct json *row = json_push(runs, json_copy(adapter));
+        json_set_str(row, "state", "imported");
+        json_set_str(row, "adapter_path", json_str(adapter, "path", NULL));
+        json_set_str(row, "verdict", NULL);
+        json_set(row, "base", NULL);
+        json_set(row, "tuned", NULL);
+    }
+    (flag_value(call, "--json") ? cli_print_json : cli_print_runs)(runs);
+    json_free(status);
+    return 0;
 }
 
 const struct command finetune_start_command = {
@@ -255,13 +284,13 @@ const struct command finetune_resume_command = {
 const struct command finetune_remove_command = {
     .name = "finetune remove",
     ONE_OPERAND("RUN"),
-    .summary = "Delete a run, with its adapter",
+    .summary = "Delete a run with its adapter, or an imported adapter",
     .run = remove_run,
 };
 
 const struct command finetune_list_command = {
     .name = "finetune list",
-    .summary = "Show the runs and their verdicts",
+    .summary = "Show the runs and their verdicts, and imported adapters",
     .flags = (const struct flag[]){JSON_FLAG, {0}},
     .run = list_runs,
 };

@@ -71,7 +71,7 @@ static int copy_file(const char *from, const char *to, struct err *err)
     struct buf bytes = {0};
     int rc = file_read(from, MAX_ADAPTER_BYTES, &bytes, err);
     if (rc == 0)
-        rc = file_publish(to, bytes.data, bytes.len, PUBLISH_DURABLE, err);
+        rc = file_publish(to, bytes.data, bytes.len, PUBLISH_DURABLE | PUBLISH_SECRET, err);
     buf_release(&bytes);
     return rc;
 }
@@ -80,7 +80,7 @@ static int export_adapter(const struct invocation *call, struct err *err)
 {
     const char *name = call->operands[0], *file = call->operands[1], *path = NULL;
     if (file_exists(file))
-        return fail_invalid(err, "%s exists already; name a new file", file);
+        return fail_invalid(err, "%s exists already" REMEDY "name a new file", file);
     struct json *registry = fetch_adapters(call->data_dir, err);
     if (!registry)
         return -1;
@@ -88,9 +88,10 @@ static int export_adapter(const struct invocation *call, struct err *err)
         if (strcasecmp(json_str(adapter, "name", ""), name) == 0)
             path = json_str(adapter, "path", NULL);
     int rc = path ? copy_file(path, file, err)
-                  : fail(err, "there is no adapter \"%.200s\"; see `kennel finetune list`", name);
+                  : fail(err, "there is no adapter \"%.200s\"" REMEDY "see `kennel finetune list`",
+                         name);
     if (rc == 0)
-        printf("Wrote %s.\n" CLI_ADAPTER_WARNING "\n", file);
+        printf("Wrote %s. It can repeat its sources, so guard it as you do them.\n", file);
     json_free(registry);
     return rc;
 }

@@ -128,7 +128,7 @@ void cli_print_runs(const struct json *runs)
         table_cell(&table, "%s", json_str(run, "model", ""));
         table_cell(&table, "%s",
                    json_bool(run, "active", false) ? "active" : json_str(run, "state", ""));
-        table_cell(&table, "%" PRId64, json_int(run, "step", 0));
+        table_cell(&table, json_get(run, "step") ? "%" PRId64 : "", json_int(run, "step", 0));
         table_cell(&table, "%s", json_str(run, "verdict", ""));
         add_change_cell(&table, run, "loss", 1, 3);
         add_change_cell(&table, run, "exact_match", 100, 1);
@@ -149,7 +149,9 @@ void cli_print_verdict(const struct json *run)
                     {"edit_similarity", "edit similarity %", 100, 1},
                     {"stop_rate", "stop rate %", 100, 1}};
     struct table table = {0};
-    table_heading(&table, "MEASURE\tBASE -> TUNED\t95% INTERVAL OF THE CHANGE");
+    printf("Against %s, which served when it was judged:\n",
+           json_str(json_get(run, "base"), "model", ""));
+    table_heading(&table, "MEASURE\tTHAT -> TUNED\t95% INTERVAL OF THE CHANGE");
     for (size_t i = 0; i < ARRAY_LEN(measures); i++) {
         const struct json *change = json_get(json_get(run, "difference"), measures[i].key);
         double scale = measures[i].scale;
@@ -164,6 +166,8 @@ void cli_print_verdict(const struct json *run)
     printf("Verdict: %s, on %" PRId64 " lines of %" PRId64 " held-out files. %s\n",
            json_str(run, "verdict", ""), json_int(run, "lines", 0), json_int(run, "files", 0),
            json_str(run, "message", ""));
+    if (json_str(run, "advice", NULL))
+        puts(json_str(run, "advice", ""));
 }
 
 static void show_progress(struct meter *meter, const struct json *item)

@@ -3,7 +3,8 @@
 
 #include "lib/common/json.h"
 
-#define CLI_ADAPTER_WARNING "An adapter can repeat its sources to anyone who may use it."
+#define CLI_ADAPTER_WARNING                                                                        \
+    "An adapter can repeat its sources, so Kennel serves it only to people who may read them all."
 
 void cli_print_sources(const struct json *sources);
 /* How many files got each verdict, and how the accepted ones are split. */

@@ -19,7 +19,6 @@
     "[--tuned MODEL] [--lines N] [--out FILE] [--status FILE]; only --run can do without the "     \
     "two models. Or: --source NAME --model MODEL... [--retrieval both|on|off] "                    \
     "[--only cross_file|other] [--context-bytes N]"
-#define STATUS_EVERY_MS 200
 #define LOG_EVERY_MS 10000
 #define MAX_SETTINGS_BYTES MIB
 
@@ -52,7 +51,8 @@ static size_t n_models;
 
 struct progress {
     size_t n_done, n_lines;
-    int64_t began_ms, published_ms, logged_ms;
+    int64_t began_ms, logged_ms;
+    struct progress_file file;
 };
 
 static bool options_go_together(void)
@@ -108,39 +108,22 @@ static int default_to_run(const char *run, struct err *err)
     free(path);
     if (!settings)
         return fail_within(err, "reading the run %s", run);
-    default_to(BASE, xasprintf("%s:" ADAPTER_NONE, json_str(settings, "model", "")));
+    default_to(BASE, xstrdup(json_str(settings, "model", "")));
     default_to(TUNED, xasprintf("%s:%s", json_str(settings, "model", ""), run));
     json_free(settings);
     return 0;
 }
 
-static void publish_status(const struct progress *progress, const char *phase,
-                           const struct err *failure)
+static void publish_status(struct progress *progress, const char *phase, const struct err *failure)
 {
-    if (!options[STATUS])
-        return;
-    double n_done = (double)progress->n_done, n_lines = (double)progress->n_lines;
+    double share = (double)progress->n_done / (double)MAX(progress->n_lines, 1);
     double elapsed_ms = (double)(monotonic_ms() - progress->began_ms);
-    struct json *status = json_new_object();
-    json_set_int(status, "format", EVAL_FORMAT);
-    json_set_str(status, "phase", phase);
-    json_set_number(status, "progress", n_done / MAX(n_lines, 1));
-    json_set_int(status, "lines_done", (int64_t)progress->n_done);
-    json_set_int(status, "lines", (int64_t)progress->n_lines);
-    json_set_int(status, "eta_ms", n_done > 0 ? (int64_t)(elapsed_ms * (n_lines / n_done - 1)) : 0);
-    json_set_int(status, "pid", getpid());
-    json_set_int(status, "time_ms", wall_ms());
-    if (failure) {
-        json_set_str(status, "code", err_code_name(failure->code));
-        json_set_str(status, "cause", failure->message);
-    }
-    struct err err;
-    char *folder = path_folder(options[STATUS]);
-    if (folder_create(folder, &err) < 0 ||
-        json_publish(options[STATUS], status, PUBLISH_VOLATILE, &err) < 0)
-        log_warning("%s", err.message);
-    free(folder);
-    json_free(status);
+    struct json *figures = json_new_object();
+    json_set_int(figures, "lines_done", (int64_t)progress->n_done);
+    json_set_int(figures, "lines", (int64_t)progress->n_lines);
+    json_set_int(figures, "eta_ms", share > 0 ? (int64_t)(elapsed_ms * (1 / share - 1)) : 0);
+    progress->file.path = options[STATUS];
+    progress_file_publish(&progress->file, phase, share, figures, failure);
 }
 
 static void note_progress(void *context, size_t n_done, size_t n_lines)
@@ -149,10 +132,8 @@ static void note_progress(void *context, size_t n_done, size_t n_lines)
     int64_t now_ms = monotonic_ms();
     progress->n_done = n_done;
     progress->n_lines = n_lines;
-    if (now_ms - progress->published_ms >= STATUS_EVERY_MS) {
-        progress->published_ms = now_ms;
+    if (progress_file_is_due(&progress->file, "scoring"))
         publish_status(progress, "scoring", NULL);
-    }
     if (now_ms - progress->logged_ms >= LOG_EVERY_MS) {
         progress->logged_ms = now_ms;
         log_info("scored %zu of %zu lines", n_done, n_lines);
@@ -177,7 +158,7 @@ static int deliver(struct json *verdict, struct err *err)
     return rc;
 }
 
-static int plan_evaluation(struct sitting_plan *plan, struct err *err)
+static int plan_evaluation(struct contest_plan *plan, struct err *err)
 {
     static const char *const retrievals[] = {EVAL_RETRIEVAL_NAMES}, *const groups[] = {
                                                                         EVAL_GROUP_NAMES};
@@ -209,22 +190,23 @@ static int evaluate(struct progress *progress, struct err *err)
         default_to(CORPUS, source_path(options[DATA], options[SOURCE], SOURCE_CORPUS));
     if (options[LINES] && parse_int(options[LINES], 1, EVAL_MAX_LINES, &max_lines, err) < 0)
         return fail_within(err, "--lines");
-    struct sitting_plan plan = {.data_dir = options[DATA],
+    struct contest_plan plan = {.data_dir = options[DATA],
                                 .corpus_path = options[CORPUS],
                                 .names = {options[BASE], options[TUNED]},
                                 .n_names = N_SIDES,
+                                .run = options[RUN],
                                 .context_bytes = EXAM_SHORT_CONTEXT_BYTES,
                                 .max_lines = (size_t)max_lines,
                                 .progress = note_progress,
                                 .context = progress};
     if (options[MODEL] && plan_evaluation(&plan, err) < 0)
         return -1;
-    struct sitting sitting = {0};
-    int rc = sitting_run(&plan, &sitting, err);
+    struct contest contest = {0};
+    int rc = contest_run(&plan, &contest, err);
     if (rc == 0)
-        rc = deliver(plan.source ? sitting_evaluation(&sitting, &plan) : sitting_verdict(&sitting),
+        rc = deliver(plan.source ? contest_evaluation(&contest, &plan) : contest_verdict(&contest),
                      err);
-    sitting_release(&sitting);
+    contest_release(&contest);
     return rc;
 }
 

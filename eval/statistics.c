@@ -71,9 +71,17 @@ static struct interval resample(const struct totals *groups, int n_groups, enum 
     int n_outside = (int)(TAIL * N_RESAMPLES);
     double low = differences[n_outside], high = differences[N_RESAMPLES - 1 - n_outside];
     free(differences);
-    double most = measure == MEASURE_LOSS ? INFINITY : 1;
-    return (struct interval){mean, MAX(mean + (low - mean) * widening(n_groups), -most),
-                             MIN(mean + (high - mean) * widening(n_groups), most)};
+    return (struct interval){mean, mean + (low - mean) * widening(n_groups),
+                             mean + (high - mean) * widening(n_groups)};
+}
+
+/* The bootstrap sees only what was drawn, so lines that all agree would seem certain. A kind of
+ * line as common as this share goes unseen one time in twenty (the "rule of three"). */
+static struct interval allow_for_unseen(struct interval share, double n_lines, int n_groups)
+{
+    double unseen = n_groups < 2 ? 2 : 1 - pow(2 * TAIL, 1 / n_lines);
+    return (struct interval){share.mean, MAX(MIN(share.low, share.mean - unseen), -1),
+                             MIN(MAX(share.high, share.mean + unseen), 1)};
 }
 
 struct comparison eval_compare(const struct observation *observations, size_t count)
@@ -98,6 +106,9 @@ struct comparison eval_compare(const struct observation *observations, size_t co
             result.means[side][measure] = mean_of(&all, side, measure);
         result.differences[measure] =
             resample(groups, n_groups, measure, difference_of(&all, measure));
+        if (measure != MEASURE_LOSS)
+            result.differences[measure] =
+                allow_for_unseen(result.differences[measure], all.n_lines, n_groups);
     }
     free(groups);
     return result;
@@ -105,27 +116,37 @@ struct comparison eval_compare(const struct observation *observations, size_t co
 
 struct judgement eval_judge(const struct comparison *comparison)
 {
-    const struct interval *loss = &comparison->differences[MEASURE_LOSS];
+    const struct interval *loss = &comparison->differences[MEASURE_LOSS],
+                          *exact = &comparison->differences[MEASURE_EXACT_MATCH],
+                          *similarity = &comparison->differences[MEASURE_SIMILARITY];
     double least = EVAL_MIN_LOSS_CHANGE * comparison->means[SIDE_BASE][MEASURE_LOSS];
     if (comparison->n_passages < 2)
         return (struct judgement){"no change", "One passage is too little to judge by."};
-    if (loss->low > 0 && loss->mean > least)
-        return (struct judgement){"worse", "The loss on held-out lines is clearly higher."};
-    if (comparison->differences[MEASURE_EXACT_MATCH].high < 0)
+    if (exact->high < 0)
         return (struct judgement){"worse", "Clearly fewer suggestions match the true line."};
-    if (loss->high >= 0 || loss->mean >= -least)
-        return (struct judgement){"no change",
-                                  "The loss on held-out lines does not clearly differ."};
-    if (comparison->differences[MEASURE_SIMILARITY].high < 0)
-        return (struct judgement){"no change", "The loss is lower, but the suggestions are clearly "
-                                               "further from the true lines."};
-    /* "Better" activates the adapter unasked, so it needs more than harm that is not yet proven. */
-    if (comparison->differences[MEASURE_EXACT_MATCH].mean < 0 &&
-        comparison->differences[MEASURE_SIMILARITY].mean < 0)
-        return (struct judgement){"no change", "The loss is lower, but exact match and edit "
-                                               "similarity both fell."};
-    return (struct judgement){"better", "The loss on held-out lines is clearly lower, and the "
-                                        "suggestions are not clearly worse."};
+    if (similarity->high < 0)
+        return (struct judgement){"worse", "Suggestions are clearly further from the true lines."};
+    if (comparison->differences[MEASURE_STOP].high < 0)
+        return (struct judgement){"worse",
+                                  "Suggestions run on past their line clearly more often."};
+    if (loss->low > 0 && loss->mean > least)
+        return (struct judgement){"worse", "It finds the true lines clearly less likely."};
+    /* "Better" activates an adapter unasked, so harm that is not yet proven is enough to deny it.
+     */
+    if (exact->low > 0 && similarity->mean >= 0)
+        return (struct judgement){
+            "better",
+            "Clearly more suggestions match the true line, and no measure is clearly worse."};
+    if (similarity->low > 0 && exact->mean >= 0)
+        return (struct judgement){
+            "better",
+            "Suggestions are clearly closer to the true lines, and no measure is clearly worse."};
+    /* Any code of the language lowers the loss, so that alone shows nothing. */
+    if (loss->high < 0 && loss->mean < -least)
+        return (struct judgement){
+            "no change",
+            "It finds the true lines more likely, but its suggestions are not clearly better."};
+    return (struct judgement){"no change", "Suggestions are not clearly better or worse."};
 }
 
 /* Each character's bytes as one number. */

@@ -12,7 +12,7 @@
 
 static const char usage[] =
     "usage: kennel-models [--data DIR] pull SOURCE [--name NAME] [--terminal]\n"
-    "       kennel-models shape PATH\n"
+    "       kennel-models shape PATH [--status FILE]\n"
     "       kennel-models [--data DIR] probe SOURCE\n"
     "\n"
     "SOURCE is a catalogue name, OWNER/NAME[:QUANT], a GGUF file, or a folder of\n"
@@ -35,18 +35,26 @@ static int run_pull(const struct pull_request *request)
     return pull_model(request);
 }
 
+/* With a path, it reports there as a job does, instead of printing. */
+static struct progress_file shape_report;
+
 static int run_shape(const struct pull_request *request)
 {
     struct card card = {0};
     struct err err;
     engine_start(false);
+    job_report_ready();
     if (pull_preview(request->source, &card, &err) < 0) {
         log_error("%s", err.message);
+        progress_file_publish(&shape_report, "failed", 0, NULL, &err);
         return -1;
     }
-    struct json *shape = model_shape_to_json(&card.shape);
+    struct json *shape = model_shape_to_json(&card.shape), *figures = json_new_object();
     json_set(shape, "roles", roles_to_json(card.roles));
-    print_json(shape);
+    json_set(figures, "shape", shape);
+    if (!shape_report.path)
+        print_json(json_copy(shape));
+    progress_file_publish(&shape_report, "done", 1, figures, NULL);
     return 0;
 }
 
@@ -62,11 +70,9 @@ static int (*const commands[])(const struct pull_request *) = {run_pull, run_sha
 int main(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"data", required_argument, NULL, 'd'},
-        {"name", required_argument, NULL, 'n'},
-        {"terminal", no_argument, NULL, 't'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"data", required_argument, NULL, 'd'}, {"name", required_argument, NULL, 'n'},
+        {"terminal", no_argument, NULL, 't'},   {"status", required_argument, NULL, 's'},
+        {"help", no_argument, NULL, 'h'},       {0},
     };
     struct pull_request request = {0};
     int option;
@@ -75,6 +81,8 @@ int main(int argc, char **argv)
             request.data_dir = optarg;
         else if (option == 'n')
             request.name = optarg;
+        else if (option == 's')
+            shape_report.path = optarg;
         else if (option == 't')
             request.terminal = true;
         else

@@ -5,13 +5,9 @@
 #include <unistd.h>
 
 #include "lib/common/clock.h"
-#include "lib/common/file.h"
-#include "lib/common/job_report.h"
 #include "lib/common/log.h"
-#include "lib/common/remedy.h"
 #include "lib/common/units.h"
 
-#define PUBLISH_EVERY_MS 200
 #define LOG_EVERY_MS 3000
 #define RATE_SAMPLE_MS 500
 #define BAR_CELLS 20
@@ -20,7 +16,7 @@ void progress_start(struct progress *progress, const char *data_dir, const char 
                     bool terminal)
 {
     *progress = (struct progress){
-        .status_path = xasprintf("%s/run/models/%s.json", data_dir, name),
+        .file.path = xasprintf("%s/run/models/%s.json", data_dir, name),
         .name = name,
         .draws_bar = terminal && isatty(STDERR_FILENO),
     };
@@ -36,15 +32,11 @@ void progress_describe(const struct model_status *status, struct buf *out)
         buf_printf(out, ", %s left", format_duration((status->eta_ms + 999) / 1000 * 1000).text);
 }
 
-static void publish(struct progress *progress)
+static void publish(struct progress *progress, const struct err *failure)
 {
-    struct json *json = model_status_to_json(&progress->status);
-    struct err ignored; /* a full disk must not hide the error that the pull is about to give */
-    json_set_int(json, "pid", getpid());
-    json_set_int(json, "time_ms", wall_ms());
-    json_publish(progress->status_path, json, PUBLISH_VOLATILE, &ignored);
-    json_free(json);
-    progress->published_ms = monotonic_ms();
+    const struct model_status *status = &progress->status;
+    progress_file_publish(&progress->file, phase_name(status->phase), status->progress,
+                          model_status_to_json(status), failure);
     progress->is_unpublished = false;
 }
 
@@ -86,19 +78,17 @@ static void log_figures(struct progress *progress)
 static void update(struct progress *progress)
 {
     struct model_status *status = &progress->status;
-    int64_t now = monotonic_ms();
     int64_t left = MAX(status->total_bytes - status->done_bytes, 0);
     status->progress = status->total_bytes ? 1 - (double)left / status->total_bytes : 0;
     status->eta_ms = status->bytes_per_second ? 1000.0 * left / status->bytes_per_second : 0;
 
-    job_report_progress();
     progress->is_unpublished = true;
-    if (now - progress->published_ms < PUBLISH_EVERY_MS)
+    if (!progress_file_is_due(&progress->file, phase_name(status->phase)))
         return;
-    publish(progress);
+    publish(progress, NULL);
     if (status->total_bytes && progress->draws_bar)
         draw_bar(progress);
-    else if (status->total_bytes && now - progress->logged_ms >= LOG_EVERY_MS)
+    else if (status->total_bytes && monotonic_ms() - progress->logged_ms >= LOG_EVERY_MS)
         log_figures(progress);
 }
 
@@ -112,8 +102,7 @@ void progress_phase(struct progress *progress, enum phase phase, int64_t total_b
     progress->sampled_bytes = 0;
     if (total_bytes)
         log_info("%s %s: %s", phase_name(phase), progress->name, format_size(total_bytes).text);
-    job_report_progress();
-    publish(progress);
+    publish(progress, NULL);
 }
 
 void progress_detail(struct progress *progress, const char *detail)
@@ -130,7 +119,7 @@ void progress_interrupt(struct progress *progress, const char *format, ...)
     STR_COPY(progress->status.detail, detail);
     free(detail);
     progress->status.bytes_per_second = 0;
-    progress->published_ms = 0;
+    progress->file.published_ms = 0;
     update(progress);
 }
 
@@ -153,7 +142,8 @@ void progress_advance(struct progress *progress, int64_t bytes)
 
 void progress_flush(struct progress *progress)
 {
-    if (progress->is_unpublished && monotonic_ms() - progress->published_ms >= PUBLISH_EVERY_MS)
+    if (progress->is_unpublished &&
+        progress_file_is_due(&progress->file, phase_name(progress->status.phase)))
         update(progress);
 }
 
@@ -176,30 +166,21 @@ void progress_warn(struct progress *progress, const char *format, ...)
     free(text);
 }
 
-static void set_failure(struct model_status *status, const struct err *failure)
-{
-    status->phase = PHASE_FAILED;
-    status->code = failure->code;
-    status->bytes_per_second = status->eta_ms = 0;
-    remedy_copy_cause(failure, status->cause, sizeof status->cause);
-    if (*remedy_of(failure))
-        STR_COPY(status->remedy, remedy_of(failure));
-    else if (failure->code == ERR_DISK_FULL)
-        STR_COPY(status->remedy, "free some space and retry, which resumes a download");
-    else
-        STR_COPY(status->remedy, "check that the file is whole and that Kennel may use it");
-}
-
 void progress_finish(struct progress *progress, const struct err *failure)
 {
+    struct err advised = failure ? *failure : (struct err){0};
     close_bar(progress);
     if (failure) {
-        set_failure(&progress->status, failure);
-        log_error("%s; %s", progress->status.cause, progress->status.remedy);
+        err_advise(&advised, advised.code == ERR_DISK_FULL
+                                 ? "free some space and retry, which resumes a download"
+                                 : "check that the file is whole and that Kennel may use it");
+        log_error("%s", advised.message);
+        progress->status.phase = PHASE_FAILED;
+        progress->status.bytes_per_second = progress->status.eta_ms = 0;
     } else {
         progress->status = (struct model_status){.phase = PHASE_IDLE, .progress = 1};
     }
-    publish(progress);
-    free(progress->status_path);
+    publish(progress, failure ? &advised : NULL);
+    free(progress->file.path);
     *progress = (struct progress){0};
 }

@@ -2,14 +2,15 @@
  * people as a bar or as log lines. */
 #pragma once
 
+#include "lib/common/job_report.h"
 #include "lib/worker/status.h"
 
 struct progress {
-    char *status_path;
+    struct progress_file file;
     const char *name;
     bool draws_bar, bar_is_open, is_unpublished;
     struct model_status status;
-    int64_t published_ms, logged_ms;
+    int64_t logged_ms;
     int64_t sampled_ms, sampled_bytes; /* where the rate's current sample began */
 };
 
@@ -31,8 +32,7 @@ void progress_flush(struct progress *progress);
 void progress_jump(struct progress *progress, int64_t bytes);
 /* Logs a warning on a line of its own. */
 void progress_warn(struct progress *progress, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Publishes the last status, and releases the progress. `failure` is NULL for success; what follows
- * the last "; " of its message is the remedy. */
+/* Publishes the last status, and releases the progress. `failure` is NULL for success. */
 void progress_finish(struct progress *progress, const struct err *failure);
 
 /* The figures as people read them: "42%, 113 MiB of 269 MiB, 20 MiB/s, 8 s left". */

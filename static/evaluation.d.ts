@@ -11,7 +11,7 @@ interface Evaluation {
   progress: number;
   eta_ms: number;
   created_ms: number;
-  error: { cause: string; remedy: string } | null;
+  error: Failure | null;
 }
 
 type LineGroup = 'all' | 'cross_file' | 'other';
@@ -28,6 +28,7 @@ interface EvaluationEntry extends Partial<Record<LineGroup, Record<Measure, Esti
   latency_ms: { p50: number; p95: number };
   definitions?: { needed: number; retrieved: number };
   verdict?: Run['verdict'];
+  reason?: string;
 }
 
 interface EvaluationResult {

@@ -39,6 +39,12 @@ interface SourceFile {
 
 type Measure = 'loss' | 'exact_match' | 'edit_similarity' | 'stop_rate';
 
+interface Failure {
+  cause: string;
+  remedy: string;
+  action?: { label: string; advice: string; page?: string };
+}
+
 interface Run {
   name: string;
   model: string;
@@ -60,6 +66,11 @@ interface Run {
   difference: Record<Measure, { mean: number; low: number; high: number }> | null;
   lines: number | null;
   files: number | null;
+  against: string | null;
+  advice: string | null;
+  error: Failure | null;
+  lost_source: boolean;
+  finished_ms: number;
   adapter_path: string | null;
   active: boolean;
 }
@@ -88,6 +99,8 @@ interface Adapter {
   model: string;
   id: string;
   origin: 'trained' | 'imported';
+  sources: string[] | null;
+  limited: boolean;
   active: boolean;
   bytes: number;
 }

@@ -18,7 +18,8 @@ int run_check_model(const struct card *card, struct err *err)
         card->shape.n_experts == 0)
         return 0;
     return fail_as(err, ERR_MODEL_INVALID,
-                   "%s is a %s model%s, which cannot be trained; choose a dense llama, qwen2 or "
+                   "%s is a %s model%s, which cannot be trained" REMEDY
+                   "choose a dense llama, qwen2 or "
                    "qwen3 model",
                    card->name, card->architecture, card->shape.n_experts ? " with experts" : "");
 }
@@ -90,7 +91,8 @@ int run_fit(const struct model_shape *shape, int64_t budget_bytes, struct run_se
         if (!step_down(&smaller))
             return fail_as(err, ERR_OUT_OF_MEMORY,
                            "training needs %s even with checkpointing, rows of %d tokens and rank "
-                           "%d, and the budget is %s; choose a smaller model, or allow more memory",
+                           "%d, and the budget is %s" REMEDY
+                           "choose a smaller model, or allow more memory",
                            format_size(run_memory(shape, &smaller)).text, smaller.row_tokens,
                            smaller.rank, format_size(MAX(budget_bytes, 0)).text);
     }

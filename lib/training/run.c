@@ -76,11 +76,13 @@ static int read_sources(const struct json *json, struct run_settings *settings, 
 int run_settings_from_json(const struct json *json, struct run_settings *settings, struct err *err)
 {
     if (json_int(json, "format", RUN_FORMAT) > RUN_FORMAT)
-        return fail_invalid(err, "the run's settings are from a later Kennel; upgrade this one");
+        return fail_invalid(err,
+                            "the run's settings are from a later Kennel" REMEDY "upgrade this one");
     if (fields_from_json(settings_fields, settings, json, err) < 0)
         return -1;
     if (settings->steps == 0 && settings->minutes == 0)
-        return fail_invalid(err, "the run has no budget; give \"steps\" or \"minutes\" above 0");
+        return fail_invalid(err,
+                            "the run has no budget" REMEDY "give \"steps\" or \"minutes\" above 0");
     return read_sources(json, settings, err);
 }
 

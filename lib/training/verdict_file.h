@@ -1,7 +1,8 @@
 /* kennel-eval's command line, and the files that it writes.
  *
  *   kennel-eval --data DIR --run RUN [--lines N]
- *       Scores a registered adapter against its base on the run's held-out files. The verdict goes
+ *       Scores a registered adapter against what serves its model's plain name, or against the
+ *       model alone if that is itself, on the run's held-out files. The verdict goes
  *       to DATA/adapters/RUN/verdict.json, and the status to DATA/run/eval/RUN.json.
  *   kennel-eval [--data DIR] --base MODEL --tuned MODEL (--source NAME | --run RUN | --corpus FILE)
  *               [--lines N] [--out FILE] [--status FILE]
@@ -10,12 +11,12 @@
  * It exits 0 with a verdict, or EXIT_NO_RETRY with a failed status. It waits for a server or a
  * model that is starting. SIGTERM ends it with no verdict.
  *
- * The status, published at most 5 times a second, is
- *   {"format": 1, "phase": "scoring" | "done" | "failed", "progress": 0..1, "lines_done", "lines",
- *    "eta_ms", "pid", "time_ms"}, with "code" and "cause" once failed.
+ * The status is a struct progress_file, whose phase is "scoring", "done" or "failed", with
+ * "lines_done", "lines" and "eta_ms".
  *
  * The verdict is
  *   {"format": 1, "verdict": "better" | "no change" | "worse", "reason": one sentence,
+ *    "against": the adapter on the "base" side, or "base",
  *    "lines", "files", "tokens", "files_left_out" (an adapter was trained on them),
  *    "resampled_by": "file" | "passage", "confidence": 0.95, "time_ms", "elapsed_ms",
  *    "base" and "tuned": {"model", "loss", "exact_match", "edit_similarity", "stop_rate"},

@@ -21,7 +21,7 @@ const entryName = ({ model, retrieval }) => `${model}${retrieval ? ' with retrie
  */
 function ownFigure(entry, group, measure) {
   const own = entry[group]?.[measure];
-  const bounds = own && `${figure(measure, own.low)} to ${figure(measure, own.high)}`;
+  const bounds = own && own.low < own.high && `${figure(measure, own.low)} to ${figure(measure, own.high)}`;
   return own && [h('strong', null, figure(measure, own.mean)), h('small', null, bounds)];
 }
 
@@ -71,7 +71,8 @@ function overview({ entries, files_from: filesFrom, files_left_out: leftOut }) {
       entries,
       [
         ['Model', entryName, 'wide'],
-        ['Verdict', verdictBadge],
+        ['Verdict', (entry) => [verdictBadge(entry), entry.reason && h('small', null, entry.reason)], 'wide'],
+        ['Loss (lower is better)', (entry) => ownFigure(entry, 'all', 'loss'), 'number'],
         ['Median time', (entry) => duration(entry.latency_ms.p50), 'number'],
         ['95% within', (entry) => duration(entry.latency_ms.p95), 'number'],
         ['Needed definitions found', definitionsFound, 'number'],
@@ -82,6 +83,7 @@ function overview({ entries, files_from: filesFrom, files_left_out: leftOut }) {
       'small',
       { class: 'muted' },
       'Verdicts and changes are against the first row, and intervals are at 95%.',
+      ' Prefer a row that is better. Where none is, keep the first, or score more lines to see a smaller difference.',
       filesFrom === 'held_out' && heldOut,
     ),
   ];

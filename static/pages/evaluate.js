@@ -6,6 +6,7 @@ import { live, withStatus } from '../lib/live.js';
 import { button, confirmFirst, dialog, failure } from '../parts/actions.js';
 import { badge, check, field, muted, progressBar, row, section, select, table } from '../parts/widgets.js';
 import { resultView } from './evaluate-result.js';
+import { failureView } from './finetune-verdict.js';
 
 const DEFAULT_LINES = 300;
 /** @type {Record<Evaluation['state'], import('../parts/widgets.js').Tone>} */
@@ -31,8 +32,9 @@ function startDialog() {
   const boxes = modelBoxes();
   async function submit() {
     const models = boxes.filter((box) => box.checked).map((box) => box.value);
-    const order = { source: source.value, models, retrieval: retrieval.value, lines: Number(lines.value) };
-    location.hash = `#/evaluate/${(await api('POST', '/evaluations', order)).name}`;
+    if (models.length === 0) throw new Error('Tick at least one model.');
+    const settings = { source: source.value, models, retrieval: retrieval.value, lines: Number(lines.value) };
+    location.hash = `#/evaluate/${(await api('POST', '/evaluations', settings)).name}`;
   }
   return dialog(
     { title: 'Evaluate', verb: 'Start', submit },
@@ -60,7 +62,7 @@ function summary(evaluation, isAdmin) {
   const left = etaMs >= 1000 ? `, ${duration(etaMs)} left` : '';
   return [
     h('div', { class: 'card-head' }, title, isAdmin && removeButton(evaluation)),
-    error && failure([error.cause, error.remedy].filter(Boolean).join('; ')),
+    error && failureView(error, isAdmin),
     state === 'scoring'
     && h('div', { class: 'progress' }, progressBar(state, progress), muted(percent(progress), left)),
   ];
@@ -83,7 +85,7 @@ function evaluationInFull({ isAdmin, signal, parameter }) {
     if (wanted === shown) render(figures, view);
   }
   withStatus(signal, ({ evaluations }) => {
-    const evaluation = evaluations.find((each) => each.name === parameter) ?? evaluations.at(-1);
+    const evaluation = parameter ? evaluations.find((each) => each.name === parameter) : evaluations.at(-1);
     element.hidden = !evaluation;
     if (!evaluation) return;
     render(head, summary(evaluation, isAdmin));

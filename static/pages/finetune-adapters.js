@@ -5,9 +5,9 @@ import { bytes } from '../lib/format.js';
 import { live, withStatus } from '../lib/live.js';
 import { button, confirmFirst, dialog, toast } from '../parts/actions.js';
 import { upload } from '../parts/upload.js';
-import { badge, field, notice, row, section, select, table } from '../parts/widgets.js';
+import { badge, field, row, section, select, table } from '../parts/widgets.js';
 
-export const REPEAT_WARNING = 'An adapter can repeat its sources to anyone who may use it.';
+export const REPEAT_WARNING = 'An adapter can repeat its sources, so it answers only people who may read them all.';
 
 /** @param {{ name: string, model: string, verdict?: Run['verdict'] }} adapter */
 export function activateButton({ name, model, verdict }) {
@@ -15,7 +15,7 @@ export function activateButton({ name, model, verdict }) {
     { title: `Activate ${name}?`, verb: 'Activate', submit: () => api('POST', `/adapters/${name}/activate`) },
     h('p', null, `Requests for ${model} will be answered with it, from the next one on. You can roll back.`),
     verdict !== 'better' && h('p', null, verdict ? `Its verdict is “${verdict}”.` : 'It has no verdict.'),
-    notice('warn', REPEAT_WARNING),
+    h('p', null, REPEAT_WARNING),
   );
   return button('Activate', ask, { about: name });
 }
@@ -42,16 +42,23 @@ function importDialog() {
 /** @param {Adapter} adapter */
 function actions(adapter) {
   const [about, href] = [adapter.name, `api/adapters/${adapter.name}/file`];
-  const verdict = live.status?.runs.find((run) => run.name === about)?.verdict;
+  const run = live.status?.runs.find((each) => each.name === about);
+  async function submit() {
+    if (run && !run.finished_ms) await api('POST', `/runs/${about}/stop`);
+    if (adapter.active) await api('POST', `/models/${adapter.model}/deactivate`);
+    await api('DELETE', `/${run ? 'runs' : 'adapters'}/${about}`);
+  }
   const remove = () => confirmFirst(
-    { title: `Delete ${about}?`, verb: 'Delete', submit: () => api('DELETE', `/adapters/${about}`) },
+    { title: `Delete ${about}?`, verb: 'Delete', submit },
     h('p', null, `Requests that name ${adapter.id} will be refused.`),
+    adapter.active && h('p', null, `${adapter.model} will answer with no adapter.`),
+    run && h('p', null, 'Its run goes too, with the verdict and the copy of the sources.'),
   );
   return row(
     adapter.active && button('Roll back', () => rollBack(adapter.model), { about }),
-    !adapter.active && activateButton({ ...adapter, verdict }),
+    !adapter.active && !run?.lost_source && activateButton({ ...adapter, verdict: run?.verdict }),
     h('a', { class: 'button', href, download: `${about}.gguf`, 'aria-label': `Export ${about}` }, 'Export'),
-    adapter.origin === 'imported' && !adapter.active && button('Delete', remove, { kind: 'danger', about }),
+    button('Delete', remove, { kind: 'danger', about: `the adapter ${about}` }),
   );
 }
 
@@ -63,6 +70,7 @@ export function adaptersSection({ isAdmin, signal }) {
     [
       ['Name in requests', (each) => [h('code', null, each.id), ' ', each.active && badge('good', 'active')], 'wide'],
       ['Origin', (each) => each.origin],
+      ['Open to', ({ limited, sources }) => (limited ? `readers of ${sources?.join(', ')}` : 'everyone')],
       ['Size', (each) => bytes(each.bytes), 'number'],
       ['Actions', (each) => isAdmin && actions(each), 'actions'],
     ],

@@ -3,12 +3,12 @@ import { api } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
 import { ago, count, duration, percent, sentence } from '../lib/format.js';
 import { withStatus } from '../lib/live.js';
-import { button, confirmFirst, failure } from '../parts/actions.js';
+import { button, confirmFirst } from '../parts/actions.js';
 import { chart } from '../parts/chart.js';
 import { badge, facts, muted, progressBar, prose, row, section, table } from '../parts/widgets.js';
 import { activateButton } from './finetune-adapters.js';
 import { startDialog } from './finetune-start.js';
-import { exampleTable, figure, verdictBadge, verdictTable } from './finetune-verdict.js';
+import { exampleTable, failureView, figure, verdictBadge, verdictTable } from './finetune-verdict.js';
 
 const UNDER_WAY = ['queued', 'preparing', 'training', 'evaluating'];
 
@@ -27,8 +27,9 @@ function actions(run) {
   );
   return row(
     underWay && button('Stop', () => api('POST', `${path}/stop`), { about }),
-    ['stopped', 'failed'].includes(run.state) && button('Resume', () => api('POST', `${path}/resume`), { about }),
-    run.adapter_path && !run.active && !underWay && activateButton(run),
+    ['stopped', 'failed'].includes(run.state) && !run.lost_source
+    && button('Resume', () => api('POST', `${path}/resume`), { about }),
+    run.adapter_path && !run.active && !underWay && !run.lost_source && activateButton(run),
     !underWay && !run.active && button('Delete', remove, { kind: 'danger', about }),
   );
 }
@@ -43,7 +44,8 @@ function summary(run, isAdmin) {
   const left = run.eta_ms >= 1000 ? `, ${duration(run.eta_ms)} left` : '';
   return [
     h('div', { class: 'card-head' }, title, isAdmin && actions(run)),
-    run.state === 'failed' ? failure(run.message) : h('p', null, prose(sentence(run.message))),
+    run.error ? failureView(run.error, isAdmin) : h('p', null, prose(sentence(run.message))),
+    run.advice && h('p', null, h('strong', null, run.advice)),
     moving && h('div', { class: 'progress' }, progressBar(run.state, run.progress), muted(percent(run.progress), left)),
     facts([
       ['Sources', run.settings.sources.join(', ')],
@@ -60,7 +62,7 @@ function summary(run, isAdmin) {
  * @param {PageContext} context
  */
 function runInFull({ isAdmin, signal, parameter }) {
-  const [head, figures, examples] = [0, 1, 2].map(() => h('div', { class: 'stack' }));
+  const [absence, head, figures, examples] = [0, 1, 2, 3].map(() => h('div', { class: 'stack' }));
   const loss = chart(
     { type: 'line', label: 'Training loss by step', format: (value) => value.toFixed(2), whenEmpty: 'No step yet.' },
     signal,
@@ -69,7 +71,7 @@ function runInFull({ isAdmin, signal, parameter }) {
   const element = h('div', { hidden: true }, h('div', { class: 'stack' }, card, figures, examples));
   let shown = '';
   async function showDetails(/** @type {Run} */ run) {
-    const wanted = `${run.name} ${run.step} ${run.state}`;
+    const wanted = `${run.name} ${run.step} ${run.state} ${run.lost_source}`;
     if (wanted === shown) return;
     shown = wanted;
     /** @type {{ history: { step: number, loss: number }[], examples: Example[] } | null} */
@@ -77,17 +79,18 @@ function runInFull({ isAdmin, signal, parameter }) {
     if (!details || wanted !== shown || signal.aborted) return;
     const data = details.history.map((point) => point.loss);
     loss.show(details.history.map((point) => `${point.step}`), [{ label: 'Loss', colour: '--hue-0', data }]);
-    render(examples, exampleTable(details.examples));
+    render(examples, exampleTable(run, details.examples));
   }
   withStatus(signal, ({ runs }) => {
-    const run = runs.find((each) => each.name === parameter) ?? runs.at(-1);
+    const run = parameter ? runs.find((each) => each.name === parameter) : runs.at(-1);
+    render(absence, parameter && !run && muted(`There is no run ${parameter}.`));
     element.hidden = !run;
     if (!run) return;
     render(head, summary(run, isAdmin));
     render(figures, verdictTable(run));
     if (isAdmin) showDetails(run);
   });
-  return element;
+  return [absence, element];
 }
 
 /** @param {PageContext} context */
@@ -107,5 +110,5 @@ export function runsSection(context) {
     'No run yet. A run trains an adapter, and then measures whether it helped.',
   )));
   const start = context.isAdmin && button('Fine-tune', startDialog, { kind: 'primary' });
-  return section('Runs', start, runInFull(context), list);
+  return section('Runs', start, ...runInFull(context), list);
 }

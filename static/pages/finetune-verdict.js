@@ -1,7 +1,8 @@
-// Whether a run helped: base beside tuned, in figures and in examples.
+// Whether a run helped: what served before beside it, in figures and in examples.
 import { h } from '../lib/dom.js';
 import { plural } from '../lib/format.js';
-import { badge, muted, table } from '../parts/widgets.js';
+import { failure } from '../parts/actions.js';
+import { badge, muted, row, table } from '../parts/widgets.js';
 
 /** @type {Record<string, import('../parts/widgets.js').Tone>} */
 const TONES = { better: 'good', 'no change': 'quiet', worse: 'bad' };
@@ -34,16 +35,30 @@ export const change = (measure, value) =>
  * @param {Measure} measure
  * @param {{ low: number, high: number }} bounds
  */
-export const interval = (measure, { low, high }) => `${change(measure, low)} to ${change(measure, high)}`;
+export const interval = (measure, { low, high }) => low < high && `${change(measure, low)} to ${change(measure, high)}`;
+
+/**
+ * A failure, with its remedy as a link where that is a page. Its other actions stand beside it already.
+ * @param {Failure} error
+ * @param {boolean} isAdmin
+ */
+export function failureView({ cause, remedy, action }, isAdmin) {
+  const words = failure([cause, action?.advice ?? remedy].filter(Boolean).join('; '));
+  return [words, action?.page && isAdmin && row(h('a', { class: 'button', href: action.page }, action.label))];
+}
 
 /** @param {Run} run */
-export function verdictTable({ base, tuned, difference, lines, files }) {
+const rivalOf = ({ against }) => (against && against !== 'base' ? against : 'Base');
+
+/** @param {Run} run */
+export function verdictTable(run) {
+  const { base, tuned, difference, lines, files } = run;
   return base && tuned && difference && [
     table(
       MEASURES,
       [
         ['Measure', ([, label]) => label, 'wide'],
-        ['Base', ([key]) => figure(key, base[key]), 'number'],
+        [rivalOf(run), ([key]) => figure(key, base[key]), 'number'],
         ['Tuned', ([key]) => h('strong', null, figure(key, tuned[key])), 'number'],
         ['Change', ([key]) => change(key, difference[key].mean), 'number'],
         ['95% interval', ([key]) => interval(key, difference[key]), 'number'],
@@ -73,13 +88,16 @@ export function answer(who, text, expected) {
   ];
 }
 
-/** @param {Example[]} examples */
-export function exampleTable(examples) {
+/**
+ * @param {Run} run
+ * @param {Example[]} examples
+ */
+export function exampleTable(run, examples) {
   return examples.length > 0 && table(
     examples,
     [
       ['The real line', realLine, 'wide'],
-      ['Base', (each) => answer('Base', each.base, each.expected), 'wide'],
+      [rivalOf(run), (each) => answer(rivalOf(run), each.base, each.expected), 'wide'],
       ['Tuned', (each) => answer('Tuned', each.tuned, each.expected), 'wide'],
     ],
     '',

@@ -9,7 +9,7 @@
 #define HISTORY_SHOWN 20
 
 struct activation {
-    int64_t id, time_ms;
+    int64_t time_ms;
     char model[128], adapter[ADAPTER_NAME_SIZE];
 };
 
@@ -17,75 +17,79 @@ static struct adapter *adapters;
 static size_t n_adapters;
 static struct activation *activations; /* the oldest first */
 static size_t n_activations;
+static bool (*may_read_sources)(const struct adapter *adapter, const struct caller *caller);
 
 static bool same_name(const char *a, const char *b)
 {
     return strcasecmp(a, b) == 0;
 }
 
-void registry_add(const struct json *row)
+/* One statement, so that the adapters and their activations are of one moment. */
+#define LOAD_SQL                                                                                   \
+    "SELECT 0 AS id, name, model, origin, bytes, rank, digest, added_ms AS time_ms, sources, "     \
+    "since_ms FROM adapters LEFT JOIN adapter_sources USING (digest) UNION ALL SELECT id, "        \
+    "adapter, model, NULL, 0, 0, NULL, time_ms, NULL, 0 FROM activations ORDER BY id, time_ms"
+
+static void add_adapter(const struct json *row)
 {
     struct adapter *adapter = ARRAY_PUSH(adapters, n_adapters);
+    const char *sources = json_str(row, "sources", NULL);
+    struct err ignored;
+    *adapter = (struct adapter){
+        .imported = str_eq(json_str(row, "origin", NULL), "imported"),
+        .added_ms = json_int(row, "time_ms", 0),
+        .facts = {.bytes = json_int(row, "bytes", 0), .rank = (int)json_int(row, "rank", 0)},
+        .sources = sources ? json_parse(sources, strlen(sources), &ignored) : NULL,
+        .since_ms = json_int(row, "since_ms", 0)};
     STR_COPY(adapter->name, json_str(row, "name", NULL));
     STR_COPY(adapter->model, json_str(row, "model", NULL));
-    adapter->imported = str_eq(json_str(row, "origin", NULL), "imported");
-    adapter->added_ms = json_int(row, "added_ms", 0);
-    adapter->facts.bytes = json_int(row, "bytes", 0);
-    adapter->facts.rank = (int)json_int(row, "rank", 0);
     STR_COPY(adapter->facts.digest, json_str(row, "digest", NULL));
 }
 
-void registry_add_activation(const struct json *row)
+static void take_rows(const struct json *rows)
 {
-    struct activation *activation = ARRAY_PUSH(activations, n_activations);
-    activation->id = json_int(row, "id", 0);
-    activation->time_ms = json_int(row, "time_ms", 0);
-    STR_COPY(activation->model, json_str(row, "model", NULL));
-    STR_COPY(activation->adapter, json_str(row, "adapter", NULL));
-}
-
-/* Those with this id, or of this adapter. */
-static void forget_activations(int64_t id, const char *adapter)
-{
-    size_t n_kept = 0;
-    for (size_t i = 0; i < n_activations; i++)
-        if (activations[i].id != id && !(adapter && same_name(activations[i].adapter, adapter)))
-            activations[n_kept++] = activations[i];
-    n_activations = n_kept;
-}
-
-void registry_remove_activation(const struct json *row)
-{
-    forget_activations(json_int(row, "id", 0), NULL);
-}
-
-void registry_remove(const struct json *row)
-{
-    const char *name = json_str(row, "name", "");
-    size_t n_kept = 0;
-    for (size_t i = 0; i < n_adapters; i++)
-        if (!same_name(adapters[i].name, name))
-            adapters[n_kept++] = adapters[i];
-    n_adapters = n_kept;
-    forget_activations(0, name);
-}
-
-static int load_rows(const char *sql, void (*add)(const struct json *row), struct err *err)
-{
-    struct json *rows = db_run_now(sql, NULL, err);
-    if (!rows)
-        return -1;
-    JSON_EACH (row, rows)
-        add(row);
-    json_free(rows);
-    return 0;
+    while (n_adapters > 0)
+        json_free(adapters[--n_adapters].sources);
+    n_activations = 0;
+    JSON_EACH (row, rows) {
+        if (json_str(row, "origin", NULL)) {
+            add_adapter(row);
+            continue;
+        }
+        struct activation *activation = ARRAY_PUSH(activations, n_activations);
+        activation->time_ms = json_int(row, "time_ms", 0);
+        STR_COPY(activation->model, json_str(row, "model", NULL));
+        STR_COPY(activation->adapter, json_str(row, "name", NULL));
+    }
 }
 
 int adapters_start(struct err *err)
 {
-    if (load_rows("SELECT * FROM adapters ORDER BY added_ms", registry_add, err) < 0)
-        return -1;
-    return load_rows("SELECT * FROM activations ORDER BY id", registry_add_activation, err);
+    struct json *rows = db_run_now(LOAD_SQL, NULL, err);
+    int rc = rows ? 0 : -1;
+    take_rows(rows);
+    json_free(rows);
+    return rc;
+}
+
+struct reload {
+    void (*done)(void *context, const struct err *err);
+    void *context;
+};
+
+static void finish_reload(void *context, const struct json *rows, const struct err *err)
+{
+    struct reload *reload = context;
+    if (rows)
+        take_rows(rows);
+    reload->done(reload->context, err);
+    free(reload);
+}
+
+void adapters_reload(void (*done)(void *context, const struct err *err), void *context)
+{
+    db_run(LOAD_SQL, NULL, finish_reload,
+           xmemdup(&(struct reload){done, context}, sizeof(struct reload)));
 }
 
 size_t adapters_count(void)
@@ -114,33 +118,43 @@ const struct adapter *adapters_active(const char *model)
     return NULL;
 }
 
-static bool adapter_serves(const struct adapter *adapter, const struct model *model)
+bool adapters_was_activated(const struct adapter *adapter)
 {
-    return same_name(adapter->model, model->name);
+    for (size_t i = 0; i < n_activations; i++)
+        if (same_name(activations[i].adapter, adapter->name))
+            return true;
+    return false;
 }
 
-static int refuse_unknown(const struct model *model, const char *wanted, struct err *err)
+void adapters_set_gate(bool (*gate)(const struct adapter *adapter, const struct caller *caller))
 {
-    const struct adapter *other = adapters_find(wanted);
+    may_read_sources = gate;
+}
+
+bool adapters_admit(const struct adapter *adapter, const struct caller *caller)
+{
+    return !caller || caller->kind == CALLER_ADMIN ||
+           (may_read_sources && may_read_sources(adapter, caller));
+}
+
+int adapters_pick(const char *model, const char *wanted, const struct caller *caller,
+                  const struct adapter **adapter, struct err *err)
+{
+    const struct adapter *found = wanted ? adapters_find(wanted) : adapters_active(model);
+    *adapter = found = found && adapters_admit(found, caller) ? found : NULL;
+    if (!wanted || same_name(wanted, ADAPTER_NONE) || (found && same_name(found->model, model)))
+        return 0;
     struct buf names = {0};
     for (size_t i = n_adapters; i-- > 0;)
-        if (adapter_serves(&adapters[i], model))
-            buf_printf(&names, ", %s:%s", model->name, adapters[i].name);
+        if (same_name(adapters[i].model, model) && adapters_admit(&adapters[i], caller))
+            buf_printf(&names, ", %s:%s", model, adapters[i].name);
     err_set(err, ERR_MODEL_NOT_FOUND,
-            "%s has no adapter \"%.100s\"%s%s; the names here are %s, %s:" ADAPTER_NONE "%s",
-            model->name, wanted, other ? ", which was made for " : "", other ? other->model : "",
-            model->name, model->name, buf_str(&names));
+            "%s has no adapter \"%.100s\"%s%s" REMEDY "the names here are %s, %s:" ADAPTER_NONE
+            "%s",
+            model, wanted, found ? ", which was made for " : "", found ? found->model : "", model,
+            model, buf_str(&names));
     buf_release(&names);
     return -1;
-}
-
-int adapters_choose(const struct model *model, const char *wanted, const struct adapter **adapter,
-                    struct err *err)
-{
-    *adapter = wanted ? adapters_find(wanted) : adapters_active(model->name);
-    if (!wanted || same_name(wanted, ADAPTER_NONE) || (*adapter && adapter_serves(*adapter, model)))
-        return 0;
-    return refuse_unknown(model, wanted, err);
 }
 
 struct served_name adapters_served_name(const char *model, const struct adapter *adapter)
@@ -169,6 +183,8 @@ struct json *adapter_to_json(const struct adapter *adapter)
     json_set_str(object, "path", path);
     json_set_int(object, "bytes", adapter->facts.bytes);
     json_set_int(object, "rank", adapter->facts.rank);
+    json_set(object, "sources", adapter->sources ? json_copy(adapter->sources) : NULL);
+    json_set_bool(object, "limited", !adapters_admit(adapter, &(struct caller){0}));
     json_set_int(object, "added_ms", adapter->added_ms);
     free(path);
     return object;
@@ -204,7 +220,7 @@ void adapters_explain_absence(const char *name, struct err *err)
     struct buf names = {0};
     for (size_t i = n_adapters; i-- > 0;)
         buf_printf(&names, "%s%s", names.len ? ", " : "the adapters here are ", adapters[i].name);
-    err_set(err, ERR_NOT_FOUND, "there is no adapter \"%.100s\"; %s", name,
+    err_set(err, ERR_NOT_FOUND, "there is no adapter \"%.100s\"" REMEDY "%s", name,
             names.len ? names.data : "train one with `kennel finetune start`");
     buf_release(&names);
 }

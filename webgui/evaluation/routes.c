@@ -3,9 +3,9 @@
 
 #include "lib/training/evaluation_file.h"
 #include "webgui/dialects/models.h"
-#include "webgui/tuning/source.h"
+#include "webgui/sources/source.h"
 
-static int read_source(const struct json *body, struct json *order, struct err *err)
+static int read_source(const struct json *body, struct json *settings, struct err *err)
 {
     const char *name = NULL;
     if (json_read_str(body, "source", &name, err) < 0)
@@ -17,9 +17,9 @@ static int read_source(const struct json *body, struct json *order, struct err *
         return -1;
     if (!source->summary && !source_is_busy(source))
         return fail_as(err, ERR_CONFLICT,
-                       "the source %s has no files yet; `kennel source list` says why",
+                       "the source %s has no files yet" REMEDY "`kennel source list` says why",
                        source->name);
-    json_set_str(order, "source", source->name);
+    json_set_str(settings, "source", source->name);
     return 0;
 }
 
@@ -36,7 +36,7 @@ static int add_model(struct json *models, const char *name, struct err *err)
     return 0;
 }
 
-static int read_models(const struct json *body, struct json *order, struct err *err)
+static int read_models(const struct json *body, struct json *settings, struct err *err)
 {
     const struct json *names = NULL;
     if (json_read_typed(body, "models", JSON_ARRAY, &names, err) < 0)
@@ -44,7 +44,7 @@ static int read_models(const struct json *body, struct json *order, struct err *
     if (json_count(names) > EVAL_MAX_MODELS)
         return fail_invalid(err, "an evaluation takes up to %d models, and %zu were given",
                             EVAL_MAX_MODELS, json_count(names));
-    struct json *models = json_set_array(order, "models");
+    struct json *models = json_set_array(settings, "models");
     JSON_EACH (name, names) {
         if (json_type(name) != JSON_STRING)
             return fail_invalid(err, "\"models\" must be a list of names");
@@ -56,7 +56,7 @@ static int read_models(const struct json *body, struct json *order, struct err *
 
 /* The first of the three is the default. */
 static int read_choice(const struct json *body, const char *key, const char *const choices[3],
-                       struct json *order, struct err *err)
+                       struct json *settings, struct err *err)
 {
     const char *choice = choices[0];
     if (json_read_str(body, key, &choice, err) < 0)
@@ -64,36 +64,36 @@ static int read_choice(const struct json *body, const char *key, const char *con
     if (str_index(choices, 3, choice) < 0)
         return fail_invalid(err, "\"%s\" must be \"%s\", \"%s\" or \"%s\"", key, choices[0],
                             choices[1], choices[2]);
-    json_set_str(order, key, choice);
+    json_set_str(settings, key, choice);
     return 0;
 }
 
-static struct json *read_order(const struct json *body, struct err *err)
+static struct json *read_settings(const struct json *body, struct err *err)
 {
     static const char *const retrievals[] = {EVAL_RETRIEVAL_NAMES}, *const groups[] = {
                                                                         EVAL_GROUP_NAMES};
-    struct json *order = json_new_object();
+    struct json *settings = json_new_object();
     int lines = EVAL_DEFAULT_LINES, context_bytes = EVAL_DEFAULT_CONTEXT_BYTES;
-    if (read_source(body, order, err) < 0 || read_models(body, order, err) < 0 ||
-        read_choice(body, "retrieval", retrievals, order, err) < 0 ||
-        read_choice(body, "only", groups, order, err) < 0 ||
+    if (read_source(body, settings, err) < 0 || read_models(body, settings, err) < 0 ||
+        read_choice(body, "retrieval", retrievals, settings, err) < 0 ||
+        read_choice(body, "only", groups, settings, err) < 0 ||
         json_read_int(body, "lines", 1, EVAL_MAX_LINES, &lines, err) < 0 ||
         json_read_int(body, "context_bytes", EVAL_MIN_CONTEXT_BYTES, EVAL_MAX_CONTEXT_BYTES,
                       &context_bytes, err) < 0) {
-        json_free(order);
+        json_free(settings);
         return NULL;
     }
-    json_set_int(order, "lines", lines);
-    json_set_int(order, "context_bytes", context_bytes);
-    return order;
+    json_set_int(settings, "lines", lines);
+    json_set_int(settings, "context_bytes", context_bytes);
+    return settings;
 }
 
 static void start_evaluation(struct http_call *call)
 {
     struct err err;
     const struct json *body = http_json(call, &err);
-    struct json *order = body ? read_order(body, &err) : NULL;
-    const struct evaluation *evaluation = order ? evaluation_new(order, &err) : NULL;
+    struct json *settings = body ? read_settings(body, &err) : NULL;
+    const struct evaluation *evaluation = settings ? evaluation_new(settings, &err) : NULL;
     if (!evaluation) {
         http_fail(call, &err);
         return;
@@ -147,7 +147,8 @@ static void list_evaluations(struct http_call *call)
 
 const struct route evaluation_routes[] = {
     {"GET", EVALUATIONS, ACCESS_VIEWER, list_evaluations, NULL, NULL},
-    {"POST", EVALUATIONS, ACCESS_ADMIN, start_evaluation, NULL, "evaluation_started"},
+    {"POST", EVALUATIONS, ACCESS_ADMIN, start_evaluation, NULL, "evaluation_started",
+     "source models retrieval only lines context_bytes"},
     {"GET", EVALUATIONS "/{name}", ACCESS_VIEWER, get_evaluation, NULL, NULL},
     {"DELETE", EVALUATIONS "/{name}", ACCESS_ADMIN, remove_evaluation, NULL, "evaluation_removed"},
     {0},

@@ -1,17 +1,19 @@
 /* The fine-tuning runs. One at a time is trained, registered as an adapter, judged and, if it is
- * better, activated. How far a run has come is read from its files, so any start can take it up. */
+ * better than what serves, activated. How far a run has come is read from its files, so any start
+ * can take it up. */
 #pragma once
 
 #include "lib/training/run.h"
-#include "webgui/tuning/chore.h"
-#include "webgui/tuning/ledger.h"
+#include "webgui/adapters/registry.h"
+#include "webgui/jobs/rows.h"
+#include "webgui/jobs/runner.h"
 
 #define MAX_RUNS 1000
 
 enum run_course { COURSE_WANTED, COURSE_STOPPED, COURSE_DONE, COURSE_FAILED, N_COURSES };
 
 /* What is settled before a run begins. Holds no pointer, so it copies by assignment. */
-struct run_order {
+struct run_plan {
     struct run_settings settings;
     char window[32]; /* the hours in which it may work, or "" for all */
     bool activate;   /* if its verdict is "better" */
@@ -21,17 +23,19 @@ struct run_order {
 
 struct run {
     struct link link;
-    char name[LEDGER_NAME_BYTES];
-    struct run_order order;
+    char name[ROW_NAME_BYTES];
+    struct run_plan plan;
+    struct json *sources; /* the names in its settings, as a list */
     enum run_course course;
     int64_t created_ms, finished_ms;
     struct run_status training; /* the trainer's last word */
     struct json *verdict;       /* without its examples; or NULL */
-    struct trouble trouble;
+    struct err failure;
 
-    struct chore trainer, judge;
+    struct runner trainer, judge;
     char waiting_for[256];
     bool with_registry; /* a change of the adapters is under way, which will call back */
+    bool lost_source;   /* one was removed, and the run's copies of the code are gone */
     bool removed, erasing;
     struct http_call *remover;
 };
@@ -42,25 +46,45 @@ extern struct list all_runs;
 
 /* In any case, removed ones included; or NULL. */
 struct run *run_named(const char *name);
-/* A run that is wanted and has yet to take its copy of that source; or NULL. */
-const struct run *run_needing_source(const char *source);
-/* For the trainer. The file also keeps an import from taking the name. */
+/* For the trainer. */
 int run_publish_settings(const char *name, const struct run_settings *settings, struct err *err);
-struct run *run_new(const char *name, const struct run_order *order);
-/* Frees the run that `context` is. */
+struct run *run_new(const char *name, const struct run_plan *plan);
+/* Frees the run that `context` is, and retires its name. */
 void run_forget(void *context);
+bool run_name_is_retired(const char *name);
 void run_save(const struct run *run, struct receipt receipt);
 bool run_has_file(const struct run *run, const char *file);
 /* Whether one of its processes may be alive, or the adapters are being changed for it. */
 bool run_is_at_work(const struct run *run);
 /* CPU_DEVICE_ID, or its GPU's id. */
 const char *run_device(const struct run_settings *settings);
-struct json *run_order_to_json(const struct run_order *order);
-int runs_load(struct err *err);
-
-/* run_view.c */
+struct json *run_plan_to_json(const struct run_plan *plan);
 struct json *run_to_json(const struct run *run);
 struct json *runs_to_json(void);
+int runs_load(struct err *err);
+
+/* run_plan.c: from a request for a run to what will be done. It changes nothing. */
+struct run_proposal {
+    struct run_plan plan;
+    int64_t train_bytes, held_out_bytes, budget_bytes;
+    char note[256]; /* what was given up for the run to fit, or "" */
+    bool has_fitting;
+    struct run_settings fitting; /* where those asked for do not fit, and these do */
+};
+
+/* After a failure, *proposal holds what was settled until then. */
+int run_propose(const struct json *body, struct run_proposal *proposal, struct err *err);
+/* `refusal` may be NULL. */
+struct json *run_proposal_to_json(const struct run_proposal *proposal, const struct err *refusal);
 
 /* run_step.c */
 void runs_follow(void);
+
+/* run_routes.c: [{step, loss}] from the lines of a history file, at most `max_points` of them. Each
+ * is the mean of the steps since the one before. */
+struct json *run_history_points(const char *lines, size_t max_points);
+
+/* tuning.c: fails if one of the sources in that list, as they were at that time, is removed. */
+int sources_check_present(const struct json *names, int64_t since_ms, struct err *err);
+/* Whether an adapter of the run would be closed to someone whom the other one is open to. */
+bool run_is_narrower(const struct run *run, const struct adapter *other);

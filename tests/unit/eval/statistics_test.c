@@ -28,51 +28,62 @@ static const char *word(size_t count)
     return eval_judge(&comparison).word;
 }
 
-TEST(the_word_follows_the_loss)
+TEST(a_lower_loss_or_a_higher_stop_rate_is_not_better_by_itself)
 {
     size_t count = lay_out(20, 10);
     assert_string_equal(word(count), "no change");
-    shift(0, count, MEASURE_LOSS, -0.01);
-    assert_string_equal(word(count), "no change");
     shift(0, count, MEASURE_LOSS, -2);
-    assert_string_equal(word(count), "better");
-    shift(0, count, MEASURE_LOSS, 4);
-    assert_string_equal(word(count), "worse");
-}
-
-TEST(a_lower_loss_does_not_excuse_worse_suggestions)
-{
-    size_t count = lay_out(20, 10);
-    shift(0, count, MEASURE_LOSS, -2);
-    shift(0, count, MEASURE_SIMILARITY, -0.2);
-    assert_string_equal(word(count), "no change");
     for (size_t i = 0; i < count; i++)
-        lines[i].values[SIDE_TUNED][MEASURE_EXACT_MATCH] = 0;
-    assert_string_equal(word(count), "worse");
+        lines[i].values[SIDE_BASE][MEASURE_STOP] = 0;
+    assert_string_equal(word(count), "no change");
+    shift(0, count, MEASURE_SIMILARITY, 0.1);
+    assert_string_equal(word(count), "better");
 }
 
-TEST(suggestions_that_fall_on_both_measures_are_not_better_even_within_the_intervals)
+TEST(no_gain_excuses_a_measure_that_is_clearly_worse)
+{
+    for (enum measure harmed = 0; harmed < N_MEASURES; harmed++) {
+        size_t count = lay_out(20, 10);
+        shift(0, count, MEASURE_LOSS, -2);
+        shift(0, count, MEASURE_SIMILARITY, 0.1);
+        shift(0, count, MEASURE_EXACT_MATCH, 0.1);
+        assert_string_equal(word(count), "better");
+        shift(0, count, harmed, harmed == MEASURE_LOSS ? 4 : -0.4);
+        assert_string_equal(word(count), "worse");
+    }
+}
+
+TEST(fewer_exact_matches_are_not_better_even_within_the_interval)
 {
     size_t count = lay_out(20, 10);
-    shift(0, count, MEASURE_LOSS, -2);
+    shift(0, count, MEASURE_SIMILARITY, 0.1);
     shift(1, 2, MEASURE_EXACT_MATCH, -1);
-    assert_string_equal(word(count), "better");
-    shift(1, 2, MEASURE_SIMILARITY, -0.5);
     assert_string_equal(word(count), "no change");
 }
 
 TEST(a_gain_in_one_file_is_no_evidence_but_the_same_gain_in_all_is)
 {
     size_t count = lay_out(10, 40);
-    shift(0, 40, MEASURE_LOSS, -10);
+    shift(0, 40, MEASURE_SIMILARITY, 0.5);
     struct comparison comparison = eval_compare(lines, count);
     assert_true(comparison.by_file);
-    assert_true(fabs(comparison.differences[MEASURE_LOSS].mean + 0.1) < 1e-9);
+    assert_true(fabs(comparison.differences[MEASURE_SIMILARITY].mean - 0.05) < 1e-9);
     assert_string_equal(word(count), "no change");
     lay_out(10, 40);
     for (size_t i = 0; i < count; i += 10)
-        shift(i, i + 1, MEASURE_LOSS, -10);
+        shift(i, i + 1, MEASURE_SIMILARITY, 0.5);
     assert_string_equal(word(count), "better");
+}
+
+TEST(lines_that_all_agree_leave_room_for_those_unseen)
+{
+    struct interval of_300 = eval_compare(lines, lay_out(30, 10)).differences[MEASURE_EXACT_MATCH];
+    assert_true(fabs(of_300.high - 0.01) < 1e-3 && of_300.low == -of_300.high);
+    struct interval of_2 = eval_compare(lines, lay_out(1, 2)).differences[MEASURE_EXACT_MATCH];
+    assert_true(of_2.low == -1 && of_2.high == 1);
+    size_t count = lay_out(2, 2);
+    shift(0, count, MEASURE_SIMILARITY, 0.3);
+    assert_string_equal(word(count), "no change");
 }
 
 TEST(loss_is_weighted_by_tokens_and_the_rest_by_lines)
@@ -88,7 +99,7 @@ TEST(loss_is_weighted_by_tokens_and_the_rest_by_lines)
 TEST(few_files_are_resampled_by_passage_and_one_passage_decides_nothing)
 {
     size_t count = lay_out(2, 20);
-    shift(0, count, MEASURE_LOSS, -2);
+    shift(0, count, MEASURE_SIMILARITY, 0.2);
     assert_false(eval_compare(lines, count).by_file);
     assert_string_equal(word(count), "better");
     assert_string_equal(word(2), "no change");

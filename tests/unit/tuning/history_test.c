@@ -1,6 +1,6 @@
 #include "tests/support/unit.h"
 
-#include "webgui/tuning/run_details.h"
+#include "webgui/tuning/run.h"
 
 TEST(a_long_history_is_averaged_and_an_unfinished_line_is_left_out)
 {

@@ -1,5 +1,3 @@
-#include "webgui/tuning/order.h"
-
 #include <stdio.h>
 
 #include "lib/common/night.h"
@@ -7,29 +5,31 @@
 #include "lib/corpus/corpus.h"
 #include "lib/training/memory.h"
 #include "lib/training/verdict_file.h"
+#include "webgui/fleet/fleet.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/member.h"
-#include "webgui/fleet/fleet.h"
-#include "webgui/tuning/source_warning.h"
+#include "webgui/sources/source.h"
+#include "webgui/tuning/run.h"
 
 #define NIGHT "22:00-06:00"
 
 static int add_source(struct run_proposal *proposal, const struct source *source, struct err *err)
 {
-    struct run_settings *settings = &proposal->order.settings;
+    struct run_settings *settings = &proposal->plan.settings;
     for (int i = 0; i < settings->n_sources; i++)
         if (str_eq(settings->sources[i], source->name))
             return 0;
     if (!source->summary)
-        return fail_as(err, ERR_CONFLICT, "the source %s %s; see `kennel source list`",
+        return fail_as(err, ERR_CONFLICT, "the source %s %s" REMEDY "see `kennel source list`",
                        source->name,
                        source_is_busy(source) ? "is still being scanned" : "has no files yet");
     if (settings->n_sources == RUN_MAX_SOURCES)
-        return fail_invalid(err, "a run takes up to %d sources; name fewer", RUN_MAX_SOURCES);
+        return fail_invalid(err, "a run takes up to %d sources" REMEDY "name fewer",
+                            RUN_MAX_SOURCES);
     STR_COPY(settings->sources[settings->n_sources], source->name);
     settings->n_sources++;
-    proposal->order.train_files += json_int(source->summary, "train_files", 0);
-    proposal->order.held_out_files += json_int(source->summary, "held_out_files", 0);
+    proposal->plan.train_files += json_int(source->summary, "train_files", 0);
+    proposal->plan.held_out_files += json_int(source->summary, "held_out_files", 0);
     proposal->train_bytes += json_int(source->summary, "train_bytes", 0);
     proposal->held_out_bytes += json_int(source->summary, "held_out_bytes", 0);
     return 0;
@@ -49,12 +49,13 @@ static int choose_sources(const struct json *body, struct run_proposal *proposal
         if (!names && !source->removed && (source->summary || source_is_busy(source)) &&
             add_source(proposal, source, err) < 0)
             return -1;
-    if (proposal->order.settings.n_sources == 0)
-        return fail_invalid(err, "there is nothing to train on; add a source with `kennel source "
+    if (proposal->plan.settings.n_sources == 0)
+        return fail_invalid(err, "there is nothing to train on" REMEDY
+                                 "add a source with `kennel source "
                                  "add PATH_OR_URL`, or choose one");
-    struct corpus_counts counts = {.train_files = proposal->order.train_files,
+    struct corpus_counts counts = {.train_files = proposal->plan.train_files,
                                    .train_bytes = proposal->train_bytes,
-                                   .held_out_files = proposal->order.held_out_files,
+                                   .held_out_files = proposal->plan.held_out_files,
                                    .held_out_bytes = proposal->held_out_bytes};
     return corpus_check_enough(&counts, err);
 }
@@ -90,19 +91,19 @@ static int read_numbers(const struct json *body, struct run_settings *settings, 
     return rc;
 }
 
-static int read_wishes(const struct json *body, struct run_order *order, struct err *err)
+static int read_wishes(const struct json *body, struct run_plan *plan, struct err *err)
 {
     const char *window = NULL;
     bool at_night = false;
     struct night night;
-    if (json_read_bool(body, "activate", &order->activate, err) < 0 ||
-        json_read_int(body, "eval_lines", 1, EVAL_MAX_LINES, &order->eval_lines, err) < 0 ||
+    if (json_read_bool(body, "activate", &plan->activate, err) < 0 ||
+        json_read_int(body, "eval_lines", 1, EVAL_MAX_LINES, &plan->eval_lines, err) < 0 ||
         json_read_bool(body, "at_night", &at_night, err) < 0 ||
         json_read_str(body, "window", &window, err) < 0)
         return -1;
-    if (window && (strlen(window) >= sizeof order->window || !night_parse(window, &night)))
+    if (window && (strlen(window) >= sizeof plan->window || !night_parse(window, &night)))
         return fail_invalid(err, "the window must be two different times of day, as in " NIGHT);
-    STR_COPY(order->window, window ? window : at_night ? NIGHT : "");
+    STR_COPY(plan->window, window ? window : at_night ? NIGHT : "");
     return 0;
 }
 
@@ -134,7 +135,8 @@ static int choose_device(const struct json *body, const struct model *model,
     if (json_read_str(body, "device", &named, err) < 0)
         return -1;
     if (!hardware_is_known())
-        return fail_as(err, ERR_MODEL_NOT_READY, "the devices are being measured; try again");
+        return fail_as(err, ERR_MODEL_NOT_READY,
+                       "the devices are being measured" REMEDY "try again");
     if (!named)
         prefer_a_gpu(model, settings);
     if (!named || str_eq(named, CPU_DEVICE_ID))
@@ -157,9 +159,9 @@ static void describe_size(const struct run_settings *settings, char *out, size_t
 static int fit(const struct json *body, const struct model_shape *shape,
                struct run_proposal *proposal, struct err *err)
 {
-    struct run_settings *asked = &proposal->order.settings, *smaller = &proposal->fitting;
+    struct run_settings *asked = &proposal->plan.settings, *smaller = &proposal->fitting;
     const char *device = run_device(asked);
-    int64_t needed = proposal->order.planned_bytes = run_memory(shape, asked);
+    int64_t needed = proposal->plan.planned_bytes = run_memory(shape, asked);
     proposal->budget_bytes = hardware_most_room(device);
     if (needed <= proposal->budget_bytes)
         return 0;
@@ -174,22 +176,22 @@ static int fit(const struct json *body, const struct model_shape *shape,
         json_int(body, "row_tokens", smaller->row_tokens) != smaller->row_tokens ||
         json_bool(body, "checkpointing", true) < smaller->checkpointing;
     if (proposal->has_fitting)
-        return fail_as(
-            err, ERR_OUT_OF_MEMORY,
-            "this run needs %s on %s, where it can have %s; these settings fit, in %s: %s",
-            format_size(needed).text, device, format_size(proposal->budget_bytes).text,
-            format_size(run_memory(shape, smaller)).text, size);
+        return fail_as(err, ERR_OUT_OF_MEMORY,
+                       "this run needs %s on %s, where it can have %s" REMEDY
+                       "these settings fit, in %s: %s",
+                       format_size(needed).text, device, format_size(proposal->budget_bytes).text,
+                       format_size(run_memory(shape, smaller)).text, size);
     snprintf(proposal->note, sizeof proposal->note, "to fit in %s, it uses %s",
              format_size(proposal->budget_bytes).text, size);
     *asked = *smaller;
-    proposal->order.planned_bytes = run_memory(shape, asked);
+    proposal->plan.planned_bytes = run_memory(shape, asked);
     return 0;
 }
 
 int run_propose(const struct json *body, struct run_proposal *proposal, struct err *err)
 {
-    *proposal = (struct run_proposal){.order = {run_settings_default(), .activate = true}};
-    struct run_settings *settings = &proposal->order.settings;
+    *proposal = (struct run_proposal){.plan = {run_settings_default(), .activate = true}};
+    struct run_settings *settings = &proposal->plan.settings;
     if (choose_sources(body, proposal, err) < 0)
         return -1;
     const struct model *model = choose_model(body, err);
@@ -197,21 +199,37 @@ int run_propose(const struct json *body, struct run_proposal *proposal, struct e
         return -1;
     STR_COPY(settings->model, model->name);
     settings->threads = fleet_settings.threads;
-    if (read_numbers(body, settings, err) < 0 || read_wishes(body, &proposal->order, err) < 0 ||
+    if (read_numbers(body, settings, err) < 0 || read_wishes(body, &proposal->plan, err) < 0 ||
         choose_device(body, model, settings, err) < 0)
         return -1;
     return fit(body, &model->card->shape, proposal, err);
 }
 
+/* NULL if the adapter will be open to everyone. The caller frees it. */
+static char *warn_of_limits(const struct run_settings *settings)
+{
+    struct buf names = {0};
+    for (int i = 0; i < settings->n_sources; i++)
+        if (!source_limit_admits(&source_named(settings->sources[i])->limit, &(struct caller){0}))
+            buf_printf(&names, "%s%s", names.len ? ", " : "", settings->sources[i]);
+    char *warning = names.len
+                        ? xasprintf("the adapter will answer only people who may read %s, and "
+                                    "others will get the model alone",
+                                    names.data)
+                        : NULL;
+    buf_release(&names);
+    return warning;
+}
+
 struct json *run_proposal_to_json(const struct run_proposal *proposal, const struct err *refusal)
 {
-    struct json *json = run_order_to_json(&proposal->order);
-    json_set_str(json, "device", run_device(&proposal->order.settings));
+    struct json *json = run_plan_to_json(&proposal->plan);
+    json_set_str(json, "device", run_device(&proposal->plan.settings));
     json_set_int(json, "train_bytes", proposal->train_bytes);
     json_set_int(json, "held_out_bytes", proposal->held_out_bytes);
     json_set_int(json, "budget_bytes", proposal->budget_bytes);
     json_set_str(json, "note", proposal->note[0] ? proposal->note : NULL);
-    char *warning = source_training_warning(&proposal->order.settings);
+    char *warning = warn_of_limits(&proposal->plan.settings);
     json_set_str(json, "warning", warning);
     free(warning);
     json_set_str(json, "refusal", refusal ? refusal->message : NULL);

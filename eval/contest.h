@@ -7,10 +7,11 @@
 
 #define MAX_CONTESTANTS (EVAL_MAX_MODELS * 4)
 
-struct sitting_plan {
+struct contest_plan {
     const char *data_dir, *corpus_path;
     const char *names[EVAL_MAX_MODELS];
     size_t n_names, max_lines;
+    const char *run; /* whose adapter gives way to the model alone as the first name; or NULL */
     /* For an evaluation, as evaluation_file.h describes. For a verdict the source is NULL, and the
      * two names answer on held-out files with no retrieval. */
     const char *source;
@@ -22,7 +23,7 @@ struct sitting_plan {
 };
 
 /* {0} is empty. */
-struct sitting {
+struct contest {
     struct contestant contestants[MAX_CONTESTANTS];
     size_t n_contestants;
     struct corpus corpus;
@@ -30,19 +31,19 @@ struct sitting {
     size_t n_files, n_files_left_out;
     bool takes_all_files;
     struct exam exam;
-    struct attempt *attempts; /* see sitting_attempts() */
+    struct attempt *attempts; /* see contest_attempts() */
     int64_t elapsed_ms;
 };
 
-/* Release the sitting after a failure too. */
-int sitting_run(const struct sitting_plan *plan, struct sitting *sitting, struct err *err);
-void sitting_release(struct sitting *sitting);
+/* Release the contest after a failure too. */
+int contest_run(const struct contest_plan *plan, struct contest *contest, struct err *err);
+void contest_release(struct contest *contest);
 
 /* Whether every contestant has a loss for every line. */
-bool sitting_has_losses(const struct sitting *sitting);
+bool contest_has_losses(const struct contest *contest);
 
 /* By contestant. */
-static inline struct attempt *sitting_attempts(const struct sitting *sitting, size_t question)
+static inline struct attempt *contest_attempts(const struct contest *contest, size_t question)
 {
-    return sitting->attempts + question * sitting->n_contestants;
+    return contest->attempts + question * contest->n_contestants;
 }
