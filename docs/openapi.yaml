@@ -561,6 +561,7 @@ components:
         engine: { enum: [auto, kennel, llama-server, upstream, null] }
         upstream_model: { type: [string, 'null'], description: What an endpoint calls the model }
         api_key: { type: [string, 'null'], writeOnly: true, description: An endpoint's key; never shown again }
+        allow_sources: *flag
         fim_family: { enum: [qwen, starcoder, codellama, deepseek, codegemma, codestral, null] }
         parallel: { type: [integer, 'null'], description: The most requests that an endpoint gets at once }
     Alias:

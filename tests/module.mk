@@ -21,7 +21,7 @@ $(foreach source,$(UNIT_SOURCES),$(eval $(call test_program,$(call unit_program,
 $(foreach tool,$(TEST_TOOLS),$(eval $(call test_program,$(tool),tests/tools/$(notdir $(tool)).c)))
 
 # ONLY=word runs the tests whose path holds that word.
-only = $(foreach path,$(1),$(if $(findstring $(ONLY),$(path))$(if $(ONLY),,all),$(path)))
+only = $(strip $(foreach path,$(1),$(if $(findstring $(ONLY),$(path))$(if $(ONLY),,all),$(path))))
 
 # A folder under tests/ that builds something else has a rules.mk, which adds to TEST_TOOLS.
 include $(sort $(wildcard tests/*/rules.mk))
