@@ -1,7 +1,6 @@
 #include "webgui/store/migrate.h"
 
 #include "lib/common/file.h"
-#include "webgui/store/db.h"
 #include "webgui/store/statement.h"
 
 #include <fcntl.h>
@@ -20,7 +19,8 @@ static int copy_into(sqlite3 *connection, const char *path, struct err *err)
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)
         return fail_errno(err, "cannot write %s", path);
-    struct json *target = db_values("s", path);
+    struct json *target = json_new_array();
+    json_push(target, json_new_str(path));
     struct json *rows = statement_run(connection, "VACUUM INTO ?", target, err);
     int rc = !rows ? -1 : fsync(fd) < 0 ? fail_errno(err, "cannot write %s", path) : 0;
     close(fd);

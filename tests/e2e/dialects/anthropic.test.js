@@ -11,7 +11,10 @@ const ROUTE = '/v1/messages?beta=true';
 const tools = [{ name: TOOL.name, description: TOOL.description, input_schema: SCHEMA }];
 const messages = [{ role: 'user', content: 'Compare them' }];
 const request = { model: CODER, max_tokens: 100, messages, tools, thinking: { type: 'enabled', budget_tokens: 50 } };
-const USAGE = { input_tokens: 6, cache_creation_input_tokens: 0, cache_read_input_tokens: 4, output_tokens: 9 };
+const USAGE = {
+  input_tokens: 6, cache_creation_input_tokens: 0, cache_read_input_tokens: 4, output_tokens: 9, cache_creation: null,
+  inference_geo: null, output_tokens_details: null, server_tool_use: null, service_tier: null, speed: null,
+};
 const eventsOf = (text) => namedEvents(text, 'ping');
 let stage;
 const client = (credential = { apiKey: 'any' }) =>
@@ -52,15 +55,16 @@ test('a stream has exactly these events', async () => {
     { type: 'content_block_stop', index },
   ];
   const thought = (thinking) => ({ type: 'thinking_delta', thinking });
-  const use = (id) => ({ type: 'tool_use', id, name: 'read', input: {} });
+  const use = (id) => ({ type: 'tool_use', id, name: 'read', input: {}, caller: { type: 'direct' } });
+  const stop = { stop_reason: 'tool_use', stop_sequence: null, container: null, stop_details: null };
   const json = (piece) => ({ type: 'input_json_delta', partial_json: piece });
   assert.deepEqual(events, [
     ...block(0, { type: 'thinking', thinking: '', signature: '' }, thought('Both '), thought('matter.'),
       { type: 'signature_delta', signature: 'unsigned' }),
-    ...block(1, { type: 'text', text: '' }, { type: 'text_delta', text: 'Looking.' }),
+    ...block(1, { type: 'text', text: '', citations: null }, { type: 'text_delta', text: 'Looking.' }),
     ...block(2, use(first), json('{"path":'), json('"a.c"}')),
     ...block(3, use(second), json('{"path":"é.c"}')),
-    { type: 'message_delta', delta: { stop_reason: 'tool_use', stop_sequence: null }, usage: USAGE },
+    { type: 'message_delta', delta: stop, usage: USAGE },
     { type: 'message_stop' },
   ]);
 });
@@ -103,7 +107,7 @@ test('choices, formats and stops reach the worker, and come back as stop reasons
 
 test('a client that asks for no thinking gets none, whatever the model does', async () => {
   const { task, body } = await stage.ask(ROUTE, { ...request, thinking: undefined }, readsTwoFiles);
-  assert.deepEqual([task.reasoning, body.content[0]], ['off', { type: 'text', text: 'Looking.' }]);
+  assert.deepEqual([task.reasoning, body.content[0]], ['off', { type: 'text', text: 'Looking.', citations: null }]);
 });
 
 test('an overflow is a 400 in the words that Claude Code looks for, streamed or not', async () => {

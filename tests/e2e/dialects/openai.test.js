@@ -37,6 +37,24 @@ test('a completion has text, usage, timings and its id as a header', async () =>
   assert.ok(body.timings.total_ms >= body.timings.queue_ms);
 });
 
+test('a chat leaves to the model the sampling that it does not name', async () => {
+  const messages = [{ role: 'user', content: 'a' }];
+  const unset = async (more) => (await stage.ask('/v1/chat/completions', { messages, ...more })).task.sampling.unset;
+  assert.deepEqual([await unset(), await unset({ temperature: 1 }), await unset({ top_k: 0 })], [127, 126, 119]);
+});
+
+test('a last turn of the assistant is continued where its API says so', async () => {
+  const turns = (more) => [{ role: 'user', content: 'a' }, { role: 'assistant', content: 'b', ...more }];
+  const continues = async (route, more) => (await stage.ask(route, { messages: turns(), ...more })).task.continues;
+  assert.deepEqual([
+    await continues('/v1/chat/completions'),
+    await continues('/v1/chat/completions', { continue_final_message: true, add_generation_prompt: false }),
+    await continues('/v1/chat/completions', { messages: turns({ prefix: true }) }),
+    await continues('/v1/messages'),
+    await continues('/api/chat'),
+  ], [false, true, true, true, true]);
+});
+
 test('every sampling field reaches the worker', async () => {
   const sampling = {
     temperature: 0.5, top_p: 0.9, min_p: 0.1, top_k: 7, seed: 42,
@@ -46,7 +64,7 @@ test('every sampling field reaches the worker', async () => {
     ...sampling, prompt: 'p', logit_bias: { 65: -100, 66: 2.5 }, stop: 'END', max_tokens: 5, max_completion_tokens: 9,
   });
   const { biases, ...received } = task.sampling;
-  assert.deepEqual(received, sampling);
+  assert.deepEqual(received, { ...sampling, unset: 0 });
   assert.deepEqual(biases.map(Object.values), [[65, -100], [66, 2.5]]);
   assert.deepEqual([task.stops, task.max_tokens], [['END'], 9]);
 });
@@ -115,7 +133,8 @@ test('a chat takes developer roles, parts, tool history and offered tools', asyn
   assert.deepEqual(task.messages.map(({ role, content }) => [role, content]), [
     ['system', 'be brief'], ['user', 'one\ntwo'], ['assistant', ''], ['tool', 'meow'],
   ]);
-  assert.deepEqual([body.object, body.choices[0].message], ['chat.completion', { role: 'assistant', content: 'Hi' }]);
+  assert.deepEqual([body.object, body.choices[0].message],
+    ['chat.completion', { role: 'assistant', content: 'Hi', refusal: null }]);
 });
 
 test('the SDK\'s stream helper assembles two choices, and an empty reply', async () => {

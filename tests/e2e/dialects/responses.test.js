@@ -26,7 +26,7 @@ for (const stream of [false, true]) {
     assert.equal(status, 'completed');
     assert.deepEqual(output.map(({ type }) => type), ['reasoning', 'message', 'function_call', 'function_call']);
     assert.deepEqual(usage, {
-      input_tokens: 10, input_tokens_details: { cached_tokens: 4 },
+      input_tokens: 10, input_tokens_details: { cached_tokens: 4, cache_write_tokens: 0 },
       output_tokens: 9, output_tokens_details: { reasoning_tokens: 2 }, total_tokens: 19,
     });
 

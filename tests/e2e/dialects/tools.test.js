@@ -110,8 +110,8 @@ test('tool_choice, formats and each client\'s switch for reasoning reach the wor
     [CHAT_ROUTE, { chat_template_kwargs: { enable_thinking: false } }, { reasoning: 'off' }],
     ['/api/chat', { format: 'json', think: false }, { response_format: 'json', reasoning: 'off' }],
     ['/api/chat', { format: SCHEMA, think: 'high' }, { ...schema, reasoning: 'on' }],
-    ['/api/generate', { prompt: 'p', format: SCHEMA, think: false }, { ...schema, reasoning: 'off' }],
-    ['/completion', { prompt: 'p', json_schema: SCHEMA }, schema],
+    ['/api/generate', { prompt: 'p', tools: null, format: SCHEMA, think: false }, { ...schema, reasoning: 'off' }],
+    ['/completion', { prompt: 'p', tools: null, json_schema: SCHEMA }, schema],
     ['/apply-template', {}, { kind: 'template', tools: [TASK_TOOL] }],
   ];
   for (const [route, fields, expected] of cases) {

@@ -6,7 +6,7 @@ import { writeTree } from '../../support/corpus.js';
 import { root, run, tempDir } from '../../support/server.js';
 
 for (const [file, header, refusal] of [
-  ['webgui/a/b.c', '"webgui/c/d.h"'],
+  ['webgui/http/b.c', '"webgui/core/d.h"'],
   ['webgui/a.c', '"lib/plan/plan.h"'],
   ['watchdog/a.c', '<stdio.h>'],
   ['tests/a.c', '"watchdog/job.h"'],
@@ -25,3 +25,19 @@ for (const [file, header, refusal] of [
     assert.match(stderr, refusal ?? /^$/);
   });
 }
+
+test('inside a layered folder, an include upwards or in a circle fails', async () => {
+  async function check(includes) {
+    const cwd = tempDir();
+    const sources = Object.entries(includes).map(([file, header]) => [`app/${file}`, `#include "app/${header}"\n`]);
+    writeTree({ list: 'app\napp/  low | left right\n', ...Object.fromEntries(sources) }, cwd);
+    const files = sources.map(([file]) => file), env = { ...process.env, LAYERS: 'list' };
+    const { code, stderr } = await run(path.join(root, 'scripts/check-layers'), files, { cwd, env });
+    return `${code} ${stderr}`;
+  }
+  assert.equal(await check({ 'main.c': 'left/a.h', 'left/a.c': 'right/b.h', 'right/b.c': 'low/c.h' }), '0 ');
+  assert.match(await check({ 'low/c.c': 'left/a.h' }), /^1 .*a layer above app\/low/);
+  assert.match(await check({ 'new/d.c': 'low/c.h' }), /^1 .*app\/new and app\/low a layer/);
+  assert.match(await check({ 'low/c.c': 'low/d.h', 'low/d.c': 'low/c.h' }), /^1 .*circle: app\/low\/[cd] /);
+  assert.match(await check({ 'left/a.c': 'right/b.h', 'right/c.c': 'left/d.h' }), /^1 .*circle: app\/(left|right)\/ /);
+});

@@ -13,6 +13,14 @@ static const struct {
     [PART_CALL] = {"tool_use", "input_json_delta", "partial_json"},
 };
 
+/* The SDK's types require members that have no meaning here. */
+#define SET_NULLS(object, ...) set_nulls((object), (const char *const[]){__VA_ARGS__, NULL})
+static void set_nulls(struct json *object, const char *const *keys)
+{
+    for (; *keys; keys++)
+        json_set(object, *keys, NULL);
+}
+
 static struct json *empty_block(const struct part *part)
 {
     struct json *block = json_new_object();
@@ -21,11 +29,14 @@ static struct json *empty_block(const struct part *part)
         json_set_str(block, "id", part->id);
         json_set_str(block, "name", part->name);
         json_set_object(block, "input");
+        json_set_str(json_set_object(block, "caller"), "type", "direct");
     } else {
         json_set_str(block, spellings[part->kind].delta_key, "");
     }
     if (part->kind == PART_REASONING)
         json_set_str(block, "signature", "");
+    if (part->kind == PART_TEXT)
+        SET_NULLS(block, "citations");
     return block;
 }
 
@@ -52,6 +63,8 @@ static void set_usage(struct json *object, const struct task_usage *usage)
     json_set_int(counts, "cache_creation_input_tokens", 0);
     json_set_int(counts, "cache_read_input_tokens", usage->cached_tokens);
     json_set_int(counts, "output_tokens", usage->completion_tokens);
+    SET_NULLS(counts, "cache_creation", "inference_geo", "output_tokens_details", "server_tool_use",
+              "service_tier", "speed");
 }
 
 /* For a full context, "max_tokens" would have Claude Code advise a higher limit. */
@@ -73,6 +86,7 @@ static void set_stop(struct json *object, const struct answer *answer)
 {
     json_set_str(object, "stop_reason", stop_reason(answer));
     json_set_str(object, "stop_sequence", answer->choices->stop);
+    SET_NULLS(object, "container", "stop_details");
 }
 
 static struct json *empty_message(const struct answer *answer, const struct task_usage *usage)
@@ -83,8 +97,7 @@ static struct json *empty_message(const struct answer *answer, const struct task
     json_set_str(message, "role", "assistant");
     json_set_str(message, "model", answer->model);
     json_set_array(message, "content");
-    json_set_str(message, "stop_reason", NULL);
-    json_set_str(message, "stop_sequence", NULL);
+    SET_NULLS(message, "stop_reason", "stop_sequence", "stop_details", "container", "diagnostics");
     set_usage(message, usage);
     return message;
 }

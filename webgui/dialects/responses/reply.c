@@ -138,7 +138,6 @@ static struct json *empty_response(const struct answer *answer, const char *stat
     json_set_array(response, "output");
     json_set(response, "error", json_new_null());
     json_set(response, "incomplete_details", json_new_null());
-    json_set(response, "usage", json_new_null());
     add_settings(response, answer->request);
     return response;
 }
