@@ -9,7 +9,7 @@ export const AGENT_CONTEXT = 32768;
  * Agents set this much of the context aside for a reply, and assume far more than a small one has.
  * @param {Values} values
  */
-const replyTokens = ({ context }) => Math.min(Math.floor(context / 4), 16384);
+export const replyTokens = ({ context }) => Math.min(Math.floor(context / 4), 16384);
 
 /** @type {import('./connect-editors.js').Plugin[]} */
 export const AGENTS = [

@@ -1,5 +1,5 @@
 // Each plugin's settings, as docs/editors.md gives them.
-import { AGENTS } from './connect-agents.js';
+import { AGENTS, replyTokens } from './connect-agents.js';
 
 /** @typedef {{ url: string, key: string, completion: string, chat: string, context: number }} Values */
 /** @typedef {{ name: string, editors: string[], where: string, settings: (values: Values) => string }} Plugin */
@@ -32,23 +32,26 @@ export const PLUGINS = [
       `[server]\nendpoint = "${url}"\ntoken = "${key}"\n\n[anonymousUsageTracking]\ndisable = true`,
   },
   {
-    name: 'Continue',
-    editors: ['VS Code', 'JetBrains'],
-    where: 'Put this in `~/.continue/config.yaml`.',
-    settings: (values) =>
-      `name: Kennel\nversion: 1.0.0\nschema: v1\nmodels:${continueModel(
-        values,
-        values.completion,
-        'autocomplete',
-      )}${continueModel(values, values.chat, 'chat, edit, apply')}`,
-  },
-  {
     name: 'llama.vscode',
     editors: ['VS Code'],
     where: 'Add this to `settings.json`.',
     settings: ({ url, key }) => {
       return json({ 'llama-vscode.endpoint': url, 'llama-vscode.endpoint_chat': url, 'llama-vscode.api_key': key });
     },
+  },
+  {
+    name: 'VS Code\'s chat',
+    editors: ['VS Code'],
+    where: 'In the model picker, add a Custom Endpoint of the type Chat Completions, and set its `models` to this.',
+    settings: (values) => `// Enter this key when VS Code asks for one: ${values.key}\n${json([{
+      id: values.chat,
+      name: values.chat,
+      url: `${values.url}/v1/chat/completions`,
+      toolCalling: true,
+      vision: false,
+      maxInputTokens: values.context - replyTokens(values),
+      maxOutputTokens: replyTokens(values),
+    }])}`,
   },
   {
     name: 'Refact',
@@ -109,6 +112,17 @@ require('minuet').setup {
     editors: ['JetBrains', 'Other'],
     where: 'Enter these wherever the tool asks for an OpenAI-compatible provider.',
     settings: ({ url, key, chat }) => `Base URL: ${url}/v1\nAPI key:  ${key}\nModel:    ${chat}`,
+  },
+  {
+    name: 'Continue',
+    editors: ['VS Code', 'JetBrains'],
+    where: 'Continue is no longer maintained. Put this in `~/.continue/config.yaml`.',
+    settings: (values) =>
+      `name: Kennel\nversion: 1.0.0\nschema: v1\nmodels:${continueModel(
+        values,
+        values.completion,
+        'autocomplete',
+      )}${continueModel(values, values.chat, 'chat, edit, apply')}`,
   },
   {
     name: 'curl',
