@@ -148,6 +148,7 @@ struct generation *generation_new(struct generation_tools *tools, struct lease l
         .usage = {.prompt_tokens = (int)prompt.tokens.count, .truncated = prompt.truncated},
         .started_us = now_us};
     *task = (struct task){0};
+    sampling_apply_defaults(&generation->task.sampling, &tools->workshop->lexicon.sampling);
     add_choices(generation);
     if (compile_grammar(generation, err) < 0) {
         generation_free(generation);

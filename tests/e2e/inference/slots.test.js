@@ -9,7 +9,10 @@ import { tempDir, tinyModel, tool } from '../../support/server.js';
 
 const LAYERS = 2, CELL_BYTES = LAYERS * 2 * 32 * 2;
 const model = tinyModel('tiny', '--type', 'f32');
-const separate = { separate: true, context: 1024, parallel: 8, short_slots: 6, short_context: 512, max_outputs: 32, host_cache_bytes: 1 << 22 };
+const separate = {
+  separate: true, context: 1024, parallel: 8, short_slots: 6, short_context: 512, max_outputs: 32,
+  host_cache_bytes: 1 << 22,
+};
 const onGpu = { gpus: ['Vulkan0'], split: [1], gpu_layers: LAYERS + 1 };
 let reference, server;
 
@@ -51,7 +54,8 @@ test('a keystroke takes one step for each token of its suggestion', async () => 
 
 test('replies that are written together share steps, and each is what it would be alone', async () => {
   const prompts = [40, 41, 90, 42, 43, 530].map((length, i) => filler(60 + i, length));
-  const { result, passes } = await server.count(() => together(6, (i) => scored(server, prompts[i], { max_tokens: 20 + 20 * i })));
+  const write = (i) => scored(server, prompts[i], { max_tokens: 20 + 20 * i });
+  const { result, passes } = await server.count(() => together(6, write));
   assert.ok(passes.some(({ width }) => width > 1));
   for (const [i, reply] of result.entries()) await assertSameScores(reference, prompts[i], reply.choices[0]);
 });
@@ -88,8 +92,8 @@ test('drafts in separate slots change no answer', async (t) => {
 
 /** Five replies at once, of which the second and fourth end early and leave gaps, and then each alone. */
 async function assertSameAsAlone(crowded, alone, length, tolerance) {
-  const scores = async (of, i) => (await complete(of, filler(i, length + i), { max_tokens: i % 2 ? 2 : length, logprobs: 0 }))
-    .choices[0].logprobs.token_logprobs;
+  const write = (of, i) => complete(of, filler(i, length + i), { max_tokens: i % 2 ? 2 : length, logprobs: 0 });
+  const scores = async (of, i) => (await write(of, i)).choices[0].logprobs.token_logprobs;
   for (const [i, actual] of (await together(5, (person) => scores(crowded, person))).entries()) {
     const expected = await scores(alone, i);
     assert.ok(expected.length > 1);
