@@ -4,6 +4,7 @@
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
 #include "webgui/access/access.h"
+#include "webgui/access/join_tokens.h"
 #include "webgui/access/key_routes.h"
 #include "webgui/access/origin.h"
 #include "webgui/access/proxy.h"
@@ -19,7 +20,6 @@
 #include "webgui/fleet/aliases.h"
 #include "webgui/fleet/fleet.h"
 #include "webgui/hosts/hosts.h"
-#include "webgui/hosts/join_tokens.h"
 #include "webgui/http/dispatch.h"
 #include "webgui/http/hooks.h"
 #include "webgui/http/router.h"
@@ -67,6 +67,26 @@ static void fail_running(const struct err *why)
     for (size_t i = 0; i < fleet_count(); i++)
         queue_fail_model(fleet_at(i)->name, why);
 }
+
+static bool adapter_at(size_t index, struct model_adapter *out)
+{
+    const struct adapter *adapter = index < adapters_count() ? adapters_at(index) : NULL;
+    if (adapter)
+        *out = (struct model_adapter){adapter->name, adapter->model, adapter->facts.digest,
+                                      adapters_active(adapter->model) == adapter};
+    return adapter;
+}
+
+static int check_adapter(const struct model *model, const char *name, struct err *err)
+{
+    const struct adapter *adapter;
+    return adapters_choose(model, name, &adapter, err);
+}
+
+static const struct fleet_hooks fleet_hooks = {
+    queue_replica_ended, queue_fail_model, queue_replica_count,
+    queue_look_again,    adapter_at,       check_adapter,
+};
 
 /* A lower layer includes no higher one, so here it is given what it needs of them. */
 static void wire_layers(void)
@@ -167,7 +187,7 @@ int main(int argc, char **argv)
     if (config_load(argv[2], &err) < 0 || open_data(&err) < 0 || events_load(&err) < 0 ||
         access_start(find_host, &err) < 0 || typing_start(&err) < 0 || retrieval_start(&err) < 0 ||
         adapters_start(&err) < 0 || hosts_start(&err) < 0 || server_start(&err) < 0 ||
-        fleet_start(&err) < 0 || tuning_start(&err) < 0)
+        fleet_start(&fleet_hooks, &err) < 0 || tuning_start(&err) < 0)
         die(EXIT_NO_RETRY, "%s", err.message);
     print_welcome();
     job_report_ready();

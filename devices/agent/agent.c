@@ -33,8 +33,9 @@ struct agent {
 
     struct json *assignments; /* the server's last word, or NULL */
     struct json *devices;
-    int64_t own_bytes; /* when that report was first seen */
-    bool settled;      /* nothing that it is assigned is on its way */
+    int64_t own_bytes;         /* when that report was first seen */
+    int64_t measure, asked_ms; /* the server's last wish for a new report, and when it came */
+    bool settled;              /* nothing that it is assigned is on its way */
     bool in_contact;
     struct err trouble; /* why it is not in contact */
 };
@@ -91,6 +92,22 @@ static void publish_state(const struct agent *agent)
     json_free(state);
 }
 
+/* The server plans a load by a report that is newer than its wish. */
+static void ask_for_report(struct agent *agent)
+{
+    struct err err;
+    int64_t measure = json_int(agent->assignments, "measure", 0);
+    if (measure == agent->measure)
+        return;
+    agent->measure = measure;
+    agent->asked_ms = wall_ms();
+    struct json *empty = json_new_object();
+    if (join_file_write(agent->data_dir, "run/requests/devices.restart", empty, PUBLISH_VOLATILE,
+                        &err) < 0)
+        log_warning("%s", err.message);
+    json_free(empty);
+}
+
 static void read_devices(struct agent *agent, const struct json *replicas)
 {
     struct json *devices = join_file_read(agent->data_dir, "run/devices.json");
@@ -123,7 +140,10 @@ static void add_standing(struct agent *agent, struct json *poll)
     const struct json *replicas =
         json_set(poll, "replicas",
                  jobs_reconcile(agent->data_dir, json_get(agent->assignments, "replicas"), copies));
+    ask_for_report(agent);
     read_devices(agent, replicas);
+    int64_t measured_ms = json_int(agent->devices, "time_ms", 0);
+    json_set_int(poll, "devices_age_ms", wall_ms() - measured_ms);
     json_set(poll, "devices", agent->devices ? json_copy(agent->devices) : NULL);
     json_set_int(poll, "own_bytes", agent->own_bytes);
     agent->settled = agent->assignments && agent->devices && jobs_have_settled(replicas) &&
@@ -144,7 +164,8 @@ static struct json *new_poll(struct agent *agent)
     json_set_int(poll, "threads", agent->threads);
     json_set_bool(poll, "leaving", stopping);
     add_standing(agent, poll);
-    bool at_rest = agent->settled && agent->in_contact && !stopping;
+    bool at_rest = agent->settled && agent->in_contact && !stopping &&
+                   json_int(agent->devices, "time_ms", 0) >= agent->asked_ms;
     json_set_int(poll, "wait_ms", at_rest ? LONGEST_WAIT_MS : BUSY_WAIT_MS);
     return poll;
 }

@@ -48,6 +48,7 @@ const factsOf = (model) => [
   model.endpoint
     ? ['Key', model.endpoint.key_set ? 'set' : 'none']
     : ['Memory', model.planned_bytes > 0 && bytes(model.planned_bytes)],
+  ['Code of sources', model.endpoint && (model.options.allow_sources ? 'allowed' : 'not sent')],
   ['On the GPU', model.planned_gpu_bytes > 0 && bytes(model.used_gpu_bytes ?? model.planned_gpu_bytes)],
   ['People kept warm', model.warm_people && count(model.warm_people)],
 ];

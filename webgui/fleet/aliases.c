@@ -1,13 +1,73 @@
 #include "webgui/fleet/aliases.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #include "lib/common/clock.h"
-#include "webgui/adapters/adapters.h"
-#include "webgui/fleet/alias_match.h"
 #include "webgui/fleet/describe.h"
-#include "webgui/fleet/step.h"
+#include "webgui/fleet/member.h"
 #include "webgui/records/events.h"
+
+#define ALIAS_MAX_NAME_BYTES 100
+
+/* Case is ignored, and * stands for any text. Of two patterns that match, the one with more literal
+ * bytes is closer. */
+static int alias_name_check(const char *name, struct err *err)
+{
+    char *plain = xasprintf("%s", name ? name : "");
+    for (char *at = plain; *at; at++)
+        if (*at == '*' || (at > plain && (*at == '/' || *at == '@')))
+            *at = 'x';
+    int rc = model_name_check(plain, err);
+    free(plain);
+    if (rc < 0)
+        return fail_invalid(err,
+                            "an alias starts with a letter, a digit or *, holds only those and "
+                            "\". _ : - / @\", and is at most %d bytes long",
+                            ALIAS_MAX_NAME_BYTES);
+    return 0;
+}
+
+static bool alias_is_pattern(const char *name)
+{
+    return strchr(name, '*');
+}
+
+/* Only the last star is ever gone back to, so the time is at most the product of the lengths. */
+static bool alias_matches(const char *pattern, const char *name)
+{
+    const char *after_star = NULL, *resume = NULL;
+    while (*name) {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            resume = name;
+        } else if (tolower((unsigned char)*pattern) == tolower((unsigned char)*name)) {
+            pattern++;
+            name++;
+        } else if (after_star) {
+            pattern = after_star;
+            name = ++resume;
+        } else {
+            return false;
+        }
+    }
+    return !pattern[strspn(pattern, "*")];
+}
+
+static size_t literal_len(const char *pattern)
+{
+    size_t len = 0;
+    for (; *pattern; pattern++)
+        len += *pattern != '*';
+    return len;
+}
+
+static bool alias_is_closer(const char *a, const char *b)
+{
+    if (literal_len(a) != literal_len(b))
+        return literal_len(a) > literal_len(b);
+    return strcasecmp(a, b) < 0;
+}
 
 static struct alias aliases[ALIASES_MAX];
 static size_t n_aliases;
@@ -68,16 +128,10 @@ const struct alias_target *alias_destination(const struct alias *alias)
     return alias->current.model[0] ? &alias->current : &alias->next;
 }
 
-static struct member *member_of(const struct alias_target *target)
-{
-    struct member *member = member_named(target->model);
-    return member && !member->removed ? member : NULL;
-}
-
 const struct model *alias_listed_model(const struct alias *alias)
 {
-    const struct member *member = member_of(alias_destination(alias));
-    bool listed = member && !alias_is_pattern(alias->name) && !fleet_find(alias->name);
+    const struct member *member = member_assigned(alias_destination(alias)->model);
+    bool listed = member && !alias_is_pattern(alias->name) && !member_find(alias->name);
     return listed ? &member->model : NULL;
 }
 
@@ -96,8 +150,7 @@ static void save(const struct alias *alias, db_done_fn *done, void *context)
 static bool has_passed(const struct member *member)
 {
     enum phase phase = member ? member->model.status.phase : PHASE_FAILED;
-    return (phase == PHASE_SERVING || (phase == PHASE_IDLE && member->served)) &&
-           !member->must_reload;
+    return (phase == PHASE_SERVING || phase == PHASE_IDLE) && member_has_served(member);
 }
 
 static bool embeds(const struct member *member)
@@ -107,7 +160,7 @@ static bool embeds(const struct member *member)
 
 static int check_same_kind(const struct alias *alias, const struct member *to, struct err *err)
 {
-    const struct member *from = member_of(&alias->current);
+    const struct member *from = member_assigned(alias->current.model);
     if (!from || !to || !to->model.card || embeds(from) == embeds(to))
         return 0;
     return fail_as(err, ERR_CONFLICT,
@@ -118,7 +171,7 @@ static int check_same_kind(const struct alias *alias, const struct member *to, s
 
 static bool move_if_passed(struct alias *alias)
 {
-    const struct member *to = member_of(&alias->next);
+    const struct member *to = member_assigned(alias->next.model);
     struct err ignored;
     if (!has_passed(to) || check_same_kind(alias, to, &ignored) < 0)
         return false;
@@ -139,14 +192,14 @@ void aliases_follow(void)
 
 static int check_new_name(const char *name, struct err *err)
 {
-    const struct model *model = fleet_find(name);
+    const struct member *member = member_find(name);
     if (alias_name_check(name, err) < 0)
         return -1;
-    if (model)
+    if (member)
         return fail_as(err, ERR_CONFLICT,
                        "%s already names the model %s; choose another name, or remove that model "
                        "first",
-                       name, model->name);
+                       name, member->model.name);
     if (n_aliases == ALIASES_MAX)
         return fail_as(err, ERR_CONFLICT, "Kennel keeps at most %d aliases; remove one first",
                        ALIASES_MAX);
@@ -157,7 +210,7 @@ int aliases_set(const char *name, const struct alias_target *target, db_done_fn 
                 void *context, struct err *err)
 {
     struct alias *alias = find(name);
-    struct member *to = member_of(target);
+    struct member *to = member_assigned(target->model);
     if (alias ? check_same_kind(alias, to, err) < 0 : check_new_name(name, err) < 0)
         return -1;
     if (!alias) {
@@ -167,10 +220,8 @@ int aliases_set(const char *name, const struct alias_target *target, db_done_fn 
     }
     bool stays = str_eq(spell(target).text, spell(&alias->current).text);
     alias->next = stays ? (struct alias_target){0} : *target;
-    if (!stays && !move_if_passed(alias) && to->tenant.residence == RESIDENCE_OUT) {
-        to->tenant.wanted = true;
-        fleet_step_soon();
-    }
+    if (!stays && !move_if_passed(alias))
+        member_demand(to);
     save(alias, done, context);
     return 0;
 }
@@ -218,15 +269,14 @@ int aliases_release_model(const char *model, struct err *err)
 static int explain(const struct alias *alias, struct err *why)
 {
     const struct alias_target *awaited = alias->next.model[0] ? &alias->next : &alias->current;
-    const struct member *member = member_of(awaited);
+    const struct member *member = member_assigned(awaited->model);
     why->message[0] = '\0';
-    if (!alias_is_pattern(alias->name) && fleet_find(alias->name))
+    if (!alias_is_pattern(alias->name) && member_find(alias->name))
         return fail(why, "a model has the same name, and answers in its place");
     if (!member)
         return fail(why, "%s is not assigned; add it, or point the alias elsewhere",
                     awaited->model);
-    const struct adapter *adapter;
-    if (awaited->adapter[0] && adapters_choose(&member->model, awaited->adapter, &adapter, why) < 0)
+    if (awaited->adapter[0] && fleet.hooks.check_adapter(&member->model, awaited->adapter, why) < 0)
         return -1;
     if (!alias->next.model[0])
         return 0;

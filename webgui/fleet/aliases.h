@@ -43,7 +43,7 @@ int aliases_check_model_name(const char *name, struct err *err);
 /* ERR_CONFLICT if requests for an alias go to this model. Else cancels the moves to it. */
 int aliases_release_model(const char *model, struct err *err);
 
-/* Makes the moves whose target has passed. For the fleet's step. */
+/* Makes the moves whose target has passed. For the fleet's round. */
 void aliases_follow(void);
 /* {"name", "target", "pending", "message", "error"}; the last three may be null. */
 struct json *alias_to_json(const struct alias *alias);

@@ -4,27 +4,28 @@
 #include "webgui/fleet/aliases.h"
 #include "webgui/fleet/defaults.h"
 #include "webgui/fleet/describe.h"
+#include "webgui/fleet/fleet.h"
+#include "webgui/fleet/member.h"
 #include "webgui/fleet/removal.h"
-#include "webgui/fleet/step.h"
+#include "webgui/fleet/view.h"
 #include "webgui/jobs/run_folder.h"
 
 struct member *api_member(struct http_call *call)
 {
-    const char *name = http_path_parameter(call);
-    const struct model *model = fleet_find(name);
-    if (model)
-        return member_named(model->name);
     struct err err;
-    fleet_explain(name, &err);
-    http_fail(call, &err);
-    return NULL;
+    struct member *member = member_find(http_path_parameter(call));
+    if (!member) {
+        member_explain_absence(http_path_parameter(call), ROLE_COMPLETION, &err);
+        http_fail(call, &err);
+    }
+    return member;
 }
 
 static void reply_with(struct http_call *call, struct member *member)
 {
     member_describe(member);
-    fleet_step_soon();
-    http_reply_json(call, 200, member_to_json(member));
+    fleet_wake();
+    http_reply_json(call, 200, member_to_json(member, true));
 }
 
 static void remove_model(struct http_call *call)
@@ -59,10 +60,9 @@ static void load_model(struct http_call *call)
     struct member *member = api_member(call);
     if (!member)
         return;
-    enum residence residence = member->tenant.residence;
     member->must_unload = false;
-    member->tenant.wanted = residence == RESIDENCE_OUT || residence == RESIDENCE_LEAVING;
-    if (member->failure.set)
+    member_demand(member);
+    if (member->model.status.phase == PHASE_FAILED)
         member_retry(member);
     reply_with(call, member);
 }
@@ -72,7 +72,7 @@ static void unload_model(struct http_call *call)
     struct member *member = api_member(call);
     if (!member)
         return;
-    if (member->tenant.pinned) {
+    if (member->claim.pinned) {
         http_fail_as(call, ERR_CONFLICT, "%s is pinned; unpin it first", member->model.name);
         return;
     }
@@ -80,21 +80,11 @@ static void unload_model(struct http_call *call)
     reply_with(call, member);
 }
 
-void fleet_release(const char *name)
-{
-    struct member *member = member_named(name);
-    const struct tenant *tenant = member ? &member->tenant : NULL;
-    if (!tenant || tenant->pinned || tenant->busy || tenant->residence != RESIDENCE_SERVING)
-        return;
-    member->must_unload = true;
-    fleet_step_soon();
-}
-
 /* A failed model's job starts again through placement. */
 static bool retry_owner(const char *job)
 {
     MEMBER_EACH (member) {
-        if (member->failure.set && !member->removed &&
+        if (replica_traits(member->local).failed && !member->removed &&
             (str_eq(member->worker.name, job) || str_eq(member->pull.name, job))) {
             member_retry(member);
             return true;

@@ -1,6 +1,7 @@
 /* The handlers of fleet_routes[]. */
 #pragma once
 
+#include "webgui/fleet/registry.h"
 #include "webgui/http/http.h"
 
 void api_add_model(struct http_call *call);

@@ -1,6 +1,7 @@
 /* The admin API's routes for aliases. */
-#include "webgui/adapters/adapters.h"
 #include "webgui/fleet/aliases.h"
+#include "webgui/fleet/fleet.h"
+#include "webgui/fleet/registry.h"
 #include "webgui/http/deferred.h"
 
 struct saving {
@@ -45,7 +46,6 @@ static const struct model *model_before_adapter(const char *text, const char **a
 static int read_target(const struct json *body, struct alias_target *target, struct err *err)
 {
     const char *text = NULL, *wanted;
-    const struct adapter *adapter;
     if (!body || json_read_str(body, "target", &text, err) < 0)
         return -1;
     if (str_empty(text))
@@ -60,7 +60,7 @@ static int read_target(const struct json *body, struct alias_target *target, str
         fleet_explain(text, err);
         return -1;
     }
-    if (wanted && adapters_choose(model, wanted, &adapter, err) < 0)
+    if (wanted && fleet.hooks.check_adapter(model, wanted, err) < 0)
         return -1;
     STR_COPY(target->model, model->name);
     STR_COPY(target->adapter, wanted);
@@ -70,9 +70,8 @@ static int read_target(const struct json *body, struct alias_target *target, str
 static int check_not_an_adapter(const char *name, struct err *err)
 {
     const char *wanted;
-    const struct adapter *adapter;
     const struct model *model = model_before_adapter(name, &wanted);
-    if (!model || aliases_named(name) || adapters_choose(model, wanted, &adapter, err) < 0)
+    if (!model || aliases_named(name) || fleet.hooks.check_adapter(model, wanted, err) < 0)
         return 0;
     return fail_as(err, ERR_CONFLICT, "%s already names an adapter of %s; choose another name",
                    name, model->name);

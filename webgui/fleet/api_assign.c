@@ -1,17 +1,16 @@
 /* Adding a model, changing it, and asking what either would lead to. */
-#include "webgui/fleet/api.h"
-
 #include "lib/card/endpoint.h"
 #include "webgui/core/background.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/aliases.h"
-#include "webgui/fleet/describe.h"
+#include "webgui/fleet/api.h"
+#include "webgui/fleet/engine.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/inspect.h"
+#include "webgui/fleet/member.h"
 #include "webgui/fleet/preview.h"
 #include "webgui/fleet/removal.h"
-#include "webgui/fleet/upstream.h"
-#include "webgui/hosts/hosts.h"
+#include "webgui/fleet/view.h"
 #include "webgui/http/deferred.h"
 #include "webgui/records/events.h"
 
@@ -42,7 +41,7 @@ static void on_saved(void *context, __attribute__((unused)) const struct json *r
     struct saving *saving = context;
     const struct member *member = member_named(saving->name);
     deferred_reply_saved(&saving->reply, saving->status,
-                         member ? member_to_json(member) : json_new_object(), err);
+                         member ? member_to_json(member, true) : json_new_object(), err);
     free(saving);
 }
 
@@ -78,7 +77,7 @@ static int check_key(const struct json *body, enum model_source_kind kind, struc
 static int store_key(struct member *member, const struct json *body, struct err *err)
 {
     const char *key = member_is_endpoint(member) ? key_in(body) : NULL;
-    return key ? upstream_set_key(member, key, err) : 0;
+    return key ? member_set_key(member, key, err) : 0;
 }
 
 /* `again` is the member that is being added once more, or NULL. */
@@ -126,7 +125,7 @@ static int check_feasible(const struct model_shape *shape, const struct model_op
         return fail_invalid(err, "this is an embedding model, so its one role is embedding");
     struct preview preview;
     preview_model(shape, options, roles, member, &preview);
-    if (preview.decision.move != MOVE_REFUSE_SIZE || hosts_are_expected())
+    if (preview.decision.move != MOVE_REFUSE_SIZE || fleet.hosts.count > 1 || fleet.no_local_models)
         return 0;
     *err = preview.decision.fit.why;
     return -1;
@@ -179,7 +178,7 @@ static int add(struct proposal *proposal, struct err *err)
         options.roles = member->model.roles;
     if (read_options(proposal->body, found->assignment.kind, member, &options, err) < 0 ||
         (member && check_same_key(member, key, err) < 0) ||
-        upstream_check_engine(name, found->assignment.kind, options.engine, err) < 0)
+        engine_check_change(name, found->assignment.kind, options.engine, err) < 0)
         return -1;
     if (found->has_shape && check_feasible(&found->shape, &options, found->roles, member, err) < 0)
         return -1;
@@ -194,8 +193,9 @@ static int add(struct proposal *proposal, struct err *err)
         return -1;
     }
     member->assignment.origin = ORIGIN_ADDED;
-    member_set_options(member, &options);
-    if (member->failure.set || member->tenant.residence == RESIDENCE_OUT)
+    member->assignment.options = options;
+    member_derive(member);
+    if (!replica_traits(member->local).has_job)
         member_retry(member);
     if (is_new)
         event_add(EVENT_INFO, "added", member->model.name, NULL, "%s is added, from %s",
@@ -233,7 +233,7 @@ static struct json *plan_json(const struct inspection *found, const struct model
              planned ? plan_to_json(&decision->fit.plan, &decision->fit.budget) : NULL);
     json_set_int(
         json, "largest_context",
-        planned ? plan_largest_context(&found->shape, &preview.tenant.goal, &decision->fit.budget)
+        planned ? plan_largest_context(&found->shape, &preview.claim.goal, &decision->fit.budget)
                 : 0);
     return json;
 }
@@ -335,18 +335,23 @@ static int change(struct member *member, const struct json *body, struct err *er
     const struct assignment *assignment = &member->assignment;
     struct model_options options = assignment->options;
     if (!body || read_options(body, assignment->kind, NULL, &options, err) < 0 ||
-        upstream_check_engine(assignment->name, assignment->kind, options.engine, err) < 0)
+        engine_check_change(assignment->name, assignment->kind, options.engine, err) < 0)
         return -1;
     if (!str_eq(json_str(body, "name", assignment->name), assignment->name) ||
         !str_eq(json_str(body, "source", assignment->source), assignment->source))
         return fail_invalid(err, "a model keeps its name and source; add another model instead");
-    if (member->model.card && !member_is_endpoint(member) && hardware_is_known() &&
-        !model_options_load_alike(&options, &assignment->options) &&
-        check_feasible(&member->card.shape, &options, member->model.roles, member, err) < 0)
+    char *before = model_options_load_text(&assignment->options);
+    char *after = model_options_load_text(&options);
+    bool is_planned_anew =
+        !str_eq(before, after) && member->model.card && !member->claim.weightless;
+    free(after);
+    free(before);
+    if ((is_planned_anew && hardware_is_known() &&
+         check_feasible(&member->card.shape, &options, member->model.roles, member, err) < 0) ||
+        store_key(member, body, err) < 0)
         return -1;
-    if (store_key(member, body, err) < 0)
-        return -1;
-    member_set_options(member, &options);
+    member->assignment.options = options;
+    member_derive(member);
     return 0;
 }
 

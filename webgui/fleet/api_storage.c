@@ -10,6 +10,7 @@
 #include "webgui/core/config.h"
 #include "webgui/fleet/api.h"
 #include "webgui/fleet/defaults.h"
+#include "webgui/fleet/member.h"
 #include "webgui/fleet/removal.h"
 #include "webgui/http/deferred.h"
 
@@ -155,7 +156,7 @@ static void retry_refused_models(void)
             continue;
         if (member->stand_in_note[0])
             defaults_ask(member->default_roles);
-        if (member->failure.set && member->failure.verdict.code == ERR_HUB_REFUSED)
+        if (replica_traits(member->local).failed && member->local->failure.code == ERR_HUB_REFUSED)
             member_retry(member);
     }
 }

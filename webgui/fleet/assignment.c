@@ -93,6 +93,14 @@ bool assignment_read_card(const struct assignment *assignment, const char *data_
     return same && assignment_card_is_current(assignment, card);
 }
 
+int64_t assignment_file_stamp(const struct assignment *assignment)
+{
+    struct stat info;
+    if (assignment->kind != SOURCE_GGUF || stat(assignment->source, &info) < 0)
+        return 0;
+    return info.st_ctim.tv_sec * 1000 + info.st_ctim.tv_nsec / 1000000 + info.st_size;
+}
+
 static int read_gpus(const struct json *list, struct gpu_choice *gpus, struct err *err)
 {
     *gpus = (struct gpu_choice){0};
@@ -272,16 +280,16 @@ int model_options_check(const struct model_options *options, enum model_source_k
     return 0;
 }
 
-bool model_options_load_alike(const struct model_options *a, const struct model_options *b)
+char *model_options_load_text(const struct model_options *options)
 {
-    bool alike = a->roles == b->roles && a->context == b->context &&
-                 a->min_context == b->min_context && a->gpus.cpu_only == b->gpus.cpu_only &&
-                 a->gpus.count == b->gpus.count && a->engine == b->engine &&
-                 a->parallel == b->parallel && str_eq(a->upstream_model, b->upstream_model) &&
-                 str_eq(a->fim_family, b->fim_family);
-    for (int i = 0; alike && i < a->gpus.count; i++)
-        alike = str_eq(a->gpus.ids[i], b->gpus.ids[i]);
-    return alike;
+    struct model_options loaded = *options;
+    loaded.pinned = loaded.allow_sources = false;
+    loaded.idle_timeout_ms = loaded.busy_timeout_ms = TIMEOUT_UNSET;
+    struct json *json = model_options_to_json(&loaded);
+    struct buf text = {0};
+    json_print(&text, json);
+    json_free(json);
+    return buf_detach(&text);
 }
 
 static void set_unless(struct json *json, const char *key, int64_t value, int64_t unset)

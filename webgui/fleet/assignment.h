@@ -49,6 +49,9 @@ bool assignment_read_card(const struct assignment *assignment, const char *data_
 /* Whether the GGUF is still the one that the card describes. */
 bool assignment_card_is_current(const struct assignment *assignment, const struct card *card);
 
+/* Changes whenever the user's file does; 0 for no file. */
+int64_t assignment_file_stamp(const struct assignment *assignment);
+
 /* Applies the keys of a user's JSON: an absent one keeps its value, and a null resets it. "source",
  * "name" and "api_key" are passed over, and any other unknown key is refused. */
 int model_options_read(const struct json *json, struct model_options *options, struct err *err);
@@ -59,8 +62,8 @@ int model_options_extend(const char *name, const struct json *json, struct model
 /* Refuses the options that are not for a source of this kind. */
 int model_options_check(const struct model_options *options, enum model_source_kind kind,
                         struct err *err);
-/* Whether a worker that runs under `a` may stay under `b`. */
-bool model_options_load_alike(const struct model_options *a, const struct model_options *b);
+/* Those that a worker is loaded by, as text to compare, which the caller frees. */
+char *model_options_load_text(const struct model_options *options);
 struct json *model_options_to_json(const struct model_options *options);
 
 struct json *assignment_to_json(const struct assignment *assignment);

@@ -4,23 +4,108 @@
 
 #include "lib/common/log.h"
 #include "webgui/core/config.h"
-#include "webgui/fleet/default_choice.h"
+#include "webgui/fleet/aliases.h"
+#include "webgui/fleet/describe.h"
 #include "webgui/fleet/hardware.h"
-#include "webgui/fleet/startup.h"
-#include "webgui/fleet/step.h"
+#include "webgui/fleet/member.h"
 #include "webgui/records/events.h"
 
-static unsigned pending;
+#define MILLION INT64_C(1000000)
 
-unsigned defaults_pending(void)
+/* The parameters a token that one core computes quickly enough. A completion races the next
+ * keystroke, and a chat only the reader. */
+static const int64_t parameters_a_core[N_ROLES] = {
+    [ROLE_COMPLETION] = 125 * MILLION, [ROLE_CHAT] = 450 * MILLION};
+/* Past this many cores, memory bandwidth sets the speed. */
+#define MAX_USEFUL_CORES 16
+
+static bool suits(const struct catalogue_entry *entry, enum role role,
+                  const struct plan_budget *offered, struct plan *plan)
 {
-    return pending;
+    struct plan_goal goal = {.completion = role == ROLE_COMPLETION, .chat = role == ROLE_CHAT};
+    struct plan_budget budget = plan_choose_gpus(&entry->shape, &goal, offered);
+    struct load_settings wanted = plan_wanted(&entry->shape, &goal, &budget);
+    struct plan_note notes[PLAN_MAX_NOTES];
+    struct err err;
+    bool whole = plan_fit(&entry->shape, &goal, &budget, plan, &err) == 0 &&
+                 plan_compare(&entry->shape, &wanted, &plan->settings, notes) == 0;
+    int64_t quick_up_to = parameters_a_core[role] * MIN(budget.cores, MAX_USEFUL_CORES);
+    return whole && (budget.n_gpus > 0 || entry->n_active_parameters <= quick_up_to);
+}
+
+static const struct catalogue_entry *choose(enum role role, const struct plan_budget *budget)
+{
+    size_t count;
+    const struct catalogue_entry *entries = catalogue_entries(&count), *best = NULL, *least = NULL;
+    for (const struct catalogue_entry *entry = entries; entry < entries + count; entry++) {
+        struct plan plan;
+        if (!(entry->default_for & ROLE_BIT(role)))
+            continue;
+        if (!least || entry->shape.weight_bytes < least->shape.weight_bytes)
+            least = entry;
+        if ((!best || entry->shape.weight_bytes > best->shape.weight_bytes) &&
+            suits(entry, role, budget, &plan))
+            best = entry;
+    }
+    return best ? best : least;
+}
+
+void default_choice(unsigned roles, const struct plan_budget *budget,
+                    const struct catalogue_entry *chosen[N_ROLES])
+{
+    memset(chosen, 0, N_ROLES * sizeof *chosen);
+    struct plan_budget share = *budget, rest = *budget;
+    /* Completion leaves at least half of each device to chat. */
+    if (roles & ROLE_BIT(ROLE_CHAT)) {
+        share.host_bytes /= 2;
+        for (int g = 0; g < share.n_gpus; g++)
+            share.gpus[g].bytes /= 2;
+    }
+    if (roles & ROLE_BIT(ROLE_COMPLETION))
+        chosen[ROLE_COMPLETION] = choose(ROLE_COMPLETION, &share);
+    if (chosen[ROLE_COMPLETION]) {
+        struct plan plan;
+        suits(chosen[ROLE_COMPLETION], ROLE_COMPLETION, &share, &plan);
+        budget_subtract(&rest, &plan);
+    }
+    if (roles & ROLE_BIT(ROLE_CHAT))
+        chosen[ROLE_CHAT] = choose(ROLE_CHAT, &rest);
 }
 
 void defaults_ask(unsigned roles)
 {
-    pending |= roles;
-    fleet_step_soon();
+    fleet.pending_defaults |= roles;
+    fleet_wake();
+}
+
+static struct json *rows;
+
+static void recall_options(struct assignment *assignment)
+{
+    struct assignment stored;
+    struct err err;
+    JSON_EACH (row, rows)
+        if (str_eq(json_str(row, "source", NULL), assignment->source) &&
+            assignment_from_json(row, &stored, &err) == 0 && stored.origin != ORIGIN_ADDED)
+            assignment->options = stored.options;
+}
+
+/* Assigns a flag's or a default's model, with the options that it was last given. */
+static struct member *assign_source(const char *source, enum origin origin, struct err *err)
+{
+    struct assignment assignment;
+    if (assignment_from_source(source, origin, &assignment, err) < 0)
+        return NULL;
+    struct member *same = member_with_source(assignment.source);
+    if (same)
+        return same;
+
+    char stem[sizeof assignment.name];
+    STR_COPY(stem, assignment.name);
+    for (int number = 2; member_named(assignment.name) || aliases_named(assignment.name); number++)
+        snprintf(assignment.name, sizeof assignment.name, "%s-%d", stem, number);
+    recall_options(&assignment);
+    return member_add(&assignment, err);
 }
 
 static struct member *assign(const struct catalogue_entry *entry, enum origin origin,
@@ -28,7 +113,7 @@ static struct member *assign(const struct catalogue_entry *entry, enum origin or
 {
     struct err err;
     struct member *member = member_with_source(entry->name);
-    if (!member && !(member = startup_assign(entry->name, origin, &err))) {
+    if (!member && !(member = assign_source(entry->name, origin, &err))) {
         log_error("cannot assign %s: %s", entry->name, err.message);
         return NULL;
     }
@@ -42,7 +127,7 @@ static void choose_pending(void)
     const struct catalogue_entry *chosen[N_ROLES];
     struct plan_budget offered = hardware_capacity()->usable;
     offered.n_gpus = hardware_capacity()->n_offered_gpus;
-    default_choice(pending, &offered, chosen);
+    default_choice(fleet.pending_defaults, &offered, chosen);
     for (enum role role = 0; role < N_ROLES; role++) {
         const struct member *old = chosen[role] ? member_named(chosen[role]->name) : NULL;
         if (old && old->removed)
@@ -51,7 +136,7 @@ static void choose_pending(void)
             event_add(EVENT_INFO, "default", chosen[role]->name, NULL,
                       "%s is the default model for %s on this host", chosen[role]->name,
                       role_name(role));
-        pending &= ~ROLE_BIT(role);
+        fleet.pending_defaults &= ~ROLE_BIT(role);
     }
 }
 
@@ -70,10 +155,11 @@ static bool needs_stand_in(const struct member *member)
 {
     struct card card;
     struct err err;
-    if (member->assignment.origin != ORIGIN_DEFAULT || member->removed || !member->failure.set)
+    if (member->assignment.origin != ORIGIN_DEFAULT || member->removed ||
+        !replica_traits(member->local).failed)
         return false;
-    return member->failure.verdict.code == ERR_HUB_REFUSED ||
-           (member->failure.verdict.code == ERR_NETWORK &&
+    return member->local->failure.code == ERR_HUB_REFUSED ||
+           (member->local->failure.code == ERR_NETWORK &&
             card_read(config.data_dir, stand_in_entry()->name, &card, &err) == 0);
 }
 
@@ -90,7 +176,7 @@ static void stand_in_for(struct member *refused)
              "A small stand-in, with weak answers, since the hub did not serve the default "
              "for %s (%.300s). Set HF_TOKEN, or HF_ENDPOINT to a mirror that has it, or use "
              "`kennel model add`. The default is tried again at the next start.",
-             both ? "completion and chat" : role, refused->failure.verdict.cause);
+             both ? "completion and chat" : role, refused->local->failure.cause);
     event_add(EVENT_WARNING, "stand_in", stand_in->model.name, NULL,
               "%s serves %s as a stand-in for %s, which the hub did not serve; set HF_TOKEN, or "
               "HF_ENDPOINT to a mirror that has it, or use `kennel model add`; the default is "
@@ -114,12 +200,59 @@ static void relieve_stand_in(unsigned roles)
 
 void defaults_follow(void)
 {
-    if (pending && hardware_is_known())
+    if (fleet.pending_defaults && hardware_is_known())
         choose_pending();
     MEMBER_EACH (member) {
         if (needs_stand_in(member))
             stand_in_for(member);
-        else if (member->assignment.origin == ORIGIN_DEFAULT && member->served && !member->removed)
+        else if (member->assignment.origin == ORIGIN_DEFAULT && member_has_served(member) &&
+                 !member->removed)
             relieve_stand_in(member->default_roles);
     }
+}
+
+static void assign_added(void)
+{
+    JSON_EACH (row, rows) {
+        struct assignment assignment;
+        struct err err;
+        if (assignment_from_json(row, &assignment, &err) < 0 ||
+            (assignment.origin == ORIGIN_ADDED && !member_named(assignment.name) &&
+             !member_add(&assignment, &err)))
+            log_error("passing over a stored model: %s", err.message);
+    }
+}
+
+/* An added model takes a default's place if it was given the role, or was made for it. */
+static unsigned roles_without_a_model(void)
+{
+    unsigned open = ROLE_BIT(ROLE_COMPLETION) | ROLE_BIT(ROLE_CHAT);
+    MEMBER_EACH (member) {
+        unsigned filled = member->model.roles;
+        if (!member->assignment.options.roles && member->model.card && !member->card.fim_family[0])
+            filled &= ~ROLE_BIT(ROLE_COMPLETION);
+        open &= ~filled;
+    }
+    return open;
+}
+
+static int assign_flags(struct err *err)
+{
+    for (size_t i = 0; i < config.models.count; i++) {
+        struct member *member = assign_source(config.models.words[i], ORIGIN_FLAG, err);
+        if (!member)
+            return fail_within(err, "--model");
+        member->named_by_flag = true;
+    }
+    if (config.models.count == 0 && !config.no_default_model)
+        defaults_ask(roles_without_a_model());
+    return 0;
+}
+
+int defaults_start(bool is_resumed, struct err *err)
+{
+    if (!(rows = assignment_rows(err)))
+        return -1;
+    assign_added();
+    return is_resumed ? 0 : assign_flags(err);
 }

@@ -4,40 +4,28 @@
 
 #include "lib/common/clock.h"
 #include "lib/common/units.h"
-#include "webgui/fleet/hardware.h"
-#include "webgui/fleet/upstream.h"
-#include "webgui/hosts/hosts.h"
+#include "webgui/fleet/notes.h"
 
 #define SET_TEXT(array, ...) snprintf((array), sizeof(array), __VA_ARGS__)
 #define MAX_RETRY_AFTER_S 30
+#define BUSY_DEVICE_PATIENCE_MS 30000
 
-char *member_names(uint64_t tenants)
+static void set_trouble(struct model_status *status, enum phase phase, enum err_code code,
+                        const char *cause, const char *remedy)
 {
-    struct buf names = {0};
-    for (size_t i = 0; i < member_count(); i++)
-        if (tenants & TENANT_BIT(i))
-            buf_printf(&names, "%s%s", names.len ? ", " : "", member_at(i)->model.name);
-    return buf_detach(&names);
+    status->phase = phase;
+    status->code = code;
+    STR_COPY(status->cause, cause);
+    STR_COPY(status->remedy, remedy);
 }
 
-static void describe_failure(const struct verdict *verdict, struct model_status *status)
+static void describe_refusal(const struct replica *replica, struct model_status *status)
 {
-    status->phase = PHASE_FAILED;
-    status->code = verdict->code;
-    status->wanted_bytes = verdict->wanted_bytes;
-    STR_COPY(status->cause, verdict->cause);
-    STR_COPY(status->remedy, verdict->remedy);
-}
-
-static void describe_refusal(const struct decision *decision, const char *others,
-                             struct model_status *status)
-{
-    status->phase = PHASE_FAILED;
-    status->code = decision->fit.why.code;
-    STR_COPY(status->cause, decision->fit.why.message);
-    const char *gpu_error = hardware_report()->gpu_error;
+    const struct decision *decision = &replica->decision;
+    const char *gpu_error = replica->host->report.gpu_error;
+    set_trouble(status, PHASE_FAILED, decision->fit.why.code, decision->fit.why.message, "");
     if (decision->move == MOVE_REFUSE_PINNED)
-        SET_TEXT(status->remedy, "or unpin %s, which holds the rest", others);
+        SET_TEXT(status->remedy, "or unpin %s, which holds the rest", replica->others);
     else if (decision->move == MOVE_REFUSE_GPU)
         SET_TEXT(status->remedy,
                  "%.300s%sKennel picks no other by itself: bring it back, or set the model's gpus "
@@ -45,150 +33,224 @@ static void describe_refusal(const struct decision *decision, const char *others
                  gpu_error, gpu_error[0] ? "; " : "");
 }
 
-static void describe_wait(const struct member *member, struct model_status *status)
+static void describe_out(const struct replica *replica, struct model_status *status)
 {
-    const struct decision *decision = &member->decision;
-    char *others = member_names(decision->others);
-    if (move_is_refusal(decision->move)) {
-        describe_refusal(decision, others, status);
-    } else if (decision->move == MOVE_AWAIT_DEVICE) {
+    const struct decision *decision = &replica->decision;
+    if (move_is_refusal(decision->move))
+        describe_refusal(replica, status);
+    else if (!host_holds(replica->host, &replica->member->bundle))
+        *status = host_bundle_status(replica->host, &replica->member->bundle);
+    else if (replica->state == REPLICA_IDLE)
+        status->phase = PHASE_IDLE;
+    else if (decision->move == MOVE_AWAIT_ROOM)
+        *status = (struct model_status){.phase = PHASE_IDLE,
+                                        .detail = "there is no room beside the other models"};
+    else if (decision->move == MOVE_AWAIT_DEVICE)
         SET_TEXT(status->detail, "the device is busy, since other programs hold its memory: %.*s",
                  (int)strcspn(decision->fit.why.message, ";"), decision->fit.why.message);
-    } else if (member->busy_tries) {
+    else if (replica->busy_tries)
         STR_COPY(status->detail, "the device is busy");
-    } else if (member->stepping_down) {
+    else if (replica->claim.approach >= APPROACH_LOWER)
         status->phase = PHASE_OUT_OF_MEMORY;
-    } else if (decision->move == MOVE_AWAIT_EXIT) {
-        SET_TEXT(status->detail, "for the memory of %s, which is being unloaded", others);
-    } else if (decision->move == MOVE_AWAIT_IDLE) {
-        SET_TEXT(status->detail, "for the memory of %s, which is busy", others);
-    } else if (member_is_endpoint(member)) {
-        STR_COPY(status->detail, "to start its worker");
-    } else {
-        STR_COPY(status->detail, "for the devices to be measured");
-    }
-    free(others);
+    else if (decision->move == MOVE_AWAIT_EXIT || decision->move == MOVE_AWAIT_IDLE)
+        SET_TEXT(status->detail, "for the memory of %.200s, which is %s", replica->others,
+                 decision->move == MOVE_AWAIT_EXIT ? "being unloaded" : "busy");
+    else
+        STR_COPY(status->detail, replica->claim.weightless ? "to start its worker"
+                                                           : "for the devices to be measured");
 }
 
 /* Its worker goes on taking requests, each of which finds out whether the endpoint is back. */
-static bool has_lost_its_endpoint(const struct member *member)
+static bool has_lost_its_endpoint(const struct replica *replica)
 {
-    const struct model_status *reported = &member->reported;
-    return member->reported_pid && reported->phase == PHASE_SERVING && reported->cause[0] &&
-           reported->code == ERR_NETWORK && member_is_endpoint(member);
+    const struct model_status *reported = &replica->reported;
+    return replica->reported_pid && reported->phase == PHASE_SERVING && reported->cause[0] &&
+           reported->code == ERR_NETWORK && member_is_endpoint(replica->member);
 }
 
-static void describe_worker(const struct member *member, struct model_status *status)
+static void describe_worker(const struct replica *replica, struct model_status *status)
 {
-    const struct json *job = derived_job_status(&member->worker);
-    const char *state = json_str(job, "state", ""), *awaited = json_str(job, "waiting_for", NULL);
-    if (str_eq(state, "stopping")) {
-        STR_COPY(status->detail, "for its worker to stop and start again");
-    } else if (member->reported_pid && member->reported.phase == PHASE_FAILED) {
+    if (replica->job_wait[0]) {
+        STR_COPY(status->detail, replica->job_wait);
+    } else if (replica->reported_pid && replica->reported.phase == PHASE_FAILED) {
         /* It has failed once its end has been judged, which may find a busy device instead. */
-        SET_TEXT(status->detail, "for its worker to end: %s", member->reported.cause);
-    } else if (has_lost_its_endpoint(member)) {
-        *status = member->reported;
+        SET_TEXT(status->detail, "for its worker to end: %.200s", replica->reported.cause);
+    } else if (has_lost_its_endpoint(replica)) {
+        *status = replica->reported;
         status->phase = PHASE_WAITING;
         status->progress = 0;
         STR_COPY(status->detail, "for its endpoint to answer again");
-    } else if (member->reported_pid) {
-        *status = member->reported;
-    } else if (member->tenant.residence == RESIDENCE_SERVING) {
+    } else if (replica->reported_pid) {
+        *status = replica->reported;
+    } else if (replica->state == REPLICA_SERVING) {
         status->phase = PHASE_SERVING;
-    } else if (str_eq(state, "backoff")) {
-        STR_COPY(status->detail, "to start its worker again");
-    } else if (awaited) {
-        SET_TEXT(status->detail, "the device is busy: %s", awaited);
     } else {
-        status->phase = PHASE_LOADING;
-        STR_COPY(status->detail, "starting its worker");
+        *status = (struct model_status){.phase = PHASE_LOADING, .detail = "starting its worker"};
     }
 }
 
-static void describe_pull(const struct member *member, struct model_status *status)
+void replica_describe(struct replica *replica)
 {
-    /* A failure is told once it has been judged: a stand-in or another try may follow. */
-    if (member->pull.state == DERIVED_ACTIVE && member->pull_status.phase < PHASE_SERVING)
-        *status = member->pull_status;
-    else
-        STR_COPY(status->detail, "for its files");
-}
-
-static struct model_status status_of(const struct member *member)
-{
-    const struct tenant *tenant = &member->tenant;
+    const struct member *member = replica->member;
+    const struct verdict *failure = &replica->failure;
+    struct state_traits traits = replica_traits(replica);
     struct model_status status = {.phase = PHASE_WAITING};
     if (member->removed)
         STR_COPY(status.detail, "to be removed, once its processes have stopped");
-    else if (member->failure.set)
-        describe_failure(&member->failure.verdict, &status);
+    else if (replica->host->lost)
+        STR_COPY(status.detail, "for its host, which is out of contact");
+    else if (traits.failed)
+        set_trouble(&status, PHASE_FAILED, failure->code, failure->cause, failure->remedy);
+    /* A download's failure is told once it has been judged: a stand-in or another try may follow.
+     */
+    else if (!member->model.card && member->pull.state == DERIVED_ACTIVE &&
+             member->pull_status.phase < PHASE_SERVING)
+        status = member->pull_status;
     else if (!member->model.card)
-        describe_pull(member, &status);
-    else if (tenant->residence == RESIDENCE_LEAVING && member->stepping_down)
+        STR_COPY(status.detail, "for its files");
+    else if (traits.residence == RESIDENCE_OUT)
+        describe_out(replica, &status);
+    else if (traits.residence != RESIDENCE_LEAVING)
+        describe_worker(replica, &status);
+    else if (replica->claim.approach >= APPROACH_LOWER)
         status.phase = PHASE_OUT_OF_MEMORY;
-    else if (tenant->residence == RESIDENCE_LEAVING)
-        SET_TEXT(status.detail, "for its worker to stop, since %s", member->leaving_because);
-    else if (tenant->residence != RESIDENCE_OUT)
-        describe_worker(member, &status);
-    else if (tenant->wanted)
-        describe_wait(member, &status);
     else
-        status.phase = PHASE_IDLE;
+        SET_TEXT(status.detail, "for its worker to stop, since %s", replica->because);
 
-    if (status.phase == PHASE_OUT_OF_MEMORY && !status.cause[0]) {
-        status.code = ERR_OUT_OF_MEMORY;
-        STR_COPY(status.cause, member->mishap.message);
-        STR_COPY(status.remedy, "Kennel is loading it again with lower settings");
-    }
+    if (status.phase == PHASE_OUT_OF_MEMORY && !status.cause[0])
+        set_trouble(&status, status.phase, ERR_OUT_OF_MEMORY, replica->mishap.message,
+                    "Kennel is loading it again with lower settings");
     if (status.phase == PHASE_SERVING)
         status.progress = 1;
+    replica->status = status;
+}
+
+/* The higher, the nearer to answering a request. */
+static double nearness(const struct model_status *status)
+{
+    static const int ranks[N_PHASES] = {
+        [PHASE_FAILED] = 0,     [PHASE_WAITING] = 1,       [PHASE_DOWNLOADING] = 2,
+        [PHASE_CONVERTING] = 2, [PHASE_OUT_OF_MEMORY] = 3, [PHASE_IDLE] = 4,
+        [PHASE_LOADING] = 5,    [PHASE_TEST_BATCH] = 6,    [PHASE_SERVING] = 7};
+    return ranks[status->phase] + status->progress / 2;
+}
+
+const struct replica *member_speaker(const struct member *member)
+{
+    const struct replica *local = member->local, *best = NULL;
+    if (member->removed || !member->model.card)
+        return local;
+    REPLICA_OF(replica, member)
+    {
+        if (replica->status.phase == PHASE_SERVING)
+            return replica;
+        if (!replica->host->lost && replica_is_shown(replica) &&
+            (!best || nearness(&replica->status) > nearness(&best->status)))
+            best = replica;
+    }
+    return !best || (local->chosen && replica_is_viable(local)) ? local : best;
+}
+
+static struct model_status status_of(const struct member *member, const struct replica *speaker)
+{
+    const struct model_status *own = &speaker->status;
+    const char *host = speaker->host->name;
+    struct model_status status = *own;
+    if (member->model.card && !member->removed && !replica_is_shown(speaker))
+        return (struct model_status){.phase = PHASE_WAITING,
+                                     .detail =
+                                         "for a worker host that may run it; `kennel host "
+                                         "list` shows them, and `kennel host add NAME` adds one"};
+    if (host_is_server(speaker->host))
+        return status;
+    if (own->phase == PHASE_SERVING)
+        SET_TEXT(status.device, "%s%sthe host %s", own->device, own->device[0] ? " of " : "", host);
+    else if (own->cause[0])
+        SET_TEXT(status.cause, "on the host %s, %s", host, own->cause);
+    else
+        SET_TEXT(status.detail, "%s%son the host %s", own->detail, own->detail[0] ? ", " : "",
+                 host);
     return status;
 }
 
 void member_describe(struct member *member)
 {
+    replica_describe(member->local);
     struct model *model = &member->model;
-    const struct tenant *tenant = &member->tenant;
-    struct model_status status = status_of(member);
-    hosts_amend_status(member, &status);
+    const struct replica *speaker = member_speaker(member);
+    const struct claim *claim = &speaker->claim;
+    struct model_status status = status_of(member, speaker);
     if (status.phase != model->status.phase || status.progress != model->status.progress ||
         status.done_bytes != model->status.done_bytes)
         member->progress_ms = monotonic_ms();
     model->status = status;
 
-    bool planned = tenant->residence == RESIDENCE_OUT && member->decision.fit.plan.settings.context;
-    const struct plan *plan = planned ? &member->decision.fit.plan : &tenant->plan;
-    model->context = hosts_context(member, plan->settings.context);
+    bool planned = !replica_holds_memory(speaker) && speaker->decision.fit.plan.settings.context;
+    const struct plan *plan = planned ? &speaker->decision.fit.plan : &claim->plan;
+    model->context = plan->settings.context;
+    REPLICA_OF(replica, member)
+    if (replica->state == REPLICA_SERVING)
+        model->context = MIN(model->context, replica->claim.plan.settings.context);
     if (member_is_endpoint(member))
-        model->context = tenant->goal.context ? tenant->goal.context : member->endpoint.context;
+        model->context = claim->goal.context ? claim->goal.context : member->endpoint.context;
     model->planned_bytes = plan->host.total + plan->gpu_bytes;
     model->planned_gpu_bytes = plan->gpu_bytes;
-    bool expires = tenant->residence == RESIDENCE_SERVING && tenant->idle_timeout_ms > 0 &&
-                   !tenant->pinned && !tenant->weightless;
-    int64_t idle_ms = tenant->busy ? 0 : monotonic_ms() - tenant->last_used_ms;
-    model->unload_at_ms = expires ? wall_ms() + tenant->idle_timeout_ms - idle_ms : 0;
+    bool expires = speaker->state == REPLICA_SERVING && claim->idle_timeout_ms > 0 &&
+                   !claim->pinned && !claim->weightless;
+    int64_t idle_ms = claim->busy ? 0 : monotonic_ms() - claim->last_used_ms;
+    model->unload_at_ms = expires ? wall_ms() + claim->idle_timeout_ms - idle_ms : 0;
 }
 
 bool member_is_ready(const struct member *member)
 {
-    if (member->removed || member->model.status.phase == PHASE_IDLE || hosts_serve(member))
+    REPLICA_OF(replica, member)
+    if (replica->served && (replica->chosen || replica->state == REPLICA_SERVING) &&
+        !has_lost_its_endpoint(replica) && replica->decision.move != MOVE_REFUSE_SIZE &&
+        replica->decision.move != MOVE_REFUSE_GPU)
         return true;
-    return member->served && !has_lost_its_endpoint(member) &&
-           member->decision.move != MOVE_REFUSE_SIZE && member->decision.move != MOVE_REFUSE_GPU;
+    return member->removed || member->model.status.phase == PHASE_IDLE;
 }
 
-int64_t member_since_progress_ms(const struct member *member)
+bool member_has_served(const struct member *member)
 {
-    enum phase phase = member->model.status.phase;
-    bool at_rest = phase == PHASE_SERVING || phase == PHASE_IDLE || phase == PHASE_FAILED;
-    return at_rest ? 0 : monotonic_ms() - member->progress_ms;
+    REPLICA_OF(replica, member)
+    if (replica->served && str_eq(replica->loaded_goal, member->goal))
+        return true;
+    return false;
 }
 
-static void add_progress(const struct member *member, struct buf *out)
+bool member_is_stuck(const struct member *member)
 {
-    const struct model_status *status = &member->model.status;
-    buf_printf(out, "%s %s, %d%%", status->phase == PHASE_TEST_BATCH ? "is running its" : "is",
+    int64_t due_ms = 0;
+    if (member->hostless_since_ms)
+        return fleet_is_due(member->hostless_since_ms + 2 * fleet.host_timeout_ms);
+    REPLICA_OF(replica, member)
+    {
+        if (!replica_is_viable(replica))
+            continue;
+        if (!replica->busy_tries || replica_holds_memory(replica))
+            return false;
+        due_ms = MAX(due_ms, replica->busy_since_ms + BUSY_DEVICE_PATIENCE_MS);
+    }
+    return due_ms && fleet_is_due(due_ms);
+}
+
+const char *replica_trouble(const struct replica *replica)
+{
+    const struct mishap *mishap = &replica->mishap;
+    return mishap->kind[0] && !mishap->over && !str_eq(mishap->kind, "failed") ? mishap->message
+                                                                               : NULL;
+}
+
+static void add_progress(const struct model_status *status, struct buf *out)
+{
+    const char *detail = status->detail;
+    if (status->phase == PHASE_WAITING) {
+        bool continues = str_starts_with(detail, "for ") || str_starts_with(detail, "to ");
+        buf_printf(out, "waiting%s%s", continues ? " " : ": ", detail);
+        return;
+    }
+    buf_printf(out, "%s%s, %d%%", status->phase == PHASE_TEST_BATCH ? "running its " : "",
                phase_name(status->phase), (int)(status->progress * 100));
     if (status->total_bytes > 0)
         buf_printf(out, " of %s", format_size(status->total_bytes).text);
@@ -196,72 +258,60 @@ static void add_progress(const struct member *member, struct buf *out)
         buf_printf(out, " at %s/s", format_size(status->bytes_per_second).text);
     if (status->eta_ms > 0)
         buf_printf(out, ", %s left", format_duration(status->eta_ms).text);
-    if (status->detail[0])
-        buf_printf(out, " (%s)", status->detail);
-    buf_printf(out, "; last progress %s ago",
-               format_duration(monotonic_ms() - member->progress_ms).text);
+    if (detail[0])
+        buf_printf(out, " (%s)", detail);
 }
 
-static void add_wait(const struct member *member, struct buf *out)
+/* Ends the sentence in `out`. `progress_ms` is 0 where that is not told. */
+static char *finish_message(struct buf *out, const struct replica *replica,
+                            const struct model_status *status, int64_t progress_ms)
 {
-    const char *detail = member->model.status.detail;
-    bool continues = str_starts_with(detail, "for ") || str_starts_with(detail, "to ");
-    buf_printf(out, "is waiting%s%s; 0%%, last progress %s ago", continues ? " " : ": ", detail,
-               format_duration(monotonic_ms() - member->progress_ms).text);
+    int64_t now_ms = monotonic_ms();
+    if (status->phase == PHASE_SERVING) {
+        const char *by = member_is_endpoint(replica->member) ? " through " : " on ";
+        buf_printf(out, "serving%s%s%s", status->device[0] ? by : "", status->device,
+                   replica_is_degraded(replica) ? ", degraded" : "");
+    } else if (status->phase == PHASE_IDLE) {
+        buf_printf(out, "idle%s%s", status->detail[0] ? ": " : ", and loads at its next request",
+                   status->detail);
+    } else if (status->phase > PHASE_IDLE) {
+        buf_printf(out, "%s%s%s", status->cause, status->remedy[0] ? "; " : "", status->remedy);
+    } else {
+        add_progress(status, out);
+        if (progress_ms)
+            buf_printf(out, "; %slast progress %s ago",
+                       status->phase == PHASE_WAITING ? "0%, " : "",
+                       format_duration(now_ms - progress_ms).text);
+        if (replica_trouble(replica))
+            buf_printf(out, "; before that, %s", replica_trouble(replica));
+    }
+    if (replica->retry_at_ms > now_ms && !replica_traits(replica).has_job)
+        buf_printf(out, "; Kennel tries again in %s",
+                   format_duration(replica->retry_at_ms - now_ms).text);
+    return buf_detach(out);
 }
 
-static void add_retry_time(const struct member *member, struct buf *out)
+char *replica_message(const struct replica *replica)
 {
-    int64_t at_ms = member->failure.set ? member->failure.retry_at_ms
-                    : member->busy_tries && member->tenant.residence == RESIDENCE_OUT
-                        ? member->busy_retry_ms
-                        : 0;
-    if (at_ms > monotonic_ms())
-        buf_printf(out, "; Kennel tries again in %s", format_duration(at_ms - monotonic_ms()).text);
+    return finish_message(&(struct buf){0}, replica, &replica->status, 0);
 }
 
-static bool is_troubled(const struct member *member)
-{
-    return member->mishap.kind[0] && !member->mishap.over && !str_eq(member->mishap.kind, "failed");
-}
-
-/* Another engine has failed a request, and has answered none since. */
-static bool has_engine_error(const struct member *member)
-{
-    return member->model.status.cause[0] && member->model.status.phase <= PHASE_SERVING;
-}
-
-/* One sentence, which the caller frees. */
-static char *message_of(const struct member *member)
+char *member_message(const struct member *member)
 {
     const struct model_status *status = &member->model.status;
     struct buf out = {0};
-    buf_printf(&out, "%s ", member->model.name);
-    if (status->phase == PHASE_SERVING) {
-        buf_printf(&out, "is serving%s%s%s",
-                   !status->device[0]           ? ""
-                   : member_is_endpoint(member) ? " through "
-                                                : " on ",
-                   status->device, member_is_degraded(member) ? ", degraded" : "");
-    } else if (status->phase == PHASE_IDLE) {
-        buf_add_str(&out, "is idle, and loads at its next request");
-    } else if (status->phase == PHASE_FAILED || status->phase == PHASE_OUT_OF_MEMORY) {
-        buf_printf(&out, "%s: %s%s%s", status->phase == PHASE_FAILED ? "has failed" : "is stopped",
-                   status->cause, status->remedy[0] ? "; " : "", status->remedy);
-    } else {
-        (status->phase == PHASE_WAITING ? add_wait : add_progress)(member, &out);
-        if (is_troubled(member))
-            buf_printf(&out, "; before that, %s", member->mishap.message);
-    }
-    add_retry_time(member, &out);
-    return buf_detach(&out);
+    buf_printf(&out, "%s %s ", member->model.name,
+               status->phase == PHASE_FAILED          ? "has failed:"
+               : status->phase == PHASE_OUT_OF_MEMORY ? "is stopped:"
+                                                      : "is");
+    return finish_message(&out, member_speaker(member), status, member->progress_ms);
 }
 
 void member_explain(const struct member *member, struct err *err)
 {
     const struct model_status *status = &member->model.status;
     bool failed = status->phase == PHASE_FAILED;
-    char *message = message_of(member);
+    char *message = member_message(member);
     err_set(err,
             !failed                             ? ERR_MODEL_NOT_READY
             : status->code == ERR_OUT_OF_MEMORY ? ERR_OUT_OF_MEMORY
@@ -270,122 +320,6 @@ void member_explain(const struct member *member, struct err *err)
     err->retry_after_s = failed ? 0 : CLAMP(status->eta_ms / 1000, 1, MAX_RETRY_AFTER_S);
     if (failed && member_is_endpoint(member))
         err->retry_after_s =
-            (int)MAX(1, (member->failure.retry_at_ms - monotonic_ms() + 999) / 1000);
+            (int)MAX(1, (member->local->retry_at_ms - monotonic_ms() + 999) / 1000);
     free(message);
-}
-
-static void set_known(struct json *json, const char *key, int64_t value)
-{
-    json_set(json, key, value > 0 ? json_new_int(value) : json_new_null());
-}
-
-/* The engine's own words may quote somebody's request, so `member_explain()` never has them. */
-static void add_engine_error(const struct member *member, const char *words, struct json *json)
-{
-    char *own = message_of(member), *message = xasprintf("%s; its last error: %s", own, words);
-    json_set_str(json, "message", message);
-    json_set_str(json, "error", words);
-    json_set_str(json, "error_code", err_code_name(member->model.status.code));
-    json_set_str(json, "cause", words);
-    free(message);
-    free(own);
-}
-
-void member_withhold_quotes(const struct member *member, struct json *json)
-{
-    if (has_engine_error(member))
-        add_engine_error(
-            member, "its engine has failed a request; `kennel status` gives an admin the words",
-            json);
-}
-
-static void add_standing(const struct member *member, struct json *json)
-{
-    const struct model_status *status = &member->model.status;
-    bool failed = status->phase == PHASE_FAILED || status->phase == PHASE_OUT_OF_MEMORY;
-    char *message = message_of(member);
-    json_set_str(json, "phase", phase_name(status->phase));
-    json_set_number(json, "progress", status->progress);
-    json_set_str(json, "message", message);
-    json_set_str(json, "detail", status->detail);
-    json_set_bool(json, "ready", member_is_ready(member));
-    json_set_int(json, "since_progress_ms", member_since_progress_ms(member));
-    set_known(json, "eta_ms", status->eta_ms);
-    set_known(json, "bytes_per_second", status->bytes_per_second);
-    set_known(json, "done_bytes", status->done_bytes);
-    set_known(json, "total_bytes", status->total_bytes);
-    json_set_str(json, "error",
-                 failed                ? message
-                 : is_troubled(member) ? member->mishap.message
-                                       : NULL);
-    json_set_str(json, "error_code", failed ? err_code_name(status->code) : NULL);
-    json_set_str(json, "cause", failed ? status->cause : NULL);
-    if (has_engine_error(member))
-        add_engine_error(member, status->cause, json);
-    set_known(json, "retry_after_s", status->retry_after_s);
-    json_set_bool(json, "degraded", member_is_degraded(member));
-    json_set(json, "notes", member_notes(member));
-    member_add_remedy(member, json);
-    free(message);
-}
-
-static void add_mishap(const struct mishap *mishap, struct json *json)
-{
-    struct json *last = json_set(json, "last_failure", mishap->kind[0] ? json_new_object() : NULL);
-    if (!mishap->kind[0])
-        return;
-    json_set_str(last, "kind", mishap->kind);
-    json_set_int(last, "time_ms", mishap->time_ms);
-    json_set_str(last, "message", mishap->message);
-    json_set_str(last, "stderr_tail", mishap->stderr_tail);
-}
-
-static void add_card(const struct card *card, struct json *json)
-{
-    json_set_str(json, "path", card && card->path[0] ? card->path : NULL);
-    set_known(json, "file_bytes", card ? card->file_bytes : 0);
-    set_known(json, "trained_context", card ? card->shape.trained_context : 0);
-    json_set_str(json, "quantization", card && card->quantization[0] ? card->quantization : NULL);
-    json_set_str(json, "licence", card && card->licence[0] ? card->licence : NULL);
-    json_set_str(json, "fim_family", card && card->fim_family[0] ? card->fim_family : NULL);
-}
-
-static void add_default_roles(const struct member *member, struct json *json)
-{
-    unsigned roles = 0;
-    struct err err;
-    for (enum role role = 0; role < N_ROLES; role++)
-        if (fleet_resolve(NULL, role, &err) == &member->model)
-            roles |= ROLE_BIT(role);
-    json_set(json, "default_for", roles_to_json(roles));
-}
-
-struct json *member_to_json(const struct member *member)
-{
-    const struct model *model = &member->model;
-    const struct tenant *tenant = &member->tenant;
-    bool loaded = tenant->residence != RESIDENCE_OUT && !tenant->weightless;
-    struct json *json = assignment_to_json(&member->assignment);
-    json_set(json, "roles", roles_to_json(model->roles));
-    add_default_roles(member, json);
-    add_standing(member, json);
-    add_mishap(&member->mishap, json);
-    add_card(model->card, json);
-    upstream_add_json(member, json);
-    set_known(json, "engine_pid", model->status.engine_pid);
-    json_set_str(json, "job", model->card ? member->worker.name : member->pull.name);
-    set_known(json, "pid", derived_job_pid(&member->worker));
-    json_set_int(json, "planned_bytes", model->planned_bytes);
-    json_set_int(json, "planned_gpu_bytes", model->planned_gpu_bytes);
-    set_known(json, "warm_people", loaded ? tenant->plan.settings.parallel : 0);
-    json_set_int(json, "used_bytes", model->status.used_bytes);
-    json_set_str(json, "device", model->status.device[0] ? model->status.device : NULL);
-    json_set_int(json, "context", model->context);
-    json_set(json, "plan", loaded ? plan_to_json(&tenant->plan, NULL) : NULL);
-    json_set_bool(json, "pinned", tenant->pinned);
-    json_set_bool(json, "busy", tenant->busy);
-    json_set_bool(json, "stand_in", member->stand_in_note[0]);
-    set_known(json, "unload_at_ms", model->unload_at_ms);
-    hosts_add_replicas(member, json);
-    return json;
 }

@@ -2,24 +2,10 @@
  * downloaded, loaded and evicted, and makes it so by writing job files. */
 #pragma once
 
-#include "lib/card/engine.h"
-#include "lib/worker/status.h"
+#include "lib/worker/task.h"
+#include "webgui/fleet/model.h"
+#include "webgui/http/caller.h"
 #include "webgui/http/route.h"
-
-/* A pointer to one lasts only until control returns to the loop; keep the name instead. */
-struct model {
-    char name[128];
-    unsigned roles;          /* those that it is assigned */
-    const struct card *card; /* NULL until it is on disk */
-    enum engine engine;      /* an endpoint's card is made up, and names no file */
-    bool bars_sources;       /* an endpoint that no admin has allowed the sources' code */
-    const struct gpu_choice *gpus;
-    struct model_status status;
-    int context; /* the most tokens of one request, as loaded or else as planned; 0 if unknown */
-    int64_t added_ms;
-    int64_t planned_bytes, planned_gpu_bytes;
-    int64_t unload_at_ms; /* by the wall clock, if it stays idle; 0 for never */
-};
 
 size_t fleet_count(void);
 const struct model *fleet_at(size_t index);
@@ -44,12 +30,22 @@ int fleet_admit(const char *name, struct err *err);
 void fleet_explain(const char *name, struct err *err);
 /* How many requests wait for the model or run on it, each time that changes. */
 void fleet_set_demand(const char *name, size_t n_requests);
-/* A worker's report. Fails for a worker whose job the fleet does not know, and returns 1 for one
- * that is being stopped, which must be leased nothing. */
-int fleet_worker_report(const char *name, const char *job, int pid,
-                        const struct model_status *status, struct err *err);
 /* How long one request may run on the model; 0 is no limit. */
 int64_t fleet_busy_timeout_ms(const char *name);
+
+/* For the worker routes. The queue is told before a replica is freed. */
+
+/* The replica whose worker calls its job this. */
+int replica_of_job(const char *model, const char *job, struct replica **replica, struct err *err);
+/* Fails if the caller may not speak for that, or its host is out of contact. */
+int replica_check_worker(const struct replica *replica, const struct caller *caller,
+                         struct err *err);
+/* Rises each time its host is given up. */
+unsigned replica_epoch(const struct replica *replica);
+/* Returns 1 for a worker that is being stopped, and must be leased nothing. */
+int replica_report(struct replica *replica, int pid, const struct model_status *status);
+/* False while it is draining, or its host lacks the task's adapter. A NULL task is any. */
+bool replica_takes(const struct replica *replica, const struct task *task);
 
 /* For the status and the metrics. */
 
@@ -62,6 +58,6 @@ void fleet_add_metrics(struct buf *out);
 bool fleet_ready(void);
 
 /* Reads the assignments, and reconciles the job files with them. */
-int fleet_start(struct err *err);
+int fleet_start(const struct fleet_hooks *hooks, struct err *err);
 /* The admin API for models and jobs. */
 extern const struct route fleet_routes[];

@@ -7,100 +7,45 @@
 #include "lib/common/log.h"
 #include "lib/common/units.h"
 #include "lib/plan/process_memory.h"
+#include "lib/plan/worker_job.h"
 #include "webgui/core/config.h"
+#include "webgui/fleet/engine.h"
 #include "webgui/fleet/machine.h"
-#include "webgui/fleet/member.h"
-#include "webgui/fleet/step.h"
-#include "webgui/records/events.h"
+#include "webgui/fleet/replica.h"
 #include "webgui/jobs/run_folder.h"
 #include "webgui/records/warnings.h"
 
 #define DEVICES_JOB "devices"
-#define FRESH_MS 2000
-#define REFRESH_WAIT_MS 1500
 /* How long the first report may take, with its job running and with no such job. */
 #define FIRST_REPORT_WAIT_MS 20000
 #define NO_JOB_WAIT_MS 2000
+/* A run that has not asked for its memory in this long has given up. */
+#define RUN_PATIENCE_MS 60000
 
-static struct {
-    bool known, assumed;
-    struct machine machine;
-    struct {
-        char id[64];
-        int64_t bytes;
-        int pid;
-    } reserved;
-    int64_t first_asked_ms, refresh_asked_ms;
-    int64_t exit_ms; /* by the wall clock, as the report's time is */
-} hardware;
+static struct host *const server = &fleet.server;
+static int64_t run_asked_ms;
 
 const struct device_report *hardware_report(void)
 {
-    return &hardware.machine.report;
+    return &server->report;
 }
 
 const struct capacity *hardware_capacity(void)
 {
-    return &hardware.machine.capacity;
+    return &server->capacity;
 }
 
-/* The process that holds the model: its worker, or the llama-server that this has started. */
-static int computing_pid(const struct member *member)
+int hardware_threads(void)
 {
-    if (!member->reported_pid)
-        return derived_job_pid(&member->worker);
-    return member->reported.engine_pid ? member->reported.engine_pid : member->reported_pid;
-}
-
-static int64_t own_host_bytes(void)
-{
-    int64_t bytes = process_anonymous_bytes(hardware.reserved.pid);
-    MEMBER_EACH (member)
-        bytes += process_anonymous_bytes(computing_pid(member));
-    return bytes;
-}
-
-static struct occupants occupants(void)
-{
-    struct occupants found = {.other_pid = hardware.reserved.pid};
-    MEMBER_EACH (member) {
-        int pid =
-            member->reported.engine_pid ? computing_pid(member) : derived_job_pid(&member->worker);
-        found.workers[found.count++] = (struct occupant){member->model.name, &member->tenant, pid};
-    }
-    return found;
-}
-
-static void derive_capacity(void)
-{
-    machine_derive_capacity(&hardware.machine);
-    struct plan reserved = {.settings.n_gpus = 1, .gpus[0].total = hardware.reserved.bytes};
-    STR_COPY(reserved.settings.gpus[0], hardware.reserved.id);
-    if (str_eq(hardware.reserved.id, CPU_DEVICE_ID))
-        reserved.host.total = hardware.reserved.bytes;
-    budget_subtract(&hardware.machine.capacity.usable, &reserved);
-}
-
-void hardware_reserve(const char *device_id, int64_t bytes, int pid)
-{
-    STR_COPY(hardware.reserved.id, device_id);
-    hardware.reserved.bytes = bytes;
-    hardware.reserved.pid = bytes > 0 ? pid : 0;
-    derive_capacity();
-    fleet_step_soon();
+    return server->threads;
 }
 
 static void adopt(const struct device_report *report)
 {
-    struct occupants own = occupants();
-    hardware.machine.cap_bytes = config.memory_bytes;
-    hardware.machine.threads = fleet_settings.threads;
-    machine_adopt(&hardware.machine, report, &own, own_host_bytes());
-    hardware.known = true;
-
-    derive_capacity();
-    MEMBER_EACH (member)
-        member_derive(member);
+    int64_t own_bytes = process_anonymous_bytes(server->run_pid);
+    REPLICA_ON(replica, server)
+    own_bytes += process_anonymous_bytes(machine_pid_of(replica));
+    machine_adopt(server, report, wall_ms() - report->time_ms, own_bytes);
     if (report->gpu_error[0])
         warning_raise("gpu_error", "%s", report->gpu_error);
     if (report->kernels_error[0])
@@ -113,12 +58,10 @@ void hardware_read(void)
 {
     struct err err;
     struct device_report *report = xmalloc(sizeof *report);
-    if (device_report_read(config.data_dir, report, &err) == 0) {
+    if (device_report_read(config.data_dir, report, &err) == 0)
         adopt(report);
-        hardware.assumed = false;
-    }
     free(report);
-    fleet_step_soon();
+    fleet_wake();
 }
 
 static void assume_cpu(void)
@@ -131,53 +74,23 @@ static void assume_cpu(void)
     STR_COPY(report->gpu_error, "kennel-devices has given no report, so Kennel plans with the CPU "
                                 "and all of its memory; see `kennel logs devices`");
     adopt(report);
-    hardware.assumed = true;
+    server->report_ms = NEVER;
     free(report);
 }
 
 bool hardware_is_known(void)
 {
-    if (hardware.known)
+    static int64_t first_asked_ms;
+    if (server->report_ms)
         return true;
-    if (!hardware.first_asked_ms)
-        hardware.first_asked_ms = monotonic_ms();
+    first_asked_ms = first_asked_ms ? first_asked_ms : monotonic_ms();
     const struct json *job = run_folder_job(DEVICES_JOB), *exit = json_get(job, "last_exit");
     bool failed = json_str(job, "error", NULL) ||
                   (json_type(exit) == JSON_OBJECT && !json_bool(exit, "requested", false) &&
                    json_int(exit, "code", 1) != 0);
-    if (failed ||
-        fleet_is_due(hardware.first_asked_ms + (job ? FIRST_REPORT_WAIT_MS : NO_JOB_WAIT_MS)))
+    if (failed || fleet_is_due(first_asked_ms + (job ? FIRST_REPORT_WAIT_MS : NO_JOB_WAIT_MS)))
         assume_cpu();
-    return hardware.known;
-}
-
-void hardware_refresh(void)
-{
-    struct err err;
-    const struct json *job = run_folder_job(DEVICES_JOB);
-    if (job && !json_int(job, "pid", 0) && run_folder_restart_job(DEVICES_JOB, &err) < 0)
-        log_warning("%s", err.message);
-}
-
-void hardware_note_exit(void)
-{
-    hardware.exit_ms = wall_ms();
-}
-
-bool hardware_is_fresh(void)
-{
-    int64_t now_ms = monotonic_ms();
-    bool fresh = hardware.machine.report.time_ms >= MAX(wall_ms() - FRESH_MS, hardware.exit_ms);
-    if (fresh || hardware.assumed || !run_folder_job(DEVICES_JOB)) {
-        hardware.refresh_asked_ms = 0;
-        return true;
-    }
-    if (!hardware.refresh_asked_ms ||
-        now_ms > hardware.refresh_asked_ms + REFRESH_WAIT_MS + FRESH_MS) {
-        hardware.refresh_asked_ms = now_ms;
-        hardware_refresh();
-    }
-    return fleet_is_due(hardware.refresh_asked_ms + REFRESH_WAIT_MS);
+    return server->report_ms;
 }
 
 static bool has_id(const struct gpu_choice *gpus, int count, const char *id)
@@ -191,8 +104,8 @@ static bool has_id(const struct gpu_choice *gpus, int count, const char *id)
 static int fail_no_gpu(const char *id, struct err *err)
 {
     struct buf known = {0};
-    for (int g = 0; g < hardware.machine.report.n_gpus; g++)
-        buf_printf(&known, "%s%d is %s", g ? ", " : "", g, hardware.machine.report.gpus[g].id);
+    for (int g = 0; g < server->report.n_gpus; g++)
+        buf_printf(&known, "%s%d is %s", g ? ", " : "", g, server->report.gpus[g].id);
     err_set(err, ERR_INVALID_REQUEST, "there is no GPU %s; %s", id,
             known.len ? known.data : "this host reports none");
     buf_release(&known);
@@ -204,7 +117,7 @@ int hardware_resolve_gpus(struct gpu_choice *gpus, const struct gpu_choice *kept
     for (int i = 0; i < gpus->count; i++) {
         if (has_id(kept, kept->count, gpus->ids[i]))
             continue;
-        const struct gpu_device *gpu = device_find_gpu(&hardware.machine.report, gpus->ids[i]);
+        const struct gpu_device *gpu = device_find_gpu(&server->report, gpus->ids[i]);
         if (!gpu)
             return fail_no_gpu(gpus->ids[i], err);
         if (!gpu->backend[0])
@@ -218,65 +131,144 @@ int hardware_resolve_gpus(struct gpu_choice *gpus, const struct gpu_choice *kept
     return 0;
 }
 
-struct json *hardware_to_json(void)
+static void write_job(struct replica *replica)
 {
-    struct occupants own = occupants();
-    return hardware.known ? machine_to_json(&hardware.machine, &own) : json_new_array();
-}
-
-/* What the models hold on one device. */
-struct holdings {
-    int64_t all, pinned, leaving, idle;
-    struct member *oldest_idle;
-};
-
-static struct holdings holdings_on(const char *device)
-{
-    struct holdings held = {0};
-    MEMBER_EACH (member) {
-        const struct tenant *tenant = &member->tenant;
-        const struct device_plan *part = plan_on_device(&tenant->plan, device);
-        if (tenant->residence == RESIDENCE_OUT || !part)
-            continue;
-        held.all += part->total;
-        if (tenant->residence == RESIDENCE_LEAVING || member->must_unload) {
-            held.leaving += part->total;
-        } else if (tenant->pinned) {
-            held.pinned += part->total;
-        } else if (tenant->residence == RESIDENCE_SERVING && !tenant->busy) {
-            held.idle += part->total;
-            if (!held.oldest_idle || tenant->last_used_ms < held.oldest_idle->tenant.last_used_ms)
-                held.oldest_idle = member;
-        }
+    struct member *member = replica->member;
+    const struct engine_kind *engine = engine_of(member);
+    const struct load_settings *settings = &replica->claim.plan.settings;
+    struct json *arguments =
+        worker_job_arguments(member->model.name, member->worker.name, settings);
+    if (engine->server) {
+        struct json *options = model_options_to_json(&member->assignment.options);
+        struct buf text = {0};
+        json_set(options, "roles", roles_to_json(member->model.roles));
+        if (engine->add_options)
+            engine->add_options(member, options);
+        json_print(&text, options);
+        json_push(arguments, json_new_str("--options"));
+        json_push(arguments, json_new_str(buf_str(&text)));
+        buf_release(&text);
+        json_free(options);
     }
-    return held;
+    struct err err;
+    if (derived_job_write(&member->worker, engine->job_template, arguments,
+                          worker_job_gpu_keys(&server->report, settings), &err) < 0)
+        replica_fail_with(replica, &err, "mend that, then retry the model");
+    else
+        STR_COPY(replica->tag, member->worker.tag);
 }
 
-static int64_t bytes_on(const struct plan_budget *budget, const char *device)
+static void sync_job(struct replica *replica)
 {
-    for (int g = 0; g < budget->n_gpus; g++)
-        if (str_eq(budget->gpus[g].id, device))
-            return budget->gpus[g].bytes;
-    return str_eq(device, CPU_DEVICE_ID) ? budget->host_bytes : 0;
+    struct derived_job *job = &replica->member->worker;
+    bool is_own = job->state == DERIVED_ACTIVE && str_eq(job->tag, replica->tag);
+    bool has_ended = is_own && derived_job_has_ended(job);
+    replica_take_job(replica, job->state == DERIVED_NONE ? NULL : run_folder_job(job->name));
+    /* Somebody has restarted the failed job itself, which needs a plan like any other start. */
+    if (is_own && replica->state == REPLICA_FAILED && derived_job_status(job) && !has_ended)
+        replica_retry(replica);
+
+    /* A job that has failed for good keeps its file, so that its last lines stay in the status. */
+    bool is_kept = has_ended && replica_traits(replica).failed && !replica->member->removed;
+    if (job->state == DERIVED_ACTIVE && !is_kept && !(is_own && replica_traits(replica).has_job))
+        derived_job_drop(job);
+    derived_job_follow(job);
+    bool is_due = replica->state == REPLICA_LOADING && !replica->tag[0];
+    if (job->state == DERIVED_NONE && is_due)
+        write_job(replica);
+    else if (job->state == DERIVED_NONE || is_kept)
+        replica_handle(replica, UPON_GONE,
+                       replica_traits(replica).has_job ? "its job file was removed" : NULL);
+}
+
+static void sync_server(struct host *host)
+{
+    static int64_t answered_ms;
+    const struct json *job = run_folder_job(DEVICES_JOB);
+    struct err err;
+    if (!job && host->report_ms && host->asked_ms > host->report_ms) {
+        host->report_ms = NEVER;
+        fleet_wake();
+    } else if (host->asked_ms > MAX(answered_ms, host->report_ms) && job &&
+               !json_int(job, "pid", 0)) {
+        answered_ms = host->asked_ms;
+        if (run_folder_restart_job(DEVICES_JOB, &err) < 0)
+            log_warning("%s", err.message);
+    }
+    if (run_asked_ms && fleet_is_due(run_asked_ms + RUN_PATIENCE_MS))
+        host->capacity.awaited = (struct plan){0};
+    REPLICA_ON(replica, host)
+    sync_job(replica);
+}
+
+void hardware_start(int threads)
+{
+    STR_COPY(server->name, HOST_NAME_OF_SERVER);
+    server->sync = sync_server;
+    server->cap_bytes = config.memory_bytes;
+    server->threads = threads;
+    list_append(&fleet.hosts, &server->link);
+}
+
+static struct plan plan_of_run(const char *device, int64_t bytes)
+{
+    struct plan plan = {.settings.n_gpus = 1, .gpus[0].total = bytes};
+    STR_COPY(plan.settings.gpus[0], device);
+    plan.host.total = str_eq(device, CPU_DEVICE_ID) ? bytes : 0;
+    return plan;
+}
+
+void hardware_reserve(const char *device, int64_t bytes, int pid)
+{
+    server->run = plan_of_run(device, bytes);
+    server->run_pid = bytes > 0 ? pid : 0;
+    if (bytes > 0)
+        server->capacity.awaited = (struct plan){0};
+    machine_derive_capacity(server);
+    fleet_wake();
 }
 
 int64_t hardware_most_room(const char *device)
 {
-    return MAX(0, bytes_on(&hardware_capacity()->limit, device) - holdings_on(device).pinned);
+    struct plan_budget room = machine_room_beside_pinned(server, server->capacity.limit);
+    return budget_on_device(&room, device);
 }
 
 int64_t hardware_likely_room(const char *device)
 {
-    return MAX(0, bytes_on(&hardware_capacity()->usable, device) - holdings_on(device).pinned);
+    struct plan_budget room = machine_room_beside_pinned(server, server->capacity.usable);
+    return budget_on_device(&room, device);
 }
 
-static void unload(struct member *member, const char *run)
+/* What the models could give up on one device, and who is to be asked first. */
+struct givers {
+    int64_t free_bytes, bytes;
+    bool any_leaving;
+    struct replica *grown, *oldest_idle;
+};
+
+static struct givers givers_on(const char *device)
 {
-    member->must_unload = true;
-    member->evictions++;
-    fleet_step_soon();
-    event_add(EVENT_INFO, "evicted", member->model.name, NULL,
-              "%s is unloaded, since the run %s needs its memory", member->model.name, run);
+    struct givers found = {.free_bytes = budget_on_device(&server->capacity.usable, device)};
+    struct plan usual;
+    REPLICA_ON(replica, server)
+    {
+        const struct claim *claim = &replica->claim;
+        const struct device_plan *part = plan_on_device(&claim->plan, device);
+        if (!replica_holds_memory(replica) || !part || claim->weightless)
+            continue;
+        claim_has_grown(claim, &claim->plan, &usual);
+        int64_t growth = part->total - plan_on_device(&usual, device)->total;
+        bool is_idle = replica->state == REPLICA_SERVING && !claim->busy && !claim->pinned;
+        found.free_bytes -= part->total;
+        found.bytes += is_idle ? part->total : growth;
+        found.any_leaving |= replica_traits(replica).residence == RESIDENCE_LEAVING;
+        found.grown = growth > 0 ? replica : found.grown;
+        if (is_idle &&
+            (!found.oldest_idle || claim->last_used_ms < found.oldest_idle->claim.last_used_ms))
+            found.oldest_idle = replica;
+    }
+    return found;
 }
 
 bool hardware_make_room(const char *device, int64_t bytes, const char *run, struct err *why)
@@ -285,13 +277,20 @@ bool hardware_make_room(const char *device, int64_t bytes, const char *run, stru
         err_set(why, ERR_MODEL_NOT_READY, "the devices to be measured");
         return false;
     }
-    struct holdings held = holdings_on(device);
-    int64_t free_bytes = bytes_on(&hardware_capacity()->usable, device) - held.all;
-    if (bytes <= free_bytes)
+    struct givers givers = givers_on(device);
+    if (bytes <= givers.free_bytes)
         return true;
     err_set(why, ERR_OUT_OF_MEMORY, "memory on %s: it needs %s, and %s is free", device,
-            format_size(bytes).text, format_size(MAX(0, free_bytes)).text);
-    if (!held.leaving && held.oldest_idle && bytes <= free_bytes + held.idle && hardware_is_fresh())
-        unload(held.oldest_idle, run);
+            format_size(bytes).text, format_size(MAX(0, givers.free_bytes)).text);
+    server->capacity.awaited = plan_of_run(device, bytes);
+    run_asked_ms = monotonic_ms();
+    if (givers.any_leaving || bytes > givers.free_bytes + givers.bytes || !machine_is_fresh(server))
+        return false;
+    char *whom = xasprintf("the run %s%s", run, givers.grown ? "" : " needs its memory");
+    if (givers.grown)
+        replica_shrink(givers.grown, whom);
+    else if (givers.oldest_idle)
+        replica_evict(givers.oldest_idle, whom);
+    free(whom);
     return false;
 }

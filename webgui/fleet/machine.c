@@ -1,132 +1,175 @@
 #include "webgui/fleet/machine.h"
 
-static const struct device_process *find_process(const struct gpu_device *gpu, int pid)
+#include "lib/common/clock.h"
+
+#define FRESH_MS 2000
+/* A GPU's driver may take seconds to wake. */
+#define REPORT_WAIT_MS 1500
+#define GPU_REPORT_WAIT_MS 6000
+
+int machine_pid_of(const struct replica *replica)
+{
+    int engine_pid = replica->reported.engine_pid;
+    return !replica->reported_pid ? replica->job_pid
+           : engine_pid           ? engine_pid
+                                  : replica->reported_pid;
+}
+
+static int64_t bytes_of_process(const struct gpu_device *gpu, int pid)
 {
     for (int i = 0; i < gpu->n_processes; i++)
-        if (gpu->processes[i].pid == pid && gpu->processes[i].used_bytes > 0)
-            return &gpu->processes[i];
-    return NULL;
+        if (gpu->processes[i].pid == pid)
+            return gpu->processes[i].used_bytes;
+    return 0;
 }
 
-/* What it holds on that device, or NULL. */
-static const struct device_plan *share_of(const struct occupant *worker, const char *device_id)
+static int64_t bytes_of_replica(const struct gpu_device *gpu, const struct replica *replica)
 {
-    const struct tenant *tenant = worker->tenant;
-    return tenant->residence == RESIDENCE_OUT ? NULL : plan_on_device(&tenant->plan, device_id);
+    return MAX(bytes_of_process(gpu, machine_pid_of(replica)),
+               bytes_of_process(gpu, replica->job_pid));
 }
 
-/* In a container the driver lists other pids, or none; then a loaded worker is taken to use what
- * was planned, and one that is coming or going makes the sum unknown, which is -1. */
-static int64_t own_gpu_bytes(const struct gpu_device *gpu, const struct occupants *occupants)
+int64_t machine_gpu_bytes_of(const struct replica *replica)
 {
-    const struct device_process *other = find_process(gpu, occupants->other_pid);
-    int64_t bytes = other ? other->used_bytes : 0;
-    for (size_t i = 0; i < occupants->count; i++) {
-        const struct occupant *worker = &occupants->workers[i];
-        const struct device_plan *planned = share_of(worker, gpu->id);
-        if (!planned)
-            continue;
-        const struct device_process *process = find_process(gpu, worker->pid);
-        if (!process && worker->tenant->residence != RESIDENCE_SERVING)
-            return -1;
-        bytes += process ? process->used_bytes : planned->total;
-    }
+    const struct device_report *report = &replica->host->report;
+    int64_t bytes = 0;
+    for (int g = 0; g < report->n_gpus; g++)
+        bytes += bytes_of_replica(&report->gpus[g], replica);
     return bytes;
 }
 
-static int64_t others_on_gpu(const struct machine *machine, const struct gpu_device *gpu,
-                             const struct occupants *occupants)
+/* What it holds on that device, or NULL. */
+static const struct device_plan *share_of(const struct replica *replica, const char *device_id)
 {
-    int64_t own = own_gpu_bytes(gpu, occupants);
-    const struct gpu_device *before = device_find_gpu(&machine->report, gpu->id);
-    if (own < 0 && before)
-        return machine->others_bytes[1 + (before - machine->report.gpus)];
-    return MAX(0, gpu->total_bytes - gpu->free_bytes - MAX(own, 0));
+    return replica_holds_memory(replica) ? plan_on_device(&replica->claim.plan, device_id) : NULL;
 }
 
-static int64_t capped(const struct machine *machine, int64_t bytes)
+/* In a container the driver lists other pids, or none. Then a worker that serves is taken to use
+ * what was planned. One that is coming or going uses anything up to that, so the last figure for
+ * other programs stands as far as it can be true. */
+static int64_t others_on_gpu(const struct host *host, const struct gpu_device *gpu)
 {
-    return machine->cap_bytes > 0 ? MIN(bytes, machine->cap_bytes) : bytes;
+    int64_t most = gpu->total_bytes - gpu->free_bytes - bytes_of_process(gpu, host->run_pid);
+    int64_t doubt = 0;
+    REPLICA_ON(replica, host)
+    {
+        const struct device_plan *planned = share_of(replica, gpu->id);
+        int64_t listed = bytes_of_replica(gpu, replica);
+        if (planned && (listed || replica->state == REPLICA_SERVING))
+            most -= listed ? listed : planned->total;
+        else if (planned && !(replica_is_restarting(replica) && !replica->reported_pid))
+            doubt += planned->total;
+    }
+    const struct gpu_device *before = device_find_gpu(&host->report, gpu->id);
+    int64_t last = before ? host->others_bytes[1 + (before - host->report.gpus)] : 0;
+    return MAX(0, CLAMP(last, most - doubt, most));
 }
 
-static void add_gpus(const struct machine *machine, bool integrated, const int64_t *others,
+static int64_t capped(const struct host *host, int64_t bytes)
+{
+    return host->cap_bytes > 0 ? MIN(bytes, host->cap_bytes) : bytes;
+}
+
+static void add_gpus(const struct host *host, bool integrated, const int64_t *others,
                      struct plan_budget *budget)
 {
-    for (int g = 0; g < machine->report.n_gpus; g++) {
-        const struct gpu_device *gpu = &machine->report.gpus[g];
+    for (int g = 0; g < host->report.n_gpus; g++) {
+        const struct gpu_device *gpu = &host->report.gpus[g];
         if (!gpu->backend[0] || gpu->integrated != integrated)
             continue;
         STR_COPY(budget->gpus[budget->n_gpus].id, gpu->id);
-        budget->gpus[budget->n_gpus++].bytes = capped(machine, gpu->total_bytes - others[1 + g]);
+        budget->gpus[budget->n_gpus++].bytes = capped(host, gpu->total_bytes - others[1 + g]);
     }
 }
 
 /* Returns how many of the budget's GPUs are not integrated. */
-static int budget_beside(const struct machine *machine, const int64_t *others,
-                         struct plan_budget *budget)
+static int budget_beside(const struct host *host, const int64_t *others, struct plan_budget *budget)
 {
-    const struct cpu_device *cpu = &machine->report.cpu;
-    *budget = (struct plan_budget){.cores = machine->threads ? machine->threads : cpu->cores,
-                                   .host_bytes = capped(machine, cpu->total_bytes - others[0])};
-    add_gpus(machine, false, others, budget);
+    const struct cpu_device *cpu = &host->report.cpu;
+    *budget = (struct plan_budget){.cores = host->threads ? host->threads : cpu->cores,
+                                   .host_bytes = capped(host, cpu->total_bytes - others[0])};
+    add_gpus(host, false, others, budget);
     int n_offered = budget->n_gpus;
-    add_gpus(machine, true, others, budget);
+    add_gpus(host, true, others, budget);
     return n_offered;
 }
 
-void machine_derive_capacity(struct machine *machine)
+void machine_derive_capacity(struct host *host)
 {
     static const int64_t nobody[1 + MAX_GPUS];
-    struct capacity *capacity = &machine->capacity;
-    budget_beside(machine, nobody, &capacity->limit);
-    capacity->n_offered_gpus = budget_beside(machine, machine->others_bytes, &capacity->usable);
+    struct capacity *capacity = &host->capacity;
+    budget_beside(host, nobody, &capacity->limit);
+    capacity->n_offered_gpus = budget_beside(host, host->others_bytes, &capacity->usable);
+    budget_subtract(&capacity->usable, &host->run);
 }
 
-void machine_adopt(struct machine *machine, const struct device_report *report,
-                   const struct occupants *occupants, int64_t own_host_bytes)
+void machine_adopt(struct host *host, const struct device_report *report, int64_t age_ms,
+                   int64_t own_host_bytes)
 {
     int64_t others[1 + MAX_GPUS] = {
         MAX(0, report->cpu.total_bytes - report->cpu.free_bytes - own_host_bytes)};
     for (int g = 0; g < report->n_gpus; g++)
-        others[1 + g] = others_on_gpu(machine, &report->gpus[g], occupants);
-    memcpy(machine->others_bytes, others, sizeof others);
-    machine->report = *report;
-    machine_derive_capacity(machine);
+        others[1 + g] = others_on_gpu(host, &report->gpus[g]);
+    memcpy(host->others_bytes, others, sizeof others);
+    host->report = *report;
+    host->report_ms = MAX(1, monotonic_ms() - MAX(age_ms, 0));
+    machine_derive_capacity(host);
 }
 
-static int64_t usable_bytes(const struct machine *machine, const char *id)
+void machine_ask_for_report(struct host *host)
 {
-    const struct plan_budget *usable = &machine->capacity.usable;
-    for (int g = 0; g < usable->n_gpus; g++)
-        if (str_eq(usable->gpus[g].id, id))
-            return usable->gpus[g].bytes;
-    return str_eq(id, CPU_DEVICE_ID) ? usable->host_bytes : 0;
+    host->asked_ms = monotonic_ms();
+    host->must_sync = true;
+    fleet_wake();
 }
 
-int64_t machine_available_bytes(const struct machine *machine, const struct occupants *occupants,
-                                const char *device_id)
+bool machine_is_fresh(struct host *host)
 {
-    int64_t bytes = usable_bytes(machine, device_id);
-    for (size_t i = 0; i < occupants->count; i++) {
-        const struct device_plan *part = share_of(&occupants->workers[i], device_id);
-        bytes -= part ? part->total : 0;
+    int64_t now_ms = monotonic_ms();
+    int64_t wait_ms = host->report.n_gpus ? GPU_REPORT_WAIT_MS : REPORT_WAIT_MS;
+    if (host->report_ms >= MAX(now_ms - FRESH_MS, host->exit_ms))
+        return true;
+    if (host->asked_ms < host->exit_ms || host->asked_ms < host->report_ms ||
+        now_ms > host->asked_ms + wait_ms + FRESH_MS)
+        machine_ask_for_report(host);
+    return fleet_is_due(host->asked_ms + wait_ms);
+}
+
+struct plan_budget machine_room(const struct host *host, const struct replica *except)
+{
+    struct plan_budget room = host->capacity.usable;
+    REPLICA_ON(replica, host)
+    if (replica != except && replica_holds_memory(replica))
+        budget_subtract(&room, &replica->claim.plan);
+    return room;
+}
+
+struct plan_budget machine_room_beside_pinned(const struct host *host, struct plan_budget budget)
+{
+    struct plan usual;
+    REPLICA_ON(replica, host)
+    {
+        if (!replica->claim.pinned || !replica_holds_memory(replica))
+            continue;
+        claim_has_grown(&replica->claim, &replica->claim.plan, &usual);
+        budget_subtract(&budget, &usual);
     }
-    return MAX(bytes, 0);
+    return budget;
 }
 
-static void add_memory(const struct machine *machine, const struct occupants *occupants,
-                       struct json *device, int64_t others_bytes)
+static void add_memory(const struct host *host, struct json *device, int64_t others_bytes)
 {
     const char *id = json_str(device, "id", "");
     struct json *models = json_set_array(device, "models");
-    int64_t planned = 0;
-    for (size_t i = 0; i < occupants->count; i++) {
-        const struct device_plan *part = share_of(&occupants->workers[i], id);
+    int64_t planned = 0, budget = budget_on_device(&host->capacity.usable, id);
+    REPLICA_ON(replica, host)
+    {
+        const struct device_plan *part = share_of(replica, id);
         if (!part)
             continue;
         int64_t cache = part->kv_cache + part->host_cache;
         struct json *model = json_push_object(models);
-        json_set_str(model, "name", occupants->workers[i].name);
+        json_set_str(model, "name", replica->member->model.name);
         json_set_int(model, "weights_bytes", part->weights);
         json_set_int(model, "cache_bytes", cache);
         json_set_int(model, "compute_bytes", part->total - part->weights - cache);
@@ -134,18 +177,17 @@ static void add_memory(const struct machine *machine, const struct occupants *oc
         planned += part->total;
     }
     json_set_int(device, "other_bytes", others_bytes);
-    json_set_int(device, "budget_bytes", usable_bytes(machine, id));
+    json_set_int(device, "budget_bytes", budget);
     json_set_int(device, "planned_bytes", planned);
-    json_set_int(device, "available_bytes", machine_available_bytes(machine, occupants, id));
+    json_set_int(device, "available_bytes", MAX(budget - planned, 0));
 }
 
-struct json *machine_to_json(const struct machine *machine, const struct occupants *occupants)
+struct json *machine_to_json(const struct host *host)
 {
-    struct json *devices = json_new_array(), *report = device_report_to_json(&machine->report);
+    struct json *devices = json_new_array(), *report = device_report_to_json(&host->report);
     size_t index = 0;
-    JSON_EACH (device, json_get(report, "devices"))
-        add_memory(machine, occupants, json_push(devices, json_copy(device)),
-                   machine->others_bytes[index++]);
+    JSON_EACH (device, host->report_ms ? json_get(report, "devices") : NULL)
+        add_memory(host, json_push(devices, json_copy(device)), host->others_bytes[index++]);
     json_free(report);
     return devices;
 }

@@ -1,37 +1,27 @@
-/* One machine's devices, and how much of each Kennel may plan with. Pure: it serves the server's
- * own machine and the worker hosts alike. */
+/* A host's devices, and how much of each Kennel may plan with. */
 #pragma once
 
-#include "webgui/fleet/placement.h"
+#include "webgui/fleet/registry.h"
 
-struct machine {
-    int64_t cap_bytes; /* --memory, or 0 */
-    int threads;       /* --threads, or 0 */
-    struct device_report report;
-    struct capacity capacity;
-    /* What other programs use, by the report: the CPU, and then each GPU. */
-    int64_t others_bytes[1 + MAX_GPUS];
-};
-
-/* Kennel's own processes on a machine. */
-struct occupants {
-    size_t count;
-    struct occupant {
-        const char *name;
-        const struct tenant *tenant;
-        int pid;
-    } workers[MAX_TENANTS];
-    int other_pid; /* one that is not a worker, or 0 */
-};
-
-/* Takes in a report. `own_host_bytes` is what the occupants have of the CPU's memory. They count by
- * their plans, so their use is given back to what is free. */
-void machine_adopt(struct machine *machine, const struct device_report *report,
-                   const struct occupants *occupants, int64_t own_host_bytes);
+/* Takes in a report that is so old. `own_host_bytes` is what Kennel's workers have of the CPU's
+ * memory. They count by their plans, so their use is given back to what is free. */
+void machine_adopt(struct host *host, const struct device_report *report, int64_t age_ms,
+                   int64_t own_host_bytes);
 /* Makes the capacity again from the last report. */
-void machine_derive_capacity(struct machine *machine);
-/* What is left of a device's budget beside the loaded models. */
-int64_t machine_available_bytes(const struct machine *machine, const struct occupants *occupants,
-                                const char *device_id);
+void machine_derive_capacity(struct host *host);
+void machine_ask_for_report(struct host *host);
+/* Whether the report is recent enough to load by. If not, it asks for another, and gives up waiting
+ * for that after a moment. */
+bool machine_is_fresh(struct host *host);
+
+/* What is usable now beside the loaded replicas, apart from `except`, which may be NULL. */
+struct plan_budget machine_room(const struct host *host, const struct replica *except);
+/* What `budget` leaves beside the pinned replicas, once those have shrunk. */
+struct plan_budget machine_room_beside_pinned(const struct host *host, struct plan_budget budget);
+
+/* The process that holds the model: its worker, or a server that this has started. */
+int machine_pid_of(const struct replica *replica);
+/* What the driver says that the replica holds on all GPUs; 0 where it does not say. */
+int64_t machine_gpu_bytes_of(const struct replica *replica);
 /* The report's devices, each with its memory by model, other processes and free. */
-struct json *machine_to_json(const struct machine *machine, const struct occupants *occupants);
+struct json *machine_to_json(const struct host *host);

@@ -2,11 +2,12 @@
  * will be. */
 #pragma once
 
-#include "webgui/fleet/member.h"
+#include "webgui/fleet/registry.h"
 
 struct preview {
-    struct tenant tenant;
+    struct claim claim;
     struct decision decision;
+    uint64_t evicts;
 };
 
 /* `instead_of` is a member whose place the model would take, or NULL. The devices must be known. */

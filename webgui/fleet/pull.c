@@ -6,8 +6,8 @@
 #include "lib/common/file.h"
 #include "lib/common/units.h"
 #include "webgui/core/config.h"
-#include "webgui/fleet/step.h"
-#include "webgui/records/events.h"
+#include "webgui/fleet/member.h"
+#include "webgui/fleet/replica.h"
 
 #define MAX_PROGRESS_BYTES MIB
 #define MAX_ATTEMPTS 3
@@ -43,7 +43,7 @@ static void start(struct member *member)
     if (assignment->kind == SOURCE_GGUF && access(assignment->source, R_OK) < 0) {
         err_set_errno(&err, "cannot read %.800s", assignment->source);
         err.code = ERR_MODEL_INVALID;
-        member_fail_with(member, &err, "put the file back, or remove the model");
+        replica_fail_with(member->local, &err, "put the file back, or remove the model");
         return;
     }
     char *path = progress_path(member);
@@ -57,7 +57,7 @@ static void start(struct member *member)
     for (size_t i = 0; i < ARRAY_LEN(words); i++)
         json_push(arguments, json_new_str(words[i]));
     if (derived_job_write(&member->pull, "models", arguments, NULL, &err) < 0)
-        member_fail_with(member, &err, "mend that, then retry the model");
+        replica_fail_with(member->local, &err, "mend that, then retry the model");
 }
 
 static void finish(struct member *member)
@@ -65,12 +65,13 @@ static void finish(struct member *member)
     struct err err;
     derived_job_drop(&member->pull);
     if (card_read(config.data_dir, member->model.name, &member->card, &err) < 0) {
-        member_fail_with(member, &err, "retry the model");
+        replica_fail_with(member->local, &err, "retry the model");
         return;
     }
     member->model.card = &member->card;
     member->pull_attempts = 0;
     member_derive(member);
+    member_demand(member);
     if (member->assignment.kind != SOURCE_GGUF)
         event_add(EVENT_INFO, "downloaded", member->model.name, NULL, "%s is on disk (%s)",
                   member->model.name, format_size(member->card.file_bytes).text);
@@ -89,22 +90,22 @@ static void judge_failure(struct member *member, const struct json *status)
     int attempts = ++member->pull_attempts;
     if (verdict.kind != VERDICT_FAILED && attempts < MAX_ATTEMPTS) {
         const char *kind = verdict.kind == VERDICT_STALLED ? "stalled" : "crashed";
-        member_note_mishap(member, kind, verdict.cause, tail);
+        replica_note_mishap(member->local, kind, verdict.cause, tail);
         event_add(EVENT_WARNING, kind, member->model.name, NULL, "%s: %s; trying again",
                   member->model.name, verdict.cause);
         derived_job_drop(&member->pull);
         return;
     }
-    member_fail(member, &verdict, tail);
+    replica_fail(member->local, &verdict, tail);
     if (verdict.code == ERR_NETWORK)
-        member->failure.retry_at_ms =
+        member->local->retry_at_ms =
             monotonic_ms() + (FIRST_NETWORK_RETRY_MS << MIN(attempts - 1, MAX_NETWORK_DOUBLINGS));
 }
 
 void pull_follow(struct member *member)
 {
     derived_job_follow(&member->pull);
-    if (member->removed || member->failure.set || member->model.card)
+    if (member->removed || replica_traits(member->local).failed || member->model.card)
         return;
     const struct json *status = derived_job_status(&member->pull);
     if (member->pull.state == DERIVED_NONE)

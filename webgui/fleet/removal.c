@@ -7,7 +7,7 @@
 #include "lib/common/file.h"
 #include "webgui/core/background.h"
 #include "webgui/core/config.h"
-#include "webgui/fleet/step.h"
+#include "webgui/fleet/member.h"
 #include "webgui/http/deferred.h"
 #include "webgui/records/events.h"
 
@@ -131,13 +131,12 @@ static void forget(struct member *member)
         run_in_background(delete_files, on_files_deleted, removal);
     else
         finish_step(removal, NULL);
-    fleet_step_soon();
+    fleet_wake();
 }
 
 void removal_follow(void)
 {
-    for (size_t i = member_count(); i-- > 0;) {
-        struct member *member = member_at(i);
+    MEMBER_EACH (member) {
         if (member->removed && member->pull.state == DERIVED_NONE &&
             member->worker.state == DERIVED_NONE)
             forget(member);

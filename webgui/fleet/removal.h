@@ -1,7 +1,7 @@
 /* Taking a model away: from the database, from memory, and if asked from the disk. */
 #pragma once
 
-#include "webgui/fleet/member.h"
+#include "webgui/fleet/registry.h"
 #include "webgui/http/http.h"
 
 /* Answers once the model's processes are gone, and with `files` its folder too. */

@@ -1,41 +1,47 @@
 #include "webgui/fleet/snapshot.h"
 
+#include "lib/common/clock.h"
 #include "lib/common/fields.h"
 #include "lib/common/file.h"
 #include "lib/common/log.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/defaults.h"
 #include "webgui/fleet/describe.h"
-#include "webgui/jobs/run_folder.h"
+#include "webgui/fleet/member.h"
+#include "webgui/fleet/replica.h"
 
-#define SNAPSHOT_FORMAT 1
+#define SNAPSHOT_FORMAT 2
 #define MAX_SNAPSHOT_BYTES (16 * MIB)
 
+#define MEMBER(name, type) FIELD(struct member, name, FIELD_##type)
 static const struct field member_fields[] = {
-    FIELD(struct member, stand_in_note, FIELD_CHARS),
-    FIELD(struct member, named_by_flag, FIELD_BOOL),
-    FIELD(struct member, served, FIELD_BOOL),
-    FIELD(struct member, must_reload, FIELD_BOOL),
-    FIELD(struct member, must_unload, FIELD_BOOL),
-    FIELD(struct member, removed, FIELD_BOOL),
-    FIELD(struct member, remove_files, FIELD_BOOL),
-    FIELD(struct member, leaving_because, FIELD_CHARS),
-    FIELD(struct member, failed_step_ups, FIELD_INT),
-    FIELD(struct member, loaded_ms, FIELD_INT64),
-    FIELD(struct member, tenant.wanted, FIELD_BOOL),
-    FIELD(struct member, tenant.needs_gpu, FIELD_BOOL),
-    FIELD(struct member, tenant.ceiling.set, FIELD_BOOL),
-    FIELD(struct member, tenant.ceiling.until_ms, FIELD_INT64),
-    FIELD(struct member, failure.set, FIELD_BOOL),
-    FIELD(struct member, failure.retry_at_ms, FIELD_INT64),
-    FIELD(struct member, failure.file_stamp, FIELD_INT64),
-    FIELD(struct member, failure.verdict.cause, FIELD_CHARS),
-    FIELD(struct member, failure.verdict.remedy, FIELD_CHARS),
-    FIELD(struct member, mishap.kind, FIELD_CHARS),
-    FIELD(struct member, mishap.message, FIELD_CHARS),
-    FIELD(struct member, mishap.stderr_tail, FIELD_CHARS),
-    FIELD(struct member, mishap.time_ms, FIELD_INT64),
-    FIELD(struct member, mishap.over, FIELD_BOOL),
+    MEMBER(stand_in_note, CHARS), MEMBER(named_by_flag, BOOL),
+    MEMBER(default_roles, INT),   MEMBER(must_unload, BOOL),
+    MEMBER(removed, BOOL),        MEMBER(remove_files, BOOL),
+    MEMBER(file_stamp, INT64),    {0},
+};
+
+#define REPLICA(name, type) FIELD(struct replica, name, FIELD_##type)
+static const struct field replica_fields[] = {
+    FIELD_WITHIN(struct replica, state, FIELD_INT, 0, N_REPLICA_STATES - 1),
+    FIELD_WITHIN(struct replica, failure.code, FIELD_INT, 0, N_ERR_CODES - 1),
+    REPLICA(because, CHARS),
+    REPLICA(tag, CHARS),
+    REPLICA(loaded_goal, CHARS),
+    REPLICA(served, BOOL),
+    REPLICA(started_ms, INT64),
+    REPLICA(last_exit_ms, INT64),
+    REPLICA(retry_at_ms, INT64),
+    REPLICA(failed_step_ups, INT),
+    REPLICA(claim.needs_gpu, BOOL),
+    REPLICA(claim.ceiling.until_ms, INT64),
+    REPLICA(failure.cause, CHARS),
+    REPLICA(failure.remedy, CHARS),
+    REPLICA(mishap.kind, CHARS),
+    REPLICA(mishap.message, CHARS),
+    REPLICA(mishap.stderr_tail, CHARS),
+    REPLICA(mishap.time_ms, INT64),
+    REPLICA(mishap.over, BOOL),
     {0},
 };
 
@@ -43,20 +49,17 @@ static struct json *saved;
 
 static struct json *member_snapshot(const struct member *member)
 {
-    const struct tenant *tenant = &member->tenant;
+    const struct claim *claim = &member->local->claim;
     struct json *json = assignment_to_json(&member->assignment);
     fields_to_json(member_fields, member, json);
-    json_set(json, "default_roles", roles_to_json(member->default_roles));
-    json_set_str(json, "failure.verdict.code", err_code_name(member->failure.verdict.code));
+    fields_to_json(replica_fields, member->local, json);
     json_set(json, "pull", derived_job_to_json(&member->pull));
     json_set(json, "worker", derived_job_to_json(&member->worker));
     json_set_bool(json, "has_card", member->model.card);
-    json_set_bool(json, "holds_memory", tenant->residence != RESIDENCE_OUT);
-    json_set_bool(json, "serving", tenant->residence == RESIDENCE_SERVING);
-    if (tenant->plan.settings.context)
-        json_set(json, "settings", load_settings_to_json(&tenant->plan.settings));
-    if (tenant->ceiling.set)
-        json_set(json, "ceiling", load_settings_to_json(&tenant->ceiling.settings));
+    if (claim->plan.settings.context)
+        json_set(json, "settings", load_settings_to_json(&claim->plan.settings));
+    if (claim->ceiling.set)
+        json_set(json, "ceiling", load_settings_to_json(&claim->ceiling.settings));
     return json;
 }
 
@@ -64,7 +67,7 @@ void snapshot_save(void)
 {
     struct json *json = json_new_object(), *members = json_set_array(json, "members");
     json_set_int(json, "format", SNAPSHOT_FORMAT);
-    json_set(json, "pending_defaults", roles_to_json(defaults_pending()));
+    json_set(json, "pending_defaults", roles_to_json(fleet.pending_defaults));
     MEMBER_EACH (member)
         json_push(members, member_snapshot(member));
 
@@ -78,40 +81,10 @@ void snapshot_save(void)
     saved = json;
 }
 
-static void restore_card(struct member *member, const struct json *json)
+static bool read_settings(const struct json *json, struct load_settings *settings)
 {
-    struct err err;
-    /* A running worker is not disturbed because its file has since been replaced. */
-    bool has = json_bool(json, "has_card", false) &&
-               card_read(config.data_dir, member->model.name, &member->card, &err) == 0;
-    member->model.card = has ? &member->card : NULL;
-    member_derive(member);
-}
-
-static void restore_tenant(struct member *member, const struct json *json)
-{
-    struct tenant *tenant = &member->tenant;
-    struct load_settings settings = {0};
-    struct err err;
-    if (tenant->ceiling.set)
-        tenant->ceiling.set = load_settings_from_json(json_get(json, "ceiling"),
-                                                      &tenant->ceiling.settings, &err) == 0;
-    bool planned = member->model.card && json_type(json_get(json, "settings")) == JSON_OBJECT &&
-                   load_settings_from_json(json_get(json, "settings"), &settings, &err) == 0;
-    if (planned)
-        tenant->plan = plan_memory(&tenant->shape, &settings);
-    else if (!tenant->weightless)
-        derived_job_drop(&member->worker);
-    if (!json_bool(json, "holds_memory", false))
-        return;
-
-    if (member->worker.state == DERIVED_ACTIVE) {
-        tenant->residence =
-            json_bool(json, "serving", false) ? RESIDENCE_SERVING : RESIDENCE_LOADING;
-    } else {
-        tenant->residence = RESIDENCE_LEAVING;
-        tenant->wanted |= !member->removed && json_bool(json_get(json, "worker"), "active", false);
-    }
+    struct err ignored;
+    return json_type(json) == JSON_OBJECT && load_settings_from_json(json, settings, &ignored) == 0;
 }
 
 static int restore_member(const struct json *json, struct err *err)
@@ -120,15 +93,30 @@ static int restore_member(const struct json *json, struct err *err)
     struct member *member = NULL;
     if (assignment_from_json(json, &assignment, err) < 0 ||
         !(member = member_add(&assignment, err)) ||
-        fields_from_json(member_fields, member, json, err) < 0 ||
-        roles_from_json(json_get(json, "default_roles"), &member->default_roles, err) < 0)
+        fields_from_json(member_fields, member, json, err) < 0)
         return -1;
-    member->failure.verdict.code = err_code_from_name(json_str(json, "failure.verdict.code", ""));
     derived_job_from_json(json_get(json, "pull"), &member->pull);
     derived_job_from_json(json_get(json, "worker"), &member->worker);
-    restore_card(member, json);
-    restore_tenant(member, json);
+    /* A running worker is not disturbed because its file has since been replaced. */
+    bool has_card = json_bool(json, "has_card", false) &&
+                    card_read(config.data_dir, member->model.name, &member->card, err) == 0;
+    member->model.card = has_card ? &member->card : NULL;
+    member_derive(member);
+
+    struct replica *replica = member->local;
+    struct claim *claim = &replica->claim;
+    struct load_settings settings = {0};
+    if (fields_from_json(replica_fields, replica, json, err) < 0)
+        return -1;
+    replica->measured_ms = replica->started_ms;
+    claim->last_used_ms = monotonic_ms();
+    claim->ceiling.set = read_settings(json_get(json, "ceiling"), &claim->ceiling.settings);
+    if (has_card && read_settings(json_get(json, "settings"), &settings))
+        claim->plan = plan_memory(&claim->shape, &settings);
+    else if (!claim->weightless)
+        replica_handle(replica, UPON_RELOAD, "its card is gone");
     member_describe(member);
+
     /* The last web process may have died before its write to the database. */
     if (member->removed)
         assignment_delete(assignment.name, NULL, NULL);

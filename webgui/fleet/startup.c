@@ -1,106 +1,44 @@
-#include "webgui/fleet/startup.h"
-
-#include <stdio.h>
-
-#include "lib/common/log.h"
+/* The fleet's settings, and its start. */
 #include "lib/common/units.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/aliases.h"
 #include "webgui/fleet/defaults.h"
+#include "webgui/fleet/fleet.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/pull.h"
+#include "webgui/fleet/reconcile.h"
 #include "webgui/fleet/snapshot.h"
-#include "webgui/fleet/step.h"
+#include "webgui/fleet/spread.h"
 #include "webgui/jobs/run_folder.h"
 
-#define DEFAULT_STEP_UP_AFTER_MS 10000
+#define DEFAULT_STEP_UP_AFTER_MS 5000
+#define DEFAULT_HOST_TIMEOUT_MS 6000
+#define SHORTEST_HOST_TIMEOUT_MS 300
+#define LONGEST_HOST_TIMEOUT_MS 120000
 #define MAX_THREADS 1024
 
-static struct json *rows;
-
-static void recall_options(struct assignment *assignment)
-{
-    struct assignment stored;
-    struct err err;
-    JSON_EACH (row, rows)
-        if (str_eq(json_str(row, "source", NULL), assignment->source) &&
-            assignment_from_json(row, &stored, &err) == 0 && stored.origin != ORIGIN_ADDED)
-            assignment->options = stored.options;
-}
-
-struct member *startup_assign(const char *source, enum origin origin, struct err *err)
-{
-    struct assignment assignment;
-    if (assignment_from_source(source, origin, &assignment, err) < 0)
-        return NULL;
-    struct member *same = member_with_source(assignment.source);
-    if (same)
-        return same;
-
-    char stem[sizeof assignment.name];
-    STR_COPY(stem, assignment.name);
-    for (int number = 2; member_named(assignment.name) || aliases_named(assignment.name); number++)
-        snprintf(assignment.name, sizeof assignment.name, "%s-%d", stem, number);
-    recall_options(&assignment);
-    return member_add(&assignment, err);
-}
-
-static void assign_added(void)
-{
-    JSON_EACH (row, rows) {
-        struct assignment assignment;
-        struct err err;
-        if (assignment_from_json(row, &assignment, &err) < 0 ||
-            (assignment.origin == ORIGIN_ADDED && !member_named(assignment.name) &&
-             !member_add(&assignment, &err)))
-            log_error("passing over a stored model: %s", err.message);
-    }
-}
-
-/* An added model takes a default's place if it was given the role, or was made for it. */
-static unsigned roles_without_a_model(void)
-{
-    unsigned open = ROLE_BIT(ROLE_COMPLETION) | ROLE_BIT(ROLE_CHAT);
-    MEMBER_EACH (member) {
-        unsigned filled = member->model.roles;
-        if (!member->assignment.options.roles && member->model.card && !member->card.fim_family[0])
-            filled &= ~ROLE_BIT(ROLE_COMPLETION);
-        open &= ~filled;
-    }
-    return open;
-}
-
-static int assign_flags(struct err *err)
-{
-    for (size_t i = 0; i < config.models.count; i++) {
-        struct member *member = startup_assign(config.models.words[i], ORIGIN_FLAG, err);
-        if (!member)
-            return fail_within(err, "--model");
-        member->named_by_flag = true;
-    }
-    if (config.models.count == 0 && !config.no_default_model)
-        defaults_ask(roles_without_a_model());
-    return 0;
-}
-
-static int read_settings(struct err *err)
+static int read_settings(int64_t *threads, struct err *err)
 {
     const char *text = getenv("KENNEL_THREADS");
-    int64_t threads = 0;
-    fleet_settings.step_up_after_ms = DEFAULT_STEP_UP_AFTER_MS;
-    if (env_duration("KENNEL_IDLE_TIMEOUT", &fleet_settings.idle_timeout_ms, err) < 0 ||
-        env_duration("KENNEL_BUSY_TIMEOUT", &fleet_settings.busy_timeout_ms, err) < 0 ||
-        env_duration("KENNEL_STEP_UP_AFTER", &fleet_settings.step_up_after_ms, err) < 0)
+    fleet.step_up_after_ms = DEFAULT_STEP_UP_AFTER_MS;
+    fleet.host_timeout_ms = DEFAULT_HOST_TIMEOUT_MS;
+    if (env_duration("KENNEL_IDLE_TIMEOUT", &fleet.idle_timeout_ms, err) < 0 ||
+        env_duration("KENNEL_BUSY_TIMEOUT", &fleet.busy_timeout_ms, err) < 0 ||
+        env_duration("KENNEL_STEP_UP_AFTER", &fleet.step_up_after_ms, err) < 0 ||
+        env_duration("KENNEL_HOST_TIMEOUT", &fleet.host_timeout_ms, err) < 0 ||
+        env_bool("KENNEL_NO_LOCAL_MODELS", &fleet.no_local_models, err) < 0)
         return -1;
-    if (!str_empty(text) && parse_int(text, 1, MAX_THREADS, &threads, err) < 0)
+    if (fleet.host_timeout_ms < SHORTEST_HOST_TIMEOUT_MS ||
+        fleet.host_timeout_ms > LONGEST_HOST_TIMEOUT_MS)
+        return fail_invalid(err, "KENNEL_HOST_TIMEOUT must be from 300ms to 2m");
+    if (!str_empty(text) && parse_int(text, 1, MAX_THREADS, threads, err) < 0)
         return fail_within(err, "KENNEL_THREADS");
-    fleet_settings.threads = threads;
     return 0;
 }
 
 static void on_job_changed(__attribute__((unused)) const char *job)
 {
-    fleet_step_soon();
+    fleet_wake();
 }
 
 static void on_pull_changed(const char *name)
@@ -108,7 +46,7 @@ static void on_pull_changed(const char *name)
     MEMBER_EACH (member)
         if (!name || str_eq(member->model.name, name))
             pull_read_progress(member);
-    fleet_step_soon();
+    fleet_wake();
 }
 
 static bool is_known_job(const char *job)
@@ -120,15 +58,17 @@ static bool is_known_job(const char *job)
     return false;
 }
 
-int fleet_start(struct err *err)
+int fleet_start(const struct fleet_hooks *hooks, struct err *err)
 {
     static const struct run_listener listener = {on_job_changed, on_pull_changed, hardware_read};
-    if (read_settings(err) < 0 || run_folder_start(&listener, err) < 0 || aliases_start(err) < 0 ||
-        !(rows = assignment_rows(err)))
+    int64_t threads = 0;
+    fleet.hooks = *hooks;
+    fleet.reconcile = fleet_reconcile;
+    if (read_settings(&threads, err) < 0 || run_folder_start(&listener, err) < 0 ||
+        aliases_start(err) < 0 || rules_load(err) < 0)
         return -1;
-    bool resumed = snapshot_restore();
-    assign_added();
-    if (!resumed && assign_flags(err) < 0)
+    hardware_start((int)threads);
+    if (defaults_start(snapshot_restore(), err) < 0)
         return -1;
     derived_jobs_sweep(is_known_job);
     on_pull_changed(NULL);

@@ -1,7 +1,9 @@
-/* The server's side of an agent's poll. */
+/* A worker host, from its agent's first poll until it leaves or is forgotten. */
 #pragma once
 
-#include "webgui/hosts/host.h"
+#include "webgui/fleet/registry.h"
 
-/* Answers the host's poll if its assignments are no longer those that it has. */
-void agent_offer_assignments(struct host *host);
+/* In any case, and never the server; or NULL. */
+struct host *host_named(const char *name);
+/* Moves its requests to other hosts, ends its poll with `because`, and frees it. */
+void host_forget(struct host *host, enum err_code code, const char *because);

@@ -1,17 +1,16 @@
 /* The routes by which a host copies a bundle: its manifest, and then its files piece by piece. The
  * disk is read off the loop, and each piece needs the token again, so a revocation ends a copy. */
-#include "webgui/hosts/bundles.h"
+#include <stdatomic.h>
 
+#include "lib/adapter/adapter_file.h"
 #include "lib/common/file.h"
 #include "lib/common/split_name.h"
-#include "webgui/adapters/adapters.h"
 #include "webgui/core/background.h"
 #include "webgui/core/config.h"
-#include "webgui/fleet/worker.h"
+#include "webgui/fleet/engine.h"
+#include "webgui/fleet/replica.h"
 #include "webgui/hosts/hosts.h"
 #include "webgui/http/deferred.h"
-
-#include <stdatomic.h>
 
 #define MAX_PIECES_AT_ONCE 16
 
@@ -39,59 +38,19 @@ struct piece {
 static struct list manifests;
 static int n_pieces;
 
-void fingerprint(char id[JOIN_ID_SIZE], const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
-    static const unsigned char key[crypto_shorthash_KEYBYTES];
-    unsigned char hash[crypto_shorthash_BYTES];
-    crypto_shorthash(hash, (const unsigned char *)text, strlen(text), key);
-    sodium_bin2hex(id, JOIN_ID_SIZE, hash, sizeof hash);
-    free(text);
-}
-
-bool model_can_have_replicas(const struct member *member)
-{
-    return !member_is_upstream(member);
-}
-
-struct bundle bundle_of_model(const struct member *member)
-{
-    const struct card *card = &member->card;
-    struct bundle bundle = {.kind = BUNDLE_MODEL};
-    STR_COPY(bundle.name, member->model.name);
-    fingerprint(bundle.version, "%s %s %lld %lld", card->source, card->sha256,
-                (long long)card->file_bytes, (long long)card->modified_ms);
-    return bundle;
-}
-
-struct bundle bundle_of_adapter(const char *name, const char *digest)
-{
-    struct bundle bundle = {.kind = BUNDLE_ADAPTER};
-    STR_COPY(bundle.name, name);
-    STR_COPY(bundle.version, digest);
-    return bundle;
-}
-
 /* The path of the bundle's first file, which the caller frees; NULL if the server has none such. */
 static char *path_of(const struct bundle *wanted)
 {
-    struct bundle present;
-    if (wanted->kind == BUNDLE_ADAPTER) {
-        const struct adapter *adapter = adapters_find(wanted->name);
-        if (!adapter)
-            return NULL;
-        present = bundle_of_adapter(adapter->name, adapter->facts.digest);
-        return bundle_eq(&present, wanted) ? adapter_path(config.data_dir, adapter->name) : NULL;
+    struct model_adapter adapter;
+    for (size_t i = 0; wanted->kind == BUNDLE_ADAPTER && fleet.hooks.adapter_at(i, &adapter); i++) {
+        struct bundle present = bundle_of_adapter(adapter.name, adapter.digest);
+        if (bundle_eq(&present, wanted))
+            return adapter_path(config.data_dir, adapter.name);
     }
-    struct member *member = member_named(wanted->name);
-    if (!member || member->removed || !member->model.card || !model_can_have_replicas(member) ||
-        worker_forget_outdated_card(member))
-        return NULL;
-    present = bundle_of_model(member);
-    return bundle_eq(&present, wanted) ? xstrdup(member->card.path) : NULL;
+    struct member *member = member_assigned(wanted->name);
+    bool is_there = member && !engine_of(member)->server && bundle_eq(&member->bundle, wanted) &&
+                    !member_forget_outdated_card(member);
+    return is_there ? xstrdup(member->card.path) : NULL;
 }
 
 /* Or NULL, and the call has been answered. */

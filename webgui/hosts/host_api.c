@@ -1,17 +1,19 @@
 /* The admin API for hosts, join tokens and where a model runs. */
+#include <strings.h>
+
 #include "lib/common/clock.h"
+#include "webgui/access/join_tokens.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/api.h"
-#include "webgui/fleet/step.h"
-#include "webgui/hosts/bundles.h"
-#include "webgui/hosts/join_tokens.h"
-#include "webgui/hosts/rules.h"
-#include "webgui/hosts/view.h"
+#include "webgui/fleet/engine.h"
+#include "webgui/fleet/member.h"
+#include "webgui/fleet/spread.h"
+#include "webgui/fleet/view.h"
+#include "webgui/hosts/agents.h"
+#include "webgui/hosts/hosts.h"
 #include "webgui/http/deferred.h"
 #include "webgui/http/server.h"
 #include "webgui/records/events.h"
-
-#include <strings.h>
 
 /* A change on its way to the disk. */
 struct change {
@@ -193,7 +195,7 @@ static void patch_placement(struct http_call *call)
     const struct json *body = http_json(call, &err);
     if (!body || spread_rule_read(body, &rule, &err) < 0) {
         http_fail(call, &err);
-    } else if (!model_can_have_replicas(member)) {
+    } else if (engine_of(member)->server) {
         http_fail_as(call, ERR_INVALID_REQUEST,
                      "%s is not run by Kennel's own engine, so it stays on the server",
                      member->model.name);
@@ -201,8 +203,8 @@ static void patch_placement(struct http_call *call)
         struct change *change = begin_change(call, member->model.name);
         change->body = spread_rule_to_json(&rule);
         rule_set(member->model.name, &rule, rule_stored, change);
-        member->tenant.wanted |= member->tenant.residence != RESIDENCE_SERVING;
-        fleet_step_soon();
+        member_demand(member);
+        fleet_wake();
     }
 }
 

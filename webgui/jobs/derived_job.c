@@ -17,8 +17,6 @@
 static const struct field job_fields[] = {
     FIELD(struct derived_job, tag, FIELD_CHARS),
     FIELD(struct derived_job, written_ms, FIELD_INT64),
-    FIELD(struct derived_job, last_exit_ms, FIELD_INT64),
-    FIELD(struct derived_job, last_exit_pid, FIELD_INT64),
     {0},
 };
 
@@ -83,31 +81,29 @@ void derived_job_follow(struct derived_job *job)
         job->state = DERIVED_NONE;
 }
 
-const struct json *derived_job_status(const struct derived_job *job)
+const struct json *derived_status_of_tag(const struct json *status, const char *wanted)
 {
-    const struct json *status = job->state == DERIVED_NONE ? NULL : run_folder_job(job->name);
     const char *tag = json_str(status, "tag", NULL);
     /* A file that the watchdog cannot read has no tag. */
     bool invalid = !tag && str_eq(json_str(status, "state", NULL), "invalid");
-    return invalid || str_eq(tag, job->tag) ? status : NULL;
+    return invalid || str_eq(tag, wanted) ? status : NULL;
 }
 
-const struct json *derived_job_take_exit(struct derived_job *job)
+bool derived_status_has_ended(const struct json *status)
 {
-    const struct json *exit = json_get(derived_job_status(job), "last_exit");
-    int64_t time_ms = json_int(exit, "time_ms", 0), pid = json_int(exit, "pid", 0);
-    if (!str_eq(json_str(exit, "tag", NULL), job->tag) ||
-        (time_ms == job->last_exit_ms && pid == job->last_exit_pid))
-        return NULL;
-    job->last_exit_ms = time_ms;
-    job->last_exit_pid = pid;
-    return exit;
+    static const char *const ends[] = {"done", "failed", "invalid"};
+    return str_index(ends, ARRAY_LEN(ends), json_str(status, "state", NULL)) >= 0;
+}
+
+const struct json *derived_job_status(const struct derived_job *job)
+{
+    return derived_status_of_tag(job->state == DERIVED_NONE ? NULL : run_folder_job(job->name),
+                                 job->tag);
 }
 
 bool derived_job_has_ended(const struct derived_job *job)
 {
-    static const char *const ends[] = {"done", "failed", "invalid"};
-    return str_index(ends, ARRAY_LEN(ends), json_str(derived_job_status(job), "state", NULL)) >= 0;
+    return derived_status_has_ended(derived_job_status(job));
 }
 
 int derived_job_pid(const struct derived_job *job)

@@ -19,7 +19,6 @@ struct derived_job {
     bool seen;    /* the watchdog has published a status with this tag */
     bool removed; /* the file is gone */
     int64_t written_ms;
-    int64_t last_exit_ms, last_exit_pid; /* of the last exit that was handed out */
 };
 
 /* `template` is "infer" or "models". */
@@ -35,10 +34,11 @@ void derived_job_follow(struct derived_job *job);
 
 /* The watchdog's status of this generation, or NULL. */
 const struct json *derived_job_status(const struct derived_job *job);
-/* Its "last_exit", once; else NULL. */
-const struct json *derived_job_take_exit(struct derived_job *job);
 /* Whether the watchdog will not start it again. */
 bool derived_job_has_ended(const struct derived_job *job);
+/* The same for a status that has come from another host. Each takes NULL. */
+const struct json *derived_status_of_tag(const struct json *status, const char *tag);
+bool derived_status_has_ended(const struct json *status);
 /* Its process, or 0. */
 int derived_job_pid(const struct derived_job *job);
 

@@ -61,7 +61,8 @@ test('Multi-GPU: each worker sees only its own cards, and memory is planned card
 
 test('a worker\'s own use of a card is counted once, and other programs\' use is shown', async (t) => {
   const { gpus, worker, options } = await machineOf([fakeGpu('a', 1500)]);
-  const server = await serve(t, { ...options, models: [tiny] });
+  const server = await serve(t, options);
+  await add(server, tiny, { roles: ['embedding'] }); // which grows into nothing
   const { pid } = await untilPhase(server, 'tiny', 'serving');
   gpus.set([fakeGpu('a', 1500, { processes: [{ pid, used_mib: 500 }, { pid: 1, used_mib: 200 }] })]);
   await assertOk(server.admin('POST', '/jobs/devices/restart'));

@@ -16,15 +16,23 @@ const noRlimit = sanitized && 'ASan cannot run under RLIMIT_AS';
 const memory = (bytes) => ['--memory', `${Math.round(bytes)}`];
 const phases = async (server) => (await server.status()).models.map(({ phase }) => phase).join();
 
-/** One of them with memory to spare: its plan, that less its host cache, its KV cache and its address space. */
+/** One of them with all that it wants: its plan, that less its host cache, its KV cache and its address space. */
 let whole, needed, cache, addressSpace;
-before(() => during({ models: [a] }, async (server) => {
+/** Flags that leave it no room to grow, which takes twice its size. */
+let snug;
+before(async () => {
+  const { needed_bytes: bytes } = await during({}, (server) => assertOk(server.admin('POST', '/plan', { source: a })));
+  snug = memory(1.9 * bytes);
+  await during({ models: [a], args: snug }, measure);
+});
+
+async function measure(server) {
   const { plan: { devices: [host] }, pid } = await modelOf(server, 'a');
   whole = host.total_bytes;
   needed = whole - host.host_cache_bytes;
   cache = host.kv_cache_bytes;
   addressSpace = memoryOf(pid, 'VmPeak');
-}));
+}
 
 /** Real workers under an RLIMIT_AS that `set` changes for those that start later. */
 function underRlimit(bytes) {
@@ -148,7 +156,7 @@ test('RunPod: under --memory the plan steps down by itself, and says what each s
 
 test('RunPod: under an rlimit it steps down, remembers that, and steps back up', { skip: noRlimit }, async (t) => {
   const limit = underRlimit(addressSpace - (whole - needed) - cache / 2);
-  const server = await serveReady(t, { models: [a], jobs: limit.jobs });
+  const server = await serveReady(t, { models: [a], jobs: limit.jobs, args: snug });
   const lowered = await assertStepsDown(server);
   const [{ details }] = await eventsOf(server, 'out_of_memory');
   assert.ok(details.planned_bytes > lowered.planned_bytes && details.free_bytes > 0);

@@ -1,5 +1,5 @@
 #include "tests/support/unit.h"
-#include "webgui/fleet/default_choice.h"
+#include "webgui/fleet/defaults.h"
 
 #define BOTH (ROLE_BIT(ROLE_COMPLETION) | ROLE_BIT(ROLE_CHAT))
 

@@ -2,7 +2,7 @@
  * after every decision. */
 #include "tests/support/dice.h"
 #include "tests/support/unit.h"
-#include "tests/unit/fleet/tenants.h"
+#include "tests/unit/fleet/world.h"
 
 #define N_HISTORIES 150
 #define N_EVENTS 60
@@ -19,75 +19,80 @@ static void make_world(void)
     for (size_t g = 0; g < n_gpus; g++)
         world_add_gpu(&world, g ? "GPU-b" : "GPU-a", (1000 + dice_roll(&dice, 5000)) * MIB);
     for (size_t count = 2 + dice_roll(&dice, 5); count > 0; count--) {
-        struct tenant *tenant = world_add(&world, 100 + dice_roll(&dice, 3000));
-        tenant->goal.chat = dice_roll(&dice, 2);
-        tenant->goal.min_context = dice_roll(&dice, 2) * 4096;
-        tenant->pinned = tenant->wanted = dice_roll(&dice, 6) == 0;
-        tenant->idle_timeout_ms = dice_roll(&dice, 4) == 0 ? 20000 : 0;
+        struct claim *claim = world_add(&world, 100 + dice_roll(&dice, 3000));
+        claim->goal.chat = dice_roll(&dice, 2);
+        claim->goal.min_context = dice_roll(&dice, 2) * 4096;
+        claim->pinned = claim->wanted = dice_roll(&dice, 6) == 0;
+        claim->idle_timeout_ms = dice_roll(&dice, 4) == 0 ? 20000 : 0;
         if (dice_roll(&dice, 5) == 0)
-            tenant->gpus = (struct gpu_choice){.count = 1, .ids = {"GPU-b"}};
+            claim->gpus = (struct gpu_choice){.count = 1, .ids = {"GPU-b"}};
     }
 }
 
-static void finish_moving(struct tenant *tenant)
+static void finish_moving(struct claim *claim)
 {
-    if (tenant->residence == RESIDENCE_LOADING) {
-        tenant->residence = RESIDENCE_SERVING;
-        tenant->last_used_ms = world.now_ms;
-    } else if (tenant->residence == RESIDENCE_LEAVING) {
-        tenant->residence = RESIDENCE_OUT;
+    if (claim->residence == RESIDENCE_LOADING) {
+        claim->residence = RESIDENCE_SERVING;
+        claim->last_used_ms = world.now_ms;
+    } else if (claim->residence == RESIDENCE_LEAVING) {
+        claim->residence = RESIDENCE_OUT;
     }
 }
 
 static void let_something_happen(void)
 {
-    struct tenant *tenant = &world.tenants[dice_roll(&dice, world.count)];
+    struct claim *claim = &world.claims[dice_roll(&dice, world.count)];
     size_t event = dice_roll(&dice, 8);
     world.now_ms += dice_roll(&dice, 4000);
     if (event < 3) {
-        tenant->busy = !tenant->busy;
-        tenant->busy_since_ms = tenant->last_used_ms = world.now_ms;
+        claim->busy = !claim->busy;
+        claim->busy_since_ms = claim->last_used_ms = world.now_ms;
     } else if (event < 7) {
-        finish_moving(tenant);
+        finish_moving(claim);
     } else {
         world.capacity.usable.host_bytes =
             world.capacity.limit.host_bytes / 4 * (1 + dice_roll(&dice, 4));
     }
-    tenant->wanted |= tenant->busy && tenant->residence == RESIDENCE_OUT;
+    claim->wanted |= claim->busy && claim->residence == RESIDENCE_OUT;
+    if (claim->residence == RESIDENCE_OUT && dice_roll(&dice, 8) == 0)
+        claim->approach = APPROACH_SPARE;
 }
 
 /* A load fits, on every device, beside all that has not been reaped. */
-static void check_load(const struct tenant *tenant, const struct plan *plan)
+static void check_load(const struct claim *claim, const struct plan *plan)
 {
     struct plan_budget room = world.capacity.usable;
     for (size_t i = 0; i < world.count; i++)
-        if (world.tenants[i].residence != RESIDENCE_OUT)
-            budget_subtract(&room, &world.tenants[i].plan);
-    assert_int_equal(tenant->residence, RESIDENCE_OUT);
-    assert_true(tenant->wanted);
+        if (world.claims[i].residence != RESIDENCE_OUT)
+            budget_subtract(&room, &world.claims[i].plan);
+    assert_int_equal(claim->residence, RESIDENCE_OUT);
+    assert_true(claim->wanted);
     assert_true(plan->host.total <= room.host_bytes);
     for (int g = 0; g < room.n_gpus; g++) {
         const struct device_plan *part = plan_on_device(plan, room.gpus[g].id);
         assert_true(!part || part->total <= room.gpus[g].bytes);
-        assert_true(!part || !tenant->gpus.count || str_eq(room.gpus[g].id, tenant->gpus.ids[0]));
+        assert_true(!part || !claim->gpus.count || str_eq(room.gpus[g].id, claim->gpus.ids[0]));
     }
-    assert_true(plan->settings.context >= tenant->goal.min_context);
+    assert_true(plan->settings.context >= claim->goal.min_context);
 }
 
-static void obey(struct tenant *tenant, const struct decision *decision)
+static void obey(struct claim *claim, const struct decision *decision)
 {
     times_seen[decision->move]++;
     if (decision->move == MOVE_LOAD) {
-        check_load(tenant, &decision->fit.plan);
-        tenant->plan = decision->fit.plan;
-        tenant->residence = RESIDENCE_LOADING;
-        tenant->wanted = tenant->modest = false;
+        check_load(claim, &decision->fit.plan);
+        claim->plan = decision->fit.plan;
+        claim->residence = RESIDENCE_LOADING;
+        claim->wanted = false;
+        claim->approach = APPROACH_USUAL;
     } else if (decision->move >= MOVE_EVICT && decision->move <= MOVE_STEP_UP) {
-        assert_int_equal(tenant->residence, RESIDENCE_SERVING);
-        assert_false(tenant->busy);
-        assert_true(!tenant->pinned || decision->move == MOVE_STEP_UP);
-        tenant->residence = RESIDENCE_LEAVING;
-        tenant->wanted = tenant->modest = decision->move == MOVE_STEP_UP;
+        bool returns = decision->move >= MOVE_SHRINK;
+        assert_true(claim->residence == RESIDENCE_SERVING ||
+                    (claim->residence == RESIDENCE_LOADING && decision->move == MOVE_SHRINK));
+        assert_true(returns || (!claim->busy && !claim->pinned));
+        claim->residence = RESIDENCE_LEAVING;
+        claim->wanted = returns;
+        claim->approach = returns ? APPROACH_MODEST : APPROACH_USUAL;
     }
 }
 
@@ -96,15 +101,15 @@ static int64_t decide_and_obey(void)
     int64_t wake_ms = world_decide(&world);
     assert_true(wake_ms > world.now_ms);
     for (size_t i = 0; i < world.count; i++)
-        obey(&world.tenants[i], &world.decisions[i]);
+        obey(&world.claims[i], &world.decisions[i]);
     return wake_ms;
 }
 
 static bool is_moving(void)
 {
     for (size_t i = 0; i < world.count; i++)
-        if (world.tenants[i].residence == RESIDENCE_LOADING ||
-            world.tenants[i].residence == RESIDENCE_LEAVING)
+        if (world.claims[i].residence == RESIDENCE_LOADING ||
+            world.claims[i].residence == RESIDENCE_LEAVING)
             return true;
     return false;
 }
@@ -113,11 +118,11 @@ static bool is_moving(void)
 static void check_settles(void)
 {
     for (size_t i = 0; i < world.count; i++)
-        world.tenants[i].busy = false;
+        world.claims[i].busy = false;
     for (int round = 0;; round++) {
         assert_true(round < 100);
         for (size_t i = 0; i < world.count; i++)
-            finish_moving(&world.tenants[i]);
+            finish_moving(&world.claims[i]);
         int64_t wake_ms = decide_and_obey();
         if (is_moving())
             continue;
@@ -127,7 +132,7 @@ static void check_settles(void)
     }
     for (size_t i = 0; i < world.count; i++)
         assert_true(world.decisions[i].move == MOVE_NONE ||
-                    world.decisions[i].move >= MOVE_AWAIT_DEVICE);
+                    world.decisions[i].move >= MOVE_AWAIT_ROOM);
 }
 
 TEST(the_rules_hold_in_every_history)

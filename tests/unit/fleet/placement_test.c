@@ -1,5 +1,5 @@
 #include "tests/support/unit.h"
-#include "tests/unit/fleet/tenants.h"
+#include "tests/unit/fleet/world.h"
 
 static struct world world;
 
@@ -9,39 +9,39 @@ static void begin(int64_t memory_mib)
     world_set_memory(&world, memory_mib * MIB);
 }
 
-static enum move move_of(const struct tenant *tenant)
+static enum move move_of(const struct claim *claim)
 {
-    return world.decisions[tenant - world.tenants].move;
+    return world.decisions[claim - world.claims].move;
 }
 
-static struct tenant *wanted(int64_t weight_mib)
+static struct claim *wanted(int64_t weight_mib)
 {
-    struct tenant *tenant = world_add(&world, weight_mib);
-    tenant->wanted = true;
-    return tenant;
+    struct claim *claim = world_add(&world, weight_mib);
+    claim->wanted = true;
+    return claim;
 }
 
-static struct tenant *load(struct tenant *tenant, int64_t used_ago_ms)
+static struct claim *load(struct claim *claim, int64_t used_ago_ms)
 {
     world_decide(&world);
-    assert_int_equal(move_of(tenant), MOVE_LOAD);
-    tenant->plan = world.decisions[tenant - world.tenants].fit.plan;
-    tenant->residence = RESIDENCE_SERVING;
-    tenant->wanted = false;
-    tenant->last_used_ms = world.now_ms - used_ago_ms;
-    return tenant;
+    assert_int_equal(move_of(claim), MOVE_LOAD);
+    claim->plan = world.decisions[claim - world.claims].fit.plan;
+    claim->residence = RESIDENCE_SERVING;
+    claim->wanted = false;
+    claim->last_used_ms = world.now_ms - used_ago_ms;
+    return claim;
 }
 
-static size_t count_costs(const struct tenant *tenant, const struct plan *plan)
+static size_t count_costs(const struct claim *claim, const struct plan *plan)
 {
     struct plan_note notes[PLAN_MAX_NOTES];
-    return tenant_costs(tenant, plan, notes);
+    return claim_costs(claim, plan, notes);
 }
 
 TEST(nothing_to_do_needs_no_timer)
 {
     begin(8000);
-    struct tenant *model = load(wanted(1000), 0);
+    struct claim *model = load(wanted(1000), 0);
     assert_true(world_decide(&world) == NEVER);
     assert_int_equal(move_of(model), MOVE_NONE);
 }
@@ -49,8 +49,8 @@ TEST(nothing_to_do_needs_no_timer)
 TEST(the_least_recently_used_leaves_and_is_reaped_first)
 {
     begin(7800);
-    struct tenant *recent = load(wanted(2000), 10), *old = load(wanted(2000), 30);
-    struct tenant *middle = load(wanted(2000), 20), *newcomer = wanted(2000);
+    struct claim *recent = load(wanted(2000), 10), *old = load(wanted(2000), 30);
+    struct claim *middle = load(wanted(2000), 20), *newcomer = wanted(2000);
     world_decide(&world);
     assert_int_equal(move_of(old), MOVE_EVICT);
     assert_int_equal(move_of(recent), MOVE_NONE);
@@ -68,7 +68,7 @@ TEST(the_least_recently_used_leaves_and_is_reaped_first)
 TEST(an_old_model_too_small_to_help_is_spared)
 {
     begin(6000);
-    struct tenant *small = load(wanted(100), 99), *large = load(wanted(4000), 1);
+    struct claim *small = load(wanted(100), 99), *large = load(wanted(4000), 1);
     wanted(4000);
     world_decide(&world);
     assert_int_equal(move_of(small), MOVE_NONE);
@@ -78,7 +78,7 @@ TEST(an_old_model_too_small_to_help_is_spared)
 TEST(busy_and_pinned_models_stay)
 {
     begin(3000);
-    struct tenant *holder = load(wanted(2000), 0), *newcomer = wanted(2000);
+    struct claim *holder = load(wanted(2000), 0), *newcomer = wanted(2000);
     holder->busy = true;
     world_decide(&world);
     assert_int_equal(move_of(holder), MOVE_NONE);
@@ -95,9 +95,9 @@ TEST(busy_and_pinned_models_stay)
 TEST(a_request_waits_a_while_for_full_settings_then_takes_less)
 {
     begin(8000);
-    struct tenant *holder = load(wanted(2000), 0);
+    struct claim *holder = load(wanted(2000), 0);
     world_set_memory(&world, 2 * holder->plan.host.total - holder->plan.host.host_cache - 40 * MIB);
-    struct tenant *newcomer = wanted(2000);
+    struct claim *newcomer = wanted(2000);
     holder->busy = newcomer->busy = true;
     newcomer->busy_since_ms = world.now_ms;
     world.now_ms = world_decide(&world);
@@ -109,7 +109,7 @@ TEST(a_request_waits_a_while_for_full_settings_then_takes_less)
 TEST(too_large_is_refused_but_a_busy_device_is_awaited)
 {
     begin(3000);
-    struct tenant *huge = wanted(4000), *model = wanted(2000);
+    struct claim *huge = wanted(4000), *model = wanted(2000);
     world.capacity.usable.host_bytes = 500 * MIB;
     world_decide(&world);
     assert_int_equal(move_of(huge), MOVE_REFUSE_SIZE);
@@ -120,8 +120,8 @@ TEST(too_large_is_refused_but_a_busy_device_is_awaited)
 TEST(the_idle_time_out_spares_the_busy_and_the_pinned)
 {
     begin(8000);
-    struct tenant *idle = load(wanted(100), 400), *busy = load(wanted(100), 5000);
-    struct tenant *pinned = load(wanted(100), 5000);
+    struct claim *idle = load(wanted(100), 400), *busy = load(wanted(100), 5000);
+    struct claim *pinned = load(wanted(100), 5000);
     idle->idle_timeout_ms = busy->idle_timeout_ms = pinned->idle_timeout_ms = 1000;
     busy->busy = pinned->pinned = true;
     assert_int_equal(world_decide(&world), START_MS + 600);
@@ -137,7 +137,7 @@ TEST(a_step_up_waits_until_memory_has_stayed_back)
 {
     begin(8000);
     world.capacity.usable.host_bytes = 2120 * MIB;
-    struct tenant *model = load(wanted(2000), 60000);
+    struct claim *model = load(wanted(2000), 60000);
     assert_true(count_costs(model, &model->plan) > 0);
     assert_true(world_decide(&world) == NEVER);
 
@@ -150,20 +150,17 @@ TEST(a_step_up_waits_until_memory_has_stayed_back)
     }
     world.capacity.usable.host_bytes = 8000 * MIB;
     world.now_ms = world_decide(&world);
-    model->busy = true;
-    world_decide(&world);
-    assert_int_equal(move_of(model), MOVE_NONE);
-    model->busy = false;
+    model->busy = true; /* a team's model is never idle */
     world_decide(&world);
     assert_int_equal(move_of(model), MOVE_STEP_UP);
 }
 
-static struct tenant *stepped_down(void)
+static struct claim *stepped_down(void)
 {
     begin(8000);
-    struct tenant *model = load(wanted(2000), 60000);
+    struct claim *model = load(wanted(2000), 60000);
     model->ceiling = (struct ceiling){.set = true, .until_ms = START_MS + 3600000};
-    assert_true(tenant_step_down(model, false, &model->ceiling.settings));
+    assert_true(claim_step_down(model, false, &model->ceiling.settings));
     model->residence = RESIDENCE_OUT;
     model->wanted = true;
     int64_t before = model->plan.host.total;
@@ -173,7 +170,7 @@ static struct tenant *stepped_down(void)
 
 TEST(a_ceiling_holds_until_its_time_or_until_the_shortage_was_seen)
 {
-    struct tenant *model = stepped_down();
+    struct claim *model = stepped_down();
     assert_int_equal(world_decide(&world), START_MS + 3600000);
 
     world.capacity.usable.host_bytes = 2100 * MIB;
@@ -188,12 +185,12 @@ TEST(a_ceiling_holds_until_its_time_or_until_the_shortage_was_seen)
 TEST(the_ladder_ends_at_min_context)
 {
     begin(8000);
-    struct tenant *model = wanted(1000);
+    struct claim *model = wanted(1000);
     model->goal.context = 16384;
     model->goal.min_context = 3000;
     load(model, 0);
     struct load_settings lower;
-    while (tenant_step_down(model, false, &lower)) {
+    while (claim_step_down(model, false, &lower)) {
         struct plan plan = plan_memory(&model->shape, &lower);
         assert_true(plan.host.total < model->plan.host.total);
         model->plan = plan;
@@ -206,26 +203,26 @@ TEST(only_the_crowded_gpu_loses_a_model)
     begin(64000);
     world_add_gpu(&world, "GPU-a", 6000 * MIB);
     world_add_gpu(&world, "GPU-b", 6000 * MIB);
-    struct tenant *tenants[3];
+    struct claim *claims[3];
     for (int i = 0; i < 3; i++) {
-        tenants[i] = wanted(4000);
-        tenants[i]->gpus.count = 1;
-        STR_COPY(tenants[i]->gpus.ids[0], i == 0 ? "GPU-a" : "gpu-B");
+        claims[i] = wanted(4000);
+        claims[i]->gpus.count = 1;
+        STR_COPY(claims[i]->gpus.ids[0], i == 0 ? "GPU-a" : "gpu-B");
         if (i < 2)
-            load(tenants[i], 100 - i);
+            load(claims[i], 100 - i);
     }
     world_decide(&world);
-    assert_int_equal(move_of(tenants[0]), MOVE_NONE);
-    assert_int_equal(move_of(tenants[1]), MOVE_EVICT);
+    assert_int_equal(move_of(claims[0]), MOVE_NONE);
+    assert_int_equal(move_of(claims[1]), MOVE_EVICT);
 }
 
 TEST(a_missing_gpu_is_never_replaced)
 {
     begin(64000);
-    struct tenant *lost = wanted(100);
+    struct claim *lost = wanted(100);
     lost->needs_gpu = true;
     world_add_gpu(&world, "GPU-integrated", 6000 * MIB);
-    struct tenant *named = wanted(100);
+    struct claim *named = wanted(100);
     named->gpus = (struct gpu_choice){.count = 1, .ids = {"GPU-gone"}};
     world_decide(&world);
     assert_int_equal(move_of(lost), MOVE_REFUSE_GPU);
@@ -233,6 +230,74 @@ TEST(a_missing_gpu_is_never_replaced)
     assert_contains(world.decisions[1].fit.why.message, "GPU-gone");
     lost->gpus.cpu_only = true;
     assert_int_equal(load(lost, 0)->plan.settings.n_gpus, 0);
+}
+
+static void reload(struct claim *claim)
+{
+    claim->residence = RESIDENCE_OUT;
+    claim->wanted = true;
+    claim->approach = APPROACH_MODEST;
+}
+
+/* A 7B on a card of 24 GiB. */
+static struct claim *grown(void)
+{
+    begin(64000);
+    world_add_gpu(&world, "GPU-a", 24000 * MIB);
+    struct claim *model = wanted(7000);
+    model->shape.n_kv_heads = 8;
+    struct plan usual;
+    assert_true(claim_has_grown(model, &load(model, 60000)->plan, &usual));
+    assert_int_equal(count_costs(model, &model->plan), 0);
+    return model;
+}
+
+TEST(a_grown_model_shrinks_before_any_is_evicted_and_both_then_rest)
+{
+    struct claim *first = grown(), *second = wanted(9000);
+    int slots = first->plan.settings.parallel;
+    first->busy = first->pinned = true;
+    world_decide(&world);
+    assert_int_equal(move_of(first), MOVE_SHRINK);
+    assert_int_equal(move_of(second), MOVE_AWAIT_EXIT);
+
+    reload(first);
+    world_decide(&world);
+    for (size_t i = 0; i < world.count; i++) {
+        struct claim *each = &world.claims[i];
+        assert_int_equal(move_of(each), MOVE_LOAD);
+        each->plan = world.decisions[i].fit.plan;
+        each->residence = RESIDENCE_SERVING;
+        assert_int_equal(count_costs(each, &each->plan), 0);
+        assert_true(each->plan.settings.parallel > 10 && each->plan.settings.parallel <= slots);
+    }
+    assert_true(world_decide(&world) == NEVER);
+}
+
+TEST(a_model_that_fits_beside_a_grown_one_disturbs_nobody)
+{
+    struct claim *first = grown();
+    load(wanted(100), 0);
+    assert_int_equal(move_of(first), MOVE_NONE);
+}
+
+TEST(nothing_grows_into_what_a_run_awaits_and_each_growth_waits_longer)
+{
+    struct claim *model = grown();
+    int slots = model->plan.settings.parallel;
+    world.capacity.awaited =
+        (struct plan){.settings = {.n_gpus = 1, .gpus = {"GPU-a"}}, .gpus[0].total = 15000 * MIB};
+    reload(model);
+    assert_true(load(model, 0)->plan.settings.parallel < slots);
+    assert_true(world_decide(&world) == NEVER);
+
+    world.capacity.awaited = (struct plan){0};
+    assert_int_equal(world_decide(&world), START_MS + STEP_UP_AFTER_MS);
+    model->n_growths = 1;
+    world.now_ms = world_decide(&world);
+    assert_int_equal(world.now_ms, START_MS + 4 * STEP_UP_AFTER_MS);
+    world_decide(&world);
+    assert_int_equal(move_of(model), MOVE_STEP_UP);
 }
 
 int main(void)
@@ -250,6 +315,9 @@ int main(void)
         cmocka_unit_test(the_ladder_ends_at_min_context),
         cmocka_unit_test(only_the_crowded_gpu_loses_a_model),
         cmocka_unit_test(a_missing_gpu_is_never_replaced),
+        cmocka_unit_test(a_grown_model_shrinks_before_any_is_evicted_and_both_then_rest),
+        cmocka_unit_test(a_model_that_fits_beside_a_grown_one_disturbs_nobody),
+        cmocka_unit_test(nothing_grows_into_what_a_run_awaits_and_each_growth_waits_longer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,11 @@
-/* The fleet's part of /metrics. */
+/* The fleet's part of the status and of /metrics. */
+#include "lib/common/clock.h"
+#include "webgui/fleet/aliases.h"
 #include "webgui/fleet/describe.h"
-#include "webgui/fleet/hardware.h"
-#include "webgui/hosts/hosts.h"
+#include "webgui/fleet/fleet.h"
+#include "webgui/fleet/machine.h"
+#include "webgui/fleet/notes.h"
+#include "webgui/fleet/view.h"
 #include "webgui/jobs/run_folder.h"
 
 static void begin(struct buf *out, const char *name, const char *help)
@@ -43,7 +47,8 @@ static void add_phases(struct buf *out)
                member_since_progress_ms(member) / 1000);
     begin(out, "model_degraded", "1 if the model runs with less than was asked for.");
     MEMBER_EACH (member)
-        sample(out, "model_degraded", "model", member->model.name, "", member_is_degraded(member));
+        sample(out, "model_degraded", "model", member->model.name, "",
+               replica_is_degraded(member_speaker(member)));
 }
 
 static void add_model_figures(struct buf *out)
@@ -83,7 +88,7 @@ static void add_devices(struct buf *out)
         {"budget_bytes", "What Kennel may plan with."},
         {"planned_bytes", "What the loaded models' plans take."},
     };
-    struct json *devices = hardware_to_json();
+    struct json *devices = machine_to_json(&fleet.server);
     for (size_t i = 0; i < ARRAY_LEN(figures); i++) {
         char *name = xasprintf("device_%s", figures[i][0]);
         begin(out, name, figures[i][1]);
@@ -111,11 +116,67 @@ static void add_jobs(struct buf *out)
     }
 }
 
+static void add_hosts(struct buf *out)
+{
+    size_t n_lost = 0;
+    begin(out, "host_up", "1 unless the worker host is lost.");
+    HOST_EACH (host) {
+        n_lost += host->lost;
+        if (!host_is_server(host))
+            sample(out, "host_up", "host", host->name, "", !host->lost);
+    }
+    begin(out, "hosts_lost", "Worker hosts that are out of contact.");
+    buf_printf(out, "kennel_hosts_lost %zu\n", n_lost);
+    begin(out, "host_seconds_since_contact", "Since its agent's last poll.");
+    HOST_EACH (host)
+        if (!host_is_server(host))
+            sample(out, "host_seconds_since_contact", "host", host->name, "",
+                   MAX(0, wall_ms() - host->contact_ms) / 1000);
+}
+
+static void add_replicas(struct buf *out)
+{
+    static const char *const figures[][2] = {
+        {"replica_serving", "1 if the replica takes requests."},
+        {"replica_failed", "1 if it has failed, or does not fit."},
+        {"replica_running_requests", "Requests that it holds."},
+        {"replica_planned_bytes", "Memory that its plan takes."},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(figures); i++) {
+        begin(out, figures[i][0], figures[i][1]);
+        MEMBER_EACH (member)
+            REPLICA_OF(replica, member)
+            {
+                if (replica == member->local || !replica_is_shown(replica))
+                    continue;
+                const int64_t values[] = {
+                    replica->state == REPLICA_SERVING, replica->status.phase == PHASE_FAILED,
+                    (int64_t)replica_count_requests(replica), replica_planned_bytes(replica)};
+                char *label = xasprintf(",model=\"%s\"", member->model.name);
+                sample(out, figures[i][0], "host", replica->host->name, label, values[i]);
+                free(label);
+            }
+    }
+}
+
 void fleet_add_metrics(struct buf *out)
 {
     add_phases(out);
     add_model_figures(out);
     add_devices(out);
     add_jobs(out);
-    hosts_add_metrics(out);
+    add_hosts(out);
+    add_replicas(out);
+}
+
+void fleet_add_status(struct json *status, bool with_quotes)
+{
+    struct json *models = json_set_array(status, "models"), *jobs = json_set_array(status, "jobs");
+    MEMBER_EACH (member)
+        json_push(models, member_to_json(member, with_quotes));
+    JSON_EACH (job, run_folder_jobs())
+        json_push(jobs, json_copy(job));
+    json_set(status, "aliases", aliases_to_json());
+    json_set(status, "devices", machine_to_json(&fleet.server));
+    json_set(status, "hosts", hosts_to_json());
 }

@@ -1,7 +1,7 @@
-/* Which hosts get a model. Pure. */
+/* Which hosts get a model: each model's rule, as the admin has set it, and the choice under it. */
 #pragma once
 
-#include "lib/join/join.h"
+#include "webgui/fleet/registry.h"
 
 #define RULE_MAX_PATTERNS 64
 #define HOSTS_MAX 1024
@@ -29,3 +29,13 @@ struct candidate {
 /* Sets `chosen` for up to `count` able candidates, and clears it for the rest. Those that serve are
  * kept first, then those already chosen; new ones are taken by GPU and then by free memory. */
 void spread_choose(struct candidate *candidates, size_t n_candidates, size_t count);
+
+int rules_load(struct err *err);
+/* Valid until the next change. */
+const struct spread_rule *rule_of(const char *model);
+/* It holds at once, and `done` runs when it is on disk. */
+void rule_set(const char *model, const struct spread_rule *rule, db_done_fn *done, void *context);
+/* For a model that is removed. */
+void rule_forget(const char *model);
+/* By that rule, its engine and the server's flags. */
+bool spread_allows(const struct member *member, const struct host *host);

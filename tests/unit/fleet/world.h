@@ -7,7 +7,7 @@
 #define START_MS 1000000
 
 struct world {
-    struct tenant tenants[8];
+    struct claim claims[8];
     struct decision decisions[8];
     size_t count;
     struct capacity capacity;
@@ -15,10 +15,10 @@ struct world {
 };
 
 /* A model that is out, and not wanted. */
-static inline struct tenant *world_add(struct world *world, int64_t weight_mib)
+static inline struct claim *world_add(struct world *world, int64_t weight_mib)
 {
-    struct tenant *tenant = &world->tenants[world->count++];
-    *tenant = (struct tenant){
+    struct claim *claim = &world->claims[world->count++];
+    *claim = (struct claim){
         .shape = {.n_layers = 24,
                   .n_embedding = 896,
                   .n_feed_forward = 4864,
@@ -31,7 +31,7 @@ static inline struct tenant *world_add(struct world *world, int64_t weight_mib)
         .goal = {.completion = true},
         .n_offered_gpus = world->capacity.n_offered_gpus,
     };
-    return tenant;
+    return claim;
 }
 
 static inline void world_set_memory(struct world *world, int64_t bytes)
@@ -52,12 +52,12 @@ static inline void world_add_gpu(struct world *world, const char *id, int64_t by
 /* Decides, and keeps what the fleet would keep for the next call. Returns when to wake. */
 static inline int64_t world_decide(struct world *world)
 {
-    struct placement placement = {world->tenants, world->count, &world->capacity, world->now_ms,
+    struct placement placement = {world->claims, world->count, &world->capacity, world->now_ms,
                                   STEP_UP_AFTER_MS};
     int64_t wake_ms = placement_decide(&placement, world->decisions);
     for (size_t i = 0; i < world->count; i++) {
-        world->tenants[i].roomy_since_ms = world->decisions[i].roomy_since_ms;
-        world->tenants[i].ceiling.until_ms = world->decisions[i].ceiling_until_ms;
+        world->claims[i].roomy_since_ms = world->decisions[i].roomy_since_ms;
+        world->claims[i].ceiling.until_ms = world->decisions[i].ceiling_until_ms;
     }
     return wake_ms;
 }

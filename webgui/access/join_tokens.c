@@ -1,4 +1,4 @@
-#include "webgui/hosts/join_tokens.h"
+#include "webgui/access/join_tokens.h"
 
 #include "lib/common/clock.h"
 #include "lib/common/log.h"

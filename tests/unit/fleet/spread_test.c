@@ -1,6 +1,6 @@
 #include "tests/support/unit.h"
 
-#include "webgui/hosts/spread.h"
+#include "webgui/fleet/spread.h"
 
 static int read_rule(const char *text, struct spread_rule *rule)
 {
