@@ -309,15 +309,18 @@ static void consider_step_up(struct round *round, size_t index)
     const struct claim *claim = &round->in->claims[index];
     struct decision *decision = &round->decisions[index];
     struct plan_note notes[PLAN_MAX_NOTES];
-    struct fit better;
+    struct fit better, safe;
     if (claim->residence != RESIDENCE_SERVING || decision->move != MOVE_NONE || claim->weightless)
         return;
-    if (claim->ceiling.set && !could_improve(round, index, 0, &better))
+    /* With a margin it may get other GPUs, so what a reload would really give is judged too. */
+    if (!could_improve(round, index, 0, &better)) {
         decision->ceiling_until_ms = 0;
-    if (!could_improve(round, index, STEP_UP_MARGIN_PERCENT, &better))
+        return;
+    }
+    if (!could_improve(round, index, STEP_UP_MARGIN_PERCENT, &safe))
         return;
 
-    const struct load_settings *now = &claim->plan.settings, *then = &better.plan.settings;
+    const struct load_settings *now = &claim->plan.settings, *then = &safe.plan.settings;
     int64_t now_ms = round->in->now_ms, hold_ms = round->in->step_up_after_ms;
     if (!claim->ceiling.set && claim_costs(claim, &claim->plan, notes) == 0) {
         if (!is_much_more(then->parallel, now->parallel) && then->separate == now->separate)

@@ -96,6 +96,7 @@ TEST(a_request_waits_a_while_for_full_settings_then_takes_less)
 {
     begin(8000);
     struct claim *holder = load(wanted(2000), 0);
+    claim_has_grown(holder, &holder->plan, &holder->plan);
     world_set_memory(&world, 2 * holder->plan.host.total - holder->plan.host.host_cache - 40 * MIB);
     struct claim *newcomer = wanted(2000);
     holder->busy = newcomer->busy = true;
