@@ -17,7 +17,7 @@ const LOADED_MS = 2000;
  */
 const list = (count, item) => Array.from({ length: count }, (_, index) => item(index));
 /** @param {number} bytes */
-const code = (bytes) => 'total = add(total, 1234)  # sum\n'.repeat(bytes / 32);
+const code = (bytes) => `total = add(total, ${`${Math.random()}`.slice(-4)})  # sum\n`.repeat(bytes / 32);
 /** @param {string} content */
 const turn = (content) => [{ role: 'user', content }];
 /** @param {object} schema */
@@ -36,6 +36,8 @@ const heavy = {
   'a pattern of a million readings': () => [CHAT, shaped({ pattern: '^(([a-m]?[h-z]?){1000}){1000}!$' })],
   '2,000,000 JSON values': () => ['/v1/completions', { prompt: 'a', max_tokens: 1, ignored: list(1_999_000, () => 0.5) }],
   '2,000,000 token ids': () => ['/v1/completions', { prompt: list(1_999_000, () => 1000), max_tokens: 1 }],
+  '500,000 token ids': () => ['/v1/completions', { prompt: list(500_000, () => 1000), max_tokens: 1 }],
+  'a fill of 8 KiB, for comparison': () => ['/v1/completions', { prompt: code(8192), suffix: '', max_tokens: 1 }],
   'a fill of 30 MiB': () => ['/v1/completions', { prompt: code(30 * MIB), suffix: '', max_tokens: 1 }],
   'a chat of 30 MiB': () => [CHAT, { messages: turn(code(30 * MIB)) }],
   'a chat of 30 MiB in gzip': () => [CHAT, { messages: turn(code(30 * MIB)) }, true],

@@ -6,6 +6,7 @@ import path from 'node:path';
 import { measureFairness } from './fairness.js';
 import { measureHumanEval } from './humaneval.js';
 import { measureIndex } from './index.js';
+import { measureBeside } from './beside.js';
 import { measureLimits } from './limits.js';
 import { benchModel } from './models.js';
 import { measureOverhead } from './overhead.js';
@@ -39,6 +40,7 @@ async function measureShape(type) {
 /** @type {Record<string, () => Promise<import('./report.js').Row[]>>} */
 const sections = {
   overhead: () => measureOverhead(model),
+  beside: () => measureBeside(model),
   limits: () => measureLimits(model),
   watchdog: measureWatchdog,
   scale: measureScale,

@@ -6,6 +6,12 @@
 #include "lib/prompt/text.h"
 
 #define MAX_BIAS 100
+/* Printing and parsing a task holds up all others on their way to the worker. A token id costs as
+ * much as so many bytes of text. */
+#define MAX_TASK_BYTES ((size_t)8 * MIB)
+#define MAX_BATCH_BYTES ((size_t)2 * MIB)
+#define ID_BYTES 16
+#define USUAL_TOKEN_BYTES 4
 /* More of a file than any context holds. The rest would only be copied about, and then cut. */
 #define MAX_FILL_BYTES ((size_t)2 * MIB)
 
@@ -29,6 +35,68 @@ struct task *task_list_add_fill(struct task_list *list, const char *prefix, cons
     task->fill.suffix = xstrndup(suffix, span_char_start(after, MIN(after.len, MAX_FILL_BYTES)));
     task->max_tokens = FILL_DEFAULT_MAX_TOKENS;
     return task;
+}
+
+static size_t length(const char *text)
+{
+    return span_of(text).len;
+}
+
+static size_t input_bytes(const struct task_input *input)
+{
+    return length(input->text) + ID_BYTES * input->n_tokens;
+}
+
+void task_list_split_batch(struct task_list *list)
+{
+    struct task whole = list->tasks[--list->n_tasks], *part = NULL;
+    for (size_t i = 0, bytes = 0; i < whole.n_inputs; i++) {
+        bytes += input_bytes(&whole.inputs[i]);
+        if (!part || bytes > MAX_BATCH_BYTES) {
+            part = task_list_add(list, TASK_EMBED);
+            part->truncate = whole.truncate;
+            bytes = input_bytes(&whole.inputs[i]);
+        }
+        *ARRAY_PUSH(part->inputs, part->n_inputs) = whole.inputs[i];
+    }
+    whole.n_inputs = 0;
+    task_release(&whole);
+}
+
+static size_t task_bytes(const struct task *task)
+{
+    size_t bytes = length(task->fill.path) + length(task->fill.language);
+    for (size_t i = 0; i < task->n_inputs; i++)
+        bytes += input_bytes(&task->inputs[i]);
+    for (size_t i = 0; i < task->fill.n_snippets; i++)
+        bytes += length(task->fill.snippets[i].path) + length(task->fill.snippets[i].text);
+    for (size_t i = 0; i < task->n_messages; i++) {
+        const struct chat_message *message = &task->messages[i];
+        bytes +=
+            length(message->content) + length(message->reasoning) + length(message->tool_call_id);
+        for (size_t j = 0; j < message->n_calls; j++)
+            bytes += ID_BYTES + length(message->calls[j].id) + length(message->calls[j].name) +
+                     length(message->calls[j].arguments);
+    }
+    return bytes;
+}
+
+int task_list_check_size(const struct task_list *list, int context, struct err *err)
+{
+    for (const struct task *task = list->tasks; task < list->tasks + list->n_tasks; task++) {
+        size_t bytes = task_bytes(task), n_ids = task->n_inputs ? task->inputs[0].n_tokens : 0;
+        if (bytes <= MAX_TASK_BYTES)
+            continue;
+        bool is_prompt = task->kind != TASK_FILL && task->kind != TASK_TOKENIZE;
+        err_set(err, is_prompt ? ERR_CONTEXT_LENGTH : ERR_TOO_LARGE,
+                "the request has %s of text, with a token id as %d bytes, and the limit is %s; "
+                "send less",
+                format_size((int64_t)bytes).text, ID_BYTES, format_size(MAX_TASK_BYTES).text);
+        err->tokens = (int)(n_ids ? n_ids : bytes / USUAL_TOKEN_BYTES);
+        err->max_tokens = context;
+        return -1;
+    }
+    return 0;
 }
 
 void task_list_release(struct task_list *list)

@@ -22,6 +22,10 @@ struct task *task_list_add(struct task_list *list, enum task_kind kind) NEVER_NU
 /* A greedy fill of at most FILL_DEFAULT_MAX_TOKENS. */
 struct task *task_list_add_fill(struct task_list *list, const char *prefix,
                                 const char *suffix) NEVER_NULL;
+/* Makes several tasks of a last one that embeds megabytes. It must have an input. */
+void task_list_split_batch(struct task_list *list);
+/* Refuses a task that no model could take, before it is copied to a worker. `context` may be 0. */
+int task_list_check_size(const struct task_list *list, int context, struct err *err);
 void task_list_release(struct task_list *list);
 
 /* temperature, top_p, top_k, min_p, the penalties, seed, logit_bias, stop and ignore_eos, and the

@@ -236,6 +236,14 @@ static void send_piece(struct exchange *exchange, struct choice *choice)
     choice_mark_sent(choice);
 }
 
+/* A worker counts the inputs of its own part of a batch. */
+static void fail_task(struct exchange *exchange, struct err err)
+{
+    if (exchange->translation->vector && exchange->first_choice > 0)
+        err_prefix(&err, "after the first %zu inputs", exchange->first_choice);
+    fail_exchange(exchange, &err);
+}
+
 static void receive(void *context, const struct result *result)
 {
     struct exchange *exchange = context;
@@ -244,7 +252,7 @@ static void receive(void *context, const struct result *result)
         exchange->run = NULL;
 
     if (result->type == RESULT_ERROR)
-        fail_exchange(exchange, result->error);
+        fail_task(exchange, *result->error);
     else if (result->type == RESULT_DONE && exchange->n_started < exchange->list.n_tasks)
         start_next_task(exchange);
     else if (result->type == RESULT_DONE)
@@ -310,6 +318,8 @@ static void read_body(void *context)
         unsupported_check(json_get(body, "options"), translation->api, &err) < 0 ||
         translation->read(body, &exchange->list, &err) < 0)
         exchange->refusal = xmemdup(&err, sizeof err);
+    else if (exchange->list.tasks[0].kind == TASK_EMBED)
+        task_list_split_batch(&exchange->list);
 }
 
 static void begin_tasks(void *context)
@@ -320,7 +330,8 @@ static void begin_tasks(void *context)
     struct err err;
     if (exchange->refusal ||
         retrieval_read(exchange->answer.request, &exchange->retrieval, &err) < 0 ||
-        choose_model(exchange, &err) < 0) {
+        choose_model(exchange, &err) < 0 ||
+        task_list_check_size(&exchange->list, exchange->model->context, &err) < 0) {
         fail_exchange(exchange, exchange->refusal ? exchange->refusal : &err);
         return;
     }

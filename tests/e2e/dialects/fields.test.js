@@ -114,3 +114,8 @@ test('large bodies are answered, also beside clients that leave while theirs are
   const wide = Object.fromEntries(ignored.slice(0, 10_001).map((_, i) => [`k${i}`, 0]));
   assert.match((await ask('/v1/completions', { wide })).text, /10001 members, and the limit is 10000/);
 });
+
+test('a conversation of more than 8 MiB is too long for any model, in the words that agents know', async () => {
+  const { status, text } = await ask('/v1/messages', { messages: [{ role: 'user', content: 'a'.repeat(9 << 20) }] });
+  assert.match(`${status} ${text}`, /^400.*prompt is too long: \d+ tokens > 512/);
+});

@@ -55,6 +55,13 @@ test('a last turn of the assistant is continued where its API says so', async ()
   ], [false, true, true, true, true]);
 });
 
+test('a batch of megabytes is embedded in parts, and comes back whole and in order', async () => {
+  const input = ['a', 'b', 'c'].map((letter) => letter.repeat(900_000));
+  const { task, body } = await stage.ask('/v1/embeddings', { input });
+  assert.deepEqual(task.inputs, input.slice(2));
+  assert.deepEqual(body.data.map(({ index, embedding }) => [index, Math.sign(embedding[0])]), [[0, 1], [1, -1], [2, 1]]);
+});
+
 test('every sampling field reaches the worker', async () => {
   const sampling = {
     temperature: 0.5, top_p: 0.9, min_p: 0.1, top_k: 7, seed: 42,
