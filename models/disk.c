@@ -21,7 +21,8 @@ int disk_check_room(const char *folder, int64_t bytes, struct err *err)
     if (bytes + SPARE_BYTES <= free_bytes)
         return 0;
     return fail_as(err, ERR_DISK_FULL,
-                   "the model needs %s on the disk, and %s has %s free; free %s and retry, or "
+                   "the model needs %s on the disk, and %s has %s free" REMEDY
+                   "free %s and retry, or "
                    "choose a smaller model or another data directory",
                    format_size(bytes).text, folder, format_size(free_bytes).text,
                    format_size(bytes + SPARE_BYTES - free_bytes).text);

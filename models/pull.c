@@ -258,7 +258,7 @@ int pull_preview(const char *text, struct card *card, struct err *err)
     if (model_source_parse(text, &source, err) < 0)
         return -1;
     if (source.kind == SOURCE_HUB)
-        return fail_invalid(err, "%s is not on this disk; pull it first", text);
+        return fail_invalid(err, "%s is not on this disk" REMEDY "pull it first", text);
     if (source.kind == SOURCE_SAFETENSORS)
         return convert_preview(&source, card, err);
     STR_COPY(card->path, source.location);

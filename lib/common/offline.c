@@ -16,7 +16,8 @@ int offline_check(const char *action, const char *remedy, struct err *err)
 {
     if (!is_offline())
         return 0;
-    return fail_as(err, ERR_FORBIDDEN,
-                   "cannot %s, because --offline (KENNEL_OFFLINE) forbids all outbound traffic; %s",
-                   action, remedy);
+    return fail_as(
+        err, ERR_FORBIDDEN,
+        "cannot %s, because --offline (KENNEL_OFFLINE) forbids all outbound traffic" REMEDY "%s",
+        action, remedy);
 }

@@ -201,8 +201,8 @@ int tables_check(struct index *index, struct passages *found, struct err *err)
         return 0;
     if (found)
         passages_release(found);
-    return fail(err, "%s is damaged, or from another Kennel (%s); refresh the source", index->path,
-                sqlite3_errstr(failure));
+    return fail(err, "%s is damaged, or from another Kennel (%s)" REMEDY "refresh the source",
+                index->path, sqlite3_errstr(failure));
 }
 
 const struct indexed_file *tables_files(const struct index *index, size_t *count)

@@ -73,7 +73,8 @@ static int get_model_files(struct fetch *fetch, int64_t later_bytes, struct err 
 
 static int fail_incomplete(const struct fetch *fetch, const char *missing, struct err *err)
 {
-    return fail_as(err, ERR_MODEL_INVALID, "%s lacks %s; choose another repository of the model",
+    return fail_as(err, ERR_MODEL_INVALID,
+                   "%s lacks %s" REMEDY "choose another repository of the model",
                    fetch->source->location, missing);
 }
 
@@ -130,11 +131,13 @@ static int fail_no_model(const struct fetch *fetch, struct err *err)
     struct buf offered = {0};
     hub_name_quantizations(&fetch->listing, &offered);
     if (offered.len)
-        err_set(err, ERR_MODEL_NOT_FOUND, "%s has no %s file; put one of these after the colon: %s",
+        err_set(err, ERR_MODEL_NOT_FOUND,
+                "%s has no %s file" REMEDY "put one of these after the colon: %s",
                 fetch->source->location, fetch->source->quantization, buf_str(&offered));
     else
         err_set(err, ERR_MODEL_INVALID,
-                "%s has neither a GGUF file nor model.safetensors; look for a repository of the "
+                "%s has neither a GGUF file nor model.safetensors" REMEDY
+                "look for a repository of the "
                 "same model whose name ends in -GGUF",
                 fetch->source->location);
     buf_release(&offered);

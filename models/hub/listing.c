@@ -24,7 +24,8 @@ static int collect(struct hub_request *request, const char *bytes, size_t len, s
 {
     struct buf *body = request->context;
     if (body->len + len > MAX_PAGE_BYTES)
-        return fail_as(err, ERR_NETWORK, "the hub's listing of %s is over %s; check HF_ENDPOINT",
+        return fail_as(err, ERR_NETWORK,
+                       "the hub's listing of %s is over %s" REMEDY "check HF_ENDPOINT",
                        request->repository, format_size(MAX_PAGE_BYTES).text);
     buf_add(body, bytes, len);
     return 0;
@@ -35,7 +36,8 @@ static int fail_not_a_listing(const struct lister *lister, struct err *err)
     struct origin origin;
     origin_parse(lister->hub->endpoint, &origin);
     return fail_as(err, ERR_NETWORK,
-                   "%s did not answer with the files of %s; check that HF_ENDPOINT is a hub's "
+                   "%s did not answer with the files of %s" REMEDY
+                   "check that HF_ENDPOINT is a hub's "
                    "address, and that no login page stands in the way",
                    origin.host, lister->request.repository);
 }

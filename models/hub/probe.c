@@ -11,7 +11,7 @@ static int ask(struct hub *hub, const char *source_text, struct err *err)
     if (model_source_parse(source_text, &source, err) < 0)
         return -1;
     if (source.kind != SOURCE_HUB)
-        return fail_invalid(err, "%s is on this disk; name a repository", source_text);
+        return fail_invalid(err, "%s is on this disk" REMEDY "name a repository", source_text);
     struct hub_listing listing = {0};
     hub->stall_s = MIN(hub->stall_s, PROBE_STALL_S);
     int rc = hub_list(hub, source.location, NULL, &listing, err);

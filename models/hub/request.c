@@ -168,7 +168,8 @@ static int follow_redirect(struct hub *hub, char **url, struct origin *origin, s
     curl_easy_getinfo(hub->curl, CURLINFO_REDIRECT_URL, &target);
     if (!target || !origin_parse(target, &next) || (origin->secure && !next.secure))
         return fail_as(err, ERR_NETWORK,
-                       "%s redirects to something that is not an %s address; mend the mirror, or "
+                       "%s redirects to something that is not an %s address" REMEDY
+                       "mend the mirror, or "
                        "set HF_ENDPOINT to another",
                        origin->host, origin->secure ? "https" : "http or https");
     str_assign(url, target);
@@ -191,8 +192,8 @@ int hub_get(struct hub *hub, struct hub_request *request, struct err *err)
         if (redirects < MAX_REDIRECTS)
             rc = follow_redirect(hub, &url, &origin, err);
         else
-            rc =
-                fail_as(err, ERR_NETWORK, "%s redirects in a loop; check HF_ENDPOINT", origin.host);
+            rc = fail_as(err, ERR_NETWORK, "%s redirects in a loop" REMEDY "check HF_ENDPOINT",
+                         origin.host);
     }
     free(url);
     return rc;

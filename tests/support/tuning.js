@@ -50,6 +50,8 @@ export function reach(server, list, name, wanted) {
 
 /** What keeps a run on a tiny model short. */
 export const QUICK = { row_tokens: 256, rows_per_step: 1, rank: 8, learning_rate: 0.01, eval_lines: 16, threads: 1 };
+/** Enough for its suggestions to be clearly better. */
+export const BETTER = { steps: 300, learning_rate: 0.005, eval_lines: 60 };
 
 export async function startRun(server, order) {
   const reply = await server.admin('POST', '/runs', { ...QUICK, ...order });

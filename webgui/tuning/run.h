@@ -7,6 +7,7 @@
 #include "webgui/adapters/registry.h"
 #include "webgui/jobs/rows.h"
 #include "webgui/jobs/runner.h"
+#include "webgui/sources/source.h"
 
 #define MAX_RUNS 1000
 
@@ -86,5 +87,7 @@ struct json *run_history_points(const char *lines, size_t max_points);
 
 /* tuning.c: fails if one of the sources in that list, as they were at that time, is removed. */
 int sources_check_present(const struct json *names, int64_t since_ms, struct err *err);
+/* By its limit. One that nobody has decided on was added to train adapters for everyone. */
+bool source_shares_adapters(const struct source *source, const struct caller *caller);
 /* Whether an adapter of the run would be closed to someone whom the other one is open to. */
 bool run_is_narrower(const struct run *run, const struct adapter *other);

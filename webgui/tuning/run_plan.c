@@ -210,7 +210,7 @@ static char *warn_of_limits(const struct run_settings *settings)
 {
     struct buf names = {0};
     for (int i = 0; i < settings->n_sources; i++)
-        if (!source_limit_admits(&source_named(settings->sources[i])->limit, &(struct caller){0}))
+        if (!source_shares_adapters(source_named(settings->sources[i]), &(struct caller){0}))
             buf_printf(&names, "%s%s", names.len ? ", " : "", settings->sources[i]);
     char *warning = names.len
                         ? xasprintf("the adapter will answer only people who may read %s, and "

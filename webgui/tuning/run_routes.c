@@ -210,9 +210,10 @@ static void get_run(struct http_call *call)
 }
 
 #define RUNS "/admin/api/runs"
+/* The last two are unread, so that a plan's settings can be sent back as they came. */
 #define RUN_FIELDS                                                                                 \
     "name model sources minutes steps at_night window activate device threads rank "               \
-    "learning_rate row_tokens rows_per_step checkpointing seed eval_lines"
+    "learning_rate row_tokens rows_per_step checkpointing seed eval_lines format gpu"
 
 const struct route run_routes[] = {
     {"GET", RUNS, ACCESS_VIEWER, list_runs, NULL, NULL},

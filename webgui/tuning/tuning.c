@@ -36,11 +36,16 @@ int sources_check_present(const struct json *names, int64_t since_ms, struct err
     return 0;
 }
 
+bool source_shares_adapters(const struct source *source, const struct caller *caller)
+{
+    return source->limit.undecided || source_limit_admits(&source->limit, caller);
+}
+
 static bool may_read_sources(const struct adapter *adapter, const struct caller *caller)
 {
     JSON_EACH (name, adapter->sources) {
         const struct source *source = source_of(name, adapter->since_ms);
-        if (!source || source->removed || !source_limit_admits(&source->limit, caller))
+        if (!source || source->removed || !source_shares_adapters(source, caller))
             return false;
     }
     return true;
@@ -50,7 +55,7 @@ bool run_is_narrower(const struct run *run, const struct adapter *other)
 {
     JSON_EACH (name, other ? run->sources : NULL) {
         const struct source *source = source_of(name, run->created_ms);
-        if (source && !source_limit_admits(&source->limit, &(struct caller){0}) &&
+        if (source && !source_shares_adapters(source, &(struct caller){0}) &&
             !is_among(source, other->sources, other->since_ms))
             return true;
     }

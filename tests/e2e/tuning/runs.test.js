@@ -3,8 +3,9 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { after, before, test } from 'node:test';
+import { importAdapter, loraFile } from '../../support/lora.js';
 import { Server, tempDir, tinyModel } from '../../support/server.js';
-import { codeBase, QUICK, reach, startRun, succeed } from '../../support/tuning.js';
+import { BETTER, codeBase, QUICK, reach, startRun, succeed } from '../../support/tuning.js';
 
 const options = { models: [tinyModel('tiny', '--fim')], args: ['--threads', '1'] };
 let server, key;
@@ -25,19 +26,19 @@ async function answeredBy(model) {
 }
 
 test('Finetune: did it help? one command trains, judges on held-out files, and activates what is better', async () => {
-  const output = await succeed(server, 'finetune', 'start', ...flagsOf({ ...QUICK, steps: 60, eval_lines: 36 }), '--wait');
+  const output = await succeed(server, 'finetune', 'start', ...flagsOf({ ...QUICK, ...BETTER }), '--wait');
   assert.match(output, /files to train on[^]*exact match[^]*Verdict: better[^]*can repeat its sources/);
   const run = await listed('run-1');
-  assert.deepEqual([run.state, run.verdict, run.active, run.step], ['done', 'better', true, 60]);
+  assert.deepEqual([run.state, run.verdict, run.active, run.step], ['done', 'better', true, 300]);
   assert.ok(run.tuned.loss < run.base.loss && run.difference.loss.high < 0 && run.tuned.exact_match >= 0);
   assert.ok(fs.existsSync(run.adapter_path));
   const { history, examples } = (await server.admin('GET', '/runs/run-1')).body;
-  assert.deepEqual([history.length, examples.length > 0], [60, true]);
+  assert.deepEqual([history.length, examples.length > 0], [300, true]);
   assert.equal(await answeredBy('tiny'), 'tiny:run-1');
 });
 
 test('Finetune: did it help? a run is judged against the active adapter, and does not replace a better one', async () => {
-  await startRun(server, { name: 'idle', steps: 2, learning_rate: 0, eval_lines: 8 });
+  await startRun(server, { name: 'idle', steps: 2, learning_rate: 0, eval_lines: 24 });
   const run = await reach(server, 'runs', 'idle', 'done');
   assert.deepEqual([run.verdict, run.against, run.base.model, run.active], ['worse', 'run-1', 'tiny:run-1', false]);
   assert.match(run.advice, /^Leave it inactive/);
@@ -140,7 +141,7 @@ test('Finetune: control: after a stop, a crash and a restart, the adapter is tha
   assert.ok(Math.abs(broken.tuned.loss - unbroken.tuned.loss) < 0.01);
 });
 
-test('a deleted run\'s name is never used again, also after a restart', async () => {
+test('a deleted run\'s name is never used again', async () => {
   assert.match((await server.cli('finetune', 'start', '--name', 'RUN-1')).stderr, /was a run's name/);
   const names = [];
   for (let i = 0; i < 2; i++) {
@@ -149,6 +150,28 @@ test('a deleted run\'s name is never used again, also after a restart', async ()
     await succeed(server, 'finetune', 'remove', names[i]);
   }
   assert.notEqual(names[0], names[1]);
+});
+
+test('a verdict against an adapter that no longer serves is made again', async () => {
+  const folder = path.join(server.data, 'adapters/stale');
+  fs.mkdirSync(folder);
+  fs.writeFileSync(path.join(folder, 'verdict.json'), JSON.stringify({ verdict: 'better', against: 'run-1' }));
+  await startRun(server, { name: 'stale', steps: 1, learning_rate: 0, eval_lines: 2 });
+  const run = await reach(server, 'runs', 'stale', 'done');
+  assert.deepEqual([run.verdict, run.against, run.active], ['no change', 'base', false]);
+});
+
+test('a better adapter of a limited source does not displace one that is open to all', async () => {
+  await importAdapter(server, 'tiny', 'zeros', loraFile({ strength: 0 }));
+  await succeed(server, 'finetune', 'activate', 'zeros');
+  await succeed(server, 'source', 'set', 'shop', '--only-key', 'ann');
+  assert.match((await server.admin('POST', '/run-plan', {})).body.warning, /only people who may read shop/);
+  await startRun(server, { name: 'private', ...BETTER });
+  const run = await reach(server, 'runs', 'private', 'done');
+  assert.deepEqual([run.verdict, run.against, await answeredBy('tiny')], ['better', 'zeros', 'tiny:zeros']);
+  assert.match(run.advice, /they would get the model alone/);
+  await succeed(server, 'finetune', 'rollback');
+  await server.admin('PATCH', '/sources/shop', { limited: false });
 });
 
 test('a run waits for its hours without holding up the next', async () => {

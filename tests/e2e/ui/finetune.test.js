@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { assertAccessible, launchBrowser, logIn, newPage, press, submit, visit } from '../../support/browser.js';
 import { Server, tinyModel } from '../../support/server.js';
-import { codeBase, houseStyle, QUICK } from '../../support/tuning.js';
+import { BETTER, codeBase, houseStyle, QUICK } from '../../support/tuning.js';
 
 test('a source is added and overridden, a run is judged, and its adapter is rolled back', async (context) => {
   const server = await Server.ready({ models: [tinyModel('tiny', '--fim')], args: ['--threads', '1'] });
@@ -28,7 +28,7 @@ test('a source is added and overridden, a run is judged, and its adapter is roll
 
   // The form has no recipe, and the default one is for real models.
   await page.route('**/api/runs', (route) => {
-    return route.continue({ postData: { ...route.request().postDataJSON(), ...QUICK, minutes: null, steps: 60 } });
+    return route.continue({ postData: { ...route.request().postDataJSON(), ...QUICK, ...BETTER, minutes: null } });
   });
   await press(page, 'Fine-tune');
   await see(/\d+ files to train on/);
@@ -51,5 +51,13 @@ test('a source is added and overridden, a run is judged, and its adapter is roll
   await page.getByLabel('Name', { exact: true }).fill('twin');
   await submit(page, 'Import');
   await see('tiny:twin');
+
+  await page.evaluate(() => { location.hash = '#/finetune/run-99'; });
+  await see('There is no run run-99');
+  await press(page, 'Delete the adapter run-1');
+  await see('tiny will answer with no adapter');
+  await submit(page, 'Delete');
+  await see('No run yet');
+  assert.deepEqual((await server.status()).adapters.map(({ name }) => name), ['twin']);
   assert.deepEqual(page.errors, []);
 });
