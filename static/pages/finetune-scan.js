@@ -3,7 +3,7 @@ import { api } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
 import { bytes, count, plural } from '../lib/format.js';
 import { withStatus } from '../lib/live.js';
-import { button, dialog, fetched } from '../parts/actions.js';
+import { button, confirmFirst, dialog, fetched } from '../parts/actions.js';
 import { badge, muted, row, table } from '../parts/widgets.js';
 
 const PAGE = 100;
@@ -20,7 +20,7 @@ function fileBadge({ verdict, held_out: heldOut }) {
  * A path as a pattern that matches nothing else.
  * @param {string} path
  */
-const patternOf = (path) => path.replace(/\/$/, '').replace(/[*?[\\]/g, '\\$&');
+const patternOf = (path) => `/${path.replace(/[*?[\\]/g, '\\$&')}`;
 
 /**
  * @param {Source} source
@@ -51,13 +51,17 @@ function breakdown({ summary, state }, chosen, choose) {
 
 /**
  * @param {{ files: SourceFile[], total: number }} page
- * @param {(pattern: string, action: Override['action']) => unknown} override
+ * @param {(pattern: string, action: Override['action'], confirmed?: true) => unknown} override
  */
 function fileTable({ files, total }, override) {
-  function toggle(/** @type {SourceFile} */ { path, verdict }) {
+  function toggle(/** @type {SourceFile} */ { path, verdict, reason }) {
     const out = verdict === 'accepted';
     const flip = () => override(patternOf(path), out ? 'exclude' : 'include');
-    return button(out ? 'Exclude' : 'Include', flip, { about: path });
+    const askFirst = () => confirmFirst(
+      { title: `Include ${path}?`, verb: 'Include it', submit: () => override(`/${path}`, 'include', true) },
+      h('p', null, `${reason} Everyone who may use the source could read it, and an adapter could repeat it.`),
+    );
+    return button(out ? 'Exclude' : 'Include', verdict === 'secret' ? askFirst : flip, { about: path });
   }
   return [
     table(
@@ -82,13 +86,14 @@ export async function scanDialog(source) {
   /**
    * @param {string} pattern
    * @param {Override['action']} [action] none takes the override back
+   * @param {true} [confirmed] for a file with a secret
    * @returns {Promise<void>}
    */
-  async function override(pattern, action) {
+  async function override(pattern, action, confirmed) {
     /** @type {Override[]} */
     const before = (await api('GET', path)).overrides;
     const others = before.filter((each) => each.pattern !== pattern);
-    await api('PATCH', path, { overrides: action ? [...others, { pattern, action }] : others });
+    await api('PATCH', path, { overrides: action ? [...others, { pattern, action, confirmed }] : others });
     await overrides.refresh();
   }
   const overrides = fetched(() => path, (/** @type {{ overrides: Override[] }} */ answer) =>
@@ -104,10 +109,11 @@ export async function scanDialog(source) {
     files.refresh();
   }
   search.oninput = files.refresh;
+  search.onkeydown = (event) => event.key !== 'Enter';
   withStatus(closed.signal, ({ sources }) => {
-    const scannedMs = source.scanned_ms;
+    const triedMs = source.tried_ms;
     source = sources.find((each) => each.name === source.name) ?? source;
-    if (source.scanned_ms !== scannedMs) files.refresh();
+    if (source.tried_ms !== triedMs) files.refresh();
     render(head, breakdown(source, verdict, choose));
   });
   const options = { title: `Files of ${source.name}`, verb: 'Close', cancel: false, submit() {} };

@@ -17,17 +17,19 @@ const TONES = { ready: 'good', failed: 'bad', 'awaiting upload': 'warn' };
 
 /**
  * @param {File} file
- * @param {object} limit
+ * @param {object} settings
  * @param {HTMLElement} region
  */
-async function addArchive(file, limit, region) {
-  const name = file.name.split('.')[0].replace(/[^\w-]+/g, '-').replace(/^[-_]+/, '').slice(0, 60) || 'archive';
-  await api('POST', '/sources', { name, ...limit });
+async function addArchive(file, settings, region) {
+  const { name } = await api('POST', '/sources', { file_name: file.name, ...settings });
   await upload(`/sources/${name}/upload`, {}, file, region).catch(async (error) => {
     await api('DELETE', `/sources/${name}`);
     throw error;
   });
 }
+
+/** @param {HTMLInputElement} input */
+const changed = (input) => input.value === input.defaultValue ? undefined : input.value.trim();
 
 /** @param {Source} [source] */
 function gitFields(source) {
@@ -35,8 +37,6 @@ function gitFields(source) {
   const token = h('input', { type: 'password', autocomplete: 'off', placeholder: source?.has_token && 'Unchanged' });
   const username = nameInput({ value: source?.username });
   const hostKey = nameInput({ value: source?.host_key, placeholder: 'ssh-ed25519 AAAA…' });
-  const changed = (/** @type {HTMLInputElement} */ input) =>
-    input.value === input.defaultValue ? undefined : input.value.trim();
   return {
     element: h('details', { open: source?.kind === 'git' }, h('summary', null, 'For a git URL'), h(
       'div',
@@ -62,23 +62,32 @@ function scheduleSelect(chosenMs) {
 
 /** @param {Source} [source] the one to change */
 export function sourceDialog(source) {
-  const location = nameInput();
+  const [location, name] = [nameInput(), nameInput({ placeholder: 'Made from its address' })];
+  const encoding = nameInput({ value: source?.encoding, placeholder: 'Such as CP1252 or Shift_JIS' });
   const archive = h('input', { type: 'file' });
   const [git, schedule, progress] = [gitFields(source), scheduleSelect(source?.refresh_every_ms ?? 0), h('div')];
   const access = source ? undefined : accessFields();
-  function submit() {
-    const [file, limit] = [archive.files?.[0], access?.read() ?? {}];
-    const settings = { ...git.read(), refresh_every_ms: Number(schedule.value) };
-    if (file && source) return upload(`/sources/${source.name}/upload`, {}, file, progress);
-    if (file) return addArchive(file, limit, progress);
-    if (source) return api('PATCH', `/sources/${source.name}`, settings);
-    return api('POST', '/sources', { location: location.value.trim(), ...settings, ...limit });
+  async function submit() {
+    const file = archive.files?.[0];
+    const own = { ...git.read(), encoding: changed(encoding), refresh_every_ms: Number(schedule.value) };
+    if (source) {
+      await api('PATCH', `/sources/${source.name}`, own);
+      return file && upload(`/sources/${source.name}/upload`, {}, file, progress);
+    }
+    if (file && own.refresh_every_ms) {
+      throw new Error('an upload changes only when you upload another, so choose “On demand” under Refresh');
+    }
+    const settings = { ...own, ...access?.read(), name: changed(name), location: changed(location) };
+    if (!file && !settings.location) throw new Error('give a git URL or a folder, or choose an archive');
+    return file ? addArchive(file, settings, progress) : api('POST', '/sources', settings);
   }
   return dialog(
     { title: source ? `Settings of ${source.name}` : 'Add a source', verb: source ? 'Save' : 'Add', submit },
     !source && field('Git URL, or a folder on the server', location),
     !source?.location && field(source ? 'A new archive' : 'Or upload a zip or a tarball', archive),
-    field('Refresh', schedule),
+    !source && field('Name', name),
+    (!source || source.location) && field('Refresh', schedule),
+    field('Encoding of files that are not UTF-8', encoding),
     access?.element,
     (!source || source.kind === 'git') && git.element,
     progress,
@@ -86,18 +95,27 @@ export function sourceDialog(source) {
 }
 
 /** @param {Source} source */
-export function removeButton({ name: about }) {
-  const remove = () => confirmFirst(
-    { title: `Remove ${about}?`, verb: 'Remove', submit: () => api('DELETE', `/sources/${about}`) },
-    h('p', null, 'Kennel deletes its own copy, the index and the credentials. Runs and their adapters stay.'),
-  );
+function removeButton({ name: about }) {
+  async function remove() {
+    /** @type {{ effects: string[] }} */
+    const { effects } = await api('GET', `/sources/${about}/removal`);
+    confirmFirst(
+      { title: `Remove ${about}?`, verb: 'Remove', submit: () => api('DELETE', `/sources/${about}`) },
+      h('p', null, 'Kennel deletes its own copy, the index and the credentials.'),
+      effects.map((effect) => h('p', null, `Removing it ${effect}.`)),
+    );
+  }
   return button('Remove', remove, { kind: 'danger', about });
 }
 
-/** @param {Source} source */
-function actions(source) {
+/**
+ * @param {Source} source
+ * @param {HTMLElement} [first]
+ */
+export function sourceActions(source, first) {
   const about = source.name;
   return row(
+    first,
     source.summary && button('Files', () => scanDialog(source), { about: `of ${about}` }),
     button('Refresh', () => api('POST', `/sources/${about}/refresh`), { about }),
     button('Settings', () => sourceDialog(source), { about: `of ${about}` }),
@@ -139,7 +157,7 @@ export function sourcesSection({ isAdmin, signal }) {
       ['State', stateCell],
       ['To train on', trainCell, 'number'],
       ['Held out', ({ summary }) => summary && count(summary.held_out_files), 'number'],
-      ['Actions', (each) => isAdmin && actions(each), 'actions'],
+      ['Actions', (each) => isAdmin && sourceActions(each), 'actions'],
     ],
     'Add the code that your team works on: a git URL, a folder or an archive.',
   )));

@@ -1,11 +1,10 @@
 // What completion and chat can draw on: each source's index, who may use it, and a search box.
-import { api } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
 import { ago, bytes, count, plural } from '../lib/format.js';
 import { withStatus } from '../lib/live.js';
 import { button } from '../parts/actions.js';
-import { badge, progressBar, row, section, table } from '../parts/widgets.js';
-import { removeButton, sourceDialog, sourceNotices, stateCell } from './finetune-sources.js';
+import { badge, progressBar, section, table } from '../parts/widgets.js';
+import { sourceActions, sourceDialog, sourceNotices, stateCell } from './finetune-sources.js';
 import { accessDialog } from './sources-access.js';
 import { searchSection } from './sources-search.js';
 
@@ -38,12 +37,7 @@ function accessCell({ limited, keys }) {
 
 /** @param {Source} source */
 function actions(source) {
-  const about = source.name;
-  return row(
-    button('Access', () => accessDialog(source), { about: `to ${about}` }),
-    button('Refresh', () => api('POST', `/sources/${about}/refresh`), { about }),
-    removeButton(source),
-  );
+  return sourceActions(source, button('Access', () => accessDialog(source), { about: `to ${source.name}` }));
 }
 
 /**

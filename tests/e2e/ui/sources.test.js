@@ -1,9 +1,11 @@
 // Indexes, search, limits and what the playground was given, in Chromium on the real programs.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
 import { assertAccessible, launchBrowser, logIn, newPage, press, submit, visit } from '../../support/browser.js';
+import { pythonModule, writeTree } from '../../support/corpus.js';
 import { harbour, LEVY, MANIFEST_TOP } from '../../support/repositories.js';
-import { Server, tinyModel } from '../../support/server.js';
+import { Server, tinyModel, until } from '../../support/server.js';
 
 test('a source is added, indexed, searched and limited, and the playground shows what it gave', async (context) => {
   const env = { KENNEL_RETRIEVAL_WAIT: '1m' };
@@ -57,4 +59,49 @@ test('a source is added, indexed, searched and limited, and the playground shows
   await page.getByLabel('Repository to draw on').selectOption('none');
   await see('Nothing was retrieved');
   assert.deepEqual(page.errors, []);
+
+  await page.setViewportSize({ width: 1280, height: 800 });
+  await visit(page, 'Sources');
+  const names = async () => (await server.status()).sources.map(({ name }) => name);
+  const files = { 'a.py': pythonModule(1), 'keys.py': `${pythonModule(2)}KEY = "${'AKIA'}${'Q7'.repeat(8)}"\n` };
+  const buffer = execFileSync('tar', ['czf', '-', '-C', writeTree(files), '.']);
+  async function choose(name) {
+    await press(page, 'Add a source');
+    await page.getByLabel('Or upload').setInputFiles({ name, mimeType: 'application/gzip', buffer });
+  }
+  const add = () => page.getByRole('dialog').getByRole('button', { name: 'Add', exact: true }).click();
+
+  await context.test('an upload drops no input, and its name is never taken', async () => {
+    await choose('billing-1.2.tgz');
+    await page.getByLabel('Git URL, or a folder').fill(writeTree(files));
+    await add();
+    await see('not both');
+    await page.getByLabel('Git URL, or a folder').fill('');
+    await page.getByLabel('Refresh', { exact: true }).selectOption('3600000');
+    await add();
+    await see('only when you upload another');
+    await page.getByLabel('Refresh', { exact: true }).selectOption('0');
+    await submit(page, 'Add');
+    await choose('billing-1.3.tgz');
+    await submit(page, 'Add');
+    assert.deepEqual(await names(), ['harbour', 'billing-1.2', 'billing-1.3']);
+  });
+
+  await context.test('a cancelled upload leaves no source', async () => {
+    await page.route('**/upload?*', () => {});
+    await choose('cancelled.tgz');
+    await Promise.all([page.waitForRequest('**/upload?*'), add()]);
+    await press(page, 'Cancel');
+    await until('the source to go', async () => !(await names()).includes('cancelled'));
+  });
+
+  await context.test('a file with a secret is included only after a question', async () => {
+    await press(page, 'Files of billing-1.2');
+    await page.getByLabel('Search by path').press('Enter');
+    await press(page, 'Include keys.py');
+    await see('Everyone who may use the source could read it');
+    assert.deepEqual((await server.admin('GET', '/sources/billing-1.2')).body.overrides, []);
+    await press(page, 'Include it');
+    await see('A confirmed override includes it');
+  });
 });
