@@ -94,6 +94,45 @@ function measureSize(sources, lines) {
 }
 
 /**
+ * Short classes that differ, under one licence of 14 lines.
+ * @param {number} count
+ * @returns {Record<string, number[]>}
+ */
+function measureCount(count) {
+  const [data, location] = [tempDir(), tempDir()];
+  const licence = Array.from({ length: 14 }, (_, i) => `# Clause ${i}: use this file only as the licence allows.\n`);
+  for (let i = 0; i < count; i++) {
+    const folder = path.join(location, `package_${Math.floor(i / 100)}`);
+    if (i % 100 === 0) fs.mkdirSync(folder);
+    const body = `class Thing${i}:\n    def size_${i % 977}(self):\n        return self.parts * ${i} + self.extra\n`;
+    fs.writeFileSync(path.join(folder, `thing_${i}.py`), licence.join('') + body);
+  }
+  fs.mkdirSync(path.join(data, 'sources/code'), { recursive: true });
+  fs.writeFileSync(path.join(data, 'sources/code/source.json'), JSON.stringify({ kind: 'folder', location }));
+  const [scan, index] = [timeJob(data, 'scan'), timeJob(data, 'index')];
+  const { files } = readJson(path.join(data, 'run/indexes/code.json')).summary;
+  for (const folder of [data, location]) fs.rmSync(folder, { recursive: true });
+  return {
+    'files indexed': [files],
+    'scan: CPU s, CPU µs a file, peak MiB': [scan.cpu, 1e6 * scan.cpu / count, scan.peak],
+    'index: CPU s, CPU µs a file, peak MiB': [index.cpu, 1e6 * index.cpu / count, index.peak],
+  };
+}
+
+/**
+ * How the jobs grow with the number of files.
+ * @param {number[]} counts
+ * @returns {Promise<import('./report.js').Row[]>}
+ */
+export async function measureGrowth(counts) {
+  const results = counts.map(measureCount);
+  return Object.keys(results[0]).map((measure) => ({
+    measure,
+    runs: Object.fromEntries(counts.map((count, i) => [`${count} files`, results[i][measure]])),
+  }));
+}
+
+/**
  * @param {string} sources a folder with a million lines of code or more
  * @returns {Promise<import('./report.js').Row[]>}
  */

@@ -2,8 +2,8 @@
 
 #include <fts.h>
 
+#include "lib/common/decode.h"
 #include "lib/common/file.h"
-#include "lib/common/utf8.h"
 #include "lib/prompt/text.h"
 
 #define LINES_ABOVE 48
@@ -75,16 +75,9 @@ struct source {
 static struct source source_read(const char *path)
 {
     struct source source = {0};
-    struct buf bytes = {0}, repaired = {0};
-    struct err ignored;
-    if (file_read(path, MAX_FILE_BYTES, &bytes, &ignored) == 0 &&
-        strlen(buf_str(&bytes)) == bytes.len)
-        utf8_add_repaired(&repaired, buf_str(&bytes), bytes.len);
-    text_add_lf(&source.text, span_of_buf(&repaired));
+    file_read_text(path, MAX_FILE_BYTES, &source.text, &(struct err){0});
     for (struct span rest = span_of_buf(&source.text); rest.len > 0;)
         *ARRAY_PUSH(source.lines, source.n_lines) = span_next_line(&rest);
-    buf_release(&bytes);
-    buf_release(&repaired);
     return source;
 }
 

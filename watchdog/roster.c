@@ -1,5 +1,6 @@
 #include "watchdog/roster.h"
 
+#include "lib/common/decode.h"
 #include "lib/common/file.h"
 #include "lib/common/paths.h"
 #include "watchdog/journal.h"
@@ -115,7 +116,7 @@ static struct spec *read_spec(const struct roster *roster, const char *name, con
 {
     struct buf text = {0};
     struct spec *spec = NULL;
-    if (file_read(path, JOB_FILE_MAX_BYTES, &text, err) == 0) {
+    if (file_read_text(path, JOB_FILE_MAX_BYTES, &text, err) == 0) {
         spec = spec_parse(buf_str(&text), text.len, name, &roster->places, err);
         if (!spec)
             err_prefix(err, "%s", path);

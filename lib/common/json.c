@@ -1,4 +1,5 @@
 #include "lib/common/json.h"
+#include "lib/common/decode.h"
 
 #include "lib/common/file.h"
 #include "lib/common/utf8.h"
@@ -139,7 +140,7 @@ struct json *json_parse_file(const char *path, size_t max_bytes, struct err *err
 {
     struct buf text = {0};
     struct json *value = NULL;
-    if (file_read(path, max_bytes, &text, err) == 0) {
+    if (file_read_text(path, max_bytes, &text, err) == 0) {
         value = json_parse(buf_str(&text), text.len, err);
         if (!value)
             err_prefix(err, "%s", path);

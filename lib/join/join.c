@@ -1,5 +1,6 @@
 #include "lib/join/join.h"
 
+#include "lib/common/decode.h"
 #include "lib/common/file.h"
 
 #include <ctype.h>
@@ -27,7 +28,6 @@ bool join_id_is_valid(const char *id)
 
 int join_token_parse(const char *text, const char *where, char **token, struct err *err)
 {
-    text += str_starts_with(text, "\xEF\xBB\xBF") ? 3 : 0;
     text += strspn(text, " \t\r\n");
     size_t len = strcspn(text, "\r\n");
     while (len > 0 && strchr(" \t", text[len - 1]))
@@ -51,7 +51,7 @@ int join_token_from_environment(char **token, struct err *err)
     if (str_empty(path))
         return 0;
     struct buf text = {0};
-    int rc = file_read(path, TOKEN_FILE_MAX_BYTES, &text, err) < 0
+    int rc = file_read_text(path, TOKEN_FILE_MAX_BYTES, &text, err) < 0
                  ? fail_within(err, "the join token's file")
                  : join_token_parse(buf_str(&text), path, token, err);
     buf_release(&text);

@@ -31,7 +31,7 @@ bool join_id_is_valid(const char *id);
 /* KENNEL_JOIN_TOKEN, or the first line of the file KENNEL_JOIN_TOKEN_FILE. *token is NULL where
  * neither is set; the caller frees it. */
 int join_token_from_environment(char **token, struct err *err);
-/* The token in `text`, less a BOM, spaces and later lines. `where` names the text in a failure. */
+/* The token in `text`, less spaces and later lines. `where` names the text in a failure. */
 int join_token_parse(const char *text, const char *where, char **token, struct err *err);
 
 /* One of the files above, which the caller frees; NULL if it cannot be read. */

@@ -1,5 +1,6 @@
 #include "webgui/access/tokens.h"
 
+#include "lib/common/decode.h"
 #include "lib/common/file.h"
 #include "lib/common/log.h"
 #include "webgui/core/config.h"
@@ -20,23 +21,19 @@ static struct token {
     [TOKEN_METRICS] = {.name = "metrics", .variable = "KENNEL_METRICS_TOKEN"},
 };
 
-/* The first line, less a BOM and the spaces around it; the caller frees it. */
-static char *tidy(const char *text)
+static char *first_line(const struct buf *text)
 {
-    text += str_starts_with(text, "\xEF\xBB\xBF") ? 3 : 0;
-    text += strspn(text, " \t");
-    size_t len = strcspn(text, "\r\n");
-    while (len > 0 && strchr(" \t", text[len - 1]))
+    size_t len = strcspn(buf_str(text), "\n");
+    while (len > 0 && strchr(" \t", text->data[len - 1]))
         len--;
-    return xstrndup(text, len);
+    return xstrndup(buf_str(text), len);
 }
 
 static struct secret_hash hash_of_file(const char *path)
 {
     struct buf text = {0};
-    struct err ignored;
-    char *token =
-        tidy(file_read(path, TOKEN_MAX_BYTES, &text, &ignored) == 0 ? buf_str(&text) : "");
+    file_read_secret(path, TOKEN_MAX_BYTES, &text, &(struct err){0});
+    char *token = first_line(&text);
     struct secret_hash hash = *token ? secret_hash(token) : (struct secret_hash){""};
     free(token);
     buf_release(&text);
@@ -82,12 +79,19 @@ static int load_token(enum token_kind kind, struct err *err)
     struct token *token = &tokens[kind];
     token->path = data_path("%s.token", token->name);
     const char *variable = getenv(token->variable);
-    char *given = tidy(variable ? variable : "");
-    int rc = 0;
-    if (*given)
+    struct buf text = {0};
+    int rc = variable ? decode_secret(variable, strlen(variable), &text, err) : 0;
+    char *given = first_line(&text);
+    if (rc < 0)
+        err_prefix(err, "%s", token->variable);
+    else if (*given)
         rc = use_given(kind, given, err);
+    else if (file_read_text(token->path, TOKEN_MAX_BYTES, &text, err) < 0 &&
+             err->code == ERR_INVALID_REQUEST)
+        rc = -1;
     else if (!token_hash(kind)->hex[0])
         rc = write_token(token, secret_new("").text, err);
+    buf_release(&text);
     free(given);
     return rc;
 }

@@ -144,3 +144,9 @@ test('a token file is read however it was saved, or refused with the reason', as
   assert.equal(fs.readFileSync(path.join(server.data, 'sources/app/token'), 'utf8'), 'made-up');
   await reach(server, 'sources', 'app', 'failed');
 });
+
+test('the admin token may be saved as UTF-16', async () => {
+  const file = path.join(server.data, 'admin.token');
+  fs.writeFileSync(file, Buffer.from(`\ufeff${server.token('admin')}\r\n`, 'utf16le'));
+  assert.match(await succeed(server, 'source', 'list', '--json'), /^\[/);
+});

@@ -77,10 +77,10 @@ test('a source is added, indexed, searched and limited, and the playground shows
     await add();
     await see('not both');
     await page.getByLabel('Git URL, or a folder').fill('');
-    await page.getByLabel('Refresh', { exact: true }).selectOption('3600000');
+    await page.getByRole('dialog').getByLabel('Refresh').selectOption('3600000');
     await add();
     await see('only when you upload another');
-    await page.getByLabel('Refresh', { exact: true }).selectOption('0');
+    await page.getByRole('dialog').getByLabel('Refresh').selectOption('0');
     await submit(page, 'Add');
     await choose('billing-1.3.tgz');
     await submit(page, 'Add');
