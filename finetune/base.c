@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <ggml-alloc.h>
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -121,7 +122,7 @@ static struct ggml_tensor *find_tensor(const struct base *base, const char *name
 static int64_t find_key(const struct base *base, const char *name)
 {
     char key[128];
-    snprintf(key, sizeof(key), "%s.%s", base->architecture, name);
+    snprintf(key, sizeof(key), "%s.%s", base->architecture->name, name);
     return gguf_find_key(base->parts[0].gguf, key);
 }
 
@@ -149,7 +150,8 @@ static struct base_rope read_rope(const struct base *base)
     double factor = number(base, "rope.scaling.factor", number(base, "rope.scale_linear", 0));
     return (struct base_rope){
         .n_dims = (int)number(base, "rope.dimension_count", base->head_size),
-        .mode = str_eq(base->architecture, "llama") ? GGML_ROPE_TYPE_NORMAL : GGML_ROPE_TYPE_NEOX,
+        .mode =
+            base->architecture->rotates_neighbours ? GGML_ROPE_TYPE_NORMAL : GGML_ROPE_TYPE_NEOX,
         .original_context = (int)number(base, "rope.scaling.original_context_length",
                                         number(base, "context_length", 0)),
         .base = (float)number(base, "rope.freq_base", 10000),
@@ -160,14 +162,20 @@ static struct base_rope read_rope(const struct base *base)
     };
 }
 
+/* As in libllama, 0 stands for none. */
+static float multiplier(const struct base *base, const char *name, double otherwise)
+{
+    double value = base->architecture->has_multipliers ? number(base, name, 0) : 0;
+    return (float)(value > 0 ? value : otherwise);
+}
+
 static int read_figures(struct base *base, struct err *err)
 {
-    static const char *const known[] = {"llama", "qwen2", "qwen3"};
     const char *name =
         text_at(base, gguf_find_key(base->parts[0].gguf, "general.architecture"), "");
-    if (str_index(known, ARRAY_LEN(known), name) < 0)
+    base->architecture = architecture_find(name);
+    if (!base->architecture || !base->architecture->is_trainable)
         return fail_as(err, ERR_MODEL_INVALID, "the architecture \"%s\" cannot be trained", name);
-    STR_COPY(base->architecture, name);
     base->n_layers = (int)number(base, "block_count", 0);
     base->n_embedding = (int)number(base, "embedding_length", 0);
     base->n_heads = (int)number(base, "attention.head_count", 0);
@@ -180,6 +188,10 @@ static int read_figures(struct base *base, struct err *err)
     base->head_size = (int)number(base, "attention.key_length", usual_head_size);
     base->epsilon = (float)number(base, "attention.layer_norm_rms_epsilon", 1e-5);
     base->rope = read_rope(base);
+    base->embedding_scale = multiplier(base, "embedding_scale", 1);
+    base->score_scale = multiplier(base, "attention.scale", 1 / sqrt(base->head_size));
+    base->residual_scale = multiplier(base, "residual_scale", 1);
+    base->logit_scale = 1 / multiplier(base, "logit_scale", 1);
     return 0;
 }
 
@@ -229,7 +241,7 @@ static void bind_layer(struct binder *binder, struct base_layer *layer)
     }
     layer->attention_norm = required(binder, "attn_norm", width, 1);
     layer->feed_forward_norm = required(binder, "ffn_norm", width, 1);
-    if (str_eq(base->architecture, "qwen3")) {
+    if (base->architecture->norms_heads) {
         layer->query_norm = required(binder, "attn_q_norm", base->head_size, 1);
         layer->key_norm = required(binder, "attn_k_norm", base->head_size, 1);
     }
@@ -314,4 +326,6 @@ void base_embed(const struct base *base, int32_t token, float *out)
     const struct ggml_tensor *table = base->embeddings;
     transpose_read_floats(table->type, base->embedding_rows + token * table->nb[1], out,
                           table->ne[0]);
+    for (int64_t i = 0; i < table->ne[0]; i++)
+        out[i] *= base->embedding_scale;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/adapter/adapter_file.h"
+#include "lib/card/architecture.h"
 
 #include <ggml-backend.h>
 #include <gguf.h>
@@ -47,10 +48,12 @@ struct base_part {
 };
 
 struct base {
-    char architecture[16];
+    const struct architecture *architecture;
     char digest[ADAPTER_DIGEST_SIZE];
     int n_layers, n_embedding, n_heads, n_kv_heads, head_size, n_vocab;
     float epsilon;
+    /* Factors of embeddings, attention's scores, what a block adds to the stream, and logits. */
+    float embedding_scale, score_scale, residual_scale, logit_scale;
     struct base_rope rope;
     struct base_layer *layers;
     struct ggml_tensor *embeddings, *output_norm;

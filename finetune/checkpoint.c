@@ -48,18 +48,21 @@ static int restore(const struct checkpoint *checkpoint, const struct buf *bytes,
     size_t array_bytes = checkpoint->optimizer->count * sizeof(float);
     if (is_of_a_later_format(bytes))
         return fail_as(err, ERR_CONFLICT,
-                       "a newer Kennel wrote the run's checkpoint; resume it with that version");
+                       "a newer Kennel wrote the run's checkpoint" REMEDY
+                       "resume it with that version");
     bool is_ours =
         bytes->len >= sizeof(header) + sizeof(hash) && str_starts_with(bytes->data, MAGIC);
     if (is_ours)
         memcpy(&hash, bytes->data + bytes->len - sizeof(hash), sizeof(hash));
     if (!is_ours || hash != corpus_hash(bytes->data, bytes->len - sizeof(hash)))
-        return fail_as(err, ERR_CONFLICT, "the run's checkpoint is damaged; start a new run");
+        return fail_as(err, ERR_CONFLICT,
+                       "the run's checkpoint is damaged" REMEDY "start a new run");
     memcpy(&header, bytes->data, sizeof(header));
     if (header.identity != checkpoint->identity ||
         bytes->len != sizeof(header) + N_ARRAYS * array_bytes + sizeof(hash))
         return fail_as(err, ERR_CONFLICT,
-                       "the model or the rank has changed since the run began; start a new run");
+                       "the model or the rank has changed since the run began" REMEDY
+                       "start a new run");
     *checkpoint->tally = header.tally;
     for (int i = 0; i < N_ARRAYS; i++)
         memcpy(array_at(checkpoint, i), bytes->data + sizeof(header) + i * array_bytes,

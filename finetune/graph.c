@@ -1,8 +1,6 @@
 /* Shapes are in ggml's order, with T for the row's tokens. d_x is the loss's gradient by x. */
 #include "finetune/graph.h"
 
-#include <math.h>
-
 typedef struct ggml_tensor tensor;
 
 struct builder {
@@ -106,6 +104,12 @@ static tensor *project_back(struct builder *b, const struct activations *kept, e
                     combine(b, lora.a, d_low));
 }
 
+/* Its own backward pass. */
+static tensor *scaled(struct builder *b, tensor *x, float factor)
+{
+    return factor == 1 ? x : ggml_scale(b->ctx, x, factor);
+}
+
 /* Without `gains` there is no norm. */
 static tensor *norm(struct builder *b, tensor *x, tensor *gains)
 {
@@ -164,11 +168,6 @@ static tensor *ungroup(struct builder *b, tensor *x)
     return ggml_cont(b->ctx, ggml_permute(b->ctx, by_head(b, x), 0, 2, 1, 3));
 }
 
-static float score_scale(const struct builder *b)
-{
-    return 1 / sqrtf((float)b->base->head_size);
-}
-
 static tensor *attend(struct builder *b, struct activations *kept, tensor *x)
 {
     const struct base_layer *layer = layer_of(b);
@@ -180,7 +179,7 @@ static tensor *attend(struct builder *b, struct activations *kept, tensor *x)
     kept->keys = group(b, rotate(b, norm(b, kept->raw_keys, layer->key_norm), positions));
     tensor *scores = inner(b, kept->keys, kept->queries);
     tensor *shares =
-        ggml_soft_max_ext(b->ctx, by_head(b, scores), b->built.mask, score_scale(b), 0);
+        ggml_soft_max_ext(b->ctx, by_head(b, scores), b->built.mask, b->base->score_scale, 0);
     kept->attention = ggml_reshape_3d(b->ctx, shares, scores->ne[0], scores->ne[1], scores->ne[2]);
     tensor *mixed = join_heads(b, ungroup(b, combine(b, kept->values, kept->attention)));
     return project(b, kept, PROJECT_OUTPUT, mixed);
@@ -199,7 +198,7 @@ static tensor *attend_back(struct builder *b, const struct activations *kept, te
     tensor *d_mixed = group(b, split_heads(b, project_back(b, kept, PROJECT_OUTPUT, d_y)));
     tensor *d_values = emit(b, join_heads(b, ungroup(b, outer(b, d_mixed, kept->attention))));
     tensor *d_scores = ggml_soft_max_ext_back(b->ctx, inner(b, kept->values, d_mixed),
-                                              kept->attention, score_scale(b), 0);
+                                              kept->attention, b->base->score_scale, 0);
     tensor *d_queries =
         heads_back(b, combine(b, kept->keys, d_scores), kept->raw_queries, layer->query_norm);
     tensor *d_keys =
@@ -229,19 +228,20 @@ static struct activations layer_forward(struct builder *b, tensor *x)
 {
     const struct base_layer *layer = layer_of(b);
     struct activations kept = {.input = x};
-    kept.middle = ggml_add(b->ctx, attend(b, &kept, norm(b, x, layer->attention_norm)), x);
+    tensor *attended = attend(b, &kept, norm(b, x, layer->attention_norm));
+    kept.middle = ggml_add(b->ctx, scaled(b, attended, b->base->residual_scale), x);
     tensor *fed = feed_forward(b, &kept, norm(b, kept.middle, layer->feed_forward_norm));
-    kept.output = ggml_add(b->ctx, fed, kept.middle);
+    kept.output = ggml_add(b->ctx, scaled(b, fed, b->base->residual_scale), kept.middle);
     return kept;
 }
 
 static tensor *layer_back(struct builder *b, const struct activations *kept, tensor *d_output)
 {
     const struct base_layer *layer = layer_of(b);
-    tensor *d_fed = feed_forward_back(b, kept, d_output);
+    tensor *d_fed = feed_forward_back(b, kept, scaled(b, d_output, b->base->residual_scale));
     tensor *d_middle =
         ggml_add(b->ctx, norm_back(b, d_fed, kept->middle, layer->feed_forward_norm), d_output);
-    tensor *d_attended = attend_back(b, kept, d_middle);
+    tensor *d_attended = attend_back(b, kept, scaled(b, d_middle, b->base->residual_scale));
     return ggml_add(b->ctx, norm_back(b, d_attended, kept->input, layer->attention_norm), d_middle);
 }
 
@@ -273,14 +273,14 @@ static tensor *chunk_back(struct builder *b, tensor *x, int chunk)
 
 static tensor *loss_back(struct builder *b, tensor *x)
 {
-    tensor *normed = norm(b, x, b->base->output_norm);
+    tensor *normed = scaled(b, norm(b, x, b->base->output_norm), b->base->logit_scale);
     tensor *d_normed = emit(b, ggml_scale(b->ctx, normed, 0));
     for (int chunk = 0; chunk * RUN_LOGIT_ROWS < b->recipe->n_scored; chunk++) {
         tensor *scored = chunk_of(b, b->built.scored, chunk);
         tensor *d_chunk = chunk_back(b, ggml_get_rows(b->ctx, normed, scored), chunk);
         d_normed = emit(b, ggml_set_rows(b->ctx, d_normed, d_chunk, scored));
     }
-    return norm_back(b, d_normed, x, b->base->output_norm);
+    return norm_back(b, scaled(b, d_normed, b->base->logit_scale), x, b->base->output_norm);
 }
 
 static tensor *new_input(struct builder *b, enum ggml_type type, int64_t width, int64_t n_rows)
@@ -305,7 +305,7 @@ static void add_inputs(struct builder *b)
 
 size_t graph_capacity(const struct base *base)
 {
-    const size_t per_layer = 560, per_chunk = 24, rest = 64;
+    const size_t per_layer = 570, per_chunk = 24, rest = 64;
     return base->n_layers * per_layer + RUN_MAX_ROW_TOKENS / RUN_LOGIT_ROWS * per_chunk + rest;
 }
 

@@ -75,7 +75,7 @@ int lora_write(const struct lora *lora, const struct base *base, const char *bas
     struct adapter_file file = {gguf_init_empty(),
                                 .tensors = base_new_context(2UL * N_PROJECTIONS * base->n_layers)};
     gguf_set_val_str(file.gguf, "general.type", "adapter");
-    gguf_set_val_str(file.gguf, "general.architecture", base->architecture);
+    gguf_set_val_str(file.gguf, "general.architecture", base->architecture->name);
     gguf_set_val_u32(file.gguf, "general.base_model.count", 1);
     gguf_set_val_str(file.gguf, "general.base_model.0.name", base_name);
     gguf_set_val_str(file.gguf, ADAPTER_BASE_KEY, base->digest);

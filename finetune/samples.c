@@ -203,7 +203,8 @@ int samples_draw(const struct samples *samples, uint64_t seed, uint64_t index, s
     }
     if (row->count == 0)
         return fail_invalid(err,
-                            "no line of the training files fits a row of %d tokens; add sources "
+                            "no line of the training files fits a row of %d tokens" REMEDY
+                            "add sources "
                             "with lines of ordinary length, or use longer rows",
                             samples->row_tokens);
     for (int i = 0; vocabulary_family(samples->vocabulary) && i < MAX_BRANCH_TRIES; i++)

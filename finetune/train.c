@@ -181,8 +181,9 @@ static int take_step(struct trainer *trainer, struct err *err)
     double norm = optimizer_step(&session->optimizer, session->lora.values,
                                  (struct optimizer_update){step, rate, 1 / loss.weight});
     if (!isfinite(norm + loss.total))
-        return fail(err, "training diverged at step %d; start a run with a learning rate below %g",
-                    step, session->settings.learning_rate);
+        return fail(
+            err, "training diverged at step %d" REMEDY "start a run with a learning rate below %g",
+            step, session->settings.learning_rate);
     int64_t took_ms = MAX(monotonic_ms() - began_ms, 1);
     trainer->step_ms = pace_step_ms(trainer->step_ms, ++trainer->n_timed_steps, took_ms);
     tally->step = step;

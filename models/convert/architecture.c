@@ -10,9 +10,6 @@
 #define MAX_POSITIONS (1 << 26)
 #define USE_A_GGUF "; use a GGUF of the model"
 
-static const char *const architecture_names[N_ARCHITECTURES] = {"llama", "qwen2", "qwen3",
-                                                                "granite", "bert"};
-
 struct reading {
     const struct json *config;
     struct hyperparameters *figures;
@@ -26,8 +23,7 @@ struct key {
 static struct key key_of(const struct reading *reading, const char *name)
 {
     struct key key;
-    snprintf(key.text, sizeof key.text, "%s.%s", architecture_names[reading->figures->architecture],
-             name);
+    snprintf(key.text, sizeof key.text, "%s.%s", reading->figures->architecture->name, name);
     return key;
 }
 
@@ -47,16 +43,14 @@ static int read_kind(const struct reading *reading, struct err *err)
     /* Granite 4 has one type, with or without experts and Mamba layers. */
     reading->figures->has_shared_mlp = str_eq(type, "granitemoehybrid");
     if (reading->figures->has_shared_mlp)
-        type = architecture_names[ARCH_GRANITE];
-    int index = str_index(architecture_names, N_ARCHITECTURES, type);
+        type = "granite";
+    reading->figures->architecture = architecture_find(type);
     if (!reading->config)
         return fail_invalid(err, "the file is missing" USE_A_GGUF);
-    if (index < 0)
-        return fail_invalid(err,
-                            "its \"model_type\" is \"%.60s\", and Kennel converts only llama, "
-                            "qwen2, qwen3, granite and bert" USE_A_GGUF,
-                            type);
-    reading->figures->architecture = index;
+    if (!reading->figures->architecture)
+        return fail_invalid(
+            err, "its \"model_type\" is \"%.60s\", and Kennel converts only %s" USE_A_GGUF, type,
+            architecture_names(false).text);
     gguf_set_val_str(reading->gguf, "general.architecture", type);
     return 0;
 }
@@ -72,7 +66,7 @@ static bool is_all_attention(const struct json *config)
 static int check_is_plain(const struct reading *reading, struct err *err)
 {
     const struct json *config = reading->config;
-    bool is_bert = reading->figures->architecture == ARCH_BERT;
+    bool is_bert = reading->figures->architecture->id == ARCH_BERT;
     const char *activation = is_bert ? "gelu" : "silu", *positions = is_bert ? "absolute" : "rope";
     const char *setting = NULL;
     if (json_get(config, "quantization_config"))
@@ -120,7 +114,7 @@ static int read_sizes(const struct reading *reading, struct err *err)
         return -1;
     figures->n_kv_heads = figures->n_heads;
     figures->head_size =
-        figures->architecture == ARCH_QWEN3 ? 128 : figures->width / figures->n_heads;
+        figures->architecture->id == ARCH_QWEN3 ? 128 : figures->width / figures->n_heads;
     figures->n_token_types = 2;
     if (read_size(reading, "num_key_value_heads", figures->n_heads, &figures->n_kv_heads, err) <
             0 ||
@@ -153,7 +147,7 @@ static int read_llama3_scaling(const struct reading *reading, const struct json 
     double low = json_number(scaling, "low_freq_factor", 1);
     double high = json_number(scaling, "high_freq_factor", 4);
     double context = json_number(scaling, "original_max_position_embeddings", 8192);
-    if (figures->architecture != ARCH_LLAMA || high <= low)
+    if (figures->architecture->id != ARCH_LLAMA || high <= low)
         return fail_invalid(err, "its llama3 rope scaling is not one that Kennel knows" USE_A_GGUF);
     figures->has_rope_factors = true;
     for (int i = 0; i < figures->head_size / 2; i++) {
@@ -232,7 +226,7 @@ static int read_decoder(const struct reading *reading, struct err *err)
         return -1;
     set_real(reading, "attention.layer_norm_rms_epsilon", epsilon);
     reading->figures->has_output = !json_bool(reading->config, "tie_word_embeddings", false);
-    if (reading->figures->architecture == ARCH_GRANITE && read_multipliers(reading, err) < 0)
+    if (reading->figures->architecture->has_multipliers && read_multipliers(reading, err) < 0)
         return -1;
     return read_rope(reading, err);
 }
@@ -281,7 +275,7 @@ static int read_pooling(const struct reading *reading, const struct json *poolin
     if (n_chosen != 1 || index < 0)
         return fail_as(err, ERR_MODEL_INVALID,
                        "1_Pooling/config.json does not choose just one of mean, CLS and last-token "
-                       "pooling; choose another model");
+                       "pooling" REMEDY "choose another model");
     set_count(reading, "pooling_type", LLAMA_POOLING_TYPE_MEAN + index);
     reading->figures->has_output = false;
     return 0;
@@ -294,7 +288,7 @@ int architecture_read(const struct checkpoint *checkpoint, struct hyperparameter
     *figures = (struct hyperparameters){0};
     if (read_kind(&reading, err) < 0 || check_is_plain(&reading, err) < 0 ||
         read_sizes(&reading, err) < 0 ||
-        (figures->architecture == ARCH_BERT ? read_encoder : read_decoder)(&reading, err) < 0)
+        (figures->architecture->id == ARCH_BERT ? read_encoder : read_decoder)(&reading, err) < 0)
         return fail_as(err, ERR_MODEL_INVALID, "config.json: %s", err->message);
     if (check_modules(checkpoint->modules, err) < 0)
         return -1;

@@ -3,14 +3,13 @@
 
 #include <gguf.h>
 
+#include "lib/card/architecture.h"
 #include "models/convert/checkpoint.h"
-
-enum architecture { ARCH_LLAMA, ARCH_QWEN2, ARCH_QWEN3, ARCH_GRANITE, ARCH_BERT, N_ARCHITECTURES };
 
 #define MAX_HEAD_SIZE 1024
 
 struct hyperparameters {
-    enum architecture architecture;
+    const struct architecture *architecture;
     int n_layers, width, n_feed_forward, n_heads, n_kv_heads, head_size, n_vocab;
     int n_positions, n_token_types;
     bool has_shared_mlp; /* Granite 4's feed-forward, whose gate and up are one matrix */

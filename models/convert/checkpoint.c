@@ -38,7 +38,8 @@ static int read_json(const char *folder, const char *name, size_t max_bytes, str
     char *path = xasprintf("%s/%s", folder, name);
     int rc = 0;
     if (file_exists(path) && !(*out = json_parse_file(path, max_bytes, err)))
-        rc = fail_as(err, ERR_MODEL_INVALID, "%s; mend it, or download it again", err->message);
+        rc = fail_as(err, ERR_MODEL_INVALID, "%s" REMEDY "mend it, or download it again",
+                     err->message);
     free(path);
     return rc;
 }

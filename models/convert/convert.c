@@ -43,7 +43,8 @@ static int choose_target(struct conversion *conversion, struct err *err)
             return 0;
         }
     return fail_invalid(err,
-                        "Kennel converts to Q8_0, F16 or F32, not to %s; ask for one of those, "
+                        "Kennel converts to Q8_0, F16 or F32, not to %s" REMEDY
+                        "ask for one of those, "
                         "or use a GGUF of the model",
                         asked);
 }

@@ -15,7 +15,6 @@ enum {
     GRANITE4 = 1 << N_ARCHITECTURES,
     PLAIN_MLP = LLAMA | QWEN2 | QWEN3 | GRANITE,
     DECODERS = PLAIN_MLP | GRANITE4,
-    ROTATES_NEIGHBOURS = LLAMA | GRANITE | GRANITE4,
 };
 
 /* A module's ".weight", and its ".bias", which is as long as the weight has rows. */
@@ -102,7 +101,8 @@ static int check_source(const struct planned_tensor *tensor, int64_t n_rows, str
     const struct stored_tensor *source = tensor->source;
     if (source->type == STORED_OTHER)
         return fail_as(err, ERR_MODEL_INVALID,
-                       "%s is stored as %s, and Kennel converts BF16, F16 and F32; use the model's "
+                       "%s is stored as %s, and Kennel converts BF16, F16 and F32" REMEDY
+                       "use the model's "
                        "unquantized weights, or a GGUF",
                        source->name, source->type_name);
     int64_t n_columns = source->n_dims == 1 ? 1 : source->dims[1];
@@ -132,7 +132,7 @@ static int add_tensor(struct planner *planner, const struct module *module, cons
         tensor->type = GGML_TYPE_F32;
     else if (tensor->n_columns % ggml_blck_size(tensor->type))
         tensor->type = GGML_TYPE_F16;
-    if (module->is_rotated && planner->architecture & ROTATES_NEIGHBOURS)
+    if (module->is_rotated && planner->figures->architecture->rotates_neighbours)
         tensor->interleaved_rows = planner->figures->head_size;
     tensor->first_row = module->half == 2 ? tensor->n_rows : 0;
     return check_source(tensor, tensor->n_rows * (module->half ? 2 : 1), err);
@@ -169,7 +169,8 @@ static int add_modules(struct planner *planner, const struct module *modules, si
 
 static int add_layers(struct planner *planner, struct err *err)
 {
-    const char *layers = planner->figures->architecture == ARCH_BERT ? "encoder.layer" : "layers";
+    const char *layers =
+        planner->figures->architecture->id == ARCH_BERT ? "encoder.layer" : "layers";
     for (int layer = 0; layer < planner->figures->n_layers; layer++) {
         snprintf(planner->their_layer, sizeof planner->their_layer, "%s.%d.", layers, layer);
         snprintf(planner->our_layer, sizeof planner->our_layer, "blk.%d.", layer);
@@ -192,11 +193,11 @@ static int check_none_left(const struct planner *planner, struct err *err)
     for (size_t i = 0; i < planner->files->count; i++) {
         const char *name = planner->files->tensors[i].name;
         if (!planner->is_used[i] && !is_dispensable(bare_name(name)))
-            return fail_as(
-                err, ERR_MODEL_INVALID,
-                "the weights have %.200s, for which the architecture has no place; check "
-                "config.json, or use a GGUF of the model",
-                name);
+            return fail_as(err, ERR_MODEL_INVALID,
+                           "the weights have %.200s, for which the architecture has no place" REMEDY
+                           "check "
+                           "config.json, or use a GGUF of the model",
+                           name);
     }
     return 0;
 }
@@ -208,7 +209,7 @@ int layout_plan(struct layout *layout, const struct hyperparameters *figures,
         .layout = layout,
         .figures = figures,
         .files = files,
-        .architecture = figures->has_shared_mlp ? GRANITE4 : 1u << figures->architecture,
+        .architecture = figures->has_shared_mlp ? GRANITE4 : 1u << figures->architecture->id,
         .matrix_type = matrix_type,
         .sizes[WIDTH] = figures->width,
         .sizes[INNER] = figures->n_feed_forward,

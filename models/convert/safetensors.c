@@ -24,7 +24,8 @@ static int add_shard_name(struct shard_names *shards, const char *name, struct e
         return 0;
     if (!str_ends_with(name, ".safetensors") || strchr(name, '/') || shards->count == MAX_SHARDS)
         return fail_as(err, ERR_MODEL_INVALID,
-                       SAFETENSORS_INDEX " names \"%.200s\"; it may name up to %d .safetensors "
+                       SAFETENSORS_INDEX " names \"%.200s\"" REMEDY
+                                         "it may name up to %d .safetensors "
                                          "files, all in its own folder",
                        name, MAX_SHARDS);
     *ARRAY_PUSH(shards->names, shards->count) = xstrdup(name);
@@ -101,7 +102,8 @@ static int add_tensors(struct safetensors *files, const char *path, const struct
             continue;
         if (files->count == MAX_TENSORS)
             return fail_as(err, ERR_MODEL_INVALID,
-                           "%s has over %d tensors; use a GGUF of the model", path, MAX_TENSORS);
+                           "%s has over %d tensors" REMEDY "use a GGUF of the model", path,
+                           MAX_TENSORS);
         struct stored_tensor *tensor = ARRAY_PUSH(files->tensors, files->count);
         tensor->name = xstrdup(json_key(entry));
         tensor->fd = files->fds[files->n_fds - 1];
@@ -124,17 +126,18 @@ static int open_shard(struct safetensors *files, const char *path, struct err *e
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
-        return fail_as(
-            err, ERR_MODEL_INVALID,
-            "cannot open %s: %s; Kennel converts safetensors only, and needs every shard", path,
-            strerror(errno));
+        return fail_as(err, ERR_MODEL_INVALID,
+                       "cannot open %s: %s" REMEDY
+                       "Kennel converts safetensors only, and needs every shard",
+                       path, strerror(errno));
     *ARRAY_PUSH(files->fds, files->n_fds) = fd;
 
     uint64_t len = 0; /* little-endian, like every machine that the engine runs on */
     bool has_length = read_exactly(fd, &len, sizeof len, 0);
     if (memcmp(&len, "version ", sizeof len) == 0)
         return fail_as(err, ERR_MODEL_INVALID,
-                       "%s is a Git LFS pointer; run `git lfs pull` in its repository", path);
+                       "%s is a Git LFS pointer" REMEDY "run `git lfs pull` in its repository",
+                       path);
     struct json *header = NULL;
     if (has_length && len <= MAX_HEADER_BYTES) {
         char *text = xcalloc(len + 1, 1);

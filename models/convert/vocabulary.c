@@ -35,7 +35,7 @@ static int place_token(struct token_table *tokens, int64_t id, const char *spell
     if (!spelling || id < 0 || (size_t)id >= tokens->count)
         return fail_invalid(
             err,
-            "the token \"%.60s\" has the id %lld, and the model has %zu tokens; use "
+            "the token \"%.60s\" has the id %lld, and the model has %zu tokens" REMEDY "use "
             "the tokenizer that belongs to the model",
             spelling ? spelling : "", (long long)id, tokens->count);
     str_assign(&tokens->spellings[id], spelling);
@@ -256,7 +256,7 @@ static int convert_word_piece(struct vocabulary_source *source, struct err *err)
     if (!json_bool(normalizer, "lowercase", false) || !json_bool(normalizer, "strip_accents", true))
         return fail_invalid(err,
                             "it keeps capitals or accents, which the engine's WordPiece always "
-                            "drops; choose an uncased model");
+                            "drops" REMEDY "choose an uncased model");
     int first = id_of(source, "[CLS]"), last = id_of(source, "[SEP]");
     int unknown = id_of(source, json_str(source->model, "unk_token", NULL));
     if (first < 0 || last < 0 || unknown < 0)
@@ -278,7 +278,7 @@ static int convert_tokenizer(struct vocabulary_source *source, struct err *err)
     const char *type =
         json_str(source->model, "type", json_get(source->model, "merges") ? "BPE" : "WordPiece");
     if (!source->tokenizer)
-        return fail_invalid(err, "the file is missing; make it with transformers' "
+        return fail_invalid(err, "the file is missing" REMEDY "make it with transformers' "
                                  "AutoTokenizer.save_pretrained(), or use a GGUF of the model");
     if (json_type(json_get(source->model, "vocab")) != JSON_OBJECT ||
         (!str_eq(type, "BPE") && !str_eq(type, "WordPiece")))

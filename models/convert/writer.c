@@ -60,7 +60,7 @@ static int check_range(const struct planned_tensor *tensor, const float *values,
                                                   : 127 * LARGEST_F16;
     for (int64_t i = 0; i < count; i++)
         if (!(fabsf(values[i]) <= limit))
-            return fail_as(err, ERR_MODEL_INVALID, "%s holds the value %g; %s",
+            return fail_as(err, ERR_MODEL_INVALID, "%s holds the value %g" REMEDY "%s",
                            tensor->source->name, values[i],
                            isfinite(values[i])
                                ? "add :F32 to the model's name to keep it"

@@ -40,6 +40,8 @@ function checkpoint(repo, files) {
 
 /** The folders of safetensors themselves. */
 export const smolLm2Checkpoint = () => checkpoint('HuggingFaceTB/SmolLM2-135M-Instruct', COMMON_FILES);
+export const graniteCheckpoint = () =>
+  checkpoint('ibm-granite/granite-4.0-350m', [...COMMON_FILES, 'chat_template.jinja', 'generation_config.json']);
 export const miniLmCheckpoint = () =>
   checkpoint('sentence-transformers/all-MiniLM-L6-v2', [...COMMON_FILES, 'modules.json', '1_Pooling/config.json']);
 
@@ -80,5 +82,7 @@ function withFimMarkers(original) {
 export const smolLm2 = () => converted('smollm2', smolLm2Checkpoint());
 /** The same with spare tokens respelt as Qwen's FIM markers, served as "smollm2-fim". It has not learnt them. */
 export const smolLm2Fim = () => converted('smollm2-fim', smolLm2Checkpoint(), withFimMarkers);
+/** granite-4.0-350m at Q8_0, served as "granite". It has learnt both FIM and tool calls. */
+export const granite = () => converted('granite', graniteCheckpoint());
 /** all-MiniLM-L6-v2 at Q8_0, served as "minilm". */
 export const miniLm = () => converted('minilm', miniLmCheckpoint());

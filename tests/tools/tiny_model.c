@@ -15,7 +15,7 @@
 
 static const char usage[] =
     "usage: tiny_model [OPTION]... OUT.gguf\n"
-    "  --arch llama|qwen2|qwen3|bert|mamba   (llama)\n"
+    "  --arch llama|qwen2|qwen3|granite|bert|mamba   (llama)\n"
     "  --type f32|f16|q8_0|q4_k        of the matrices (q8_0); q4_k needs a width of 256\n"
     "  --fim                           add Qwen's six markers for filling in the middle\n"
     "  --template TEXT                 the chat template, with Qwen's and Llama 3's marks\n"
@@ -150,6 +150,12 @@ static void add_figures(const struct model *model)
     gguf_set_val_u32(file, key(model, "attention.head_count_kv"), n_heads / 2);
     gguf_set_val_f32(file, key(model, "attention.layer_norm_rms_epsilon"), 1e-6f);
     gguf_set_val_f32(file, key(model, "rope.freq_base"), 20);
+    if (str_eq(model->arch, "granite")) {
+        gguf_set_val_f32(file, key(model, "attention.scale"), 0.1f);
+        gguf_set_val_f32(file, key(model, "embedding_scale"), 3);
+        gguf_set_val_f32(file, key(model, "residual_scale"), 0.6f);
+        gguf_set_val_f32(file, key(model, "logit_scale"), 1.5f);
+    }
     if (str_eq(model->arch, "mamba")) {
         gguf_set_val_u32(file, key(model, "ssm.conv_kernel"), MAMBA_KERNEL);
         gguf_set_val_u32(file, key(model, "ssm.inner_size"), 2 * model->width);
@@ -331,7 +337,7 @@ static size_t choice(const char *const *names, size_t count)
 
 static void read_option(struct model *model, int option)
 {
-    static const char *const archs[] = {"llama", "qwen2", "qwen3", "bert", "mamba"};
+    static const char *const archs[] = {"llama", "qwen2", "qwen3", "granite", "bert", "mamba"};
     static const char *const type_names[] = {"f32", "f16", "q8_0", "q4_k"};
     static const enum ggml_type types[] = {GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_Q8_0,
                                            GGML_TYPE_Q4_K};

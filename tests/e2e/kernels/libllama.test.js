@@ -53,7 +53,7 @@ async function assertAllOurs(model, env) {
   assert.deepEqual(elsewhere, []);
 }
 
-for (const options of ['llama', 'qwen2', 'qwen3', 'bert', 'llama --experts 4']) {
+for (const options of ['llama', 'qwen2', 'qwen3', 'granite', 'bert', 'llama --experts 4']) {
   test(`${options} runs wholly on our kernels, with ggml's results`, { skip }, async () => {
     const model = tinyModel('model', '--width', '128', '--type', 'f16', '--arch', ...options.split(' '));
     await assertAllOurs(model);

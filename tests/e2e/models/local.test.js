@@ -192,7 +192,7 @@ describe('a folder of safetensors', { concurrency: 2 }, () => {
       safetensorsFile({ [UP]: { dtype: 'F32', shape: [2], data_offsets: [0, 8], ...entry } }, []),
     );
   const wrong = {
-    'another architecture': [{ config: { model_type: 'gpt2' } }, /"gpt2".*only llama, qwen2, qwen3, granite and bert/],
+    'another architecture': [{ config: { model_type: 'gpt2' } }, /"gpt2".*only llama, qwen2, qwen3, granite or bert/],
     'quantized weights': [{ config: { quantization_config: { bits: 4 } } }, /"quantization_config"/],
     'unknown rope scaling': [{ config: { rope_scaling: { rope_type: 'longrope' } } }, /"longrope" rope scaling/],
     'no layer count': [{ config: { num_hidden_layers: null } }, /"num_hidden_layers" is missing/],

@@ -5,7 +5,7 @@ import path from 'node:path';
 import { test } from 'node:test';
 import { corpus, fixture, KINDS, tinyCheckpoint } from '../../support/checkpoint.js';
 import { sha256 } from '../../support/hub-mock.js';
-import { miniLmCheckpoint, smolLm2Checkpoint } from '../../support/hub-models.js';
+import { graniteCheckpoint, miniLmCheckpoint, smolLm2Checkpoint } from '../../support/hub-models.js';
 import { pulled } from '../../support/pull.js';
 import { run, Server, tempDir, tool } from '../../support/server.js';
 
@@ -76,7 +76,7 @@ for (const kind of Object.keys(KINDS)) {
     compare(t, kind, tinyCheckpoint(kind)));
 }
 
-for (const [name, { path: folder, skip }] of Object.entries(checkpoints)) {
+for (const [name, { path: folder, skip }] of Object.entries({ ...checkpoints, granite: graniteCheckpoint() })) {
   test(`${name} gives the tokens and outputs of transformers`, { skip }, (t) => compare(t, name, folder));
 }
 

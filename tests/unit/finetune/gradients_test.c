@@ -21,7 +21,7 @@
 #define RANK 4
 #define LAVAPIPE "/usr/share/vulkan/icd.d/lvp_icd.x86_64.json"
 
-static const char *const architectures[] = {"llama", "qwen2", "qwen3"};
+static const char *const architectures[] = {"llama", "qwen2", "qwen3", "granite"};
 static char folder[] = "/tmp/kennel-gradients-XXXXXX";
 static uint64_t dice;
 
@@ -143,8 +143,8 @@ static void check_slope(struct bench *bench, const float *gradients, size_t firs
     }
     double slope = (losses[1] - losses[0]) / (2 * step);
     if (!(fabs(slope - expected) <= 0.01 * fabs(slope)))
-        fail_msg("%s at %zu: the slope is %g, and the gradient says %g", bench->base.architecture,
-                 first, slope, expected);
+        fail_msg("%s at %zu: the slope is %g, and the gradient says %g",
+                 bench->base.architecture->name, first, slope, expected);
     memcpy(values, before, count * sizeof(float));
     free(before);
     free(direction);

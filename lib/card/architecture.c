@@ -1,0 +1,37 @@
+#include "lib/card/architecture.h"
+
+#include <stdio.h>
+
+static const struct architecture architectures[N_ARCHITECTURES] = {
+    {ARCH_LLAMA, "llama", .is_trainable = true, .rotates_neighbours = true},
+    {ARCH_QWEN2, "qwen2", .is_trainable = true},
+    {ARCH_QWEN3, "qwen3", .is_trainable = true, .norms_heads = true},
+    {ARCH_GRANITE, "granite", .is_trainable = true, .rotates_neighbours = true,
+     .has_multipliers = true},
+    {ARCH_BERT, "bert", .is_trainable = false},
+};
+
+const struct architecture *architecture_find(const char *name)
+{
+    for (size_t i = 0; i < N_ARCHITECTURES; i++)
+        if (str_eq(architectures[i].name, name))
+            return &architectures[i];
+    return NULL;
+}
+
+struct architecture_names architecture_names(bool trainable_only)
+{
+    const char *chosen[N_ARCHITECTURES];
+    size_t count = 0, len = 0;
+    for (size_t i = 0; i < N_ARCHITECTURES; i++)
+        if (!trainable_only || architectures[i].is_trainable)
+            chosen[count++] = architectures[i].name;
+    struct architecture_names names = {""};
+    for (size_t i = 0; i < count && len < sizeof names.text; i++)
+        len += snprintf(names.text + len, sizeof names.text - len, "%s%s",
+                        i == 0          ? ""
+                        : i + 1 < count ? ", "
+                                        : " or ",
+                        chosen[i]);
+    return names;
+}
