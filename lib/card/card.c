@@ -5,6 +5,8 @@
 #include "lib/common/file.h"
 
 /* Raised when a card's keys change their meaning. New keys need no new format. */
+/* Raise it with a new row in lib/prompt/families.c, so that stored models are looked at again. */
+#define CARD_FAMILIES 1
 #define CARD_FORMAT 1
 #define CARD_MAX_BYTES MIB
 
@@ -21,7 +23,8 @@ int role_from_name(const char *name, enum role *role, struct err *err)
 {
     int index = str_index(role_names, N_ROLES, name);
     if (index < 0)
-        return fail_invalid(err, "\"%.60s\" is not a role; use completion, chat or embedding",
+        return fail_invalid(err,
+                            "\"%.60s\" is not a role" REMEDY "use completion, chat or embedding",
                             name ? name : "");
     *role = index;
     return 0;
@@ -76,10 +79,10 @@ static int card_from_json(const struct json *json, const char *folder, struct ca
     int64_t format = json_int(json, "format", 0);
     if (format > CARD_FORMAT)
         return fail_as(err, ERR_CONFLICT,
-                       "it has format %lld, and this Kennel reads up to %d; upgrade Kennel",
+                       "it has format %lld, and this Kennel reads up to %d" REMEDY "upgrade Kennel",
                        (long long)format, CARD_FORMAT);
     if (format < 1 || str_empty(json_str(json, "path", NULL)))
-        return fail(err, "it is not a model's card; delete it, and pull the model again");
+        return fail(err, "it is not a model's card" REMEDY "delete it, and pull the model again");
 
     STR_COPY(card->source, json_str(json, "source", ""));
     read_path(card->path, sizeof card->path, json_str(json, "path", ""), folder);
@@ -99,6 +102,9 @@ static int card_from_json(const struct json *json, const char *folder, struct ca
     /* An older card does not say, and this was the one such family that was known then. */
     card->reasons = json_bool(json, "reasons", str_eq(card->architecture, "qwen3"));
     card->misfit = MAX(0, str_index(misfit_names, N_MISFITS, json_str(json, "misfit", NULL)));
+    card->is_outdated = json_int(json, "families", 0) < CARD_FAMILIES &&
+                        (card->misfit == MISFIT_TOOLS || card->misfit == MISFIT_TEMPLATE ||
+                         str_eq(card->fim_family, "starcoder"));
     if (roles_from_json(json_get(json, "roles"), &card->roles, err) < 0)
         return -1;
     return model_shape_from_json(json_get(json, "shape"), &card->shape, err);
@@ -108,6 +114,7 @@ static struct json *card_to_json(const struct card *card, const char *folder)
 {
     struct json *json = json_new_object();
     json_set_int(json, "format", CARD_FORMAT);
+    json_set_int(json, "families", card->is_outdated ? 0 : CARD_FAMILIES);
     json_set_str(json, "name", card->name);
     json_set_str(json, "source", card->source);
     json_set_str(json, "path", stored_path(card->path, folder));

@@ -43,6 +43,7 @@ struct card {
     bool has_chat_template;
     bool reasons; /* its template has a place for reasoning */
     enum misfit misfit;
+    bool is_outdated; /* Kennel has learnt families since, of which this model may be one */
     struct model_shape shape;
 };
 

@@ -8,8 +8,8 @@ struct catalogue_entry {
     const char *repository; /* OWNER/NAME[:QUANT] */
     const char *description, *licence, *fim_family;
     unsigned roles;
-    unsigned default_for;        /* the roles for which Kennel may choose it unasked */
-    bool stand_in;               /* serves a role whose default the hub refuses */
+    unsigned default_for; /* the roles for which Kennel may choose it unasked */
+    bool stand_in;        /* serves a role whose default the hub refuses; the best is first */
     int64_t n_active_parameters; /* used for each token: what sets its speed */
     int64_t download_bytes;
     struct model_shape shape;

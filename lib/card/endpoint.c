@@ -92,7 +92,7 @@ int endpoint_parse(const char *text, struct endpoint_address *address, struct er
     if (strpbrk(text, "?#") || authority[strcspn(authority, "/@")] == '@')
         return fail_invalid(err,
                             "an endpoint's address holds no password and no query, since it is "
-                            "shown; give the key apart, with --api-key-file or as api_key");
+                            "shown" REMEDY "give the key apart, with --api-key-file or as api_key");
     const char *path = authority > text ? read_host(authority, address) : NULL;
     if (!path)
         return fail_invalid(
@@ -119,7 +119,8 @@ int endpoint_key_check(const char *key, struct err *err)
 {
     if (strlen(key) > ENDPOINT_MAX_KEY_BYTES || !is_visible_ascii(key))
         return fail_invalid(err,
-                            "an endpoint's key is at most %d bytes of ASCII, with no spaces; give "
+                            "an endpoint's key is at most %d bytes of ASCII, with no spaces" REMEDY
+                            "give "
                             "it without \"Bearer\"",
                             ENDPOINT_MAX_KEY_BYTES);
     return 0;
@@ -139,7 +140,8 @@ static struct json *read_keys(const char *path, struct err *err)
         return file;
     json_free(file);
     err_set(err, ERR_INTERNAL,
-            "cannot read %s; restore it, or delete it and set the endpoints' keys again", path);
+            "cannot read %s" REMEDY "restore it, or delete it and set the endpoints' keys again",
+            path);
     return NULL;
 }
 

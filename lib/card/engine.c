@@ -13,7 +13,8 @@ int engine_from_name(const char *name, enum engine *engine, struct err *err)
 {
     int index = str_index(names, N_ENGINES, name);
     if (index < 0)
-        return fail_invalid(err, "\"%.60s\" is not an engine; use auto, kennel or llama-server",
+        return fail_invalid(err,
+                            "\"%.60s\" is not an engine" REMEDY "use auto, kennel or llama-server",
                             name ? name : "");
     *engine = index;
     return 0;

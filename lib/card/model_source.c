@@ -119,7 +119,8 @@ static int parse_folder(const char *path, struct model_source *source, struct er
     int rc = 0;
     if (!file_exists(config))
         rc = fail_as(err, ERR_MODEL_NOT_FOUND,
-                     "the folder %s has no config.json; name a folder of safetensors, or the GGUF "
+                     "the folder %s has no config.json" REMEDY
+                     "name a folder of safetensors, or the GGUF "
                      "file itself",
                      real);
     free(config);
@@ -138,7 +139,7 @@ static int parse_path(const char *path, struct model_source *source, struct err 
         return rc;
     }
     if (source->quantization[0])
-        return fail_invalid(err, "a GGUF file is served as it is; leave out \":%s\"",
+        return fail_invalid(err, "a GGUF file is served as it is" REMEDY "leave out \":%s\"",
                             source->quantization);
 
     /* Links stay as they are: a split model's other parts lie beside the link. */
@@ -196,7 +197,7 @@ static int fail_unknown(const char *text, struct err *err)
     if (strchr(text, '/') || has_suffix(text, ".gguf")) {
         const char *why = stat(text, &info) < 0 ? strerror(errno) : "it has just appeared";
         return fail_as(err, ERR_MODEL_NOT_FOUND,
-                       "cannot find the model %.700s: %s; give a GGUF file or a folder of "
+                       "cannot find the model %.700s: %s" REMEDY "give a GGUF file or a folder of "
                        "safetensors that the server can read, or a repository as OWNER/NAME",
                        text, why);
     }
@@ -206,7 +207,7 @@ static int fail_unknown(const char *text, struct err *err)
     for (size_t i = 0; i < count; i++)
         buf_printf(&names, "%s%s", i ? ", " : "", entries[i].name);
     err_set(err, ERR_MODEL_NOT_FOUND,
-            "no model is called \"%.200s\"; give a GGUF file, a folder of safetensors, a "
+            "no model is called \"%.200s\"" REMEDY "give a GGUF file, a folder of safetensors, a "
             "repository as OWNER/NAME[:QUANT], or one of: %s",
             text, buf_str(&names));
     buf_release(&names);

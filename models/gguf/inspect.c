@@ -125,7 +125,8 @@ static int read_shape(struct card *card, struct err *err)
         return -1;
     if (llama_server_is_packaged())
         return fail_as(err, ERR_MODEL_INVALID,
-                       "%s; if a newer llama.cpp knows it, start Kennel with --llama-server FILE, "
+                       "%s" REMEDY
+                       "if a newer llama.cpp knows it, start Kennel with --llama-server FILE, "
                        "naming its llama-server",
                        err->message);
     card->misfit = MISFIT_ARCHITECTURE;

@@ -26,7 +26,7 @@ static int check_magic(const char *path, int64_t *file_bytes, struct err *err)
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return fail_as(err, ERR_MODEL_INVALID,
-                       "cannot open %s: %s; put it where user %d can read it", path,
+                       "cannot open %s: %s" REMEDY "put it where user %d can read it", path,
                        strerror(errno), (int)getuid());
     bool is_file = fstat(fd, &info) == 0 && S_ISREG(info.st_mode);
     ssize_t len = is_file ? read(fd, start, sizeof start - 1) : -1;
@@ -59,7 +59,7 @@ struct gguf_context *metadata_open(const char *path, struct err *err)
         const char *complaint = engine_complaints();
         err_set(err, ERR_MODEL_INVALID,
                 "%s is truncated, damaged, or newer than this engine: its header cannot be read "
-                "(%.*s); copy or download it again",
+                "(%.*s)" REMEDY "copy or download it again",
                 path, (int)MIN(strcspn(complaint, "\n"), 200), complaint);
         return NULL;
     }
@@ -67,7 +67,8 @@ struct gguf_context *metadata_open(const char *path, struct err *err)
     if (needed <= file_bytes)
         return gguf;
     err_set(err, ERR_MODEL_INVALID,
-            "%s is truncated: it has %s of %s (%lld bytes are missing); copy or download it again",
+            "%s is truncated: it has %s of %s (%lld bytes are missing)" REMEDY
+            "copy or download it again",
             path, format_size(file_bytes).text, format_size(needed).text,
             (long long)(needed - file_bytes));
     gguf_free(gguf);

@@ -11,12 +11,23 @@
 /* Kennel's kernels are quickest on Q8_0, which also loses least. */
 static const char *const preferred[] = {"Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "F16", "BF16", "Q4_0"};
 
+/* Repositories keep image projectors, calibration data and draft heads beside the model. */
+static bool is_companion(const char *name)
+{
+    static const char *const heads[] = {"mtp-",    "eagle-",  "eagle3-",
+                                        "dflash-", "dspark-", "draft-"};
+    for (size_t i = 0; i < ARRAY_LEN(heads); i++)
+        if (strncasecmp(name, heads[i], strlen(heads[i])) == 0)
+            return true;
+    return strcasestr(name, "mmproj") || strcasestr(name, "imatrix.") ||
+           str_starts_with(name, "imatrix");
+}
+
 static bool is_model(const struct hub_file *file)
 {
     const char *name = path_base_name(file->path);
     struct split_name split = split_name_parse(name);
-    return name[split.stem_len] && name[0] != '.' && split.part == 1 &&
-           !strcasestr(name, "mmproj") && !strcasestr(name, "imatrix.");
+    return name[split.stem_len] && name[0] != '.' && split.part == 1 && !is_companion(name);
 }
 
 /* Whether the stem has `word` as a whole: Q4_K is not in Q4_K_M, nor F16 in BF16. */
@@ -31,15 +42,22 @@ static bool has_word(const struct hub_file *file, const char *word)
     return false;
 }
 
-/* Of several, the shortest path: a whole file before its split copy, a plain one before a variant.
- */
+/* One that can be downloaded, then the shortest path: a whole file before its split copy, a plain
+ * one before a variant. */
+static bool is_better(const struct hub_file *file, const struct hub_file *best)
+{
+    bool fits = file->size <= HUB_MAX_FILE_BYTES;
+    if (!best || fits != (best->size <= HUB_MAX_FILE_BYTES))
+        return !best || fits;
+    return strlen(file->path) < strlen(best->path);
+}
+
 static const struct hub_file *find(const struct hub_listing *listing, const char *word)
 {
     const struct hub_file *best = NULL;
     for (size_t i = 0; i < listing->count; i++) {
         const struct hub_file *file = &listing->files[i];
-        if (is_model(file) && (!word || has_word(file, word)) &&
-            (!best || strlen(file->path) < strlen(best->path)))
+        if (is_model(file) && (!word || has_word(file, word)) && is_better(file, best))
             best = file;
     }
     return best;
@@ -53,7 +71,7 @@ const struct hub_file *hub_choose_gguf(const struct hub_listing *listing, const 
     }
     for (size_t i = 0; i < ARRAY_LEN(preferred); i++) {
         const struct hub_file *file = find(listing, preferred[i]);
-        if (file)
+        if (file && file->size <= HUB_MAX_FILE_BYTES)
             return file;
     }
     return find(listing, NULL);

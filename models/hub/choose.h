@@ -3,6 +3,9 @@
 
 #include "models/hub/listing.h"
 
+/* The hub gives a larger file only through its Xet protocol. */
+#define HUB_MAX_FILE_BYTES INT64_C(50000000000)
+
 /* The GGUF (or its first part) whose name says `quantization`, in any case; for "", the best of
  * those on offer, Q8_0 first. NULL where there is none. */
 const struct hub_file *hub_choose_gguf(const struct hub_listing *listing, const char *quantization);

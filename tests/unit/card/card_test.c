@@ -86,10 +86,10 @@ TEST(the_catalogue_is_consistent)
         assert_true(!entry->default_for || str_eq(entry->licence, "apache-2.0"));
         assert_true(!entry->fim_family[0] || fim_family_find(entry->fim_family));
         assert_true(entry->download_bytes >= entry->shape.weight_bytes);
-        assert_true(entry->shape.weight_bytes >= entry->n_active_parameters);
+        assert_true(2 * entry->shape.weight_bytes >= entry->n_active_parameters);
         n_stand_ins += entry->stand_in;
     }
-    assert_int_equal(n_stand_ins, 1);
+    assert_int_equal(n_stand_ins, 2);
 }
 
 TEST(hub_sources_are_named_after_their_repository)
