@@ -91,7 +91,7 @@ static int start_grammar(struct guide *guide, const char *grammar, struct span s
         return 0;
     drop_grammar(guide);
     return fail_invalid(err, "the request's schemas allow no reply that starts as this model's "
-                             "must; simplify them");
+                             "must" REMEDY "simplify them");
 }
 
 void guide_follow(struct guide *guide, struct reply_parser *parser)

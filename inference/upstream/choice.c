@@ -22,9 +22,17 @@ void relayed_choice_init(struct relayed_choice *choice, const struct task *task,
     choice->filter = filter_new(task, &choice->limits);
 }
 
+void relayed_choice_heal(struct relayed_choice *choice, const char *healed)
+{
+    filter_free(choice->filter);
+    str_assign(&choice->limits.healed, *healed ? healed : NULL);
+    choice->filter = filter_new(choice->task, &choice->limits);
+}
+
 void relayed_choice_release(struct relayed_choice *choice)
 {
     filter_free(choice->filter);
+    prompt_release(&choice->limits);
     streamed_calls_release(&choice->calls);
     buf_release(&choice->undecided);
 }

@@ -23,6 +23,8 @@ struct relayed_choice {
 /* The choice must stay in place, and the task must outlive it. */
 void relayed_choice_init(struct relayed_choice *choice, const struct task *task,
                          const struct target *target, struct choice_sink sink);
+/* Before its first piece: the reply will start with this text, which is not part of it. */
+void relayed_choice_heal(struct relayed_choice *choice, const char *healed);
 void relayed_choice_release(struct relayed_choice *choice);
 /* Does nothing once finished. */
 int relayed_choice_add(struct relayed_choice *choice, const struct json *piece, int64_t now_ms,

@@ -1,97 +1,88 @@
 #include "inference/upstream/fill_text.h"
 
-#include "lib/prompt/cursor.h"
+#include "lib/prompt/fill.h"
 
-/* The prefix is cut at multiples of this, so that typing does not move its start in the cache. */
-#define CUT_STEP_BYTES 512
+#define N_BYTES 256
+#define MAX_MARKERS (FIM_MAX_ENDS + 5)
 
-/* The length of the family's marker with which the text starts, or 0. */
-static size_t marker_len(const struct fim_family *family, struct span text)
+/* A vocabulary of single bytes and a family's markers, with which the one builder can cut text. */
+struct alphabet {
+    char bytes[N_BYTES];
+    const char *markers[MAX_MARKERS];
+    int n_markers;
+};
+
+static void alphabet_init(struct alphabet *alphabet, const struct fim_family *family)
 {
-    const char *markers[FIM_MAX_ENDS + 5] = {family->prefix, family->suffix, family->middle,
-                                             family->repository_marker, family->file_marker};
+    *alphabet = (struct alphabet){0};
+    for (int byte = 0; byte < N_BYTES; byte++)
+        alphabet->bytes[byte] = (char)byte;
+    if (!family)
+        return;
+    const char *markers[MAX_MARKERS] = {family->prefix, family->suffix, family->middle,
+                                        family->repository_marker, family->file_marker};
     memcpy(markers + 5, family->ends, FIM_MAX_ENDS * sizeof *markers);
-    for (size_t i = 0; i < ARRAY_LEN(markers); i++)
-        if (markers[i] && span_starts_with(text, span_trim(span_of(markers[i]))))
-            return span_trim(span_of(markers[i])).len;
-    return 0;
+    for (size_t i = 0; i < MAX_MARKERS; i++)
+        if (markers[i])
+            alphabet->markers[alphabet->n_markers++] = markers[i];
+}
+
+static struct piece piece_of(void *context, int32_t token)
+{
+    const struct alphabet *alphabet = context;
+    if (token < N_BYTES)
+        return (struct piece){.text = &alphabet->bytes[token], .len = 1};
+    const char *marker = alphabet->markers[token - N_BYTES];
+    return (struct piece){marker, strlen(marker), .is_control = true};
+}
+
+static bool starts_with_marker(const struct alphabet *alphabet, struct span text)
+{
+    for (int i = 0; i < alphabet->n_markers && (text.text[0] == '<' || text.text[0] == '['); i++)
+        if (span_starts_with(text, span_trim(span_of(alphabet->markers[i]))))
+            return true;
+    return false;
 }
 
 /* The server would read a marker in the file as its token, so a space breaks each one up. */
-static void add_plain(const struct fim_family *family, struct span text, struct buf *out)
+static void encode(void *alphabet, const char *text, size_t len, bool parse_special,
+                   struct tokens *out)
 {
-    for (size_t i = 0; i < text.len; i++) {
-        buf_add_char(out, text.text[i]);
-        if (family && (text.text[i] == '<' || text.text[i] == '[') &&
-            marker_len(family, span_from(text, i)))
-            buf_add_char(out, ' ');
+    for (size_t i = 0; i < len; i++) {
+        tokens_add(out, (unsigned char)text[i]);
+        if (!parse_special && starts_with_marker(alphabet, (struct span){text + i, len - i}))
+            tokens_add(out, ' ');
     }
 }
 
-static void add_file_header(const struct fim_family *family, const char *path, struct buf *out)
+bool fill_text_add(const struct task *task, const struct fim_family *family, size_t context,
+                   int bytes_per_token, struct buf *out)
 {
-    buf_add_str(out, family->file_marker);
-    add_plain(family, span_first_line(span_of(path)), out);
-    buf_add_char(out, '\n');
-}
-
-/* The last snippets that fit, where the family marks files as Qwen does. */
-static void add_snippets(const struct fill *fill, const struct fim_family *family, size_t max_bytes,
-                         struct buf *out)
-{
-    size_t first = fill->n_snippets;
-    for (size_t bytes = 0; first > 0; first--)
-        if ((bytes += strlen(fill->snippets[first - 1].text)) > max_bytes)
-            break;
-    if (family->repository != FIM_REPOSITORY_QWEN || first == fill->n_snippets)
-        return;
-    buf_add_str(out, family->repository_marker);
-    add_plain(family, span_first_line(span_of(fill->repository ? fill->repository : "project")),
-              out);
-    buf_add_char(out, '\n');
-    for (size_t i = first; i < fill->n_snippets; i++) {
-        add_file_header(family, fill->snippets[i].path, out);
-        add_plain(family, span_of(fill->snippets[i].text), out);
-        buf_add_char(out, '\n');
+    struct alphabet alphabet;
+    alphabet_init(&alphabet, family);
+    struct vocabulary *vocabulary = vocabulary_new(&(struct tokenizer){
+        .context = &alphabet,
+        .n_tokens = N_BYTES + alphabet.n_markers,
+        .bos = -1,
+        .encode = encode,
+        .piece = piece_of,
+        .family = family,
+        .n_per_token = bytes_per_token,
+    });
+    /* Without healing, an anchor would cut the prefix inside a token. */
+    struct task whole = *task;
+    whole.fill.prefix =
+        xasprintf("%s%s", span_of(task->fill.prefix).text, span_of(task->fill.typed).text);
+    whole.fill.typed = NULL;
+    struct prompt prompt = {0};
+    fill_prompt_build(vocabulary, &whole, MAX(context, FILL_MIN_CONTEXT), &prompt);
+    for (size_t i = 0; i < prompt.tokens.count; i++) {
+        struct piece piece = piece_of(&alphabet, prompt.tokens.ids[i]);
+        buf_add(out, piece.text, piece.len);
     }
-    add_file_header(family, fill->path, out);
-}
-
-static struct span tail_of(struct span text, size_t max_bytes)
-{
-    if (text.len <= max_bytes)
-        return text;
-    size_t cut = text.len - max_bytes, step = MIN(CUT_STEP_BYTES, max_bytes / 4 + 1);
-    return span_from(text, span_char_start(text, MIN((cut + step - 1) / step * step, text.len)));
-}
-
-static void add_marked(const struct fim_family *family, const char *marker, struct span text,
-                       struct buf *out)
-{
-    buf_add_str(out, marker);
-    add_plain(family, text, out);
-}
-
-bool fill_text_add(const struct task *task, const struct fim_family *family, size_t max_bytes,
-                   struct buf *out)
-{
-    struct cursor cursor = cursor_of(task);
-    struct span after = span_of_buf(&cursor.after);
-    size_t suffix_len = family ? span_char_start(after, MIN(after.len, max_bytes / 4)) : 0;
-    struct span suffix = span_head(after, suffix_len);
-    struct span prefix = tail_of(span_of_buf(&cursor.before), max_bytes - suffix.len);
-    if (!family) {
-        buf_add(out, prefix.text, prefix.len);
-    } else if (family->order == FIM_SUFFIX_FIRST) {
-        add_marked(family, family->suffix, suffix, out);
-        add_marked(family, family->prefix, prefix, out);
-    } else {
-        add_snippets(&task->fill, family, max_bytes - MIN(max_bytes, prefix.len + suffix.len), out);
-        add_marked(family, family->prefix, prefix, out);
-        add_marked(family, family->suffix, suffix, out);
-        buf_add_str(out, family->middle);
-    }
-    bool truncated = prefix.len < cursor.before.len || (family && suffix.len < after.len);
-    cursor_release(&cursor);
+    bool truncated = prompt.truncated;
+    prompt_release(&prompt);
+    free(whole.fill.prefix);
+    vocabulary_free(vocabulary);
     return truncated;
 }

@@ -64,6 +64,8 @@ bool reader_has_answered(const struct reply_reader *reader)
 
 void reader_begin(struct reply_reader *reader, const struct api_request *request, int64_t now_ms)
 {
+    for (int i = 0; request->healed[0] && i < reader->n_choices; i++)
+        relayed_choice_heal(&reader->choices[i], request->healed);
     reader->form = FORM_UNKNOWN;
     reader->event_is_error = false;
     buf_truncate(&reader->line, 0);
@@ -147,7 +149,8 @@ static int check_context(const struct reply_reader *reader, struct err *err)
     if (reader->accepted || !reader->target->is_llama_server || !context || tokens < context)
         return 0;
     err_set(err, ERR_CONTEXT_LENGTH,
-            "the prompt has %d tokens, and the model's context is %d; shorten it, or raise the "
+            "the prompt has %d tokens, and the model's context is %d" REMEDY
+            "shorten it, or raise the "
             "context",
             tokens, context);
     err->tokens = tokens;
@@ -191,7 +194,7 @@ static enum reading end_choices(struct reply_reader *reader, bool was_whole, str
                          err);
     for (int i = 0; i < reader->n_choices; i++) {
         if (!was_whole && !reader->choices[i].finished)
-            return fail_as(err, ERR_UPSTREAM, "%s ended its reply in the middle; try again",
+            return fail_as(err, ERR_UPSTREAM, "%s ended its reply in the middle" REMEDY "try again",
                            target_name(reader->target));
         if (relayed_choice_end(&reader->choices[i], err) < 0)
             return malformed(reader, err->message, err);

@@ -4,6 +4,7 @@
 
 #include "inference/upstream/child.h"
 #include "inference/upstream/errand.h"
+#include "lib/engine/lexicon.h"
 #include "lib/worker/client.h"
 
 enum relay_end {
@@ -19,6 +20,7 @@ struct relay {
     unsigned roles;
     struct wire wire;
     struct child child;
+    struct lexicon *lexicon; /* of the child's model, or NULL */
     struct worker_client *client;
     struct model_status status;
     enum relay_end end;

@@ -26,6 +26,17 @@ static void await_health(struct relay *relay, const struct card *card)
     }
 }
 
+/* Without it, as for a tokenizer that only a newer llama-server knows, fills go as text. */
+static void read_vocabulary(struct relay *relay, const struct card *card)
+{
+    struct target *target = &relay->wire.target;
+    if (!(relay->roles & ROLE_BIT(ROLE_COMPLETION)) || !(relay->lexicon = lexicon_open(card->path)))
+        return;
+    const struct chat_format *format = vocabulary_chat_format(relay->lexicon->vocabulary);
+    target->vocabulary = relay->lexicon->vocabulary;
+    target->sampling = format && format->sampling ? &relay->lexicon->sampling : NULL;
+}
+
 void relay_reach_child(struct relay *relay)
 {
     struct target *target = &relay->wire.target;
@@ -52,6 +63,7 @@ void relay_reach_child(struct relay *relay)
         STR_COPY(relay->status.device,
                  relay->status.on_gpu ? "GPU (llama-server)" : "CPU (llama-server)");
         relay_enter_phase(relay, PHASE_LOADING, "llama-server is reading the weights");
+        read_vocabulary(relay, card);
         await_health(relay, card);
     }
     free(card);

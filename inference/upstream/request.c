@@ -5,6 +5,7 @@
 
 #include "inference/upstream/conversation.h"
 #include "inference/upstream/fill_text.h"
+#include "lib/prompt/grammar/grammar.h"
 
 /* OpenAI's limit. Kennel looks for every stop string itself too. */
 #define MAX_STOPS_SENT 4
@@ -92,9 +93,12 @@ static void leave_out_refused(const struct task *task, const struct target *targ
 
 /* A server keeps its own default for what a chat leaves unset. Outside chats, an endpoint is not
  * told a neutral value, since it may not know the field. */
-static void add_sampling(const struct task *task, bool is_llama_server, struct json *body)
+static void add_sampling(const struct task *task, const struct target *target, struct json *body)
 {
-    const struct sampling *sampling = &task->sampling;
+    bool is_llama_server = target->is_llama_server;
+    struct sampling settled = task->sampling, *sampling = &settled;
+    if (target->sampling)
+        sampling_apply_defaults(sampling, target->sampling);
     const struct {
         const char *key;
         int setting;
@@ -143,7 +147,7 @@ static void add_generation(const struct task *task, int limit, const struct targ
 {
     json_set_bool(body, "stream", true);
     json_set_bool(json_set_object(body, "stream_options"), "include_usage", true);
-    add_sampling(task, target->is_llama_server, body);
+    add_sampling(task, target, body);
     if (limit >= 0)
         json_set_int(body, "max_tokens", limit);
     if (task->n_choices > 1)
@@ -186,8 +190,39 @@ static int add_chat(const struct task *task, const struct target *target, struct
     return conversation_add_tools(task, target, body, err);
 }
 
-static void add_prompt(const struct task *task, const struct target *target, struct json *body,
-                       bool overflowed, struct api_request *request)
+/* The grammar has the model write the healed text again, and then leaves it free. */
+static void add_healing(const char *healed, struct json *body)
+{
+    struct buf grammar = {0};
+    buf_add_str(&grammar, "root ::= ");
+    grammar_add_literal(&grammar, span_of(healed));
+    buf_add_str(&grammar, " .*\n");
+    json_set_str(body, "grammar", buf_str(&grammar));
+    json_set_int(body, "max_tokens", json_int(body, "max_tokens", 0) + (int64_t)strlen(healed));
+    buf_release(&grammar);
+}
+
+/* The very tokens that Kennel's own worker would compute. */
+static int add_fill_tokens(const struct task *task, const struct target *target, struct json *body,
+                           struct api_request *request, struct err *err)
+{
+    struct prompt prompt;
+    if (prompt_build(target->vocabulary, task, target->context, &prompt, err) < 0)
+        return -1;
+    json_set(body, "prompt",
+             input_json(&(struct task_input){.tokens = prompt.tokens.ids,
+                                             .n_tokens = prompt.tokens.count}));
+    if (prompt.healed && task->max_tokens != 0) {
+        add_healing(prompt.healed, body);
+        STR_COPY(request->healed, prompt.healed);
+    }
+    request->truncated = prompt.truncated;
+    prompt_release(&prompt);
+    return 0;
+}
+
+static int add_prompt(const struct task *task, const struct target *target, struct json *body,
+                      bool overflowed, struct api_request *request, struct err *err)
 {
     if (task->n_logprobs >= 0)
         json_set_int(body, "logprobs", MAX(task->n_logprobs, target->is_llama_server));
@@ -195,17 +230,19 @@ static void add_prompt(const struct task *task, const struct target *target, str
         json_set_bool(body, "echo", true);
     if (task->kind == TASK_RAW) {
         json_set(body, "prompt", input_json(&task->inputs[0]));
-        return;
+        return 0;
     }
+    if (target->vocabulary)
+        return add_fill_tokens(task, target, body, request, err);
     int context = MIN(target->context ? target->context : ASSUMED_CONTEXT, MAX_FILL_TOKENS);
     int kept = MIN(task->max_tokens < 0 ? UNLIMITED_FILL_TOKENS : task->max_tokens, context / 2);
-    /* After an overflow, the one size that is sure to fit: a byte a token. */
-    size_t per_token = overflowed ? 1 : BYTES_PER_TOKEN;
     struct buf text = {0};
+    /* After an overflow, the one size that is sure to fit: a byte a token. */
     request->truncated =
-        fill_text_add(task, target->fim, (size_t)(context - kept) * per_token * 7 / 8, &text);
+        fill_text_add(task, target->fim, context - kept, overflowed ? 1 : BYTES_PER_TOKEN, &text);
     json_set_str(body, "prompt", text.len ? text.data : "\n");
     buf_release(&text);
+    return 0;
 }
 
 static void add_embedding(const struct task *task, size_t first, struct json *body)
@@ -236,16 +273,17 @@ static int check_possible(const struct task *task, const struct target *target, 
     if (task->adapter || task->reference)
         return fail_invalid(err,
                             "adapters and scoring need Kennel's own worker, and %s serves this "
-                            "model; %s",
+                            "model" REMEDY "%s",
                             target_name(target),
                             target->is_llama_server ? "use MODEL:base, or set its engine to kennel"
                                                     : "use a local model");
     if (task->kind == TASK_TOKENIZE && !target->is_llama_server)
-        return fail_invalid(err,
-                            "an endpoint serves this model, and OpenAI's API has no tokenizer; "
-                            "use a local model");
+        return fail_invalid(
+            err, "an endpoint serves this model, and OpenAI's API has no tokenizer" REMEDY
+                 "use a local model");
     if (task->echo && target->is_llama_server)
-        return fail_invalid(err, "llama-server serves this model, and has no echo; leave it out");
+        return fail_invalid(err, "llama-server serves this model, and has no echo" REMEDY
+                                 "leave it out");
     return 0;
 }
 
@@ -271,8 +309,7 @@ static int fill_body(const struct task *task, const struct task_progress *progre
     request->route = task->kind == TASK_CHAT ? "/chat/completions" : "/completions";
     if (task->kind == TASK_CHAT)
         return add_chat(task, target, body, err);
-    add_prompt(task, target, body, progress->overflowed, request);
-    return 0;
+    return add_prompt(task, target, body, progress->overflowed, request, err);
 }
 
 static int estimate_tokens(const struct json *body)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "inference/upstream/target.h"
+#include "lib/prompt/fill.h"
 #include "lib/worker/task.h"
 
 /* Inputs of an embedding in one request: what text-embeddings-inference takes by default. */
@@ -21,7 +22,8 @@ struct api_request {
     struct buf body;
     int estimated_tokens; /* the prompt's */
     bool truncated;
-    unsigned refused_fields; /* the target's, when it was built */
+    char healed[FILL_MAX_HEALED_BYTES + 1]; /* with which a fill's reply will start */
+    unsigned refused_fields;                /* the target's, when it was built */
 };
 
 /* Refuses what the target cannot do. The caller releases `body`. */

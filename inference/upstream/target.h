@@ -1,7 +1,7 @@
 /* The server that kennel-upstream speaks to, as far as requests and replies depend on it. */
 #pragma once
 
-#include "lib/prompt/fim_family.h"
+#include "lib/prompt/prompt.h"
 
 /* Code takes about this many bytes a token. It stands in where no tokenizer is at hand. */
 #define BYTES_PER_TOKEN 3
@@ -12,8 +12,11 @@ struct target {
     char model[256];              /* what it calls the model */
     const char *key;              /* may be NULL; it is blanked in whatever the server says */
     const struct fim_family *fim; /* NULL completes from the prefix alone */
-    int context;                  /* 0 if unknown */
-    unsigned refused_fields;      /* see request_learn_refusal() */
+    /* The model's, where its file is at hand, and what its makers advise. Each may be NULL. */
+    const struct vocabulary *vocabulary;
+    const struct sampling *sampling;
+    int context;             /* 0 if unknown */
+    unsigned refused_fields; /* see request_learn_refusal() */
 };
 
 /* "the endpoint" or "llama-server". */

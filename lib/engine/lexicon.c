@@ -184,6 +184,38 @@ void lexicon_release(struct lexicon *lexicon)
     *lexicon = (struct lexicon){0};
 }
 
+static void ignore_log(enum ggml_log_level level, const char *text, void *context)
+{
+    (void)level, (void)text, (void)context;
+}
+
+struct lexicon *lexicon_open(const char *path)
+{
+    const struct llama_model_kv_override any_architecture[] = {
+        {LLAMA_KV_OVERRIDE_TYPE_STR, "general.architecture", .val_str = "llama"}, {0}};
+    struct llama_model_params params = llama_model_default_params();
+    params.vocab_only = true;
+    params.devices = (ggml_backend_dev_t[]){NULL};
+    params.kv_overrides = any_architecture;
+    llama_log_set(ignore_log, NULL);
+    const struct llama_model *model = llama_model_load_from_file(path, params);
+    if (!model)
+        return NULL;
+    struct lexicon *lexicon = xmalloc(sizeof *lexicon);
+    lexicon_init(lexicon, model);
+    return lexicon;
+}
+
+void lexicon_close(struct lexicon *lexicon)
+{
+    if (!lexicon)
+        return;
+    struct llama_model *model = (struct llama_model *)lexicon->model;
+    lexicon_release(lexicon);
+    llama_model_free(model);
+    free(lexicon);
+}
+
 void lexicon_decode(const struct lexicon *lexicon, const int32_t *tokens, size_t n_tokens,
                     struct buf *out)
 {

@@ -35,6 +35,11 @@ struct lexicon {
 void lexicon_init(struct lexicon *lexicon, const struct llama_model *model);
 void lexicon_release(struct lexicon *lexicon);
 
+/* The vocabulary of a GGUF alone, of any architecture, for a program that computes nothing and has
+ * not started the engine. NULL if the engine cannot read it. */
+struct lexicon *lexicon_open(const char *path);
+void lexicon_close(struct lexicon *lexicon);
+
 /* Appends the tokens of valid UTF-8; `add_special` adds those that the model wants around a text.
  */
 void lexicon_encode(struct lexicon *lexicon, const char *text, size_t len, bool add_special,

@@ -10,7 +10,6 @@
 #define MAX_REPOSITORY_TOKENS 8192
 #define PATH_TOKENS 96
 #define N_FRAME_TOKENS 5 /* BOS, three markers and SentencePiece's opening space */
-#define MAX_HEALED_BYTES 32
 /* Enough text before a cut to be tokenised as it is in the whole. */
 #define HEALING_SAMPLE_BYTES 96
 
@@ -31,7 +30,7 @@ static struct shares shares_of(size_t context, const struct fill *fill)
     return (struct shares){
         .file = file,
         .repository = MIN(room - file, MAX_REPOSITORY_TOKENS),
-        .healed = MIN(reply / 2, MAX_HEALED_BYTES),
+        .healed = MIN(reply / 2, FILL_MAX_HEALED_BYTES),
     };
 }
 
@@ -159,6 +158,8 @@ void fill_prompt_build(const struct vocabulary *vocabulary, const struct task *t
                        struct prompt *prompt)
 {
     struct shares shares = shares_of(context, &task->fill);
+    shares.file *= MAX(vocabulary->tokenizer.n_per_token, 1);
+    shares.repository *= MAX(vocabulary->tokenizer.n_per_token, 1);
     struct cursor cursor = cursor_of(task);
     struct parts parts = parts_of(vocabulary, task, &cursor, shares);
     struct sections sections = {

@@ -4,6 +4,7 @@
 #include "lib/prompt/vocabulary.h"
 
 #define FILL_MIN_CONTEXT 32
+#define FILL_MAX_HEALED_BYTES 32
 
 /* The most tokens that a fill's snippets may have in that context. */
 size_t fill_snippet_tokens(size_t context);

@@ -46,7 +46,7 @@ static int check_bytes(const struct task *task, int context, struct err *err)
     if (len <= ALWAYS_COUNTED_BYTES || len <= (size_t)context * MAX_BYTES_PER_TOKEN)
         return 0;
     err_set(err, ERR_CONTEXT_LENGTH,
-            "the %s has %zu bytes, far more than the model's context of %d tokens holds; "
+            "the %s has %zu bytes, far more than the model's context of %d tokens holds" REMEDY
             "shorten it to at most %d tokens",
             subject(task), len, context, context - 1);
     return overflow(err, len / USUAL_BYTES_PER_TOKEN, context);
@@ -92,7 +92,8 @@ int prompt_chat_count(const struct vocabulary *vocabulary, const struct task *ta
     size_t len = count_bytes(task);
     if (len > MOST_COUNTED_BYTES)
         return fail_as(err, ERR_TOO_LARGE,
-                       "the conversation has %zu bytes, and at most %d are counted; shorten it",
+                       "the conversation has %zu bytes, and at most %d are counted" REMEDY
+                       "shorten it",
                        len, MOST_COUNTED_BYTES);
     struct prompt prompt = {0};
     int count = encode_whole(vocabulary, task, &prompt, err) < 0 ? -1 : (int)prompt.tokens.count;
@@ -107,7 +108,7 @@ static int encode_task(const struct vocabulary *vocabulary, const struct task *t
         if (context < FILL_MIN_CONTEXT)
             return fail_as(err, ERR_CONTEXT_LENGTH,
                            "a completion needs a context of at least %d tokens, and the model has "
-                           "%d; assign it a larger one",
+                           "%d" REMEDY "assign it a larger one",
                            FILL_MIN_CONTEXT, context);
         fill_prompt_build(vocabulary, task, context, prompt);
         return 0;
@@ -124,10 +125,11 @@ static int set_max_tokens(const struct task *task, int context, struct prompt *p
 {
     size_t taken = prompt->tokens.count + span_of(prompt->healed).len;
     if (taken >= (size_t)context) {
-        err_set(err, ERR_CONTEXT_LENGTH,
-                "the %s has %zu tokens, but the model's context is %d tokens, the reply included; "
-                "shorten it to at most %d tokens, or assign the model a larger context",
-                subject(task), prompt->tokens.count, context, context - 1);
+        err_set(
+            err, ERR_CONTEXT_LENGTH,
+            "the %s has %zu tokens, but the model's context is %d tokens, the reply included" REMEDY
+            "shorten it to at most %d tokens, or assign the model a larger context",
+            subject(task), prompt->tokens.count, context, context - 1);
         return overflow(err, taken, context);
     }
     int left = context - (int)taken;
@@ -144,7 +146,7 @@ int prompt_build(const struct vocabulary *vocabulary, const struct task *task, i
     if (rc == 0 && prompt->tokens.count == 0)
         vocabulary_encode_plain(vocabulary, "\n", 1, &prompt->tokens);
     if (rc == 0 && prompt->tokens.count == 0)
-        rc = fail_invalid(err, "the prompt is empty; send some text");
+        rc = fail_invalid(err, "the prompt is empty" REMEDY "send some text");
     if (rc == 0)
         rc = set_max_tokens(task, context, prompt, err);
     if (rc < 0)

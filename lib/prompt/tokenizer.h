@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/common/buf.h"
+#include "lib/prompt/fim_family.h"
 #include "lib/worker/task.h"
 
 /* {0} is empty. Release `ids` with free(). */
@@ -31,6 +32,11 @@ struct tokenizer {
                    struct tokens *out);
     /* The text must last as long as the tokenizer. */
     struct piece (*piece)(void *context, int32_t token);
+
+    /* For one that stands in for the model's own: the family, which its tokens could not tell, and
+     * how many of its tokens make one of the model's. Otherwise NULL and 0. */
+    const struct fim_family *family;
+    int n_per_token;
 
     const char *chat_template; /* the model's Jinja source, or NULL */
     /* Appends the messages in that template, and the start of the assistant's turn. False if the

@@ -86,7 +86,8 @@ static int32_t claim_marker(struct vocabulary *vocabulary, const char *spelling)
 static void learn_family(struct vocabulary *vocabulary)
 {
     static const struct fim_family none = {0};
-    vocabulary->family = fim_family_detect(has_token, vocabulary);
+    const struct fim_family *given = vocabulary->tokenizer.family;
+    vocabulary->family = given ? given : fim_family_detect(has_token, vocabulary);
     const struct fim_family *family = vocabulary->family ? vocabulary->family : &none;
     vocabulary->prefix = claim_marker(vocabulary, family->prefix);
     vocabulary->suffix = claim_marker(vocabulary, family->suffix);

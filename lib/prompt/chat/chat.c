@@ -8,11 +8,13 @@ static int lay_out_by_engine(const struct tokenizer *tokenizer, struct layout *l
 {
     const struct task *task = layout->task;
     if (!*layout->template)
-        return fail_invalid(err, "this model has no chat template; use an instruct model for chat");
+        return fail_invalid(err, "this model has no chat template" REMEDY
+                                 "use an instruct model for chat");
     if (task_may_call(task))
-        return fail_invalid(err, "Kennel's own worker does not know how this model calls tools; "
-                                 "serve it with the llama-server engine, or use a model that "
-                                 "docs/tool-calls.md lists");
+        return fail_invalid(err,
+                            "Kennel's own worker does not know how this model calls tools" REMEDY
+                            "serve it with the llama-server engine, or use a model that "
+                            "docs/tool-calls.md lists");
     struct task outline = task_new(TASK_CHAT);
     for (size_t i = 0; i < task->n_messages - task->continues; i++) {
         layout_text(layout, (struct wrap){0}, span_of(task->messages[i].content));
@@ -28,7 +30,8 @@ static int lay_out_by_engine(const struct tokenizer *tokenizer, struct layout *l
                     span_of(task->messages[task->n_messages - 1].content));
     return known
                ? 0
-               : fail_invalid(err, "this model's chat template is not one that Kennel knows; use "
+               : fail_invalid(err, "this model's chat template is not one that Kennel knows" REMEDY
+                                   "use "
                                    "another model, or format the prompt yourself and send it raw");
 }
 

@@ -179,14 +179,15 @@ static int add_answer(struct grammar *grammar, const struct task *task, struct j
     }
     struct json *schema = json_push(schemas, json_text_parse(span_of(task->response_schema)));
     if (json_type(schema) != JSON_OBJECT && json_type(schema) != JSON_BOOL)
-        return fail_invalid(err, "the response's schema is not a JSON object; send one");
+        return fail_invalid(err, "the response's schema is not a JSON object" REMEDY "send one");
     struct buf rule = {0};
     grammar_add_schema(grammar, schema, schema, false, &rule);
     buf_printf(&grammar->text, "answer ::= %s\n", buf_str(&rule));
     buf_release(&rule);
     if (grammar->problem[0])
         return fail_invalid(err,
-                            "the response's schema cannot be enforced, because it has %s; leave "
+                            "the response's schema cannot be enforced, because it has %s" REMEDY
+                            "leave "
                             "that out, or ask for any JSON object (docs/tool-calls.md lists what "
                             "is supported)",
                             grammar->problem);

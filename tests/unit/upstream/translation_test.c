@@ -170,11 +170,11 @@ TEST(a_long_fill_keeps_its_start_while_the_user_types)
     for (int line = 0; line < 1000; line++)
         buf_printf(&file, "é = %d\n", line);
     task.fill = (struct fill){.prefix = buf_detach(&file), .suffix = xstrdup("end")};
-    assert_true(fill_text_add(&task, fim_family_find("qwen"), 3000, &before));
+    assert_true(fill_text_add(&task, fim_family_find("qwen"), 1300, 3, &before));
     task.fill.typed = xstrdup("x");
-    assert_true(fill_text_add(&task, fim_family_find("qwen"), 3000, &after));
-    assert_in_range(before.len, 2400, 3050);
-    assert_memory_equal(before.data, after.data, 2000);
+    assert_true(fill_text_add(&task, fim_family_find("qwen"), 1300, 3, &after));
+    assert_in_range(before.len, 1500, 3200);
+    assert_memory_equal(before.data, after.data, 1400);
     assert_contains(after.data, "é = 999\nx<|fim_suffix|>end<|fim_middle|>");
     buf_release(&before);
     buf_release(&after);
