@@ -15,11 +15,13 @@ interface Source {
   branch: string | null;
   username: string | null;
   host_key: string | null;
+  encoding: string | null;
   has_token: boolean;
   public_key: string | null;
   state: 'awaiting upload' | 'queued' | 'fetching' | 'scanning' | 'ready' | 'failed';
   progress: number;
   refresh_every_ms: number;
+  tried_ms: number;
   scanned_ms: number;
   summary: { train_files: number; train_bytes: number; held_out_files: number; verdicts: Tally; languages: Tally } | null;
   error: { cause: string; remedy: string } | null;
@@ -28,6 +30,7 @@ interface Source {
 interface Override {
   pattern: string;
   action: 'include' | 'exclude';
+  confirmed?: boolean;
 }
 
 interface SourceFile {

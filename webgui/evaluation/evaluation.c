@@ -56,8 +56,7 @@ static bool make_room(void)
 {
     struct evaluation *oldest = NULL;
     size_t count = 0;
-    EVALUATION_EACH(evaluation)
-    {
+    EVALUATION_EACH (evaluation) {
         count += !evaluation->removed;
         if (!oldest && !evaluation->removed && evaluation->finished_ms)
             oldest = evaluation;
@@ -84,8 +83,7 @@ struct evaluation *evaluation_new(struct json *settings, struct err *err)
 
 struct evaluation *evaluation_find(const char *name, struct err *err)
 {
-    EVALUATION_EACH(evaluation)
-    {
+    EVALUATION_EACH (evaluation) {
         if (!evaluation->removed && str_eq(evaluation->name, name))
             return evaluation;
     }
@@ -157,8 +155,7 @@ struct json *evaluation_to_json(const struct evaluation *evaluation)
 struct json *evaluations_to_json(void)
 {
     struct json *list = json_new_array();
-    EVALUATION_EACH(evaluation)
-    {
+    EVALUATION_EACH (evaluation) {
         if (!evaluation->removed)
             json_push(list, evaluation_to_json(evaluation));
     }
@@ -177,6 +174,12 @@ static void finish(struct evaluation *evaluation)
 static int start_job(struct evaluation *evaluation, struct err *err)
 {
     const struct json *settings = evaluation->settings;
+    const struct source *source = source_of(evaluation);
+    if (source_is_outdated(source)) {
+        err_set(err, ERR_CONFLICT, "the source %s was scanned by older rules", source->name);
+        remedy_offer(err, ACTION_REFRESH_SOURCE, source->name, "refresh it, and evaluate again");
+        return -1;
+    }
     char lines[24], bytes[24], *out = result_path(evaluation);
     snprintf(lines, sizeof lines, "%" PRId64, json_int(settings, "lines", 0));
     snprintf(bytes, sizeof bytes, "%" PRId64, json_int(settings, "context_bytes", 0));
@@ -249,13 +252,11 @@ static void follow(struct evaluation *evaluation)
 static void follow_all(void)
 {
     bool is_one_running = false;
-    EVALUATION_EACH(evaluation)
-    {
+    EVALUATION_EACH (evaluation) {
         follow(evaluation);
         is_one_running |= !runner_is_idle(&evaluation->job);
     }
-    EVALUATION_EACH(evaluation)
-    {
+    EVALUATION_EACH (evaluation) {
         if (is_one_running || evaluation->finished_ms || evaluation->removed)
             continue;
         /* The source's scan and index would be missing, or change under it. */

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "webgui/fleet/verdict.h"
+#include "webgui/jobs/verdict.h"
 #include "webgui/records/events.h"
 
 #define POLL_MS 100

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "lib/common/remedy.h"
-#include "webgui/fleet/derived_job.h"
+#include "webgui/jobs/derived_job.h"
 #include "webgui/jobs/step.h"
 
 struct runner {

@@ -23,6 +23,11 @@ static int add_source(struct run_proposal *proposal, const struct source *source
         return fail_as(err, ERR_CONFLICT, "the source %s %s" REMEDY "see `kennel source list`",
                        source->name,
                        source_is_busy(source) ? "is still being scanned" : "has no files yet");
+    if (source_is_outdated(source) && !source_is_busy(source)) {
+        err_set(err, ERR_CONFLICT, "the source %s was scanned by older rules", source->name);
+        remedy_offer(err, ACTION_REFRESH_SOURCE, source->name, "refresh it");
+        return -1;
+    }
     if (settings->n_sources == RUN_MAX_SOURCES)
         return fail_invalid(err, "a run takes up to %d sources" REMEDY "name fewer",
                             RUN_MAX_SOURCES);

@@ -117,10 +117,11 @@ static void foresee(const struct source *source, struct json *effects)
             add_effect(effects, is_active ? "deactivates the adapter" : "closes the adapter",
                        adapter->name, ", which then answers only admins");
     }
-    EVALUATION_EACH(evaluation)
-    if (evaluation_holds(evaluation, source))
-        add_effect(effects, evaluation->result ? "deletes the examples of" : "stops the evaluation",
-                   evaluation->name, "");
+    EVALUATION_EACH (evaluation)
+        if (evaluation_holds(evaluation, source))
+            add_effect(effects,
+                       evaluation->result ? "deletes the examples of" : "stops the evaluation",
+                       evaluation->name, "");
 }
 
 /* Each follower sees for itself that the source is removed. */
@@ -132,8 +133,8 @@ static bool let_go(const struct source *source)
     for (size_t i = 0; i < adapters_count(); i++)
         is_held |= is_among(source, adapters_at(i)->sources, adapters_at(i)->since_ms) &&
                    adapters_was_activated(adapters_at(i));
-    EVALUATION_EACH(evaluation)
-    is_held |= evaluation_holds(evaluation, source);
+    EVALUATION_EACH (evaluation)
+        is_held |= evaluation_holds(evaluation, source);
     if (is_held)
         jobs_step_within(RELEASE_POLL_MS);
     return !is_held;

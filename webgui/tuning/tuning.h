@@ -3,15 +3,11 @@
 #pragma once
 
 #include "webgui/http/route.h"
-#include "webgui/jobs/step.h"
+#include "webgui/sources/source.h"
 
 /* Reads the runs, and takes up what was under way. After fleet_start(). */
 int tuning_start(struct err *err);
 /* Adds "sources", "runs" and "evaluations". */
 void tuning_add_status(struct json *status);
 
-#define tuning_step_soon jobs_step_soon
-#define tuning_step_within jobs_step_within
-
-extern const struct route source_routes[];
 extern const struct route run_routes[], adapter_routes[];

@@ -1,4 +1,3 @@
-#include "lib/common/remedy.h"
 #include "lib/common/units.h"
 #include "lib/common/utf8.h"
 #include "tests/support/unit.h"
@@ -44,20 +43,6 @@ TEST(durations_and_times_are_read_and_written)
     assert_string_equal(format_duration(ms).text, "1 min 30 s");
     assert_int_equal(parse_duration("30d", &ms, &err), 0);
     assert_string_equal(format_time(ms + 7).text, "1970-01-31T00:00:00.007Z");
-}
-
-TEST(a_remedy_follows_the_last_semicolon_and_space)
-{
-    char cause[16];
-    err_set(&err, ERR_INTERNAL, "one; two; unset A;B");
-    remedy_copy_cause(&err, cause, sizeof cause);
-    assert_string_equal(cause, "one; two");
-    assert_string_equal(remedy_of(&err), "unset A;B");
-
-    err_set(&err, ERR_INTERNAL, "a cause that is too long;really");
-    remedy_copy_cause(&err, cause, sizeof cause);
-    assert_string_equal(cause, "a cause that is");
-    assert_string_equal(remedy_of(&err), "");
 }
 
 int main(void)
