@@ -1,12 +1,16 @@
 /* Measures look-ups in a source's index, with no model: how long they take, and how often they
  * bring what the line at the cursor needs. Prints one JSON object.
  *
- *   build/bench/index SOURCE_FOLDER LINES BUDGET_TOKENS */
+ *   build/bench/index SOURCE_FOLDER LINES BUDGET_TOKENS
+ *
+ * With a budget of 0 it prints instead, for fit.js, a line for each cursor: the definitions that
+ * are weighed there, each as 1 or 0 for whether its name was written, and then its signs. */
 #include "lib/common/clock.h"
 #include "lib/common/log.h"
 #include "lib/corpus/corpus.h"
 #include "lib/corpus/holes.h"
 #include "lib/corpus/source.h"
+#include "lib/index/expect.h"
 #include "lib/index/lookup.h"
 #include "lib/index/needs.h"
 #include "lib/index/words.h"
@@ -124,6 +128,39 @@ static void try_recall(struct trial *trial, struct spot spot)
     }
 }
 
+static bool is_needed(const struct needs *needs, const char *name)
+{
+    for (size_t i = 0; i < needs->count; i++)
+        if (span_eq((struct span){needs->items[i].at, needs->items[i].len}, span_of(name)))
+            return true;
+    return false;
+}
+
+static void print_signs(const struct trial *trial, struct spot spot)
+{
+    struct needs needs =
+        index_needs(trial->index, spot.path, spot.text, spot.hole.start, spot.hole.end);
+    if (needs.count == 0)
+        return;
+    struct index_cursor cursor = cursor_at(spot, spot.hole.start);
+    cursor.without_file = spot.path;
+    struct scene *scene = scene_new(trial->index, &cursor);
+    scene_find_parallels(scene);
+    struct expectation expectation = expectation_of(scene);
+    printf("[");
+    for (size_t i = 0; i < expectation.count; i++) {
+        printf("%s[%d", i ? "," : "", is_needed(&needs, expectation.items[i].definition.name));
+        for (size_t sign = 0; sign < N_SIGNS; sign++)
+            printf(",%.4f", expectation.items[i].signs[sign]);
+        printf("]");
+    }
+    puts("]");
+    expectation_release(&expectation);
+    scene_free(scene);
+    free((char *)cursor.prefix);
+    free((char *)cursor.suffix);
+}
+
 static bool holds_line(const struct passages *found, struct spot spot)
 {
     int line = 1;
@@ -176,6 +213,10 @@ static void try_lines(struct trial *trial, const struct corpus *corpus, int n_li
         if (!corpus_draw_hole(spot.text, len, 0, len, kind, &dice, &spot.hole))
             continue;
         n_done++;
+        if (trial->budget == 0) {
+            print_signs(trial, spot);
+            continue;
+        }
         try_recall(trial, spot);
         try_speed(trial, spot);
     }
@@ -239,7 +280,8 @@ int main(int argc, char **argv)
     if (!trial.index || corpus_open(corpus_path, &corpus, &err) < 0)
         die(EXIT_FAILURE, "%s", err.message);
     try_lines(&trial, &corpus, corpus.n_files ? (int)strtol(argv[2], NULL, 10) : 0);
-    print_figures(&trial);
+    if (trial.budget > 0)
+        print_figures(&trial);
     corpus_release(&corpus);
     index_close(trial.index);
     free(index_path);

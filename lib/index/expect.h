@@ -3,9 +3,26 @@
 
 #include "lib/index/scene.h"
 
+/* What speaks for or against a name, in the order of the weights in odds.c. */
+enum sign {
+    SIGN_FIRST_CHANCE,
+    SIGN_WINDOW,
+    SIGN_PARALLELS,
+    SIGN_PASSAGES, /* with the next: use by many passages counts, and many uses by one do not */
+    SIGN_KINDRED,
+    SIGN_LOCAL,
+    SIGN_SHORT,
+    SIGN_UNUSED_IMPORT,
+    SIGN_MISSING_IMPORT,
+    SIGN_TYPED_PARTS, /* `prefix = ` speaks for `get_prefix` */
+    SIGN_NEAR_PARTS,
+    N_SIGNS
+};
+
 struct expected_definition {
     struct definition definition;
     double chance; /* only for comparing them */
+    double signs[N_SIGNS];
 };
 
 /* {0} is empty. The likeliest is first. */

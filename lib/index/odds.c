@@ -2,23 +2,12 @@
 
 #include <math.h>
 
-/* The log of a name's odds is a weighted sum. The weights are those of a conditional logit, fitted
- * to the names that were really written on 4,200 lines; docs/source-index.md says of which code.
- * A name on the cursor's line is seldom written again, but loses nothing for that: the arguments of
- * a call need its definition. */
-#define FIRST_CHANCE_WEIGHT 0.74
-#define WINDOW_WEIGHT 0.74
-#define PARALLELS_WEIGHT 0.71
-/* Together: use by many passages counts, and many uses by one do not. */
-#define PASSAGES_WEIGHT 0.53
-#define KINDRED_WEIGHT (-1.11)
-#define LOCAL_WEIGHT (-1.24)
-#define SHORT_WEIGHT (-3.35)
-#define UNUSED_IMPORT_WEIGHT 0.63
-#define MISSING_IMPORT_WEIGHT 2.66
-/* `prefix = ` speaks for `get_prefix`. */
-#define TYPED_PARTS_WEIGHT 1.47
-#define NEAR_PARTS_WEIGHT 0.86
+/* The log of a name's odds is a weighted sum of its signs. The weights are those of a conditional
+ * logit, which bench/index/fit.js fits to the names that were really written. A name on the
+ * cursor's line is seldom written again, but loses nothing for that: the arguments of a call need
+ * its definition. */
+static const double weights[N_SIGNS] = {0.72,  0.87, 0.74, 0.55, -1.14, -2.01,
+                                        -4.94, 1.12, 3.01, 1.39, 0.72};
 
 /* What makes one use of each kind count about alike. */
 #define WINDOW_SCALE 4
@@ -75,24 +64,25 @@ static double share_of_parts(const struct parts *parts, struct span name)
     return (double)n_shared / MAX(n_parts, 1);
 }
 
-static double log_odds_of_uses(const struct likely_name *name, bool follows_import)
+static void read_uses(const struct likely_name *name, bool follows_import, double *signs)
 {
-    bool lacks_import = follows_import && name->is_used && !name->is_imported && !name->is_local &&
-                        name->as_bare > name->as_member;
-    return WINDOW_WEIGHT * log1p(WINDOW_SCALE * name->in_window) +
-           PARALLELS_WEIGHT * log1p(PARALLELS_SCALE * name->in_parallels) +
-           KINDRED_WEIGHT * log1p(KINDRED_SCALE * name->in_kindred) +
-           PASSAGES_WEIGHT * log1p(name->n_passages) + LOCAL_WEIGHT * name->is_local +
-           UNUSED_IMPORT_WEIGHT * (name->is_imported && !name->is_used) +
-           MISSING_IMPORT_WEIGHT * lacks_import;
+    signs[SIGN_WINDOW] = log1p(WINDOW_SCALE * name->in_window);
+    signs[SIGN_PARALLELS] = log1p(PARALLELS_SCALE * name->in_parallels);
+    signs[SIGN_PASSAGES] = log1p(name->n_passages);
+    signs[SIGN_KINDRED] = log1p(KINDRED_SCALE * name->in_kindred);
+    signs[SIGN_LOCAL] = name->is_local;
+    signs[SIGN_UNUSED_IMPORT] = name->is_imported && !name->is_used;
+    signs[SIGN_MISSING_IMPORT] = follows_import && name->is_used && !name->is_imported &&
+                                 !name->is_local && name->as_bare > name->as_member;
 }
 
-static double log_odds_of_spelling(const struct surroundings *around, struct span name)
+static void read_spelling(const struct surroundings *around, struct span name, double *signs)
 {
     double above = share_of_parts(&around->above, name),
            below = share_of_parts(&around->below, name);
-    return SHORT_WEIGHT * (name.len <= SHORT_BYTES) + NEAR_PARTS_WEIGHT * MAX(above, below) +
-           TYPED_PARTS_WEIGHT * share_of_parts(&around->typed, name);
+    signs[SIGN_SHORT] = name.len <= SHORT_BYTES;
+    signs[SIGN_TYPED_PARTS] = share_of_parts(&around->typed, name);
+    signs[SIGN_NEAR_PARTS] = MAX(above, below);
 }
 
 void odds_weigh(const struct window *window, const struct likely_names *names,
@@ -108,8 +98,14 @@ void odds_weigh(const struct window *window, const struct likely_names *names,
         struct expected_definition *item = &expectation->items[i];
         struct span spelling = span_of(item->definition.name);
         const struct likely_name *name = likely_names_find(names, spelling);
-        item->chance =
-            exp(FIRST_CHANCE_WEIGHT * log(item->chance) + log_odds_of_spelling(&around, spelling) +
-                (name ? log_odds_of_uses(name, around.follows_import) : 0));
+        memset(item->signs, 0, sizeof item->signs);
+        item->signs[SIGN_FIRST_CHANCE] = log(item->chance);
+        read_spelling(&around, spelling, item->signs);
+        if (name)
+            read_uses(name, around.follows_import, item->signs);
+        double log_odds = 0;
+        for (size_t sign = 0; sign < N_SIGNS; sign++)
+            log_odds += weights[sign] * item->signs[sign];
+        item->chance = exp(log_odds);
     }
 }

@@ -5,6 +5,6 @@
 #include "lib/index/expect.h"
 #include "lib/index/names.h"
 
-/* Replaces each one's chance. */
+/* Fills in each one's signs, and replaces its chance. */
 void odds_weigh(const struct window *window, const struct likely_names *names,
                 struct expectation *expectation);
