@@ -13,7 +13,7 @@ const NEWTON_STEPS = 20;
 /** Keeps the weight of a sign that is seldom seen finite. */
 const RIDGE = 0.1;
 
-/** @typedef {{ written: boolean, signs: number[] }[]} Cursor the definitions that were weighed there */
+/** @typedef {{ written: boolean, signs: number[] }[]} Cursor the definitions that were weighed for one written name */
 
 /**
  * @param {string} folder
@@ -25,8 +25,12 @@ function cursorsIn(folder) {
   for (const job of ['scan', 'index']) execFileSync(bin('kennel-sources'), ['--data', data, job, 'code'], { stdio: 'pipe' });
   const args = [path.join(data, 'sources/code'), `${LINES}`, '0'];
   const printed = execFileSync(path.join(build, 'bench/index'), args, { encoding: 'utf8', maxBuffer: 1 << 30 });
-  return printed.split('\n').filter(Boolean).map((line) =>
-    JSON.parse(line).map((/** @type {number[]} */ [written, ...signs]) => ({ written: written === 1, signs })));
+  return printed.split('\n').filter(Boolean).flatMap((line) => {
+    /** @type {number[][]} */
+    const rows = JSON.parse(line);
+    const names = [...new Set(rows.map(([name]) => name).filter(Boolean))];
+    return names.map((name) => rows.map(([its, ...signs]) => ({ written: its === name, signs })));
+  });
 }
 
 /** @type {(a: number[], b: number[]) => number} */
@@ -80,8 +84,8 @@ function improve(cursors, weights) {
   return solve(rows).map((step, i) => weights[i] + step / 2);
 }
 
-const cursors = process.argv.slice(2).flatMap(cursorsIn).filter((items) => items.some(({ written }) => written));
+const cursors = process.argv.slice(2).flatMap(cursorsIn);
 if (cursors.length === 0) throw new Error('name folders of code whose files use each other\'s names');
 let weights = cursors[0][0].signs.map((_, i) => i === 0 ? 1 : 0);
 for (let step = 0; step < NEWTON_STEPS; step++) weights = improve(cursors, weights);
-console.log(`From ${cursors.length} lines: {${weights.map((weight) => weight.toFixed(2)).join(', ')}}`);
+console.log(`From ${cursors.length} names: {${weights.map((weight) => weight.toFixed(2)).join(', ')}}`);

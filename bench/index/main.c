@@ -4,7 +4,7 @@
  *   build/bench/index SOURCE_FOLDER LINES BUDGET_TOKENS
  *
  * With a budget of 0 it prints instead, for fit.js, a line for each cursor: the definitions that
- * are weighed there, each as 1 or 0 for whether its name was written, and then its signs. */
+ * are weighed there, each as which of the written names it has, or 0, and then its signs. */
 #include "lib/common/clock.h"
 #include "lib/common/log.h"
 #include "lib/corpus/corpus.h"
@@ -128,12 +128,12 @@ static void try_recall(struct trial *trial, struct spot spot)
     }
 }
 
-static bool is_needed(const struct needs *needs, const char *name)
+static size_t number_of_need(const struct needs *needs, const char *name)
 {
     for (size_t i = 0; i < needs->count; i++)
         if (span_eq((struct span){needs->items[i].at, needs->items[i].len}, span_of(name)))
-            return true;
-    return false;
+            return i + 1;
+    return 0;
 }
 
 static void print_signs(const struct trial *trial, struct spot spot)
@@ -149,7 +149,8 @@ static void print_signs(const struct trial *trial, struct spot spot)
     struct expectation expectation = expectation_of(scene);
     printf("[");
     for (size_t i = 0; i < expectation.count; i++) {
-        printf("%s[%d", i ? "," : "", is_needed(&needs, expectation.items[i].definition.name));
+        printf("%s[%zu", i ? "," : "",
+               number_of_need(&needs, expectation.items[i].definition.name));
         for (size_t sign = 0; sign < N_SIGNS; sign++)
             printf(",%.4f", expectation.items[i].signs[sign]);
         printf("]");
