@@ -5,8 +5,12 @@ import os from 'node:os';
 import path from 'node:path';
 import { measureFairness } from './fairness.js';
 import { measureHumanEval } from './humaneval.js';
+<<<<<<< ours
 import { measureIndex } from './index.js';
 import { measureBeside } from './beside.js';
+=======
+import { measureGrowth, measureIndex } from './index.js';
+>>>>>>> theirs
 import { measureLimits } from './limits.js';
 import { benchModel } from './models.js';
 import { measureOverhead } from './overhead.js';
@@ -57,6 +61,7 @@ const sections = {
     return measureRetrieval(inputs(), { episodes, seed });
   },
   index: () => measureIndex(process.env.SOURCES || '/usr/local/go/src'),
+  growth: () => measureGrowth([2_000, 20_000, 200_000]),
   q8_0: () => measureShape('q8_0'),
   q4_k_m: () => measureShape('q4_k_m'),
 };

@@ -24,9 +24,11 @@
 #include "webgui/http/hooks.h"
 #include "webgui/http/router.h"
 #include "webgui/http/server.h"
+#include "webgui/queue/metrics.h"
 #include "webgui/queue/queue.h"
 #include "webgui/records/audit.h"
 #include "webgui/records/events.h"
+#include "webgui/records/metrics.h"
 #include "webgui/records/usage.h"
 #include "webgui/records/warnings.h"
 #include "webgui/retrieval/retrieval.h"
@@ -44,11 +46,11 @@
 #define HEARTBEAT_MS 10000
 
 static const struct route *const route_tables[] = {
-    worker_routes,      status_routes,     session_routes, key_routes,    usage_routes,
-    audit_routes,       fleet_routes,      asset_routes,   live_routes,   log_routes,
-    diagnostics_routes, playground_routes, source_routes,  search_routes, run_routes,
-    adapter_routes,     score_routes,      agent_routes,   bundle_routes, host_routes,
-    evaluation_routes,  alias_routes,      NULL,
+    worker_routes,     status_routes, session_routes, key_routes,    usage_routes,
+    audit_routes,      fleet_routes,  asset_routes,   stream_routes, diagnostics_routes,
+    playground_routes, source_routes, search_routes,  run_routes,    adapter_routes,
+    score_routes,      agent_routes,  bundle_routes,  host_routes,   evaluation_routes,
+    alias_routes,      NULL,
 };
 
 static bool find_host(const struct secret_hash *hash, struct caller *caller)
@@ -99,6 +101,8 @@ static void wire_layers(void)
         .warn = warning_raise,
         .fail_running = fail_running,
     };
+    metrics_register(queue_add_metrics);
+    metrics_register(fleet_add_metrics);
     router_add(dialect_tables);
     router_add(route_tables);
 }

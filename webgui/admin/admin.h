@@ -4,7 +4,6 @@
 #include "webgui/http/route.h"
 
 extern const struct route asset_routes[];
-extern const struct route live_routes[];
-extern const struct route log_routes[];
+extern const struct route stream_routes[];
 extern const struct route diagnostics_routes[];
 extern const struct route playground_routes[];

@@ -1,8 +1,5 @@
 #include "webgui/records/metrics.h"
 
-#include "webgui/fleet/fleet.h"
-#include "webgui/queue/queue.h"
-
 static const double bucket_seconds[] = {0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
                                         0.5,   1,     2.5,  5,     10,   30,  120};
 
@@ -43,7 +40,8 @@ struct series {
 };
 
 static struct series *all_series;
-static size_t n_series;
+static metrics_printer **printers;
+static size_t n_series, n_printers;
 
 /* Models' names hold no quote, backslash or line end, so they are labels as they are. */
 static struct series *series_of(const char *model, const char *kind)
@@ -118,30 +116,9 @@ static void print_counters(struct buf *out)
     }
 }
 
-static void print_queue(struct buf *out)
+void metrics_register(metrics_printer *print)
 {
-    metrics_print_heading(out, "kennel_queue_requests", "gauge", "Requests that wait or run.");
-    for (size_t i = 0; i < fleet_count(); i++) {
-        const char *model = fleet_at(i)->name;
-        size_t n_waiting, n_running;
-        queue_count(model, &n_waiting, &n_running);
-        buf_printf(out, "kennel_queue_requests{model=\"%s\",state=\"waiting\"} %zu\n", model,
-                   n_waiting);
-        buf_printf(out, "kennel_queue_requests{model=\"%s\",state=\"running\"} %zu\n", model,
-                   n_running);
-    }
-}
-
-static void print_skipped(struct buf *out)
-{
-    const char *name = "kennel_suggestions_skipped_total";
-    metrics_print_heading(out, name, "counter", "Suggestions that the queue answered empty.");
-    for (size_t i = 0; i < fleet_count(); i++) {
-        const char *model = fleet_at(i)->name;
-        for (enum finish_reason reason = FINISH_REPLACED; reason <= FINISH_LATE; reason++)
-            buf_printf(out, "%s{model=\"%s\",reason=\"%s\"} %lld\n", name, model,
-                       finish_reason_name(reason), (long long)queue_count_skipped(model, reason));
-    }
+    *ARRAY_PUSH(printers, n_printers) = print;
 }
 
 void metrics_print(struct buf *out)
@@ -149,7 +126,6 @@ void metrics_print(struct buf *out)
     print_counters(out);
     for (int which = 0; which < N_HISTOGRAMS; which++)
         print_histogram(out, which);
-    print_queue(out);
-    print_skipped(out);
-    fleet_add_metrics(out);
+    for (size_t i = 0; i < n_printers; i++)
+        printers[i](out);
 }

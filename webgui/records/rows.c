@@ -22,7 +22,8 @@ static void add_text_cell(struct buf *out, const char *text)
     buf_add_char(out, '"');
 }
 
-void rows_to_csv(struct buf *out, const struct json *rows)
+/* A spreadsheet reads it as data: text is never a formula. A null is written "unknown". */
+static void rows_to_csv(struct buf *out, const struct json *rows)
 {
     buf_add_str(out, "\xEF\xBB\xBF"); /* without it, Excel misreads accents */
     JSON_EACH (cell, json_first(rows))

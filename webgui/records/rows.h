@@ -7,7 +7,3 @@
  * literal, and `parameters` are taken. */
 void reply_with_rows(struct http_call *call, const char *name, const char *sql,
                      struct json *parameters);
-
-/* Appends objects of one shape as CSV that a spreadsheet reads as data: text is never a formula.
- * A null is written "unknown". */
-void rows_to_csv(struct buf *out, const struct json *rows);
