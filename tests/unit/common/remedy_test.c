@@ -44,3 +44,13 @@ TEST(a_failure_keeps_its_action_through_json)
     json_free(action);
     json_free(json);
 }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_the_format_says_where_the_remedy_begins),
+        cmocka_unit_test(a_long_cause_gives_way_to_its_remedy),
+        cmocka_unit_test(a_failure_keeps_its_action_through_json),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -52,7 +52,6 @@ int main(void)
         cmocka_unit_test(a_copy_is_cut_between_characters),
         cmocka_unit_test(sizes_are_read_as_people_type_them),
         cmocka_unit_test(durations_and_times_are_read_and_written),
-        cmocka_unit_test(a_remedy_follows_the_last_semicolon_and_space),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -154,11 +154,11 @@ TEST(files_take_turns_and_no_line_is_asked_twice)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_word_follows_the_loss),
-        cmocka_unit_test(a_lower_loss_does_not_excuse_worse_suggestions),
-        cmocka_unit_test(
-            suggestions_that_fall_on_both_measures_are_not_better_even_within_the_intervals),
+        cmocka_unit_test(a_lower_loss_or_a_higher_stop_rate_is_not_better_by_itself),
+        cmocka_unit_test(no_gain_excuses_a_measure_that_is_clearly_worse),
+        cmocka_unit_test(fewer_exact_matches_are_not_better_even_within_the_interval),
         cmocka_unit_test(a_gain_in_one_file_is_no_evidence_but_the_same_gain_in_all_is),
+        cmocka_unit_test(lines_that_all_agree_leave_room_for_those_unseen),
         cmocka_unit_test(loss_is_weighted_by_tokens_and_the_rest_by_lines),
         cmocka_unit_test(few_files_are_resampled_by_passage_and_one_passage_decides_nothing),
         cmocka_unit_test(intervals_hold_the_truth_about_95_times_in_100),
