@@ -12,21 +12,24 @@ static const struct language {
     const char *name;
     const char *comment; /* NULL for "//" */
     const char
-        *files;      /* that a scan accepts: extensions, whole names, and interpreters after a ! */
-    const char *ids; /* VS Code's, and then the ids and extensions that are counted with it */
+        *files;       /* that a scan accepts: extensions, whole names, and interpreters after a ! */
+    const char *ids;  /* VS Code's, and then the ids and extensions that are counted with it */
+    const char *tags; /* an extension by which ctags knows it, if Kennel uses its tags */
+    const char
+        *owner; /* the line above a type's members, with a * for its name; NULL for a class */
 } languages[] = {
     {"ada", "--", " .adb .ads ", ""},
     {"assembly", ";", " .asm .s ", ""},
-    {"c", NULL, " .c .h ", " c h "},
+    {"c", NULL, " .c .h ", " c h ", .tags = "c", .owner = "struct *"},
     {"clojure", ";", " .clj .cljs .cljc ", ""},
     {"cmake", "#", " .cmake cmakelists.txt ", ""},
     {"cobol", NULL, " .cob .cbl .cpy ", ""},
     {"cpp", NULL, " .cc .cpp .cxx .c++ .hh .hpp .hxx .inl .ipp .ino ",
-     " cpp cc cxx c++ hpp hh hxx "},
-    {"csharp", NULL, " .cs .cshtml .razor ", " csharp cs c# "},
+     " cpp cc cxx c++ hpp hh hxx ", .tags = "cc"},
+    {"csharp", NULL, " .cs .cshtml .razor ", " csharp cs c# ", .tags = "cs"},
     {"css", NULL, " .css .scss .sass .less ", " css scss less "},
-    {"cuda", NULL, " .cu .cuh ", ""},
-    {"cython", "#", " .pyx .pxd .pxi ", ""},
+    {"cuda", NULL, " .cu .cuh ", "", .tags = "cu"},
+    {"cython", "#", " .pyx .pxd .pxi ", "", .tags = "py", .owner = "class *:"},
     {"d", NULL, " .di ", ""},
     {"dart", NULL, " .dart ", ""},
     {"dockerfile", "#", " .dockerfile dockerfile containerfile ", ""},
@@ -36,21 +39,21 @@ static const struct language {
     {"fortran", NULL, " .f .for .f90 .f95 .f03 ", ""},
     {"fsharp", NULL, " .fs .fsi .fsx ", ""},
     {"gdscript", "#", " .gd ", ""},
-    {"go", NULL, " .go ", " go "},
+    {"go", NULL, " .go ", " go ", .tags = "go", .owner = "type *"},
     {"graphql", "#", " .graphql .gql ", ""},
     {"groovy", NULL, " .groovy .gradle jenkinsfile ", ""},
     {"haskell", "--", " .hs ", ""},
     {"html", NULL, " .html .htm ", " html htm "},
     {"ini", ";", "", ""},
-    {"java", NULL, " .java ", " java "},
+    {"java", NULL, " .java ", " java ", .tags = "java"},
     {"javascript", NULL, " .js .jsx .mjs .cjs !node ",
-     " javascript js mjs cjs jsx javascriptreact "},
+     " javascript js mjs cjs jsx javascriptreact ", .tags = "js"},
     {"json", NULL, "", " json jsonc "},
     {"julia", "#", " .jl ", ""},
     {"kotlin", NULL, " .kt .kts ", " kotlin kt kts "},
     {"latex", "%", "", ""},
     {"lisp", ";", " .lisp .el .scm .rkt ", ""},
-    {"lua", "--", " .lua !lua ", " lua "},
+    {"lua", "--", " .lua !lua ", " lua ", .tags = "lua"},
     {"makefile", "#", " .mk makefile gnumakefile ", ""},
     {"markdown", NULL, "", " markdown md "},
     {"matlab", "%", "", ""},
@@ -59,20 +62,21 @@ static const struct language {
     {"objective-c", NULL, " .m .mm ", ""},
     {"ocaml", NULL, " .ml .mli ", ""},
     {"pascal", NULL, " .pas .pp .dpr ", ""},
-    {"perl", "#", " .pl .pm !perl ", ""},
-    {"php", NULL, " .php !php ", " php "},
+    {"perl", "#", " .pl .pm !perl ", "", .tags = "pl"},
+    {"php", NULL, " .php !php ", " php ", .tags = "php"},
     {"powershell", "#", " .ps1 .psm1 !pwsh ", ""},
     {"protobuf", NULL, " .proto ", ""},
-    {"python", "#", " .py .pyi .pyw !python ", " python py pyi ipynb "},
+    {"python", "#", " .py .pyi .pyw !python ", " python py pyi ipynb ", .tags = "py",
+     .owner = "class *:"},
     {"r", "#", " .r !rscript ", ""},
     {"racket", ";", "", ""},
-    {"ruby", "#", " .rb .rake rakefile gemfile !ruby ", " ruby rb "},
-    {"rust", NULL, " .rs ", " rust rs "},
+    {"ruby", "#", " .rb .rake rakefile gemfile !ruby ", " ruby rb ", .tags = "rb"},
+    {"rust", NULL, " .rs ", " rust rs ", .tags = "rs", .owner = "impl *"},
     {"scala", NULL, " .scala .sc ", " scala "},
     {"scheme", ";", "", ""},
     {"shader", NULL, " .glsl .hlsl .wgsl .vert .frag .metal ", ""},
     {"shell", "#", " .sh .bash .zsh .fish .bat .cmd !sh !bash !dash !zsh !ksh ",
-     " shellscript sh bash zsh "},
+     " shellscript sh bash zsh ", .tags = "sh"},
     {"solidity", NULL, " .sol ", ""},
     {"sql", "--", " .sql ", " sql "},
     {"starlark", "#", " .bzl .bazel .star ", ""},
@@ -82,7 +86,8 @@ static const struct language {
     {"terraform", "#", " .tf .hcl ", ""},
     {"tex", "%", "", ""},
     {"toml", "#", "", ""},
-    {"typescript", NULL, " .ts .tsx .mts .cts ", " typescript ts mts cts tsx typescriptreact "},
+    {"typescript", NULL, " .ts .tsx .mts .cts ", " typescript ts mts cts tsx typescriptreact ",
+     .tags = "ts"},
     {"verilog", NULL, " .v .sv .svh ", ""},
     {"vhdl", "--", " .vhd .vhdl ", ""},
     {"vim", "\"", " .vim ", ""},
@@ -158,7 +163,7 @@ void language_name(const char *given, const char *path, char name[LANGUAGE_SIZE]
         str_copy(name, LANGUAGE_SIZE, "other");
 }
 
-const char *language_comment(const char *word)
+static const struct language *find_by_word(const char *word)
 {
     const struct language *language = find(IDS, "", word, strlen(word));
     for (size_t i = 0; !language && i < ARRAY_LEN(languages); i++)
@@ -166,5 +171,36 @@ const char *language_comment(const char *word)
             language = &languages[i];
     if (!language)
         language = find(FILES, ".", word, strlen(word));
+    return language;
+}
+
+static const char *comment_of(const struct language *language)
+{
     return language && language->comment ? language->comment : "//";
+}
+
+const char *language_comment(const char *word)
+{
+    return comment_of(find_by_word(word));
+}
+
+const char *language_comment_in(const char *id, const char *path)
+{
+    const char *dot = path ? strrchr(path_base_name(path), '.') : NULL;
+    const struct language *language = find_by_word(!str_empty(id) ? id : dot ? dot + 1 : "");
+    return language ? comment_of(language) : NULL;
+}
+
+const char *language_tags_extension(const char *name)
+{
+    const struct language *language = find_by_word(name);
+    return language ? language->tags : NULL;
+}
+
+char *language_owner_line(const char *name, const char *owner)
+{
+    const struct language *language = find_by_word(name);
+    const char *form = language && language->owner ? language->owner : "class *";
+    size_t len = strcspn(form, "*");
+    return xasprintf("%.*s%s%s", (int)len, form, owner, form + len + 1);
 }

@@ -1,5 +1,6 @@
 /* Spends a budget on a scene: first on lines around its best parallels, and then on an outline of
  * the definitions that are expected. */
+#include "lib/common/language.h"
 #include "lib/index/expect.h"
 
 #define PATH_FRAME_TOKENS 4
@@ -136,16 +137,7 @@ static bool needs_owner_line(const struct definition *definition, const struct d
 
 static char *owner_line(const struct definition *member)
 {
-    static const char *const forms[][3] = {{"python", "class ", ":"},
-                                           {"cython", "class ", ":"},
-                                           {"go", "type ", ""},
-                                           {"rust", "impl ", ""},
-                                           {"c", "struct ", ""}};
-    for (size_t i = 0; i < ARRAY_LEN(forms); i++) {
-        if (str_eq(member->file->language, forms[i][0]))
-            return xasprintf("%s%s%s", forms[i][1], member->owner, forms[i][2]);
-    }
-    return xasprintf("class %s", member->owner);
+    return language_owner_line(member->file->language, member->owner);
 }
 
 static int cost_in_outline(const struct outline *outline, const struct definition *definition)

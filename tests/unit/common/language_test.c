@@ -53,6 +53,22 @@ TEST(a_comment_is_known_by_an_id_or_an_extension)
         free(words);
     }
     assert_string_equal(language_comment(""), "//");
+    assert_string_equal(language_comment_in(NULL, "a.go/b.py"), "#");
+    assert_string_equal(language_comment_in("go", "b.py"), "//");
+    assert_null(language_comment_in(NULL, "a.py/README"));
+}
+
+TEST(the_index_knows_a_language_by_the_scans_name)
+{
+    assert_string_equal(language_tags_extension("cython"), "py");
+    assert_string_equal(language_tags_extension("shell"), "sh");
+    assert_null(language_tags_extension("zig"));
+    const char *cases[][2] = {{"python", "class T:"}, {"go", "type T"}, {"java", "class T"}};
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        char *line = language_owner_line(cases[i][0], "T");
+        assert_string_equal(line, cases[i][1]);
+        free(line);
+    }
 }
 
 int main(void)
@@ -61,6 +77,7 @@ int main(void)
         cmocka_unit_test(a_scan_knows_code_by_its_name_or_its_interpreter),
         cmocka_unit_test(usage_is_counted_under_the_editors_ids),
         cmocka_unit_test(a_comment_is_known_by_an_id_or_an_extension),
+        cmocka_unit_test(the_index_knows_a_language_by_the_scans_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
