@@ -1,5 +1,7 @@
 #include "lib/prompt/cursor.h"
 
+#include "lib/common/language.h"
+
 /* In a file of mixed endings, the nearest one above the cursor decides. */
 static bool uses_crlf(const struct fill *fill)
 {
@@ -26,6 +28,7 @@ struct cursor cursor_of(const struct task *task)
     const struct fill *fill = &task->fill;
     bool exact = task_is_exact(task);
     struct cursor cursor = {.crlf = !exact && uses_crlf(fill)};
+    cursor.comment = language_comment_in(fill->language, fill->path);
     struct span prefix = span_of(fill->prefix), bom = span_of("\xEF\xBB\xBF");
     if (!exact && span_starts_with(prefix, bom))
         prefix = span_from(prefix, bom.len);

@@ -10,7 +10,8 @@ struct cursor {
     size_t anchor;     /* the prefix's length */
     struct buf after;  /* the closers, then the suffix */
     size_t n_closers;
-    bool crlf; /* the file ends its lines with CRLF, and so must a suggestion */
+    const char *comment; /* what starts a line comment; NULL if the language is unknown */
+    bool crlf;           /* the file ends its lines with CRLF, and so must a suggestion */
 };
 
 struct cursor cursor_of(const struct task *task);

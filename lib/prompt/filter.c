@@ -10,7 +10,8 @@ struct filter {
     const char *pending;
     int max_tokens, n_tokens;
     int64_t first_token_ms;
-    bool has_code; /* more than white space has been generated */
+    bool time_is_up; /* the soft limit ended it, at the end of a line */
+    bool has_code;   /* more than white space has been generated */
 
     struct buf bytes;  /* the start of a character, or a CR that an LF may follow */
     struct buf held;   /* what may be the start of a stop string */
@@ -34,7 +35,7 @@ static void start_cleaning(struct filter *filter)
     filter->writes_lf = !task_is_exact(task);
     filter->cursor = cursor_of(task);
     if (!as_it_is || task->fill.min_indent > 0)
-        filter->cleaner = cleaner_new(&filter->cursor, MAX(task->fill.min_indent, 0), as_it_is);
+        filter->cleaner = cleaner_new(&filter->cursor, task, as_it_is);
 }
 
 struct filter *filter_new(const struct task *task, const struct prompt *prompt)
@@ -106,7 +107,7 @@ static void finish_at(struct filter *filter, size_t n_held, enum finish_reason r
 {
     pass_held(filter, n_held);
     if (filter->cleaner) {
-        cleaner_end(filter->cleaner, reason);
+        cleaner_end(filter->cleaner, reason, filter->time_is_up);
         release_cleaned(filter);
     } else {
         filter->finished = true;
@@ -180,11 +181,11 @@ static void feed_text(struct filter *filter, struct span text, int64_t now_ms)
 {
     int limit_ms = filter->task->kind == TASK_FILL ? filter->task->fill.soft_limit_ms : 0;
     struct span line = span_first_line(text);
-    bool time_is_up = limit_ms > 0 && now_ms - filter->first_token_ms > limit_ms &&
-                      line.len < text.len && (filter->has_code || !span_is_blank(line));
+    filter->time_is_up = limit_ms > 0 && now_ms - filter->first_token_ms > limit_ms &&
+                         line.len < text.len && (filter->has_code || !span_is_blank(line));
     filter->has_code |= !span_is_blank(text);
-    add_text(filter, time_is_up ? line : text);
-    if (time_is_up)
+    add_text(filter, filter->time_is_up ? line : text);
+    if (filter->time_is_up)
         filter_cut_off(filter);
 }
 

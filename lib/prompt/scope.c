@@ -1,8 +1,6 @@
 #include "lib/prompt/scope.h"
 
-#include <ctype.h>
-
-#include "lib/prompt/brackets.h"
+#include "lib/prompt/layout.h"
 
 struct scope scope_at(struct span line_before, struct span line_after)
 {
@@ -12,7 +10,7 @@ struct scope scope_at(struct span line_before, struct span line_after)
     if (before.len > 0 && after.len > 0) {
         scope.kind = SCOPE_LINE;
         scope.between_brackets =
-            strchr("([{", before.text[before.len - 1]) && brackets_is_closer(after.text[0]);
+            strchr("([{", before.text[before.len - 1]) && layout_is_closer(after.text[0]);
     } else if (before.len > 0) {
         scope.kind = SCOPE_STATEMENT;
     }
@@ -23,6 +21,11 @@ void scope_start_on_cursor_line(struct scope *scope, size_t indent)
 {
     scope->started = true;
     scope->cursor_indent = scope->floor = indent;
+}
+
+void scope_go_on(struct scope *scope, size_t indent)
+{
+    *scope = (struct scope){SCOPE_STATEMENT, indent, indent, .started = true};
 }
 
 /* Whether the line ends a block in a language that does so with a word or a tag. */
@@ -36,20 +39,19 @@ static enum scope_verdict judge_closing_word(struct span code, bool complete)
         if (!complete && span_starts_with(word, code))
             verdict = SCOPE_UNDECIDED;
         else if (span_starts_with(code, word) &&
-                 (rest.len == 0 || word.text[0] == '<' ||
-                  (!isalnum((unsigned char)rest.text[0]) && rest.text[0] != '_')))
+                 (rest.len == 0 || word.text[0] == '<' || !layout_is_word(rest.text[0])))
             return SCOPE_INSIDE;
     }
     return verdict;
 }
 
 /* A line at the statement's own level belongs to it only as the start or the end of its body. */
-static enum scope_verdict judge_level_line(const struct scope *scope, struct span code,
-                                           bool complete)
+static enum scope_verdict judge_level_line(const struct scope *scope, struct scope_line line)
 {
-    if (brackets_is_closer(code.text[0]) || (code.text[0] == '{' && !scope->last_was_deeper))
+    struct span code = span_from(line.text, span_indent(line.text));
+    if (layout_is_closer(code.text[0]) || (code.text[0] == '{' && line.follows_head))
         return SCOPE_INSIDE;
-    return scope->last_was_deeper ? judge_closing_word(code, complete) : SCOPE_OUTSIDE;
+    return scope->last_was_deeper ? judge_closing_word(code, line.complete) : SCOPE_OUTSIDE;
 }
 
 static enum scope_verdict judge_in_block(struct scope *scope, struct scope_line line, size_t indent)
@@ -81,7 +83,7 @@ static enum scope_verdict judge_in_statement(const struct scope *scope, struct s
 {
     if (indent != scope->floor)
         return indent > scope->floor ? SCOPE_INSIDE : SCOPE_OUTSIDE;
-    return judge_level_line(scope, span_from(line.text, indent), line.complete);
+    return judge_level_line(scope, line);
 }
 
 enum scope_verdict scope_judge(struct scope *scope, struct scope_line line)

@@ -26,11 +26,15 @@ struct scope scope_at(struct span line_before, struct span line_after);
 /* The suggestion has put code on the cursor's line, which is indented so. */
 void scope_start_on_cursor_line(struct scope *scope, size_t indent);
 
+/* It goes on past its scope, with a statement that is indented so. */
+void scope_go_on(struct scope *scope, size_t indent);
+
 /* A later line that is not blank, as far as it is known. */
 struct scope_line {
     struct span text;
     bool complete;
     bool follows_blank_line;
+    bool follows_head;    /* the line above may be followed by the brace of its body */
     bool in_own_brackets; /* a bracket that the suggestion opened is still open at its start */
 };
 

@@ -70,6 +70,16 @@ bool span_holds(struct span span, const char *part)
     return span_find(span, span_of(part)) < span.len;
 }
 
+bool span_is_among(struct span word, const char *words)
+{
+    for (size_t len; *words; words += len + 1) {
+        len = strcspn(words, " ");
+        if (span_eq(word, (struct span){words, len}))
+            return true;
+    }
+    return false;
+}
+
 size_t span_overlap(struct span span, struct span next)
 {
     size_t len = MIN(span.len, next.len);

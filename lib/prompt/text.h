@@ -23,6 +23,8 @@ size_t span_common_len(struct span a, struct span b);
 /* The offset of `part`, or span.len. */
 size_t span_find(struct span span, struct span part);
 bool span_holds(struct span span, const char *part);
+/* Whether it is one of the words, each of which has a space after it. */
+bool span_is_among(struct span word, const char *words);
 /* The length of the longest end of `span` with which `next` starts. */
 size_t span_overlap(struct span span, struct span next);
 

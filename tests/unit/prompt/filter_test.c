@@ -155,7 +155,7 @@ TEST(the_next_lines_are_not_written_again)
     expect("  ▮\n  a();\n  b();\n", "a();", "", FINISH_SUFFIX);
     expect_whole("  ▮\n  @Test\n  void a() {}\n", "@Test\n  void b() {}");
     expect_whole("    ▮\n    return total\n", "if x:\n        return total");
-    expect_whole("if (a) {\n  ▮\n  }\n", "if (b) {\n    c();\n  }");
+    expect_whole("if (a) {\n  ▮\n}\n", "if (b) {\n    c();\n  }");
     expect("if (x▮\n    launch(missiles, now);\n}\n", ") {\n    launch(missiles, now);\n}", ") {",
            FINISH_SUFFIX);
 }
@@ -219,6 +219,108 @@ TEST(code_after_a_blank_line_start_is_pushed_down_whole)
     expect_whole("def f():\n▮    return x\n", "    x = 1\n");
     expect("def f():\n    ▮return x\n", "x = 1\n    return x\n", "x = 1\n    ", FINISH_SUFFIX);
     expect("def f():\n▮    return x\n", "    x = 1\ny = 2\n", "    x = 1\n", FINISH_SCOPE);
+}
+
+TEST(an_edit_inside_a_line_ends_where_the_model_meets_the_rest)
+{
+    expect("const resp▮ = await fetch(url);\n", "onse = await fetch(url);", "onse", FINISH_SUFFIX);
+    expect("const resp▮ = await fetch(url);\n", "onse = get(x);\nf();", "onse", FINISH_SUFFIX);
+    expect("dra▮(): A<T>[] {\n  b();\n}\n", "in(): A[] {\n  c();\n}", "in", FINISH_SUFFIX);
+    expect("f(▮, b)\n", "g(a, b), c, b)\n", "g(a, b), c", FINISH_SUFFIX);
+    expect("get▮Name(x)\n", "UserName(y)\n", "User", FINISH_SUFFIX);
+    expect("tot▮ += 1\n", "al.clear()\n", "al", FINISH_SCOPE);
+    expect("if ▮ and b:\n    c\n", "a is None:  # why\n", "a is None", FINISH_SCOPE);
+    expect("    ▮load(x)\n", "await load(x)\n", "await ", FINISH_SUFFIX);
+}
+
+TEST(a_try_comes_with_its_handler)
+{
+    const char *handled = "\n        a()\n    except E:\n        b()";
+    char *written = xasprintf("%s\n    c()\n", handled);
+    expect("def f():\n    try:▮\n    d()\n", written, handled, FINISH_SCOPE);
+    expect("def f():\n    try:\n        ▮\n", written + 9, handled + 9, FINISH_SCOPE);
+    expect("def f():\n    try:▮\n    except F:\n        d()\n", written, "\n        a()",
+           FINISH_SCOPE);
+    free(written);
+}
+
+/* The limit falls where `written` ends. */
+static void expect_cut_off(const char *file, const char *written, const char *text)
+{
+    struct task task = toy_fill(file);
+    task.max_tokens = (int)strlen(written);
+    assert_string_equal(play(&task, NULL, written, 1).text, text);
+    task_release(&task);
+}
+
+TEST(no_block_is_left_open)
+{
+    const char *file = "func f() {\n\t▮\n}\n";
+    expect_cut_off(file, "n := 0\n\tfor x := range y {\n\t\tn +=", "n := 0");
+    expect_cut_off(file,
+                   "for x := range y {\n\t\tg(x)\n\t\tn +=", "for x := range y {\n\t\tg(x)\n\t}");
+    expect_cut_off("def f():\n    ▮\n", "a = 1\n    if a:\n        b(", "a = 1");
+    expect("func f() {\n\tif a {\n\t\tb()\n\t▮\n\tc()\n}\n", "", "}", FINISH_END);
+    expect("def f():\n    \"\"\"Sum▮\n    return 1\n", "s up.", "s up.\"\"\"", FINISH_END);
+}
+
+TEST(a_body_that_follows_is_neither_written_nor_closed)
+{
+    expect("int su▮\n{\n    return 1;\n}\n", "m(void)\n{\n    return 2;\n}\n", "m(void)",
+           FINISH_SUFFIX);
+    expect("def su▮\n    return 1\n", "m():\n    a = 2\n    return a\n", "m():", FINISH_SUFFIX);
+    expect("def su▮\n  1\nend\n", "m\n  2\nend\n", "m", FINISH_SCOPE);
+    expect("func f() {▮\n\tb()\n}\n", "\n\ta()\n}\n", "\n\ta()", FINISH_SCOPE);
+    expect("a();\nif (b▮\n    c();\nd();\n", ") {\n    e();\n}", ")", FINISH_SCOPE);
+    expect("def f():\n    ▮\n        b()\n", "a()\n", "", FINISH_END);
+}
+
+TEST(statements_that_follow_are_not_replaced)
+{
+    const char *file = "def f():\n    ▮\n    return total\n";
+    expect(file, "a()\n    b()\n    return sum(x)", "a()\n    b()", FINISH_END);
+    expect(file, "a()\n    b()\n\ndef g():", "a()", FINISH_SCOPE);
+    expect("f(\n    a,\n    ▮\n    c,\n)\n", "b\n)\n", "b,", FINISH_SCOPE);
+}
+
+TEST(a_file_that_is_not_finished_still_gets_suggestions)
+{
+    expect("void f() {\n    a();\n    ▮", "b();\n    c();\n}\n", "b();\n    c();", FINISH_SCOPE);
+    expect("void f() {\n    x = ▮\nint y;\n", "1;\n    b();\n    c();\n}", "1;", FINISH_SCOPE);
+    expect_whole("def f():\n    try:\n        ▮\n", "a()");
+    expect_whole("fn f() -> u8 {\n    g();\n    ▮\n}\n", "a + 1");
+    expect_whole("Some notes:\n\n- It isn't ▮\n- More\n", "what you'd think (or is it?)");
+}
+
+TEST(strings_and_comments_hold_no_code)
+{
+    expect_whole("f() {\n  ▮\n}\n", "a = `\n} x\n`;\n  /* {\n   */\n  b = /[(]/;");
+    expect_whole(" ends here (\n */\nf(▮);\n", "a");
+    struct task task = toy_fill("x = ▮ + 1\n");
+    task.fill.path = xstrdup("a/b.py");
+    expect_of(task, "a // b", "a // b", FINISH_END);
+}
+
+TEST(nothing_is_added_that_the_client_stops_at)
+{
+    expect_of(stopping_at(toy_fill("if ▮\nb();\n"), "\n"), "(a) {\n", "(a) {", FINISH_STOP);
+    expect_of(stopping_at(toy_fill("if ▮\nb();\n"), "\n"), "(a) {", "(a) {", FINISH_END);
+}
+
+TEST(an_indented_cursor_is_not_indented_again)
+{
+    expect("func f() {\n\t▮\n}\n", "\ta()", "a()", FINISH_END);
+    expect_whole("class A:\n    def f():\n    ▮\n", "    a()");
+}
+
+TEST(a_loop_of_white_space_ends_soon_and_deep_indentation_is_none)
+{
+    char *tabs = xasprintf("%0200d", 0), *deep = xasprintf("f(a,\n%60sb)", "");
+    struct task task = toy_fill("x = ▮\n");
+    assert_in_range(play(&task, NULL, memset(tabs, '\t', 200), 1).n_tokens, 1, 20);
+    expect_of(task, deep, deep, FINISH_END);
+    free(tabs);
+    free(deep);
 }
 
 TEST(fim_never_stops)
@@ -289,8 +391,9 @@ TEST(text_streams_before_its_line_is_complete)
 
 static char *random_code(uint64_t *seed, size_t most)
 {
-    static const char *const parts[] = {"a", "b;", "\n", "\n", "\n  ", "\n  ", " ", "(",   ")",
-                                        "{", "}",  "\"", "é",  "end",  "a\n",  ",", "\r\n"};
+    static const char *const parts[] = {
+        "a", "b;",  "\n",  "\n", "\n  ", "\n  ", " ",     "(",    ")",      "{",   "}", "\"",
+        "é", "end", "a\n", ",",  "\r\n", ";\n",  "{\n  ", "try:", "except", "// ", "`", " &&"};
     return dice_text(seed, parts, ARRAY_LEN(parts), most);
 }
 
@@ -332,6 +435,16 @@ int main(void)
         cmocka_unit_test(a_statement_ends_with_what_it_opens),
         cmocka_unit_test(a_block_ends_where_the_indentation_does),
         cmocka_unit_test(code_after_a_blank_line_start_is_pushed_down_whole),
+        cmocka_unit_test(an_edit_inside_a_line_ends_where_the_model_meets_the_rest),
+        cmocka_unit_test(a_try_comes_with_its_handler),
+        cmocka_unit_test(no_block_is_left_open),
+        cmocka_unit_test(a_body_that_follows_is_neither_written_nor_closed),
+        cmocka_unit_test(statements_that_follow_are_not_replaced),
+        cmocka_unit_test(a_file_that_is_not_finished_still_gets_suggestions),
+        cmocka_unit_test(strings_and_comments_hold_no_code),
+        cmocka_unit_test(nothing_is_added_that_the_client_stops_at),
+        cmocka_unit_test(an_indented_cursor_is_not_indented_again),
+        cmocka_unit_test(a_loop_of_white_space_ends_soon_and_deep_indentation_is_none),
         cmocka_unit_test(fim_never_stops),
         cmocka_unit_test(loops_of_several_lines_or_within_one_are_trimmed),
         cmocka_unit_test(a_suggestion_has_the_files_line_endings),
