@@ -3,14 +3,10 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
+import { measureBeside } from './beside.js';
 import { measureFairness } from './fairness.js';
 import { measureHumanEval } from './humaneval.js';
-<<<<<<< ours
-import { measureIndex } from './index.js';
-import { measureBeside } from './beside.js';
-=======
 import { measureGrowth, measureIndex } from './index.js';
->>>>>>> theirs
 import { measureLimits } from './limits.js';
 import { benchModel } from './models.js';
 import { measureOverhead } from './overhead.js';
