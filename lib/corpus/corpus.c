@@ -5,6 +5,7 @@
 #include "lib/common/fields.h"
 #include "lib/common/file.h"
 #include "lib/common/units.h"
+#include "lib/corpus/overrides.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -114,6 +115,42 @@ void corpus_release(struct corpus *corpus)
 const char *corpus_text(const struct corpus *corpus, const struct corpus_file *file)
 {
     return file->verdict == CORPUS_ACCEPTED ? corpus->map + file->text_offset : "";
+}
+
+static int check_verdict(const char *name, struct err *err)
+{
+    if (str_empty(name) || str_index(verdict_names, N_CORPUS_VERDICTS, name) >= 0)
+        return 0;
+    err_set(err, ERR_INVALID_REQUEST, "verdict must be one of %s", verdict_names[0]);
+    for (int i = 1; i < N_CORPUS_VERDICTS; i++)
+        err_set(err, ERR_INVALID_REQUEST, "%s, %s", err->message, verdict_names[i]);
+    return -1;
+}
+
+static bool is_asked_for(const struct corpus_query *query, const struct corpus_file *file)
+{
+    return (str_empty(query->verdict) || str_eq(query->verdict, verdict_names[file->verdict])) &&
+           (str_empty(query->search) || strcasestr(file->path, query->search)) &&
+           (str_empty(query->pattern) || pattern_covers(query->pattern, file->path));
+}
+
+struct json *corpus_page(const char *path, const struct corpus_query *query, struct err *err)
+{
+    struct corpus corpus;
+    if (check_verdict(query->verdict, err) < 0 || corpus_open(path, &corpus, err) < 0)
+        return NULL;
+    struct json *page = json_new_object(), *files = json_set_array(page, "files");
+    int64_t total = 0;
+    for (size_t i = 0; i < corpus.n_files; i++) {
+        if (!is_asked_for(query, &corpus.files[i]))
+            continue;
+        if (total >= query->offset && total - query->offset < query->limit)
+            json_push(files, corpus_file_to_json(&corpus.files[i]));
+        total++;
+    }
+    json_set_int(page, "total", total);
+    corpus_release(&corpus);
+    return page;
 }
 
 struct corpus_counts corpus_count(const struct corpus *corpus)

@@ -73,6 +73,16 @@ const char *corpus_text(const struct corpus *corpus, const struct corpus_file *f
 /* {path, source?, language?, verdict, reason, overridden, held_out, bytes} */
 struct json *corpus_file_to_json(const struct corpus_file *file);
 
+/* Each text may be NULL or empty, for any. */
+struct corpus_query {
+    char *verdict, *search,
+        *pattern; /* a verdict's name, a part of a path, and as in overrides.h */
+    int64_t offset, limit;
+};
+
+/* {files, total} of the corpus at that path. */
+struct json *corpus_page(const char *path, const struct corpus_query *query, struct err *err);
+
 struct corpus_counts corpus_count(const struct corpus *corpus);
 /* {rules, train_files, train_bytes, held_out_files, held_out_bytes, verdicts: {NAME: {files,
  * bytes}}, languages: {NAME: {files, bytes}}}. Languages count accepted files. */

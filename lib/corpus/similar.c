@@ -23,7 +23,8 @@ uint64_t corpus_hash(const void *bytes, size_t len)
     return corpus_dice(&hash);
 }
 
-/* Past the comment or the import that begins a line's text; `text` itself if there is none. */
+/* Past the comment or the import that begins a line's text; `text` itself if there is none, and
+ * NULL if it never ends. */
 static const char *past_preamble(const char *text)
 {
     static const char *const forms[][2] = {
@@ -40,7 +41,7 @@ static const char *past_preamble(const char *text)
         if (*text != *forms[i][0] || !str_starts_with(text, forms[i][0]))
             continue;
         const char *end = strstr(text + strlen(forms[i][0]), forms[i][1]);
-        return end ? end + strlen(forms[i][1]) - (*forms[i][1] == '\n') : text + strlen(text);
+        return end ? end + strlen(forms[i][1]) - (*forms[i][1] == '\n') : NULL;
     }
     return text;
 }
@@ -60,16 +61,22 @@ static struct runs runs_of(const char *text)
     struct runs runs = {xmalloc((strlen(text) + 1) * sizeof *runs.hashes), 0};
     uint64_t run = 0;
     bool begins_line = true;
+    const char *code_until = text; /* nothing before this is passed over; NULL for the whole text */
     for (const char *end; *text; text = end) {
         end = text + 1;
         if (isspace((unsigned char)*text)) {
             begins_line |= *text == '\n';
             continue;
         }
-        const char *past = begins_line ? past_preamble(text) : text;
-        if (past > text) {
-            end = past;
-            continue;
+        bool is_long_string =
+            (*text == '"' || *text == '\'') && text[1] == *text && text[2] == *text;
+        if (code_until && text >= code_until && (begins_line || is_long_string)) {
+            /* The quotes that close a string begun within a line open no comment. */
+            code_until = past_preamble(text);
+            if (begins_line && code_until && code_until > text) {
+                end = code_until;
+                continue;
+            }
         }
         begins_line = false;
         while (is_word_byte(*text) && is_word_byte(*end))

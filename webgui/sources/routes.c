@@ -224,14 +224,19 @@ static void refresh_source(struct http_call *call)
     }
 }
 
+/* Takes the value. */
+static void reply_with(struct http_call *call, const char *key, struct json *value)
+{
+    struct json *body = json_new_object();
+    json_set(body, key, value);
+    http_reply_json(call, 200, body);
+}
+
 static void foresee_removal(struct http_call *call)
 {
     const struct source *source = api_source(call);
-    if (!source)
-        return;
-    struct json *body = json_new_object();
-    json_set(body, "effects", source_removal_effects(source));
-    http_reply_json(call, 200, body);
+    if (source)
+        reply_with(call, "effects", source_removal_effects(source));
 }
 
 static void remove_source(struct http_call *call)
@@ -246,9 +251,7 @@ static void remove_source(struct http_call *call)
 
 static void list_sources(struct http_call *call)
 {
-    struct json *body = json_new_object();
-    json_set(body, "sources", sources_to_json());
-    http_reply_json(call, 200, body);
+    reply_with(call, "sources", sources_to_json());
 }
 
 static void get_source(struct http_call *call)

@@ -123,6 +123,10 @@ test('a header that short files share makes no near duplicates, and another head
     ...Array.from({ length: 50 }, (_, i) => [`${h}/thing_${i}.py`, header + short(h * 50 + i)]),
     [`${h}/copy.py`, header + pythonModule(1)],
   ]));
+  // Neither of these is a comment, so the code after it counts.
+  for (const [i, start] of ['x = """\nSELECT 1\n"""\n', 'case $1 in\n/*) ;;\n'].entries()) {
+    for (const seed of [2, 3]) texts[`start_${i}_${seed}.py`] = start + pythonModule(10 * i + seed);
+  }
   const { files } = await folderSource(texts).scan();
   const rejected = Object.values(files).filter((file) => file.verdict !== 'accepted');
   assert.deepEqual(rejected.map((file) => file.path), [1, 2, 3, 4, 5].map((h) => `${h}/copy.py`));

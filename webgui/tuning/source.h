@@ -1,1 +1,0 @@
-#include "webgui/sources/source.h"
