@@ -4,7 +4,6 @@
 #include "cli/model_view.h"
 #include "lib/card/model_source.h"
 #include "lib/common/file.h"
-#include "lib/prompt/text.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -42,20 +41,6 @@ static const struct flag add_flags[] = {
     {0},
 };
 
-/* An editor may have left a BOM and a line's end around the key. */
-static int put_key(struct json *body, const char *path, struct err *err)
-{
-    if (!path)
-        return 0;
-    if (cli_put_secret(body, "api_key", path, err) < 0)
-        return -1;
-    const char *key = json_str(body, "api_key", "");
-    key += str_starts_with(key, "\xEF\xBB\xBF") ? 3 : 0;
-    struct span bare = span_trim(span_of(key));
-    json_set(body, "api_key", json_new_strn(bare.text, bare.len));
-    return 0;
-}
-
 static int put_switch(struct json *body, const char *key, const struct invocation *call,
                       const char *on, const char *off, struct err *err)
 {
@@ -84,7 +69,7 @@ static int put_settings(struct json *body, const struct invocation *call, struct
     cli_put_text(body, "engine", call, "--engine");
     cli_put_text(body, "upstream_model", call, "--upstream-model");
     cli_put_text(body, "fim_family", call, "--fim-family");
-    if (put_key(body, flag_value(call, "--api-key-file"), err) < 0)
+    if (cli_put_secret(body, "api_key", flag_value(call, "--api-key-file"), err) < 0)
         return -1;
     return cli_put_numbers(body, call, numbers, err);
 }

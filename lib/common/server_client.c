@@ -1,4 +1,5 @@
 #include "lib/common/server_client.h"
+#include "lib/common/decode.h"
 
 #include "lib/common/file.h"
 #include "lib/common/http_client.h"
@@ -67,7 +68,7 @@ static int read_token(const struct server_client *client, struct buf *token, str
 {
     bool admin = client->credential == AS_ADMIN;
     char *path = xasprintf("%s/%s.token", client->data_dir, admin ? "admin" : "worker");
-    int rc = file_read(path, SMALL_FILE_MAX, token, err);
+    int rc = file_read_secret(path, SMALL_FILE_MAX, token, err);
     free(path);
     const char *variable = getenv(admin ? "KENNEL_ADMIN_TOKEN" : "KENNEL_WORKER_TOKEN");
     if (rc < 0 && str_empty(variable))

@@ -6,8 +6,8 @@
  * logit, which bench/index/fit.js fits to the names that were really written. A name on the
  * cursor's line is seldom written again, but loses nothing for that: the arguments of a call need
  * its definition. */
-static const double weights[N_SIGNS] = {0.72,  0.87, 0.74, 0.55, -1.14, -2.01,
-                                        -4.94, 1.12, 3.01, 1.39, 0.72};
+static const double weights[N_SIGNS] = {0.66,  0.79, 0.68, 0.62, -1.14, -1.74,
+                                        -5.02, 1.07, 2.55, 1.03, 0.69};
 
 /* What makes one use of each kind count about alike. */
 #define WINDOW_SCALE 4

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "lib/common/decode.h"
 #include "lib/common/file.h"
 #include "lib/common/http_client.h"
 #include "lib/common/offline.h"
@@ -42,11 +43,9 @@ bool origin_equal(const struct origin *a, const struct origin *b)
     return a->secure == b->secure && strcasecmp(a->host, b->host) == 0;
 }
 
-/* A copy without a BOM, leading blanks, or any of `trailing` at its end. */
+/* A copy without leading blanks, or any of `trailing` at its end. */
 static char *trimmed(const char *text, const char *trailing)
 {
-    if (str_starts_with(text, "\xEF\xBB\xBF"))
-        text += 3;
     text += strspn(text, BLANKS);
     size_t len = strlen(text);
     while (len && strchr(trailing, text[len - 1]))
@@ -72,7 +71,7 @@ static int read_token(struct hub *hub, const char *data_dir, struct err *err)
     struct buf stored = {0};
     int rc = 0;
     if (str_empty(setting) && file_exists(path))
-        rc = file_read(path, MAX_TOKEN_BYTES, &stored, err);
+        rc = file_read_text(path, MAX_TOKEN_BYTES, &stored, err);
     char *token = trimmed(str_empty(setting) ? buf_str(&stored) : setting, BLANKS);
     for (const char *at = token; *at && rc == 0; at++)
         if (!isgraph((unsigned char)*at))

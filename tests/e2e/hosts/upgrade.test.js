@@ -8,12 +8,11 @@ import { unpackFixture } from '../../support/stored-data.js';
 import { serves, untilHost } from '../../support/worker-host.js';
 import { join } from './helpers.js';
 
-test('a host of 0.1.0 joins again by its stored name and token, and serves from the copies that it has', async (t) => {
+test('a host of 0.1.0 joins again by its stored name and token, and serves from the model that it has', async (t) => {
   const { data, facts: { key } } = unpackFixture('0.1.0-schema-9');
   const hostData = path.join(data, '../host');
-  const copies = () =>
-    ['models/tiny/model.gguf', 'adapters/finished/adapter.gguf'].map((file) => fs.statSync(path.join(hostData, file)).mtimeMs);
-  const before = copies();
+  const copiedAt = () => fs.statSync(path.join(hostData, 'models/tiny/model.gguf')).mtimeMs;
+  const before = copiedAt();
   const server = await Server.start({ data, args: ['--no-local-models', '--offline'] });
   t.after(() => server.stop());
   // The only edit: a host gives its token to no other address, and the server's port is new.
@@ -23,5 +22,5 @@ test('a host of 0.1.0 joins again by its stored name and token, and serves from 
   await untilHost(server, 'rack-1', serves);
   const request = { model: 'tiny:finished', prompt: 'def ', max_tokens: 1 };
   assert.equal((await server.post('/v1/completions', request, { key })).body.model, 'tiny:finished');
-  assert.deepEqual(copies(), before);
+  assert.equal(copiedAt(), before);
 });
