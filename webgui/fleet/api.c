@@ -85,7 +85,7 @@ static bool retry_owner(const char *job)
 {
     MEMBER_EACH (member) {
         if (replica_traits(member->local).failed && !member->removed &&
-            (str_eq(member->worker.name, job) || str_eq(member->pull.name, job))) {
+            (str_eq(member->worker.name, job) || str_eq(member->pull.job.name, job))) {
             member_retry(member);
             return true;
         }

@@ -1,6 +1,5 @@
 /* Adding a model, changing it, and asking what either would lead to. */
 #include "lib/card/endpoint.h"
-#include "webgui/core/background.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/aliases.h"
 #include "webgui/fleet/api.h"
@@ -22,7 +21,6 @@ struct proposal {
     struct json *body;
     void (*conclude)(struct proposal *proposal);
     struct timer timer;
-    int rc;
     struct err err;
     struct inspection inspection;
 };
@@ -259,34 +257,30 @@ static void conclude_plan(struct proposal *proposal)
     }
 }
 
-static void inspect(void *context)
-{
-    struct proposal *proposal = context;
-    proposal->rc = inspect_source(json_str(proposal->body, "source", ""),
-                                  json_str(proposal->body, "name", NULL), &proposal->inspection,
-                                  &proposal->err);
-    struct assignment *assignment = &proposal->inspection.assignment;
-    const char *upstream_model = json_str(proposal->body, "upstream_model", "");
-    if (assignment->kind == SOURCE_UPSTREAM && upstream_model[0] &&
-        !json_str(proposal->body, "name", NULL))
-        assignment_name_after(assignment, upstream_model);
-}
-
-static void on_inspected(void *context)
+static void conclude_proposal(void *context)
 {
     struct proposal *proposal = context;
     /* Only in the first moments of a server, and never for long. */
-    if (proposal->reply.call && proposal->rc == 0 && !hardware_is_known()) {
-        timer_start(&proposal->timer, DEVICE_WAIT_STEP_MS, on_inspected, proposal);
+    if (proposal->reply.call && !proposal->inspection.failed && !hardware_is_known()) {
+        timer_start(&proposal->timer, DEVICE_WAIT_STEP_MS, conclude_proposal, proposal);
         return;
     }
-    if (proposal->rc < 0)
-        deferred_fail(&proposal->reply, &proposal->err);
+    if (proposal->inspection.failed)
+        deferred_fail(&proposal->reply, &proposal->inspection.err);
     else if (proposal->reply.call)
         proposal->conclude(proposal);
     n_inspections--;
     json_free(proposal->body);
     free(proposal);
+}
+
+static void on_inspected(struct inspection *found)
+{
+    struct proposal *proposal = CONTAINER_OF(found, struct proposal, inspection);
+    const char *upstream_model = json_str(proposal->body, "upstream_model", "");
+    if (found->assignment.kind == SOURCE_UPSTREAM && upstream_model[0] && !found->name)
+        assignment_name_after(&found->assignment, upstream_model);
+    conclude_proposal(proposal);
 }
 
 static int check_proposal(const struct json *body, struct err *err)
@@ -317,7 +311,10 @@ static void propose(struct http_call *call, void (*conclude)(struct proposal *pr
     proposal->conclude = conclude;
     n_inspections++;
     deferred_begin(&proposal->reply, call);
-    run_in_background(inspect, on_inspected, proposal);
+    proposal->inspection.source = json_str(proposal->body, "source", "");
+    proposal->inspection.name = json_str(proposal->body, "name", NULL);
+    proposal->inspection.done = on_inspected;
+    inspect_source(&proposal->inspection);
 }
 
 void api_add_model(struct http_call *call)

@@ -92,7 +92,7 @@ static void describe_worker(const struct replica *replica, struct model_status *
 void replica_describe(struct replica *replica)
 {
     const struct member *member = replica->member;
-    const struct verdict *failure = &replica->failure;
+    const struct job_end *failure = &replica->failure;
     struct state_traits traits = replica_traits(replica);
     struct model_status status = {.phase = PHASE_WAITING};
     if (member->removed)
@@ -103,7 +103,7 @@ void replica_describe(struct replica *replica)
         set_trouble(&status, PHASE_FAILED, failure->code, failure->cause, failure->remedy);
     /* A download's failure is told once it has been judged: a stand-in or another try may follow.
      */
-    else if (!member->model.card && member->pull.state == DERIVED_ACTIVE &&
+    else if (!member->model.card && member->pull.job.state == DERIVED_ACTIVE &&
              member->pull_status.phase < PHASE_SERVING)
         status = member->pull_status;
     else if (!member->model.card)

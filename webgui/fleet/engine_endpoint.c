@@ -31,10 +31,10 @@ static void take_limits(struct member *member, const struct model_status *status
 }
 
 /* There is no lower step for memory that is somebody else's. */
-static void read_end(struct verdict *end)
+static void read_end(struct job_end *end)
 {
-    if (end->kind == VERDICT_OUT_OF_MEMORY)
-        end->kind = VERDICT_FAILED;
+    if (end->kind == END_OUT_OF_MEMORY)
+        end->kind = END_FAILED;
 }
 
 /* It is tried again, later each time. */

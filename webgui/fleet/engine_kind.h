@@ -17,7 +17,7 @@ struct engine_kind {
     /* Takes in what its worker's probe has found, each time that it reports as serving. */
     void (*take_probe)(struct member *member, const struct model_status *status);
     /* Corrects the common reading of its process's end. */
-    void (*read_end)(struct verdict *end);
+    void (*read_end)(struct job_end *end);
     /* After a failure: may set replica->retry_at_ms. False if the failure is no news. */
     bool (*note_failure)(struct replica *replica);
 };

@@ -5,7 +5,7 @@
 #include "webgui/fleet/describe.h"
 #include "webgui/fleet/engine.h"
 #include "webgui/fleet/member.h"
-#include "webgui/fleet/replica.h"
+#include "webgui/fleet/process.h"
 
 /* The round after a model's last request is put off until the reply has left. */
 #define IDLE_ROUND_DELAY_MS 10

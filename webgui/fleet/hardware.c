@@ -11,6 +11,7 @@
 #include "webgui/core/config.h"
 #include "webgui/fleet/engine.h"
 #include "webgui/fleet/machine.h"
+#include "webgui/fleet/process.h"
 #include "webgui/fleet/replica.h"
 #include "webgui/jobs/run_folder.h"
 #include "webgui/records/warnings.h"

@@ -1,10 +1,14 @@
-/* What a source is and what shape it has, before anything is assigned. It reads the disk and may
- * run kennel-models, so it is not for the loop's thread. */
+/* What a source is and what shape it has, before anything is assigned. */
 #pragma once
 
 #include "webgui/fleet/assignment.h"
 
 struct inspection {
+    const char *source, *name; /* the name may be NULL */
+    void (*done)(struct inspection *inspection);
+
+    bool failed;
+    struct err err;
     struct assignment assignment;
     bool has_shape; /* a hub repository outside the catalogue has none until it is on disk */
     struct model_shape shape;
@@ -12,5 +16,8 @@ struct inspection {
     struct err shape_error; /* for a local source without a shape */
 };
 
-/* `name` may be NULL. */
-int inspect_source(const char *source, const char *name, struct inspection *out, struct err *err);
+/* The caller fills the first three fields, and keeps it in place until `done` is called, on the
+ * loop. */
+void inspect_source(struct inspection *inspection);
+/* A follower of the jobs' step. */
+void inspect_follow(void);

@@ -1,5 +1,5 @@
 /* The life of one model on one host, as a table of states and events. Pure. Each host makes its
- * jobs match the state, and replica.c turns what then happens into events. */
+ * jobs match the state, and process.c turns what then happens into events. */
 #pragma once
 
 #include "webgui/fleet/claim.h"

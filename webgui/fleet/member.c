@@ -45,7 +45,9 @@ struct member *member_add(const struct assignment *assignment, struct err *err)
     member->model.gpus = &member->assignment.options.gpus;
     member->progress_ms = monotonic_ms();
     member->endpoint.has_key = has_stored_key(assignment);
-    derived_job_init(&member->pull, "models", assignment->name);
+    runner_init(&member->pull, "models", assignment->name,
+                data_path("run/models/%s.json", assignment->name));
+    member->pull.model = member->model.name;
     derived_job_init(&member->worker, "infer", assignment->name);
     if (!is_folder_to_check(assignment) &&
         assignment_read_card(assignment, config.data_dir, &member->card))
@@ -61,7 +63,7 @@ void member_remove(struct member *member)
     err_set(&why, ERR_MODEL_NOT_FOUND, "the model %s has been removed", member->model.name);
     fleet.hooks.fail_requests(member->model.name, &why);
     member->removed = true;
-    derived_job_drop(&member->pull);
+    runner_stop(&member->pull);
     REPLICA_OF(replica, member)
     replica_handle(replica, UPON_UNLOAD, "it is being removed");
     member_describe(member);
@@ -71,6 +73,7 @@ void member_free(struct member *member)
 {
     REPLICA_OF(replica, member)
     replica_free(replica);
+    runner_release(&member->pull);
     rule_forget(member->model.name);
     list_remove(&fleet.members, &member->link);
     free(member);
@@ -159,8 +162,6 @@ void member_retry(struct member *member)
 {
     if (member->removed)
         return;
-    if (replica_traits(member->local).failed)
-        derived_job_drop(&member->pull);
     REPLICA_OF(replica, member)
     replica_retry(replica);
     member_describe(member);

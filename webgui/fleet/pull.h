@@ -5,5 +5,5 @@
 
 /* Starts the job if the model has no card, and judges it when it ends. */
 void pull_follow(struct member *member);
-/* Reads the progress that the job has published. */
-void pull_read_progress(struct member *member);
+/* A follower of the jobs' step. */
+void pull_wake_fleet(void);

@@ -9,8 +9,8 @@
 #include "webgui/fleet/assignment.h"
 #include "webgui/fleet/lifecycle.h"
 #include "webgui/fleet/model.h"
-#include "webgui/jobs/derived_job.h"
-#include "webgui/jobs/verdict.h"
+#include "webgui/jobs/job_end.h"
+#include "webgui/jobs/runner.h"
 
 #define FLEET_MAX_MODELS MAX_CLAIMS
 
@@ -36,7 +36,8 @@ struct member {
     struct list replicas;
     struct replica *local; /* the first; a failure to get the files is its own */
 
-    struct derived_job pull, worker; /* on the server */
+    struct derived_job worker; /* on the server */
+    struct runner pull;
     struct model_status pull_status;
     int pull_attempts;
 
@@ -82,7 +83,7 @@ struct replica {
     struct model_status reported, last_words; /* by the processes below, where those are not 0 */
     int reported_pid, last_words_pid;
 
-    struct verdict failure; /* while it has failed */
+    struct job_end failure; /* while it has failed */
     struct mishap mishap;
     bool served;         /* since it was added or last went wrong */
     int64_t retry_at_ms; /* after a failure or a busy device; 0 for never */

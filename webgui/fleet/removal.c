@@ -137,7 +137,7 @@ static void forget(struct member *member)
 void removal_follow(void)
 {
     MEMBER_EACH (member) {
-        if (member->removed && member->pull.state == DERIVED_NONE &&
+        if (member->removed && member->pull.job.state == DERIVED_NONE &&
             member->worker.state == DERIVED_NONE)
             forget(member);
     }

@@ -1,5 +1,5 @@
-/* What happens to one model on one host: its worker's start, reports and end, turned into the
- * events of lifecycle.h, and into what people are told. It is the same for every host. */
+/* One model on one host: the events of lifecycle.h, what each entails, and what people are told of
+ * it. It is the same for every host. */
 #pragma once
 
 #include "webgui/fleet/registry.h"
@@ -24,17 +24,22 @@ void replica_evict(struct replica *replica, const char *because);
 /* Forgets the failure and any step down, and starts over. */
 void replica_retry(struct replica *replica);
 /* Makes the failure lasting, and records an event. `tail` is its last lines, or NULL. */
-void replica_fail(struct replica *replica, const struct verdict *failure, const char *tail);
+void replica_fail(struct replica *replica, const struct job_end *failure, const char *tail);
 void replica_fail_with(struct replica *replica, const struct err *err, const char *remedy);
 void replica_note_mishap(struct replica *replica, const char *kind, const char *message,
                          const char *tail);
 
-/* Takes the watchdog's status of its job, which may be NULL or of an earlier tag. */
-void replica_take_job(struct replica *replica, const struct json *job);
-/* A worker's report. Returns 1 for a worker that is being stopped, and must be leased nothing. */
-int replica_take_report(struct replica *replica, int pid, const struct model_status *status);
-/* Its worker may live on, but counts as starting until it is heard from. */
-void replica_lose_worker(struct replica *replica, const char *cause);
+/* Puts off the next try of a device that is busy, for longer each time. */
+void replica_back_off(struct replica *replica, const char *why);
+/* Has that process's requests queued again, or failed with "TITLE`how`: `cause`". */
+void replica_release_requests(struct replica *replica, int pid, enum err_code code, const char *how,
+                              const char *cause);
+
+/* Adds a worker host's name to an event's details, which may be NULL. */
+struct json *replica_details(const struct replica *replica, struct json *details);
+#define REPLICA_EVENT(replica, level, kind, details, ...)                                          \
+    event_add(level, kind, (replica)->member->model.name, replica_details(replica, details),       \
+              __VA_ARGS__)
 
 /* A GGUF that has changed or vanished needs a new card, and so a new plan. Returns whether it has.
  */

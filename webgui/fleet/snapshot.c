@@ -53,7 +53,7 @@ static struct json *member_snapshot(const struct member *member)
     struct json *json = assignment_to_json(&member->assignment);
     fields_to_json(member_fields, member, json);
     fields_to_json(replica_fields, member->local, json);
-    json_set(json, "pull", derived_job_to_json(&member->pull));
+    json_set(json, "pull", derived_job_to_json(&member->pull.job));
     json_set(json, "worker", derived_job_to_json(&member->worker));
     json_set_bool(json, "has_card", member->model.card);
     if (claim->plan.settings.context)
@@ -95,7 +95,7 @@ static int restore_member(const struct json *json, struct err *err)
         !(member = member_add(&assignment, err)) ||
         fields_from_json(member_fields, member, json, err) < 0)
         return -1;
-    derived_job_from_json(json_get(json, "pull"), &member->pull);
+    derived_job_from_json(json_get(json, "pull"), &member->pull.job);
     derived_job_from_json(json_get(json, "worker"), &member->worker);
     /* A running worker is not disturbed because its file has since been replaced. */
     bool has_card = json_bool(json, "has_card", false) &&

@@ -5,6 +5,7 @@
 #include "webgui/fleet/defaults.h"
 #include "webgui/fleet/fleet.h"
 #include "webgui/fleet/hardware.h"
+#include "webgui/fleet/inspect.h"
 #include "webgui/fleet/pull.h"
 #include "webgui/fleet/reconcile.h"
 #include "webgui/fleet/snapshot.h"
@@ -36,23 +37,10 @@ static int read_settings(int64_t *threads, struct err *err)
     return 0;
 }
 
-static void on_job_changed(__attribute__((unused)) const char *job)
-{
-    fleet_wake();
-}
-
-static void on_pull_changed(const char *name)
-{
-    MEMBER_EACH (member)
-        if (!name || str_eq(member->model.name, name))
-            pull_read_progress(member);
-    fleet_wake();
-}
-
 static bool is_known_job(const char *job)
 {
     MEMBER_EACH (member)
-        if ((member->pull.state != DERIVED_NONE && str_eq(member->pull.name, job)) ||
+        if ((member->pull.job.state != DERIVED_NONE && str_eq(member->pull.job.name, job)) ||
             (member->worker.state != DERIVED_NONE && str_eq(member->worker.name, job)))
             return true;
     return false;
@@ -60,7 +48,7 @@ static bool is_known_job(const char *job)
 
 int fleet_start(const struct fleet_hooks *hooks, struct err *err)
 {
-    static const struct run_listener listener = {on_job_changed, on_pull_changed, hardware_read};
+    static const struct run_listener listener = {fleet_wake, hardware_read};
     int64_t threads = 0;
     fleet.hooks = *hooks;
     fleet.reconcile = fleet_reconcile;
@@ -71,7 +59,8 @@ int fleet_start(const struct fleet_hooks *hooks, struct err *err)
     if (defaults_start(snapshot_restore(), err) < 0)
         return -1;
     derived_jobs_sweep(is_known_job);
-    on_pull_changed(NULL);
+    jobs_add_follower(pull_wake_fleet, NULL);
+    jobs_add_follower(inspect_follow, NULL);
     hardware_read();
     return 0;
 }

@@ -143,7 +143,7 @@ struct json *member_to_json(const struct member *member, bool with_quotes)
         json_set_bool(endpoint, "key_set", member->endpoint.has_key);
     }
     set_known(json, "engine_pid", model->status.engine_pid);
-    json_set_str(json, "job", model->card ? member->worker.name : member->pull.name);
+    json_set_str(json, "job", model->card ? member->worker.name : member->pull.job.name);
     set_known(json, "pid", derived_job_pid(&member->worker));
     json_set_int(json, "planned_bytes", model->planned_bytes);
     json_set_int(json, "planned_gpu_bytes", model->planned_gpu_bytes);

@@ -8,6 +8,7 @@
 #include "webgui/access/join_tokens.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/machine.h"
+#include "webgui/fleet/process.h"
 #include "webgui/fleet/replica.h"
 #include "webgui/fleet/spread.h"
 #include "webgui/hosts/hosts.h"
@@ -475,11 +476,4 @@ int hosts_start(struct err *err)
     return env_duration("KENNEL_FORGET_HOSTS_AFTER", &forget_after_ms, err) < 0
                ? -1
                : join_tokens_load(err);
-}
-
-int fleet_worker_report(const char *name, const char *job, int pid,
-                        const struct model_status *status, struct err *err)
-{
-    struct replica *replica;
-    return replica_of_job(name, job, &replica, err) < 0 ? -1 : replica_report(replica, pid, status);
 }

@@ -17,7 +17,7 @@ static struct {
     struct run_listener listener;
     struct watch watch;
     struct timer recheck;
-    int run_watch, jobs_watch, models_watch;
+    int run_watch, jobs_watch;
     struct json *jobs;
 } folder;
 
@@ -33,7 +33,7 @@ const struct json *run_folder_job(const char *name)
 
 static void tell_listener(__attribute__((unused)) void *context)
 {
-    folder.listener.job_changed("");
+    folder.listener.job_changed();
 }
 
 void run_folder_recheck(int64_t delay_ms)
@@ -93,14 +93,11 @@ static void take_event(const struct inotify_event *event)
     char *name = event->len ? name_of(event->name) : NULL;
     if (event->mask & IN_Q_OVERFLOW) {
         read_all_jobs();
-        folder.listener.job_changed("");
-        folder.listener.pull_changed(NULL);
+        folder.listener.job_changed();
         folder.listener.devices_changed();
     } else if (name && event->wd == folder.jobs_watch) {
         read_job(name);
-        folder.listener.job_changed(name);
-    } else if (name && event->wd == folder.models_watch) {
-        folder.listener.pull_changed(name);
+        folder.listener.job_changed();
     } else if (event->wd == folder.run_watch && str_eq(name, "devices")) {
         folder.listener.devices_changed();
     }
@@ -137,7 +134,7 @@ int run_folder_start(const struct run_listener *listener, struct err *err)
         return fail_errno(err, "cannot use inotify (see sysctl fs.inotify.max_user_instances)");
     if (watch_folder(fd, "run", &folder.run_watch, err) < 0 ||
         watch_folder(fd, "run/jobs", &folder.jobs_watch, err) < 0 ||
-        watch_folder(fd, "run/models", &folder.models_watch, err) < 0 ||
+        watch_folder(fd, "run/models", NULL, err) < 0 ||
         watch_folder(fd, "run/requests", NULL, err) < 0 ||
         watch_folder(fd, "jobs.d", NULL, err) < 0) {
         close(fd);

@@ -1,12 +1,10 @@
-/* DATA/run as it is followed, by inotify: the watchdog's job statuses, the downloads'
- * progress and the device report. */
+/* DATA/run as it is followed, by inotify: the watchdog's job statuses and the device report. */
 #pragma once
 
 #include "lib/common/json.h"
 
 struct run_listener {
-    void (*job_changed)(const char *job);
-    void (*pull_changed)(const char *model); /* NULL means any model */
+    void (*job_changed)(void);
     void (*devices_changed)(void);
 };
 

@@ -4,7 +4,6 @@
 #include "lib/common/clock.h"
 #include "lib/common/units.h"
 #include "webgui/fleet/fleet.h"
-#include "webgui/hosts/hosts.h"
 
 #define MAX_ATTEMPTS 2
 
@@ -12,7 +11,7 @@ static uint64_t n_given;
 
 static bool would_take(const struct worker *worker, const struct task *task)
 {
-    return worker->serving && (!worker->replica || replica_takes(worker->replica, task));
+    return worker->serving && replica_takes(worker->replica, task);
 }
 
 bool lease_has_taker(const struct model_queue *queue, const struct task *task)
@@ -274,15 +273,10 @@ void queue_replica_ended(const char *model, const struct replica *replica, int p
                          const struct err *why)
 {
     LIST_EACH (worker, &model_queue_of(model)->workers, struct worker, link)
-        if (worker->replica == replica && (worker->pid == pid || pid == QUEUE_ANY_PID)) {
+        if (worker->replica == replica && (worker->pid == pid || pid == FLEET_ANY_PID)) {
             lease_remove_worker(worker, why);
             worker->ended(worker);
         }
-}
-
-void queue_worker_ended(const char *model, int pid, const struct err *why)
-{
-    queue_replica_ended(model, NULL, pid, why);
 }
 
 size_t queue_replica_count(const char *model, const struct replica *replica)

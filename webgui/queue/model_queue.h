@@ -24,7 +24,7 @@ struct worker {
     /* The worker routes keep these up to date, and call lease_worker_changed(). */
     int pid, capacity;
     bool serving;
-    struct replica *replica; /* NULL for a worker on the server's own machine */
+    struct replica *replica;
     /* Stays the same when its process starts again, so that its files come back to it. */
     uint64_t address;
     /* There is work or a cancellation for it. Called from anywhere, so it only takes note. */

@@ -21,10 +21,7 @@ struct run *queue_submit(const char *model, struct task *task, struct sink sink,
 /* For the fleet. None calls back into it before returning. */
 
 /* The model's worker has ended. Its requests are queued again, once, or fail with `why`. */
-void queue_worker_ended(const char *model, int pid, const struct err *why);
-/* The same for a worker on another host. */
 struct replica;
-#define QUEUE_ANY_PID (-1)
 void queue_replica_ended(const char *model, const struct replica *replica, int pid,
                          const struct err *why);
 /* The model has failed or been removed: all of its requests fail with `why`. */
@@ -32,7 +29,7 @@ void queue_fail_model(const char *model, const struct err *why);
 
 void queue_count(const char *model, size_t *n_waiting, size_t *n_running);
 int64_t queue_count_skipped(const char *model, enum finish_reason reason);
-/* How many requests that replica holds, or with NULL the server's own worker. */
+/* How many requests that replica holds. */
 size_t queue_replica_count(const char *model, const struct replica *replica);
 /* Says that a replica may take what it would not before. */
 void queue_look_again(const char *model);

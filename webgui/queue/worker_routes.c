@@ -3,7 +3,6 @@
 #include "lib/common/random.h"
 #include "lib/worker/protocol.h"
 #include "webgui/fleet/fleet.h"
-#include "webgui/hosts/hosts.h"
 #include "webgui/http/http.h"
 #include "webgui/queue/model_queue.h"
 
@@ -41,7 +40,7 @@ struct poller {
 struct message {
     const struct json *json;
     const char *incarnation;
-    struct replica *replica; /* NULL for the server's own machine */
+    struct replica *replica;
     struct server_name server;
 };
 
@@ -55,10 +54,7 @@ static struct server_name server_name_for(const struct replica *replica)
     if (!id[0])
         random_hex(id, sizeof id);
     struct server_name name;
-    if (replica)
-        snprintf(name.text, sizeof name.text, "%s-%u", id, replica_epoch(replica));
-    else
-        STR_COPY(name.text, id);
+    snprintf(name.text, sizeof name.text, "%s-%u", id, replica_epoch(replica));
     return name;
 }
 
@@ -215,17 +211,6 @@ static bool is_behind(const struct model_status *status, const struct poller *po
            (status->phase == poller->phase && status->progress < poller->progress);
 }
 
-/* Returns as fleet_worker_report() does. */
-static int report(const struct message *message, const struct model_status *status, struct err *err)
-{
-    int pid = (int)json_int(message->json, "pid", 0);
-    if (!message->replica)
-        return fleet_worker_report(json_str(message->json, "model", ""),
-                                   json_str(message->json, "job", ""), pid, status, err);
-    replica_report(message->replica, pid, status);
-    return 0;
-}
-
 /* Returns the worker, which is new if this is its first status. */
 static struct poller *take_status(const struct message *message, struct err *err)
 {
@@ -235,11 +220,8 @@ static struct poller *take_status(const struct message *message, struct err *err
     struct poller *poller = find_poller(message);
     if (poller && is_behind(&status, poller))
         return poller;
-    int standing = report(message, &status, err);
-    if (standing < 0) {
-        err->code = ERR_CONFLICT;
-        return NULL;
-    }
+    int standing =
+        replica_report(message->replica, (int)json_int(message->json, "pid", 0), &status);
     poller = find_poller(message); /* the report may have led the fleet to end it */
     poller = poller ? poller : add_poller(message);
     poller->phase = status.phase;

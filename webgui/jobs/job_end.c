@@ -1,4 +1,4 @@
-#include "webgui/jobs/verdict.h"
+#include "webgui/jobs/job_end.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -27,71 +27,71 @@ static void copy_last_line(char *out, size_t size, const char *text)
     str_copy(out, MIN(size, end - start + 1), text + start);
 }
 
-static struct verdict from_last_words(enum verdict_kind kind, const struct model_status *last)
+static struct job_end from_last_words(enum job_end_kind kind, const struct model_status *last)
 {
-    struct verdict verdict = {
+    struct job_end end = {
         .kind = kind,
-        .code = kind == VERDICT_OUT_OF_MEMORY ? ERR_OUT_OF_MEMORY : last->code,
+        .code = kind == END_OUT_OF_MEMORY ? ERR_OUT_OF_MEMORY : last->code,
         .wanted_bytes = last->wanted_bytes,
     };
-    STR_COPY(verdict.cause, last->cause[0] ? last->cause : phase_name(last->phase));
-    STR_COPY(verdict.remedy, last->remedy);
-    return verdict;
+    STR_COPY(end.cause, last->cause[0] ? last->cause : phase_name(last->phase));
+    STR_COPY(end.remedy, last->remedy);
+    return end;
 }
 
-static struct verdict stalled(const struct model_status *last, const char *subject)
+static struct job_end stalled(const struct model_status *last, const char *subject)
 {
-    struct verdict verdict = {.kind = VERDICT_STALLED, .code = ERR_WORKER_LOST};
+    struct job_end end = {.kind = END_STALLED, .code = ERR_WORKER_LOST};
     char where[64] = "";
     if (last && last->phase == PHASE_SERVING)
         STR_COPY(where, " while answering");
     else if (last)
         snprintf(where, sizeof where, " (%s, at %.0f%%)", phase_name(last->phase),
                  last->progress * 100);
-    snprintf(verdict.cause, sizeof verdict.cause,
+    snprintf(end.cause, sizeof end.cause,
              "%s stalled%s: it made no progress for its stall_timeout, and was killed", subject,
              where);
-    return verdict;
+    return end;
 }
 
-static struct verdict died(const struct json *exit, const char *subject)
+static struct job_end died(const struct json *exit, const char *subject)
 {
     int signal = signal_of(exit);
     int64_t code = json_int(exit, "code", 0);
-    struct verdict verdict = {.kind = VERDICT_CRASHED, .code = ERR_WORKER_LOST};
+    struct job_end end = {.kind = END_CRASHED, .code = ERR_WORKER_LOST};
     char line[512];
     copy_last_line(line, sizeof line, signal == SIGKILL ? "" : json_str(exit, "stderr_tail", ""));
     const char *lead = line[0] ? "; its last line was: " : "";
 
     if (code == EXIT_NO_RETRY && line[0]) {
-        verdict = (struct verdict){.kind = VERDICT_FAILED, .code = ERR_MODEL_FAILED};
-        STR_COPY(verdict.cause, line);
+        end = (struct job_end){.kind = END_FAILED, .code = ERR_MODEL_FAILED};
+        STR_COPY(end.cause, line);
     } else if (signal) {
-        snprintf(verdict.cause, sizeof verdict.cause, "%s was ended by signal %d (%s)%s%s", subject,
-                 signal, strsignal(signal), lead, line);
+        snprintf(end.cause, sizeof end.cause, "%s was ended by signal %d (%s)%s%s", subject, signal,
+                 strsignal(signal), lead, line);
     } else {
-        snprintf(verdict.cause, sizeof verdict.cause, "%s exited with status %lld%s%s", subject,
+        snprintf(end.cause, sizeof end.cause, "%s exited with status %lld%s%s", subject,
                  (long long)code, lead, line);
     }
-    return verdict;
+    return end;
 }
 
-static struct verdict plain(enum verdict_kind kind, enum err_code code, const char *subject,
+static struct job_end plain(enum job_end_kind kind, enum err_code code, const char *subject,
                             const char *what)
 {
-    struct verdict verdict = {.kind = kind, .code = code};
-    snprintf(verdict.cause, sizeof verdict.cause, "%s %s", subject, what);
-    return verdict;
+    struct job_end end = {.kind = kind, .code = code};
+    snprintf(end.cause, sizeof end.cause, "%s %s", subject, what);
+    return end;
 }
 
 /* Our kernels look at the CPU first, so this is the engine, and another start would end alike. */
-static struct verdict unsupported_cpu(const char *subject)
+static struct job_end unsupported_cpu(const char *subject)
 {
-    struct verdict verdict = plain(VERDICT_FAILED, ERR_MODEL_FAILED, subject,
-                                   "needs an instruction that this CPU does not have");
-    STR_COPY(verdict.remedy, "in a virtual machine, choose the CPU type \"host\"; otherwise build "
-                             "llama.cpp on this machine, and Kennel with LLAMA_PREFIX");
-    return verdict;
+    struct job_end end = plain(END_FAILED, ERR_MODEL_FAILED, subject,
+                               "needs an instruction that this CPU does not have");
+    STR_COPY(end.remedy, "in a virtual machine, choose the CPU type \"host\"; otherwise build "
+                         "llama.cpp on this machine, and Kennel with LLAMA_PREFIX");
+    return end;
 }
 
 /* A signal that another process sent says nothing of memory, whatever was logged before it. */
@@ -100,8 +100,8 @@ static bool was_sent(int signal)
     return signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
 }
 
-struct verdict verdict_of_exit(const struct json *exit, const struct model_status *last,
-                               const char *subject)
+struct job_end job_end_of(const struct json *exit, const struct model_status *last,
+                          const char *subject)
 {
     const char *tail = json_str(exit, "stderr_tail", "");
     int signal = signal_of(exit);
@@ -111,9 +111,9 @@ struct verdict verdict_of_exit(const struct json *exit, const struct model_statu
     if (json_bool(exit, "stalled", false))
         return stalled(last, subject);
     if (json_bool(exit, "requested", false))
-        return plain(VERDICT_STOPPED, ERR_WORKER_LOST, subject, "was restarted");
+        return plain(END_STOPPED, ERR_WORKER_LOST, subject, "was restarted");
     if (signal == SIGKILL && json_int(exit, "oom_kills", 0) > 0)
-        return plain(VERDICT_OUT_OF_MEMORY, ERR_OUT_OF_MEMORY, subject,
+        return plain(END_OUT_OF_MEMORY, ERR_OUT_OF_MEMORY, subject,
                      "was killed by the kernel for lack of memory");
     if (signal == SIGILL)
         return unsupported_cpu(subject);
@@ -124,18 +124,18 @@ struct verdict verdict_of_exit(const struct json *exit, const struct model_statu
     bool by_itself = !was_sent(signal) && (signal || json_int(exit, "code", 0) != 0);
     /* CUDA's words for a card that another process holds exclusively. */
     if (by_itself && !said_oom && strstr(tail, "busy or unavailable"))
-        return plain(VERDICT_DEVICE_BUSY, ERR_OVERLOADED, subject, "found the GPU busy");
+        return plain(END_DEVICE_BUSY, ERR_OVERLOADED, subject, "found the GPU busy");
     if (said_failed)
-        return from_last_words(VERDICT_FAILED, last);
+        return from_last_words(END_FAILED, last);
     if (!said_oom && !(by_itself && logged_oom))
         return died(exit, subject);
 
-    struct verdict verdict = {.kind = VERDICT_OUT_OF_MEMORY, .code = ERR_OUT_OF_MEMORY};
+    struct job_end end = {.kind = END_OUT_OF_MEMORY, .code = ERR_OUT_OF_MEMORY};
     if (said_oom)
-        verdict = from_last_words(VERDICT_OUT_OF_MEMORY, last);
+        end = from_last_words(END_OUT_OF_MEMORY, last);
     else
-        STR_COPY(verdict.cause, evidence.line);
-    verdict.wanted_bytes = MAX(verdict.wanted_bytes, evidence.wanted_bytes);
-    verdict.on_gpu = evidence.on_gpu;
-    return verdict;
+        STR_COPY(end.cause, evidence.line);
+    end.wanted_bytes = MAX(end.wanted_bytes, evidence.wanted_bytes);
+    end.on_gpu = evidence.on_gpu;
+    return end;
 }

@@ -1,23 +1,23 @@
 #include "tests/support/unit.h"
-#include "webgui/jobs/verdict.h"
+#include "webgui/jobs/job_end.h"
 
 #define BAD_ALLOC                                                                                  \
     "\"stderr_tail\": \"terminate called after throwing an instance of 'std::bad_alloc'\""
 
-static struct verdict judge(const char *text, const struct model_status *last)
+static struct job_end judge(const char *text, const struct model_status *last)
 {
     struct err err;
     struct json *exit = json_parse(text, strlen(text), &err);
     assert_non_null(exit);
-    struct verdict verdict = verdict_of_exit(exit, last, "its worker");
+    struct job_end end = job_end_of(exit, last, "its worker");
     json_free(exit);
-    return verdict;
+    return end;
 }
 
 TEST(each_form_of_a_lack_of_memory_is_one)
 {
     struct model_status said = {.phase = PHASE_OUT_OF_MEMORY, .wanted_bytes = 5 * MIB};
-    assert_int_equal(judge("{\"code\": 78}", &said).kind, VERDICT_OUT_OF_MEMORY);
+    assert_int_equal(judge("{\"code\": 78}", &said).kind, END_OUT_OF_MEMORY);
     assert_int_equal(judge("{\"code\": 78}", &said).wanted_bytes, 5 * MIB);
     const char *exits[] = {
         "{\"signal\": 9, \"oom_kills\": 1}",
@@ -26,7 +26,7 @@ TEST(each_form_of_a_lack_of_memory_is_one)
         "{\"code\": 78, \"stderr_tail\": \"out of memory: the cache\"}",
     };
     for (size_t i = 0; i < ARRAY_LEN(exits); i++)
-        assert_int_equal(judge(exits[i], NULL).kind, VERDICT_OUT_OF_MEMORY);
+        assert_int_equal(judge(exits[i], NULL).kind, END_OUT_OF_MEMORY);
 }
 
 TEST(nothing_else_is)
@@ -40,31 +40,30 @@ TEST(nothing_else_is)
         "{\"code\": 0, " BAD_ALLOC "}",
     };
     for (size_t i = 0; i < ARRAY_LEN(crashes); i++)
-        assert_int_equal(judge(crashes[i], NULL).kind, VERDICT_CRASHED);
+        assert_int_equal(judge(crashes[i], NULL).kind, END_CRASHED);
     assert_int_equal(judge("{\"signal\": 9, \"oom_kills\": 1, \"requested\": true}", NULL).kind,
-                     VERDICT_STOPPED);
+                     END_STOPPED);
 
     struct model_status said = {
         .phase = PHASE_FAILED, .code = ERR_MODEL_INVALID, .cause = "type 99"};
-    struct verdict verdict = judge("{\"code\": 78, " BAD_ALLOC "}", &said);
-    assert_int_equal(verdict.kind, VERDICT_FAILED);
-    assert_string_equal(verdict.cause, "type 99");
+    struct job_end end = judge("{\"code\": 78, " BAD_ALLOC "}", &said);
+    assert_int_equal(end.kind, END_FAILED);
+    assert_string_equal(end.cause, "type 99");
 }
 
 TEST(a_stall_says_where_it_was)
 {
     struct model_status said = {.phase = PHASE_LOADING, .progress = 0.4};
-    struct verdict verdict = judge("{\"signal\": 9, \"oom_kills\": 1, \"stalled\": true}", &said);
-    assert_int_equal(verdict.kind, VERDICT_STALLED);
-    assert_contains(verdict.cause, "loading, at 40%");
+    struct job_end end = judge("{\"signal\": 9, \"oom_kills\": 1, \"stalled\": true}", &said);
+    assert_int_equal(end.kind, END_STALLED);
+    assert_contains(end.cause, "loading, at 40%");
 }
 
 TEST(a_refusal_to_restart_gives_its_last_line)
 {
-    struct verdict verdict =
-        judge("{\"code\": 78, \"stderr_tail\": \"one\\nthe end\\r\\n\"}", NULL);
-    assert_int_equal(verdict.kind, VERDICT_FAILED);
-    assert_string_equal(verdict.cause, "the end");
+    struct job_end end = judge("{\"code\": 78, \"stderr_tail\": \"one\\nthe end\\r\\n\"}", NULL);
+    assert_int_equal(end.kind, END_FAILED);
+    assert_string_equal(end.cause, "the end");
 }
 
 int main(void)
