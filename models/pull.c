@@ -191,6 +191,11 @@ static int keep_card(struct pull *pull, struct card *old, struct err *err)
 {
     int64_t modified_ms = disk_modified_ms(old->path);
     bool is_current = str_eq(old->source, pull->card.source) && old->modified_ms == modified_ms;
+    if (old->is_outdated) {
+        is_current = old->is_outdated = false;
+        if (inspect_gguf(old, NULL, err) < 0)
+            return -1;
+    }
     STR_COPY(old->source, pull->card.source);
     old->modified_ms = modified_ms;
     pull->card = *old;

@@ -1,5 +1,6 @@
 #include "lib/training/memory.h"
 
+#include "lib/card/architecture.h"
 #include "lib/common/units.h"
 
 #define FLOAT_BYTES 4
@@ -13,15 +14,13 @@
 
 int run_check_model(const struct card *card, struct err *err)
 {
-    static const char *const trainable[] = {"llama", "qwen2", "qwen3"};
-    if (str_index(trainable, ARRAY_LEN(trainable), card->architecture) >= 0 &&
-        card->shape.n_experts == 0)
+    const struct architecture *architecture = architecture_find(card->architecture);
+    if (architecture && architecture->is_trainable && card->shape.n_experts == 0)
         return 0;
     return fail_as(err, ERR_MODEL_INVALID,
-                   "%s is a %s model%s, which cannot be trained" REMEDY
-                   "choose a dense llama, qwen2 or "
-                   "qwen3 model",
-                   card->name, card->architecture, card->shape.n_experts ? " with experts" : "");
+                   "%s is a %s model%s, which cannot be trained" REMEDY "choose a dense %s model",
+                   card->name, card->architecture, card->shape.n_experts ? " with experts" : "",
+                   architecture_names(true).text);
 }
 
 struct widths {

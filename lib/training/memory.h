@@ -7,7 +7,7 @@
 /* The most tokens whose logits are in memory at once. */
 #define RUN_LOGIT_ROWS 128
 
-/* ERR_MODEL_INVALID unless it is a dense llama, qwen2 or qwen3. */
+/* ERR_MODEL_INVALID unless it is dense, and its architecture can be trained. */
 int run_check_model(const struct card *card, struct err *err);
 
 /* The peak on the device that computes, the base's weights included. */

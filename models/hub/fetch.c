@@ -46,6 +46,22 @@ static void forget_wanted(struct fetch *fetch)
         free(fetch->wanted[--fetch->n_wanted].path);
 }
 
+static int check_sizes(const struct fetch *fetch, struct err *err)
+{
+    for (size_t i = 0; i < fetch->n_wanted; i++) {
+        const struct hub_file *file = fetch->wanted[i].file;
+        if (file->size > HUB_MAX_FILE_BYTES)
+            return fail_as(err, ERR_MODEL_INVALID,
+                           "%s has %.1f GB, and the hub serves a file over 50 GB only through its "
+                           "Xet protocol; choose a "
+                           "smaller or split quantization, or fetch it with `hf download %s %s` "
+                           "and add the file",
+                           file->path, (double)file->size / 1e9, fetch->source->location,
+                           file->path);
+    }
+    return 0;
+}
+
 /* Downloads the batch, once it is clear that the disk holds it and `later_bytes` more. */
 static int get_wanted(struct fetch *fetch, int64_t later_bytes, struct err *err)
 {
@@ -53,7 +69,7 @@ static int get_wanted(struct fetch *fetch, int64_t later_bytes, struct err *err)
     int64_t missing = later_bytes;
     for (size_t i = 0; i < fetch->n_wanted; i++)
         missing += download_bytes_missing(downloader, fetch->wanted[i].file, fetch->wanted[i].path);
-    int rc = disk_check_room(downloader->folder, missing, err);
+    int rc = check_sizes(fetch, err) < 0 ? -1 : disk_check_room(downloader->folder, missing, err);
     for (size_t i = 0; i < fetch->n_wanted && rc == 0; i++) {
         char *folder = path_folder(fetch->wanted[i].path);
         rc = folder_create(folder, err);

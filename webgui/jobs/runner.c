@@ -16,13 +16,6 @@ void runner_init(struct runner *runner, const char *template, const char *name, 
     derived_job_init(&runner->job, template, name);
 }
 
-void runner_release(struct runner *runner)
-{
-    unlink(runner->report_path);
-    free(runner->report_path);
-    json_free(runner->report);
-}
-
 bool runner_is_idle(const struct runner *runner)
 {
     return runner->job.state == DERIVED_NONE;

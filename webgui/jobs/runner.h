@@ -3,6 +3,8 @@
  * no progress between them, and the end is told once. */
 #pragma once
 
+#include <unistd.h>
+
 #include "lib/common/remedy.h"
 #include "webgui/jobs/derived_job.h"
 #include "webgui/jobs/step.h"
@@ -20,7 +22,14 @@ struct runner {
 /* The job is kennel-TEMPLATE-NAME. Takes `report_path`. One left by an earlier web process is
  * stopped. */
 void runner_init(struct runner *runner, const char *template, const char *name, char *report_path);
-void runner_release(struct runner *runner);
+
+/* Inline, since the inference worker has a function of this name, and unit tests link both. */
+static inline void runner_release(struct runner *runner)
+{
+    unlink(runner->report_path);
+    free(runner->report_path);
+    json_free(runner->report);
+}
 
 /* Whether it has no process, and so may be started. */
 bool runner_is_idle(const struct runner *runner);

@@ -133,7 +133,7 @@ test('rows of little more than one line still train', async () => {
 
 test('another architecture is refused', async () => {
   await addModel('bert', '--arch', 'bert');
-  assert.match((await new Run('bert', { model: 'bert' }).train()).status.remedy, /llama, qwen2 or qwen3/);
+  assert.match((await new Run('bert', { model: 'bert' }).train()).status.remedy, /llama, qwen2, qwen3 or granite/);
 });
 
 const skip = sanitized && 'ASan cannot run under RLIMIT_AS';

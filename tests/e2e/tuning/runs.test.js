@@ -37,7 +37,7 @@ test('Finetune: did it help? one command trains, judges on held-out files, and a
   assert.equal(await answeredBy('tiny'), 'tiny:run-1');
 });
 
-test('Finetune: did it help? a run is judged against the active adapter, and does not replace a better one', async () => {
+test('Finetune: did it help? a run is judged against the active adapter, which stays if better', async () => {
   await startRun(server, { name: 'idle', steps: 2, learning_rate: 0, eval_lines: 24 });
   const run = await reach(server, 'runs', 'idle', 'done');
   assert.deepEqual([run.verdict, run.against, run.base.model, run.active], ['worse', 'run-1', 'tiny:run-1', false]);
@@ -50,8 +50,8 @@ test('an adapter answers, and is named to, only those who may read its sources',
   const file = path.join(tempDir(), 'copy.gguf');
   const ask = (who, model, prompt = 'def ') =>
     server.post('/v1/completions', { model, prompt, suffix: '\n', max_tokens: 8 }, { key: keys[who] });
-  const names = async (who) =>
-    (await Promise.all(['/v1/models', '/api/tags'].map((route) => server.call(route, { key: keys[who] })))).map(({ text }) => text).join();
+  const get = async (who, route) => (await server.call(route, { key: keys[who] })).text;
+  const names = async (who) => await get(who, '/v1/models') + await get(who, '/api/tags');
   for (const name of ['ann', 'bob']) keys[name] = (await server.admin('POST', '/keys', { name })).body.key;
   await succeed(server, 'finetune', 'export', 'run-1', file);
   await succeed(server, 'finetune', 'import', file);
@@ -198,16 +198,14 @@ test('a bad order is refused with its cause', async () => {
   }
 });
 
-test('removing a source stops its runs, deletes their copies and deactivates its adapters, and says so first', async () => {
+test('removing a source stops its runs, deletes their copies and deactivates its adapters', async () => {
   await succeed(server, 'finetune', 'activate', 'now');
   await succeed(server, 'finetune', 'activate', 'broken');
   await succeed(server, 'eval', 'shop', '--lines', '2', '--retrieval', 'off');
   await startRun(server, { name: 'endless', steps: 1e6 });
   await reach(server, 'runs', 'endless', (run) => run.step > 0);
   const { effects } = (await server.admin('GET', '/sources/shop/removal')).body;
-  for (const effect of [/stops the run endless/, /stops the run later/, /deactivates the adapter broken/, /examples of eval-1/]) {
-    assert.match(effects.join(), effect);
-  }
+  assert.match(effects.join(), /stops the run later.*stops the run endless.*deactivates the adapter broken.*of eval-1/);
 
   assert.equal((await server.admin('DELETE', '/sources/shop')).status, 200);
   const files = fs.readdirSync(path.join(server.data, 'adapters'), { recursive: true });

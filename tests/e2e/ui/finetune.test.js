@@ -52,7 +52,7 @@ test('a source is added and overridden, a run is judged, and its adapter is roll
   await submit(page, 'Import');
   await see('tiny:twin');
 
-  await page.evaluate(() => { location.hash = '#/finetune/run-99'; });
+  await page.goto(page.url().replace(/#.*/, '#/finetune/run-99'));
   await see('There is no run run-99');
   await press(page, 'Delete the adapter run-1');
   await see('tiny will answer with no adapter');
