@@ -243,6 +243,7 @@ paths:
               properties:
                 location: { type: string, description: 'A git URL, or the absolute path of a folder or an archive' }
                 name: { type: string }
+                file_name: { type: string, description: 'Of the archive to be uploaded; a free name is made of it' }
       responses:
         '201': &source
           description: The source
@@ -258,6 +259,12 @@ paths:
         content: { application/json: { schema: { $ref: '#/components/schemas/SourceOptions' } } }
       responses: *one-source
     delete: { x-access: admin, summary: Delete Kennel's copy of a source and its credentials, responses: *done }
+  /sources/{name}/removal:
+    parameters: *named
+    get:
+      x-access: admin
+      summary: What removing a source would stop or delete
+      responses: { '200': { description: '`effects`, each a string' }, default: *error }
   /sources/{name}/refresh:
     parameters: *named
     post: { x-access: admin, summary: Fetch and scan a source again, responses: *one-source }
@@ -279,6 +286,7 @@ paths:
       parameters:
         - { name: verdict, in: query, schema: { type: string } }
         - { name: search, in: query, description: Part of a path, schema: { type: string } }
+        - { name: pattern, in: query, description: As in an override, schema: { type: string } }
         - { name: offset, in: query, schema: { type: integer } }
         - { name: limit, in: query, schema: { type: integer, default: 200, maximum: 10000 } }
       responses:
@@ -524,7 +532,13 @@ components:
       description: A refusal or a failure, with its cause and remedy
       content:
         application/json:
-          schema: { properties: { error: { properties: { message: { type: string }, code: { type: string } } } } }
+          schema:
+            properties:
+              error:
+                properties:
+                  message: { type: string }
+                  code: { type: string }
+                  action: { type: object, description: 'The remedy as data: `label`, `command`, and `method` and `path` or `page`' }
   schemas:
     Session:
       properties:
@@ -591,6 +605,8 @@ components:
         eta_ms: *maybe-number
         bytes_per_second: *maybe-number
         error: *maybe-text
+        warm_people: { type: [integer, 'null'], description: How many people's prompts stay cached }
+        used_gpu_bytes: *maybe-number
         error_code: *maybe-text
         cause: *maybe-text
         remedy: *maybe-text
@@ -619,7 +635,14 @@ components:
         deploy_key: { type: string, writeOnly: true }
         host_key: *text
         refresh_every_ms: *number
-        overrides: { type: array, items: { properties: { pattern: *text, action: { enum: [include, exclude] } } } }
+        encoding: { type: string, description: Of files that are not UTF-8 }
+        overrides:
+          type: array
+          items:
+            properties:
+              pattern: { type: string, description: As in a .gitignore }
+              action: { enum: [include, exclude] }
+              confirmed: { type: boolean, description: 'Includes the file of this very path, though it holds a secret' }
         keys: { type: array, items: *text, description: 'Names of the only keys that may draw on it; implies `limited`' }
         limited: { type: boolean, description: False opens it to everyone }
     Source:
@@ -641,7 +664,7 @@ components:
         error: &trouble { type: [object, 'null'], description: 'code, cause and remedy' }
         limited: *flag
         keys: { type: array, items: *text }
-        warning: { type: [string, 'null'], description: 'Set while it is limited, and an adapter has learnt from it' }
+        warning: { type: [string, 'null'], description: 'Why some or all of it is not drawn on' }
         index:
           properties:
             state: { enum: [none, queued, indexing, ready, failed] }
@@ -686,6 +709,8 @@ components:
         loss: *real
         tokens_per_second: *real
         verdict: { enum: [better, no change, worse, null] }
+        against: { type: [string, 'null'], description: 'The adapter whose figures are `base`; null for the model alone' }
+        advice: *maybe-text
         base: &figures { type: [object, 'null'], description: 'loss, exact_match, edit_similarity and stop_rate' }
         tuned: *figures
         difference: { type: [object, 'null'], description: 'mean, low and high of each figure, tuned less base' }
