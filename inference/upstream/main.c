@@ -178,6 +178,7 @@ static int run(struct relay *relay, const struct json *options)
     int exit_status = report_end(relay);
     wire_close(&relay->wire);
     child_release(&relay->child);
+    lexicon_close(relay->lexicon);
     free(key);
     return exit_status;
 }
