@@ -111,20 +111,26 @@ static void restart_job(struct http_call *call)
 
 #define API "/admin/api"
 
+#define MODEL_FIELDS                                                                               \
+    "source name roles context min_context gpus pinned idle_timeout_ms busy_timeout_ms engine "    \
+    "upstream_model "                                                                              \
+    "api_key fim_family parallel allow_sources"
+
 const struct route fleet_routes[] = {
-    {"POST", API "/models", ACCESS_ADMIN, api_add_model, NULL, "model_added"},
-    {"PATCH", API "/models/{name}", ACCESS_ADMIN, api_change_model, NULL, "model_changed"},
+    {"POST", API "/models", ACCESS_ADMIN, api_add_model, NULL, "model_added", MODEL_FIELDS},
+    {"PATCH", API "/models/{name}", ACCESS_ADMIN, api_change_model, NULL, "model_changed",
+     MODEL_FIELDS},
     {"DELETE", API "/models/{name}", ACCESS_ADMIN, remove_model, NULL, "model_removed"},
     {"POST", API "/models/{name}/retry", ACCESS_ADMIN, retry_model, NULL, "model_retried"},
     {"POST", API "/models/{name}/load", ACCESS_ADMIN, load_model, NULL, "model_loaded"},
     {"POST", API "/models/{name}/unload", ACCESS_ADMIN, unload_model, NULL, "model_unloaded"},
     /* It changes nothing, but it opens whichever of the server's files it is told to. */
-    {"POST", API "/plan", ACCESS_ADMIN, api_plan_model, NULL, NULL},
+    {"POST", API "/plan", ACCESS_ADMIN, api_plan_model, NULL, NULL, MODEL_FIELDS},
     {"GET", API "/catalogue", ACCESS_VIEWER, api_get_catalogue, NULL, NULL},
     {"GET", API "/storage", ACCESS_VIEWER, api_get_storage, NULL, NULL},
     {"DELETE", API "/storage/{name}", ACCESS_ADMIN, api_delete_storage, NULL,
      "model_files_deleted"},
-    {"PUT", API "/hub-token", ACCESS_ADMIN, api_set_hub_token, NULL, "hub_token_set"},
+    {"PUT", API "/hub-token", ACCESS_ADMIN, api_set_hub_token, NULL, "hub_token_set", "token"},
     {"DELETE", API "/hub-token", ACCESS_ADMIN, api_delete_hub_token, NULL, "hub_token_deleted"},
     {"POST", API "/jobs/{name}/restart", ACCESS_ADMIN, restart_job, NULL, "job_restarted"},
     {0},

@@ -136,8 +136,8 @@ static void get_aliases(struct http_call *call)
 
 const struct route alias_routes[] = {
     {"GET", "/admin/api/aliases", ACCESS_VIEWER, get_aliases, NULL, NULL},
-    {"POST", "/admin/api/aliases", ACCESS_ADMIN, post_alias, NULL, "alias_set"},
-    {"PUT", "/admin/api/aliases/{name...}", ACCESS_ADMIN, put_alias, NULL, "alias_set"},
+    {"POST", "/admin/api/aliases", ACCESS_ADMIN, post_alias, NULL, "alias_set", "name target"},
+    {"PUT", "/admin/api/aliases/{name...}", ACCESS_ADMIN, put_alias, NULL, "alias_set", "target"},
     {"DELETE", "/admin/api/aliases/{name...}", ACCESS_ADMIN, delete_alias, NULL, "alias_removed"},
     {0},
 };

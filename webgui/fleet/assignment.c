@@ -70,7 +70,7 @@ bool assignment_card_is_current(const struct assignment *assignment, const struc
     struct stat info;
     if (assignment->kind == SOURCE_UPSTREAM)
         return true;
-    if (stat(card->path, &info) < 0)
+    if (card->is_outdated || stat(card->path, &info) < 0)
         return false;
     /* A split model's card counts all of its parts. Kennel's own files get a new time whenever the
      * data directory is copied. */

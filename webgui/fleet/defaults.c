@@ -140,33 +140,35 @@ static void choose_pending(void)
     }
 }
 
-static const struct catalogue_entry *stand_in_entry(void)
+/* What can take the place of a default that failed, or of a stand-in that did; or NULL. Without a
+ * hub, a stand-in helps only if it is on disk. */
+static const struct catalogue_entry *stand_in_entry(const struct member *member)
 {
+    enum origin origin = member->assignment.origin;
+    if ((origin != ORIGIN_DEFAULT && origin != ORIGIN_STAND_IN) || member->removed ||
+        !replica_traits(member->local).failed)
+        return NULL;
+    enum err_code code = member->local->failure.code;
     size_t count;
     const struct catalogue_entry *entries = catalogue_entries(&count);
-    for (size_t i = 0; i < count; i++)
-        if (entries[i].stand_in)
-            return &entries[i];
-    BUG("the catalogue has no stand-in");
+    const struct catalogue_entry *tried =
+        origin == ORIGIN_STAND_IN ? assignment_entry(&member->assignment) : NULL;
+    for (const struct catalogue_entry *entry = tried ? tried + 1 : entries; entry < entries + count;
+         entry++) {
+        struct card card;
+        struct err err;
+        if (entry->stand_in &&
+            (code == ERR_HUB_REFUSED ||
+             (code == ERR_NETWORK && card_read(config.data_dir, entry->name, &card, &err) == 0)))
+            return entry;
+    }
+    return NULL;
 }
 
-/* Without a hub, a stand-in helps only if it is on disk. */
-static bool needs_stand_in(const struct member *member)
-{
-    struct card card;
-    struct err err;
-    if (member->assignment.origin != ORIGIN_DEFAULT || member->removed ||
-        !replica_traits(member->local).failed)
-        return false;
-    return member->local->failure.code == ERR_HUB_REFUSED ||
-           (member->local->failure.code == ERR_NETWORK &&
-            card_read(config.data_dir, stand_in_entry()->name, &card, &err) == 0);
-}
-
-static void stand_in_for(struct member *refused)
+static void stand_in_for(struct member *refused, const struct catalogue_entry *entry)
 {
     unsigned roles = refused->default_roles;
-    struct member *stand_in = assign(stand_in_entry(), ORIGIN_STAND_IN, roles);
+    struct member *stand_in = assign(entry, ORIGIN_STAND_IN, roles);
     member_remove(refused);
     if (!stand_in)
         return;
@@ -184,10 +186,9 @@ static void stand_in_for(struct member *refused)
               stand_in->model.name, role, refused->model.name);
 }
 
-static void relieve_stand_in(unsigned roles)
+static void relieve_stand_in(struct member *stand_in, unsigned roles)
 {
-    struct member *stand_in = member_with_source(stand_in_entry()->name);
-    if (!stand_in || !(stand_in->default_roles & roles))
+    if (!stand_in->stand_in_note[0] || !(stand_in->default_roles & roles))
         return;
     stand_in->default_roles &= ~roles;
     member_derive(stand_in);
@@ -203,11 +204,13 @@ void defaults_follow(void)
     if (fleet.pending_defaults && hardware_is_known())
         choose_pending();
     MEMBER_EACH (member) {
-        if (needs_stand_in(member))
-            stand_in_for(member);
+        const struct catalogue_entry *entry = stand_in_entry(member);
+        if (entry)
+            stand_in_for(member, entry);
         else if (member->assignment.origin == ORIGIN_DEFAULT && member_has_served(member) &&
                  !member->removed)
-            relieve_stand_in(member->default_roles);
+            MEMBER_EACH (other)
+                relieve_stand_in(other, member->default_roles);
     }
 }
 

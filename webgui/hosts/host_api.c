@@ -213,8 +213,9 @@ static void patch_placement(struct http_call *call)
 const struct route host_routes[] = {
     {"GET", API "/hosts", ACCESS_VIEWER, get_hosts, NULL, NULL},
     {"DELETE", API "/hosts/{name}", ACCESS_ADMIN, delete_host, NULL, "host_forgotten"},
-    {"POST", API "/join-tokens", ACCESS_ADMIN, post_token, NULL, "join_token_issued"},
+    {"POST", API "/join-tokens", ACCESS_ADMIN, post_token, NULL, "join_token_issued", "name"},
     {"DELETE", API "/join-tokens/{name}", ACCESS_ADMIN, delete_token, NULL, "join_token_revoked"},
-    {"PATCH", API "/models/{name}/placement", ACCESS_ADMIN, patch_placement, NULL, "model_placed"},
+    {"PATCH", API "/models/{name}/placement", ACCESS_ADMIN, patch_placement, NULL, "model_placed",
+     "hosts replicas"},
     {0},
 };

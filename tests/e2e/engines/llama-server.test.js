@@ -178,7 +178,7 @@ test('an unknown architecture needs a newer binary, which only the server\'s set
   fs.writeFileSync(zebra, Buffer.from(fs.readFileSync(known, 'latin1').replaceAll('llama', 'zebra'), 'latin1'));
   await add(server, zebra);
   assert.match((await untilPhase(server, 'zebra', 'failed')).error, /unknown model architecture.*--llama-server/);
-  await assertError(server.admin('PATCH', '/models/zebra', { llama_server: '/bin/true' }), 400, /no option/);
+  await assertError(server.admin('PATCH', '/models/zebra', { llama_server: '/bin/true' }), 400, /no field/);
 
   // It "knows" the new architecture by loading the same weights under their old name.
   const newer = ownServer(`shift 2; set -- --model '${known}' "$@"`);

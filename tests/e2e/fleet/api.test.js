@@ -25,7 +25,7 @@ test('bad input is refused with what is wrong, and changes nothing', async () =>
     [{}, 400, /source is missing/],
     [{ source: 'no-such' }, 404, /no model is called/],
     [{ source, name: '../up' }, 400, /name starts with/],
-    [{ source, contxt: 512 }, 400, /no option "contxt"/],
+    [{ source, contxt: 512 }, 400, /no field "contxt"/],
     [{ source, context: 3 }, 400, /context/],
     [{ source, context: 512, min_context: 1024 }, 400, /must not be above/],
     [{ source, roles: ['poet'] }, 400, /not a role/],

@@ -117,6 +117,14 @@ test('a refused default gets one stand-in for both roles, and is tried again at 
   });
 });
 
+test('where the hub refuses the first stand-in too, the next one serves', async (t) => {
+  const last = entries.findLast((entry) => entry.stand_in);
+  const hub = (await MockHub.start()).add(repositoryOf(last), plain);
+  const server = await serve(t, { defaults: true, env: { HF_ENDPOINT: hub.url } });
+  await until('the refused models to go', async () => (await namesOf(server)).join() === last.name);
+  assert.deepEqual((await untilPhase(server, last.name, 'serving')).roles, ['completion', 'chat']);
+});
+
 test('a model that the user named is never replaced', async (t) => {
   const hub = (await MockHub.start()).add(repositoryOf(standIn), plain);
   const server = await serve(t, { models: ['qwen2.5-coder:0.5b'], defaults: true, env: { HF_ENDPOINT: hub.url } });
