@@ -1,3 +1,0 @@
-#pragma once
-
-#include "webgui/jobs/derived_job.h"
