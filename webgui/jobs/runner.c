@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "webgui/jobs/verdict.h"
+#include "webgui/jobs/job_end.h"
 #include "webgui/records/events.h"
 
 #define POLL_MS 100
@@ -67,21 +67,21 @@ static const char *explain_end(const struct runner *runner, const struct json *s
         return NULL;
     const struct json *exit = json_get(status, "last_exit");
     char *program = xasprintf("kennel-%s", runner->template);
-    struct verdict end = verdict_of_exit(exit, NULL, program);
+    struct job_end end = job_end_of(exit, NULL, program);
     free(program);
     if (json_type(exit) == JSON_NULL) {
-        end.kind = VERDICT_FAILED;
+        end.kind = END_FAILED;
         STR_COPY(end.cause, json_str(status, "error", "its job did not start"));
     }
-    bool lacked_memory = end.kind == VERDICT_OUT_OF_MEMORY;
+    bool lacked_memory = end.kind == END_OUT_OF_MEMORY;
     err_set(failure, lacked_memory ? ERR_OUT_OF_MEMORY : ERR_INTERNAL, "%s" REMEDY "%s", end.cause,
             end.remedy);
     remedy_offer(failure, ACTION_SHOW_LOG, runner->job.name,
                  lacked_memory ? "free some memory and try again; its log has more"
                                : "see its log");
-    if (end.kind == VERDICT_FAILED || lacked_memory)
+    if (end.kind == END_FAILED || lacked_memory)
         return NULL;
-    return end.kind == VERDICT_STALLED ? "stalled" : "crashed";
+    return end.kind == END_STALLED ? "stalled" : "crashed";
 }
 
 static enum runner_news take_end(struct runner *runner, struct err *failure)

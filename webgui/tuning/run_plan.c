@@ -7,7 +7,6 @@
 #include "lib/training/verdict_file.h"
 #include "webgui/fleet/fleet.h"
 #include "webgui/fleet/hardware.h"
-#include "webgui/fleet/member.h"
 #include "webgui/sources/source.h"
 #include "webgui/tuning/run.h"
 
@@ -203,7 +202,7 @@ int run_propose(const struct json *body, struct run_proposal *proposal, struct e
     if (!model)
         return -1;
     STR_COPY(settings->model, model->name);
-    settings->threads = fleet_settings.threads;
+    settings->threads = hardware_threads();
     if (read_numbers(body, settings, err) < 0 || read_wishes(body, &proposal->plan, err) < 0 ||
         choose_device(body, model, settings, err) < 0)
         return -1;
