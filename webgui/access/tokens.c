@@ -24,7 +24,7 @@ static struct token {
 static char *first_line(const struct buf *text)
 {
     size_t len = strcspn(buf_str(text), "\n");
-    while (len > 0 && strchr(" \t", text->data[len - 1]))
+    while (len > 0 && strchr(" \t", buf_str(text)[len - 1]))
         len--;
     return xstrndup(buf_str(text), len);
 }

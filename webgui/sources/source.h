@@ -78,8 +78,8 @@ struct source_dependents {
     bool (*let_go)(const struct source *source);
 };
 
-/* Before the first step. `dependents` must last. */
-void sources_set_dependents(const struct source_dependents *dependents);
+/* Before the first step. `given` must last. */
+void sources_set_dependents(const struct source_dependents *given);
 /* A list of what they foresee. */
 struct json *source_removal_effects(const struct source *source);
 /* One step of every source's jobs. */
