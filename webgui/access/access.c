@@ -98,8 +98,21 @@ static int admit_key(struct key *key, struct caller *caller, struct err *err)
     return 0;
 }
 
+/* A reverse proxy on this machine makes the whole network look local. With nothing set but
+ * proxy_pass, nginx adds no header, and shows only by how it speaks. */
+static bool is_proxied(const struct http_call *call)
+{
+    static const char *const headers[] = {"X-Forwarded-For", "Forwarded", "X-Real-IP", "Via"};
+    for (size_t i = 0; i < ARRAY_LEN(headers); i++)
+        if (http_header(call, headers[i]))
+            return true;
+    return call->is_http_1_0 && str_eq(http_header(call, "Connection"), "close");
+}
+
 static int admit_without_key(const struct http_call *call, struct err *err)
 {
+    if (is_proxied(call))
+        return fail_as(err, ERR_UNAUTHORIZED, "a request through a proxy needs a key; " GET_A_KEY);
     const char *host = http_header(call, "Host");
     if (host && !host_is_local(host))
         return fail_as(err, ERR_UNAUTHORIZED,

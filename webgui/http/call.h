@@ -22,6 +22,7 @@ struct http_call {
     const char *method, *path, *path_parameter, *audit_subject;
     struct caller caller;
     bool via_trusted_proxy;
+    bool is_http_1_0;
     struct json *strings; /* owns the copies that handlers were given */
 
     struct buf body;

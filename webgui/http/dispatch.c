@@ -95,7 +95,7 @@ static int admit(struct http_call *call, struct err *err)
 }
 
 static struct http_call *call_begin(struct http_origin *origin, struct MHD_Connection *connection,
-                                    const char *url, const char *method)
+                                    const char *url, const char *method, const char *version)
 {
     struct http_call *call = xcalloc(1, sizeof *call);
     call->connection = connection;
@@ -103,6 +103,7 @@ static struct http_call *call_begin(struct http_origin *origin, struct MHD_Conne
     call->strings = json_new_array();
     call->headers = json_new_array();
     call->method = call_keep(call, method, strlen(method));
+    call->is_http_1_0 = str_eq(version, MHD_HTTP_VERSION_1_0);
     http_hooks.find_client(call);
 
     struct err err;
@@ -155,14 +156,13 @@ enum MHD_Result dispatch_advance(void *origin, struct MHD_Connection *connection
                                  const char *method, const char *version, const char *upload,
                                  size_t *upload_len, void **state)
 {
-    (void)version;
     struct http_call *call = *state;
     if (call && call->work.run)
         return answer_or_wait(call);
     if (connection_is_dropped(connection))
         return MHD_NO;
     if (!call) {
-        call = *state = call_begin(origin, connection, url, method);
+        call = *state = call_begin(origin, connection, url, method, version);
         return call->handled && call->skips_body ? answer_or_wait(call) : MHD_YES;
     }
     if (*upload_len > 0) {

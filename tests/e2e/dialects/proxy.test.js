@@ -10,7 +10,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { sseEvents, tempDir, until } from '../../support/server.js';
 import { jsonLines, Stage, USAGE } from './stage.js';
 
-let stage, nginx, socketPath;
+let stage, nginx, socketPath, headers;
 before(async () => {
   stage = await Stage.start();
   const folder = tempDir();
@@ -34,13 +34,21 @@ after(async () => {
 function post(route, body) {
   const reply = { text: '' };
   reply.ended = (async () => {
-    const request = http.request({ socketPath, path: route, method: 'POST' }).end(JSON.stringify(body));
+    const request = http.request({ socketPath, path: route, method: 'POST', headers }).end(JSON.stringify(body));
     const [response] = await once(request, 'response');
     assert.equal(response.statusCode, 200);
     for await (const text of response.setEncoding('utf8')) reply.text += text;
   })();
   return reply;
 }
+
+test('a server that asks for no key on loopback asks for one through a proxy', async () => {
+  const [response] = await once(http.get({ socketPath, path: '/v1/sources' }), 'response');
+  assert.equal(response.resume().statusCode, 401);
+  const direct = async (sent) => (await stage.server.call('/v1/sources', { headers: sent })).status;
+  assert.deepEqual([await direct({}), await direct({ 'x-forwarded-for': '192.0.2.1' })], [200, 401]);
+  headers = { authorization: `Bearer ${(await stage.server.admin('POST', '/keys', { name: 'far' })).body.key}` };
+});
 
 test('a first token after 8 s survives a 3 s read time-out, and tokens arrive one by one', async () => {
   const replies = {};
