@@ -131,6 +131,6 @@ test('reasoning stays apart, and JSON starts after it', async () => {
 test('a call that goes wrong is text, and tool_choice none keeps one from starting', async () => {
   const server = servers.qwen25;
   const fields = { tools, logit_bias: await biases(server, { '<tool_call>': 100 }), max_tokens: 2 };
-  assert.equal((await chat(server, 'Go', fields)).text, '<tool_call><tool_call>');
+  assert.equal((await chat(server, 'Go', fields)).text, '<tool_call>'); // The limit cuts the second.
   assert.equal((await chat(server, 'Go', { ...fields, tool_choice: 'none' })).text.length, 2);
 });
