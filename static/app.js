@@ -10,7 +10,7 @@ let screen = new AbortController();
 function nextScreen() {
   screen.abort();
   screen = new AbortController();
-  document.querySelector('dialog')?.close();
+  for (const open of document.querySelectorAll('dialog')) open.close();
   return screen.signal;
 }
 

@@ -4,10 +4,12 @@ export class ApiError extends Error {
   /**
    * @param {string} message
    * @param {number} status 0 where the server did not answer
+   * @param {Action} [action] what Kennel can do about it
    */
-  constructor(message, status) {
+  constructor(message, status, action) {
     super(message);
     this.status = status;
+    this.action = action;
   }
 }
 
@@ -29,8 +31,8 @@ async function send(method, path, body, signal) {
   });
   if (reply.ok) return reply;
   if (reply.status === 401 && method + path !== 'POST/session') apiEvents.dispatchEvent(new Event('loggedout'));
-  const problem = await reply.json().catch(() => null);
-  throw new ApiError(problem?.error?.message ?? `The server, or a proxy, answered ${reply.status}.`, reply.status);
+  const { message, action } = (await reply.json().catch(() => null))?.error ?? {};
+  throw new ApiError(message ?? `The server, or a proxy, answered ${reply.status}.`, reply.status, action);
 }
 
 /**
@@ -53,7 +55,10 @@ export async function api(method, path, body, signal) {
 export async function readEvents(path, { body, signal }, receive) {
   const reply = await send(body ? 'POST' : 'GET', path, body, signal);
   const reader = /** @type {ReadableStream<any>} */ (reply.body).pipeThrough(new TextDecoderStream()).getReader();
-  for (let unread = '', chunk; !(chunk = await reader.read()).done;) {
+  const read = () => reader.read().catch((error) => {
+    throw signal.aborted ? error : new ApiError('The connection to the server broke.', 0);
+  });
+  for (let unread = '', chunk; !(chunk = await read()).done;) {
     const frames = (unread + chunk.value).split('\n\n');
     unread = frames.pop() ?? '';
     for (const lines of frames.map((frame) => frame.split('\n'))) {

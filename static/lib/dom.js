@@ -4,6 +4,8 @@
 /** @typedef {Leaf | Leaf[] | (Leaf | Leaf[])[]} Child */
 
 const HANDLERS = /** @type {const} */ (['onclick', 'onchange', 'oninput', 'onsubmit']);
+/** Whether a <details> is open, or a button is at work, is not the drawing's to say. */
+const OWN_STATE = ['open', 'aria-busy'];
 
 /**
  * @param {Child[]} children
@@ -49,9 +51,8 @@ function setAttribute(element, name, value) {
  * @param {HTMLElement} fresh
  */
 function patchElement(old, fresh) {
-  // Whether a <details> is open is the user's choice.
   for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && name !== 'open') old.removeAttribute(name);
+    if (!fresh.hasAttribute(name) && !OWN_STATE.includes(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value) setAttribute(old, name, value);
@@ -61,27 +62,62 @@ function patchElement(old, fresh) {
 }
 
 /**
+ * What a node stands for. A row, a card or a button is never made into that of something else, since the pointer or
+ * the focus may be on it.
+ * @param {Node} node
+ */
+function identityOf(node) {
+  if (!(node instanceof HTMLElement)) return node.nodeName;
+  const label = node.getAttribute('aria-label') ?? (node instanceof HTMLButtonElement ? node.textContent : '');
+  return `${node.nodeName} ${node.dataset.key ?? label}`;
+}
+
+/**
  * @param {Element} parent
  * @param {ChildNode[]} wanted
  */
 function patchChildren(parent, wanted) {
-  const existing = [...parent.childNodes];
-  wanted.forEach((fresh, place) => {
-    const old = existing[place];
-    if (!old) parent.append(fresh);
-    else if (old.nodeName !== fresh.nodeName) old.replaceWith(fresh);
-    else if (old instanceof HTMLElement && fresh instanceof HTMLElement) patchElement(old, fresh);
-    else if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+  /** @type {Map<string, ChildNode[]>} */
+  const spare = new Map();
+  for (const old of [...parent.childNodes].reverse()) {
+    const identity = identityOf(old);
+    if (!spare.get(identity)?.push(old)) spare.set(identity, [old]);
+  }
+  const nodes = wanted.map((fresh) => {
+    const old = spare.get(identityOf(fresh))?.pop();
+    if (old instanceof HTMLElement && fresh instanceof HTMLElement) patchElement(old, fresh);
+    else if (old && old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return old ?? fresh;
   });
-  existing.slice(wanted.length).forEach((extra) => extra.remove());
+  for (const extra of [...spare.values()].flat()) extra.remove();
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+}
+
+/**
+ * Gives the focus to what is no control, so that the next key sets nothing off.
+ * @param {Element | null} element
+ */
+export function restFocusOn(element) {
+  if (!(element instanceof HTMLElement)) return;
+  if (!element.hasAttribute('tabindex')) element.tabIndex = -1;
+  element.focus({ preventScroll: true });
 }
 
 /**
  * Makes a region show these children by changing only what differs, so that focus and selection survive a live
- * update. The new elements may be thrown away, so keep no reference to one.
+ * update. A `data-key` says which item an element shows. The new elements may be thrown away, so keep no reference to
+ * one.
  * @param {Element} region
  * @param {...Child} children
  */
 export function render(region, ...children) {
+  const focused = region.contains(document.activeElement) && document.activeElement;
   patchChildren(region, [...h('div', null, ...children).childNodes]);
+  if (!(focused instanceof HTMLElement) || focused === document.activeElement) return;
+  if (focused.isConnected) focused.focus({ preventScroll: true });
+  else restFocusOn(region);
 }

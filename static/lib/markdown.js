@@ -5,7 +5,18 @@ const ALLOWED_TAGS
 
 /** A tokenizer that returns undefined matches nothing; one that returns false falls back to marked's own. */
 const never = () => undefined;
-window.marked.use({ gfm: true, breaks: true, tokenizer: { html: never, tag: never } });
+
+/**
+ * CommonMark lets the text's end close a fence, as it must in a reply that is streaming or was stopped. marked does so
+ * only after a newline.
+ * @this {unknown}
+ * @param {string} source
+ */
+function fences(source) {
+  return window.marked.Tokenizer.prototype.fences.call(this, source.endsWith('\n') ? source : `${source}\n`);
+}
+
+window.marked.use({ gfm: true, breaks: true, tokenizer: { html: never, tag: never, fences } });
 
 /**
  * @param {string} text

@@ -16,6 +16,8 @@ export const AGENTS = [
   {
     name: 'Codex',
     editors: ['Terminal agent'],
+    uses: ['chat'],
+    callsTools: true,
     where: 'Put this in `~/.codex/config.toml`.',
     settings: ({ url, key, chat, context }) => `model = "${chat}"
 model_provider = "kennel"
@@ -30,6 +32,8 @@ http_headers = { Authorization = "Bearer ${key}" }`,
   {
     name: 'Claude Code',
     editors: ['Terminal agent'],
+    uses: ['chat'],
+    callsTools: true,
     where: 'Put this in `~/.claude/settings.json`.',
     settings: (values) => JSON.stringify({
       env: {
@@ -48,6 +52,8 @@ http_headers = { Authorization = "Bearer ${key}" }`,
   {
     name: 'opencode',
     editors: ['Terminal agent'],
+    uses: ['chat'],
+    callsTools: true,
     where: 'Put this in `~/.config/opencode/opencode.json`.',
     settings: (values) => JSON.stringify({
       model: `kennel/${values.chat}`,
@@ -64,6 +70,7 @@ http_headers = { Authorization = "Bearer ${key}" }`,
   {
     name: 'aider',
     editors: ['Terminal agent'],
+    uses: ['chat'],
     where: 'Put this in `~/.aider.conf.yml`.',
     settings: ({ url, key, chat }) =>
       `model: openai/${chat}\nopenai-api-base: ${url}/v1\nopenai-api-key: ${key}\nshow-model-warnings: false`,
@@ -71,6 +78,7 @@ http_headers = { Authorization = "Bearer ${key}" }`,
   {
     name: 'Cline',
     editors: ['VS Code', 'JetBrains'],
+    uses: ['chat'],
     where: 'Enter these in Cline\'s settings. The last two are under Model Configuration.',
     settings: (values) => `API Provider:        OpenAI Compatible
 Base URL:            ${values.url}/v1

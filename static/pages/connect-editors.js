@@ -1,8 +1,24 @@
 // Each plugin's settings, as docs/editors.md gives them.
 import { AGENTS, replyTokens } from './connect-agents.js';
 
-/** @typedef {{ url: string, key: string, completion: string, chat: string, context: number }} Values */
-/** @typedef {{ name: string, editors: string[], where: string, settings: (values: Values) => string }} Plugin */
+/**
+ * @typedef {object} Values A role with no model has no name.
+ * @property {string} url
+ * @property {string} key
+ * @property {string} completion
+ * @property {string} chat
+ * @property {number} context
+ */
+
+/**
+ * @typedef {object} Plugin
+ * @property {string} name
+ * @property {string[]} editors
+ * @property {Role[]} uses
+ * @property {boolean} [callsTools]
+ * @property {string} where
+ * @property {(values: Values) => string} settings
+ */
 
 /** @param {object} value */
 const json = (value) => JSON.stringify(value, null, 2);
@@ -12,7 +28,9 @@ const json = (value) => JSON.stringify(value, null, 2);
  * @param {string} model
  * @param {string} roles
  */
-const continueModel = ({ url, key }, model, roles) => `
+const continueModel = ({ url, key }, model, roles) => !model
+  ? ''
+  : `
   - name: ${model}
     provider: openai
     apiBase: ${url}/v1/
@@ -27,6 +45,7 @@ export const PLUGINS = [
   {
     name: 'Tabby',
     editors: ['VS Code', 'JetBrains', 'Neovim', 'Vim'],
+    uses: ['completion', 'chat'],
     where: 'Put this in `~/.tabby-client/agent/config.toml`.',
     settings: ({ url, key }) =>
       `[server]\nendpoint = "${url}"\ntoken = "${key}"\n\n[anonymousUsageTracking]\ndisable = true`,
@@ -34,6 +53,7 @@ export const PLUGINS = [
   {
     name: 'llama.vscode',
     editors: ['VS Code'],
+    uses: ['completion', 'chat'],
     where: 'Add this to `settings.json`.',
     settings: ({ url, key }) => {
       return json({ 'llama-vscode.endpoint': url, 'llama-vscode.endpoint_chat': url, 'llama-vscode.api_key': key });
@@ -42,6 +62,8 @@ export const PLUGINS = [
   {
     name: 'VS Code\'s chat',
     editors: ['VS Code'],
+    uses: ['chat'],
+    callsTools: true,
     where: 'In the model picker, add a Custom Endpoint of the type Chat Completions, and set its `models` to this.',
     settings: (values) => `// Enter this key when VS Code asks for one: ${values.key}\n${json([{
       id: values.chat,
@@ -56,12 +78,14 @@ export const PLUGINS = [
   {
     name: 'Refact',
     editors: ['VS Code', 'JetBrains'],
+    uses: ['completion', 'chat'],
     where: 'Choose a self-hosted server in the plugin, and enter these.',
     settings: ({ url, key }) => `Address: ${url}/\nAPI key: ${key}`,
   },
   {
     name: 'llama.vim',
     editors: ['Neovim', 'Vim'],
+    uses: ['completion', 'chat'],
     where: 'Put this in `.vimrc` or `init.vim`, before the plugin loads.',
     settings: ({ url, key }) => String.raw`let g:llama_config = {
     \ 'endpoint_fim':  '${url}/infill',
@@ -72,6 +96,7 @@ export const PLUGINS = [
   {
     name: 'minuet',
     editors: ['Neovim'],
+    uses: ['completion'],
     where: 'Put this in `init.lua`.',
     settings: ({ url, key }) => `vim.env.KENNEL_KEY = '${key}'
 require('minuet').setup {
@@ -91,10 +116,11 @@ require('minuet').setup {
   {
     name: 'Built in',
     editors: ['Zed'],
+    uses: ['completion', 'chat'],
     where: 'Add this to `settings.json`. `prompt_format` must name the model\'s family.',
     settings: ({ url, key, completion }) =>
       `// Enter this key on each provider's settings page: ${key}\n${json({
-        edit_predictions: {
+        edit_predictions: completion && {
           provider: 'open_ai_compatible_api',
           open_ai_compatible_api: {
             api_url: `${url}/v1/completions`,
@@ -110,12 +136,14 @@ require('minuet').setup {
   {
     name: 'OpenAI-compatible',
     editors: ['JetBrains', 'Other'],
+    uses: ['chat'],
     where: 'Enter these wherever the tool asks for an OpenAI-compatible provider.',
     settings: ({ url, key, chat }) => `Base URL: ${url}/v1\nAPI key:  ${key}\nModel:    ${chat}`,
   },
   {
     name: 'Continue',
     editors: ['VS Code', 'JetBrains'],
+    uses: ['completion', 'chat'],
     where: 'Continue is no longer maintained. Put this in `~/.continue/config.yaml`.',
     settings: (values) =>
       `name: Kennel\nversion: 1.0.0\nschema: v1\nmodels:${continueModel(
@@ -127,6 +155,7 @@ require('minuet').setup {
   {
     name: 'curl',
     editors: ['Other'],
+    uses: ['completion'],
     where: 'Run this in a terminal.',
     settings: ({ url, key }) => String.raw`curl ${url}/v1/completions \
   -H 'Authorization: Bearer ${key}' \

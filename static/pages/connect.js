@@ -1,7 +1,8 @@
 // From "which editor?" to its first request.
 import { api } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
-import { copyButton, failure, keepFresh } from '../parts/actions.js';
+import { sentence } from '../lib/format.js';
+import { copyButton, failure, form, keepFresh, whileLoaded } from '../parts/actions.js';
 import { firstKeyWarning, issueKey, keysSection } from '../parts/keys.js';
 import { codeBlock, field, muted, notice, prose } from '../parts/widgets.js';
 import { AGENTS, AGENT_CONTEXT } from './connect-agents.js';
@@ -35,72 +36,83 @@ function choices(legend, options, chosen, choose) {
  */
 const step = (title, ...children) => h('li', { class: 'card stack' }, h('h2', null, title), ...children);
 
+/** @typedef {Key & { key: string }} NewKey */
+/** @typedef {import('./connect-editors.js').Plugin} Plugin */
+
 /**
- * @param {Session} session
- * @param {(key: Key & { key: string }) => void} issued
+ * @param {Plugin} plugin
+ * @param {Offer} offer
+ * @returns {[Role[], Role[]]} the roles that the plugin uses: those that have a model, and those that have none
  */
-function keyForm(session, issued) {
-  const name = h('input', {
-    required: true,
-    maxlength: 100,
-    autocomplete: 'off',
-    placeholder: 'Such as "work laptop"',
-  });
-  const outcome = h('div', { role: 'status' }, firstKeyWarning(session));
-  const form = h(
-    'form',
-    { class: 'inline' },
-    field('Name of the key', name),
-    h('button', { class: 'primary' }, 'Make a key'),
-  );
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    try {
-      issued(await issueKey(session, { name: name.value.trim() }));
-      outcome.replaceChildren(
-        notice('good', 'The key is in the settings below. Copy them now: it cannot be shown again.'),
-      );
-    } catch (error) {
-      outcome.replaceChildren(failure(error));
-    }
-  };
-  return [form, outcome];
+const rolesOf = ({ uses }, offer) => [uses.filter((role) => offer[role][0]), uses.filter((role) => !offer[role][0])];
+
+/**
+ * What the default models lack that this plugin needs.
+ * @param {Plugin} plugin
+ * @param {Offer} offer
+ */
+function shortcomings(plugin, offer) {
+  const { completion: [completion], chat: [chat], chat_context: context = AGENT_CONTEXT } = offer;
+  const [served, unserved] = rolesOf(plugin, offer);
+  return [
+    ...unserved.map((role) => `No model is assigned for ${role}, which ${plugin.name} uses.`),
+    served.includes('completion') && offer.completion_fim === false
+    && `${completion} cannot fill in the middle, so it ignores the code after the cursor.`,
+    chat && plugin.callsTools && offer.chat_tools === false
+    && `${chat} cannot call tools, and ${plugin.name} needs them. Choose another chat model.`,
+    chat && AGENTS.includes(plugin) && context < AGENT_CONTEXT
+    && `${chat} has a context of ${context} tokens, and an agent's own prompt may fill that. `
+    + `Give it at least ${AGENT_CONTEXT}.`,
+  ].filter((each) => typeof each === 'string');
 }
 
-/** @param {Key | undefined} key */
-function arrival(key) {
-  if (!key) return muted('Make a key, and its first request shows here.');
-  if (key.last_used_ms) return notice('good', `The first request from ${key.name} has arrived. You are connected.`);
-  return h('p', { class: 'headline small busy' }, `Waiting for a request from ${key.name}. Type some code, or chat.`);
+/**
+ * How the key's requests have fared. Only a model's answer proves a connection: a plugin's probes pass without one.
+ * @param {Key | undefined} key
+ */
+function outcome(key) {
+  if (!key) return notice('warn', 'That key has been revoked. Make another.');
+  const { name, answered_ms: answeredMs, last_failure: failed } = key;
+  const isLatest = failed && failed.time_ms > (answeredMs ?? 0);
+  const reason = failed && [
+    h('p', null, h('strong', null, `A request from ${name} failed: `), `${failed.request} got ${failed.status}.`),
+    h('p', null, prose(sentence(failed.message))),
+  ];
+  if (isLatest) return notice('bad', reason, answeredMs && h('p', null, 'An earlier request was answered.'));
+  if (answeredMs) return notice('good', `A model has answered ${name}. You are connected.`);
+  const waiting = key.last_used_ms
+    ? `${name} has reached the server, but no model has answered it yet.`
+    : `Waiting for a request from ${name}.`;
+  return h('p', { class: 'headline small busy' }, `${waiting} Type some code, or chat.`);
 }
-
-/** @param {import('./connect-editors.js').Values} values */
-const smallContextWarning = ({ chat, context }) =>
-  notice(
-    'warn',
-    `${chat} has a context of ${context} tokens, and an agent's own prompt may fill that. `,
-    `Give it at least ${AGENT_CONTEXT} on the Models page.`,
-  );
 
 /** @param {PageContext} context */
 export function connectPage(context) {
-  const { session, signal } = context;
+  const { session, isAdmin, signal } = context;
+  /** @type {{ editor?: string, plugin?: Plugin, key?: NewKey }} */
+  const kept = context.memory;
   const url = session.public_url ?? new URL('..', location.href).href.replace(/\/$/, '');
-  const values = { url, key: 'YOUR_KEY', completion: 'MODEL', chat: 'CHAT_MODEL', context: AGENT_CONTEXT };
-  const [plugins, settings, watch] = [
-    h('div'),
-    h('div', { class: 'stack' }),
-    h('div', { role: 'status' }, arrival(undefined)),
-  ];
-  let [plugin, keyId] = [PLUGINS[0], 0];
+  const [plugins, settings, problem] = [h('div'), h('div', { class: 'stack' }), h('div')];
+  const [made, watch] = [h('div', { role: 'status' }), h('div', { role: 'status' })];
+  const placeholder = 'Such as "work laptop"';
+  const keyName = h('input', { name: 'name', required: true, maxlength: 100, autocomplete: 'off', placeholder });
+  const refusal = h('div', { role: 'alert' });
+  /** @type {Offer | undefined} */
+  let offer;
 
   function showSettings() {
-    const text = plugin.settings(values);
+    const { plugin, key } = kept;
+    if (!offer || !plugin) return;
+    const { completion: [completion], chat: [chat], chat_context: tokens = AGENT_CONTEXT } = offer;
+    const text = plugin.settings({ url, key: key?.key ?? 'YOUR_KEY', completion, chat, context: tokens });
+    const remedy = isAdmin ? h('a', { href: '#/models' }, 'Open Models.') : 'An admin can change that.';
     render(
       settings,
-      h('div', { class: 'card-head' }, h('p', null, prose(plugin.where)), copyButton('the settings', text)),
-      codeBlock('Settings', text),
-      AGENTS.includes(plugin) && values.context < AGENT_CONTEXT && smallContextWarning(values),
+      shortcomings(plugin, offer).map((each) => notice('warn', each, ' ', remedy)),
+      rolesOf(plugin, offer)[0].length > 0 && [
+        h('div', { class: 'card-head' }, h('p', null, prose(plugin.where)), copyButton('the settings', text)),
+        codeBlock('Settings', text),
+      ],
     );
   }
 
@@ -108,49 +120,51 @@ export function connectPage(context) {
   function chooseEditor(editor) {
     const offered = PLUGINS.filter((each) => each.editors.includes(editor));
     const choosePlugin = (/** @type {string} */ name) => {
-      plugin = offered.find((each) => each.name === name) ?? plugin;
+      kept.plugin = offered.find((each) => each.name === name);
       showSettings();
     };
-    plugins.replaceChildren(
-      choices(
-        'Plugin',
-        offered.map((each) => each.name),
-        offered[0].name,
-        choosePlugin,
-      ),
-    );
-    choosePlugin(offered[0].name);
+    const { name } = offered.find((each) => each === kept.plugin) ?? offered[0];
+    kept.editor = editor;
+    plugins.replaceChildren(choices('Plugin', offered.map((each) => each.name), name, choosePlugin));
+    choosePlugin(name);
   }
 
-  async function lookForRequest() {
-    const find = (/** @type {{ keys: Key[] }} */ { keys }) => arrival(keys.find((key) => key.id === keyId));
-    if (keyId) render(watch, await api('GET', '/keys').then(find, failure));
+  async function showOutcome() {
+    if (!kept.key) return render(watch, muted('Make a key, and how its requests fare shows here.'));
+    const find = (/** @type {{ keys: Key[] }} */ { keys }) => outcome(keys.find((key) => key.id === kept.key?.id));
+    const text = `The key for ${kept.key.name} is in the settings below, until you reload or close this tab.`;
+    if (made.textContent !== text) made.replaceChildren(notice('good', text));
+    showSettings();
+    render(watch, await api('GET', '/keys').then(find, failure));
   }
 
-  chooseEditor(EDITORS[0]);
-  keepFresh(signal, 1000, lookForRequest);
-  api('GET', '/playground/models').then(
-    ({ completion, chat, chat_context: tokens }) => {
-      values.context = tokens ?? values.context;
-      Object.assign(values, { completion: completion[0] ?? values.completion, chat: chat[0] ?? values.chat });
-      showSettings();
-    },
-    (error) => render(watch, failure(error)),
+  async function makeKey() {
+    kept.key = await issueKey(session, { name: keyName.value.trim() });
+    keyName.value = '';
+    await showOutcome();
+  }
+
+  const editor = kept.editor ?? EDITORS[0];
+  chooseEditor(editor);
+  if (!kept.key) made.append(firstKeyWarning(session));
+  showOutcome();
+  keepFresh(signal, 1000, showOutcome);
+  whileLoaded({ load: () => api('GET', '/playground/models'), problem, signal }, (answer) => {
+    offer = answer;
+    showSettings();
+  });
+  const keyForm = form(
+    { submit: makeKey, problem: refusal, kind: 'inline' },
+    field('Name of the key', keyName),
+    h('button', { class: 'primary' }, 'Make a key'),
   );
   return [
     h(
       'ol',
       { class: 'steps' },
-      step('Choose your editor', choices('Editor', EDITORS, EDITORS[0], chooseEditor), plugins),
-      step(
-        'Get a key',
-        keyForm(session, (key) => {
-          [values.key, keyId] = [key.key, key.id];
-          showSettings();
-          lookForRequest();
-        }),
-      ),
-      step('Paste the settings', settings),
+      step('Choose your editor', choices('Editor', EDITORS, editor, chooseEditor), plugins),
+      step('Get a key', keyForm, refusal, made),
+      step('Paste the settings', problem, settings),
       step('Try it', watch),
     ),
     session.role === 'user' && keysSection(context, 'Your keys'),

@@ -3,11 +3,9 @@ import { api } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
 import { ago, count, dateTime, percent, plural, sentence } from '../lib/format.js';
 import { withStatus } from '../lib/live.js';
-import { button, confirmFirst, copyButton, dialog, fetched, keepFresh } from '../parts/actions.js';
+import { button, confirmFirst, dialog, fetched, keepFresh, showOnce } from '../parts/actions.js';
 import { deviceCard } from '../parts/memory-bar.js';
-import {
-  badge, card, codeBlock, empty, field, muted, notice, progressBar, prose, row, section, table,
-} from '../parts/widgets.js';
+import { badge, card, empty, field, muted, notice, progressBar, prose, row, section, table } from '../parts/widgets.js';
 
 /** @type {Record<string, import('../parts/widgets.js').Tone>} */
 const TONES = { up: 'good', serving: 'good', idle: 'quiet', lost: 'bad', failed: 'bad', 'out of memory': 'bad' };
@@ -26,11 +24,8 @@ function showCommand(session, token) {
   const url = new URL(session.public_url ?? '..', location.href);
   const command = `KENNEL_JOIN_TOKEN=${token} kennel worker --join ${shellQuoted(url.href.replace(/\/$/, ''))}`;
   const isLocal = /^(localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname);
-  return dialog(
-    { title: 'Run this on the new host', verb: 'Done', cancel: false, submit: () => {} },
-    h('p', null, 'Copy it now. Kennel keeps only the token\'s hash, and cannot show it again.'),
-    codeBlock('The command', command),
-    row(copyButton('the command', command)),
+  return showOnce(
+    { title: 'Run this on the new host', what: 'command', text: command },
     isLocal
     && notice('warn', prose('Other machines cannot reach this address. Start the server with `--host 0.0.0.0`, '
       + 'and put its own address in the command.')),
@@ -39,7 +34,7 @@ function showCommand(session, token) {
 
 /** @param {Session} session */
 async function addWorker(session) {
-  const name = h('input', { required: true, maxlength: 127, autocomplete: 'off' });
+  const name = h('input', { name: 'name', required: true, maxlength: 127, autocomplete: 'off' });
   let token = '';
   const submit = async () => ({ token } = await api('POST', '/join-tokens', { name: name.value.trim() }));
   const issued = await dialog(

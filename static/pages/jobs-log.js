@@ -1,45 +1,55 @@
 // One job's log, live, with a filter.
 import { follow } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
-import { count } from '../lib/format.js';
+import { count, plural } from '../lib/format.js';
 import { withStatus } from '../lib/live.js';
-import { section } from '../parts/widgets.js';
+import { offerOptions, section } from '../parts/widgets.js';
 
 const MAX_LINES = 2000;
 const NEAR_END_PX = 40;
+const stamp = new Intl.DateTimeFormat([], { dateStyle: 'short', timeStyle: 'medium' });
 
-/** @param {string} line "TIME text" */
-function lineView(line) {
-  const [, time, text] = line.match(/^(\d{4}-\S+) (.*)$/s) ?? ['', '', line];
-  const level = text.match(/^(error|warning):/)?.[1];
-  return h('div', { class: level }, time && h('time', { title: time }, new Date(time).toLocaleTimeString(), ' '), text);
-}
+/** @typedef {{ time: string, text: string }} Line as it is shown, and so as it is searched */
 
 /**
- * @param {string} first the job to start with
- * @param {AbortSignal} signal
+ * @param {string} line "TIME text"
+ * @returns {Line}
+ */
+function readLine(line) {
+  const [, written, text] = line.match(/^(\d{4}-\S+) (.*)$/s) ?? [];
+  const time = Date.parse(written);
+  return time ? { time: `${stamp.format(time)} `, text } : { time: '', text: line };
+}
+
+/** @param {Line} line */
+const lineView = ({ time, text }) =>
+  h('div', { class: text.match(/^(error|warning):/)?.[1] }, time && h('time', null, time), text);
+
+/**
+ * The address names the job, so that a reload or a link finds it.
+ * @param {PageContext} context
  * @returns {{ element: HTMLElement, open: (job: string) => void }}
  */
-export function logViewer(first, signal) {
+export function logViewer({ parameter, signal }) {
   const picker = h('select', { 'aria-label': 'Job' });
   const filter = h('input', { type: 'search', 'aria-label': 'Filter', placeholder: 'Filter' });
   const output = h('div', { class: 'log', role: 'log', 'aria-live': 'off', 'aria-label': 'Log', tabindex: 0 });
   const tally = h('small', { class: 'muted' });
-  let [job, following, lines] = [first, new AbortController(), /** @type {string[]} */ ([])];
+  let [job, following, lines] = [parameter || 'web', new AbortController(), /** @type {Line[]} */ ([])];
 
   function draw() {
     const atEnd = output.scrollHeight - output.scrollTop - output.clientHeight < NEAR_END_PX;
-    const shown = lines.filter((line) => line.toLowerCase().includes(filter.value.toLowerCase()));
+    const shown = lines.filter(({ time, text }) => (time + text).toLowerCase().includes(filter.value.toLowerCase()));
     render(output, shown.map(lineView));
     render(
       tally,
-      lines.length > 0 ? `${count(shown.length)} of ${count(lines.length)} lines` : `${job} has logged nothing.`,
+      lines.length > 0 ? `${count(shown.length)} of ${plural(lines.length, 'line')}` : `${job} has logged nothing.`,
     );
     if (atEnd) output.scrollTop = output.scrollHeight;
   }
 
   /** @param {string} name */
-  function open(name) {
+  function watch(name) {
     following.abort();
     [job, picker.value, following, lines] = [name, name, new AbortController(), []];
     let restarted = false; // each connection begins with the end of the log again
@@ -48,7 +58,7 @@ export function logViewer(first, signal) {
       following.signal,
       (added, event) => {
         if (event !== 'lines') return;
-        [lines, restarted] = [[...(restarted ? [] : lines), ...added].slice(-MAX_LINES), false];
+        [lines, restarted] = [[...(restarted ? [] : lines), ...added.map(readLine)].slice(-MAX_LINES), false];
         draw();
       },
       () => {
@@ -58,17 +68,19 @@ export function logViewer(first, signal) {
     draw();
   }
 
+  /** @param {string} name */
+  function open(name) {
+    history.replaceState(null, '', `#/jobs/${encodeURIComponent(name)}`);
+    watch(name);
+  }
+
   withStatus(signal, ({ jobs }) => {
-    const names = new Set(['watchdog', ...jobs.map((each) => each.name), job]);
-    render(
-      picker,
-      [...names].map((name) => h('option', { value: name }, name)),
-    );
-    picker.value = job;
+    const names = new Set(['watchdog', ...jobs.map((each) => each.name), job].sort());
+    offerOptions(picker, [...names].map((name) => [name, name]), job);
   });
   picker.onchange = () => open(picker.value);
   filter.oninput = draw;
   signal.addEventListener('abort', () => following.abort());
-  open(first);
-  return { element: section('Log', [picker, filter], output, tally), open };
+  watch(job);
+  return { element: h('div', { 'data-subject': true }, section('Log', [picker, filter], output, tally)), open };
 }

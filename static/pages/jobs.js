@@ -33,22 +33,23 @@ function lastExit({ last_exit: exit }) {
 /** @param {Job} job */
 function restart(job) {
   const submit = () => api('POST', `/jobs/${encodeURIComponent(job.name)}/restart`);
-  if (!job.pid) return submit();
   return confirmFirst(
     { title: `Restart ${job.name}?`, verb: 'Restart', submit },
-    h('p', null, 'What it is doing is interrupted.'),
+    h('p', null, job.pid ? 'What it is doing is interrupted.' : 'It is not running, and starts now.'),
   );
 }
 
 /** @param {PageContext} context */
-export function jobsPage({ isAdmin, signal, parameter }) {
+export function jobsPage(context) {
+  const { isAdmin, signal } = context;
   const [errors, list] = [h('div', { class: 'stack' }), h('div')];
-  const log = logViewer(parameter || 'web', signal);
+  const log = logViewer(context);
   const showLog = (/** @type {Job} */ job) => {
     log.open(job.name);
     log.element.scrollIntoView({ block: 'nearest' });
   };
-  withStatus(signal, ({ jobs }) => {
+  withStatus(signal, (status) => {
+    const jobs = status.jobs.toSorted((a, b) => a.name.localeCompare(b.name));
     render(
       errors,
       jobs.map((job) => job.error && notice('bad', h('p', null, h('strong', null, `${job.name}: `), prose(job.error)))),

@@ -1,7 +1,7 @@
 // What a browser sees until it has a session.
 import { api } from '../lib/api.js';
-import { h, render } from '../lib/dom.js';
-import { failure } from '../parts/actions.js';
+import { h } from '../lib/dom.js';
+import { failure, form } from '../parts/actions.js';
 import { field } from '../parts/widgets.js';
 
 /**
@@ -11,15 +11,11 @@ import { field } from '../parts/widgets.js';
 export function loginPage(problem, loggedIn) {
   const token = h('input', { type: 'password', required: true, autocomplete: 'current-password', autofocus: true });
   const outcome = h('div', { role: 'alert' }, Boolean(problem) && failure(problem));
-  const form = h('form', { class: 'card stack' },
+  const submit = () => api('POST', '/session', { token: token.value.trim() }).then(loggedIn);
+  return h('main', { class: 'login' }, form({ submit, problem: outcome, kind: 'card stack' },
     h('h1', { class: 'brand' }, h('img', { src: 'icon.svg', alt: '' }), 'Kennel'),
     h('p', null, 'Open the link that ', h('code', null, 'kennel admin link'), ' prints, or enter the token.'),
     field('Admin token', token, 'It is in admin.token, in the data directory.'),
     outcome,
-    h('button', { class: 'primary' }, 'Log in'));
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    api('POST', '/session', { token: token.value.trim() }).then(loggedIn, (error) => render(outcome, failure(error)));
-  };
-  return h('main', { class: 'login' }, form);
+    h('button', { class: 'primary' }, 'Log in')));
 }

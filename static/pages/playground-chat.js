@@ -1,15 +1,23 @@
-// A streamed chat that can be stopped. The conversation lives in this page alone.
+// A streamed chat that can be stopped and tried again. The conversation lives in this tab alone.
 import { readEvents } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
 import { count, duration, plural } from '../lib/format.js';
 import { markdown } from '../lib/markdown.js';
-import { button, failure } from '../parts/actions.js';
+import { button, copyButton, failure } from '../parts/actions.js';
 import { retrievedView } from '../parts/passages.js';
-import { empty, muted } from '../parts/widgets.js';
+import { empty, muted, row } from '../parts/widgets.js';
 
 const NEAR_END_PX = 80;
 
-/** @typedef {{ role: 'user' | 'assistant', content: string }} Message */
+/**
+ * @typedef {object} Turn A question, and what has come of it.
+ * @property {string} question
+ * @property {string} reply
+ * @property {'running' | 'done' | 'stopped' | 'failed'} state
+ * @property {unknown} [error]
+ * @property {Record<string, number>} [timings]
+ * @property {Passage[]} [retrieved]
+ */
 
 /** @param {Record<string, number>} timings */
 function speedOf({ completion_tokens: tokens, queue_ms: queue, prefill_ms: prefill, decode_ms: decode }) {
@@ -17,72 +25,149 @@ function speedOf({ completion_tokens: tokens, queue_ms: queue, prefill_ms: prefi
   return `first token in ${duration(queue + prefill)} · ${plural(tokens, 'token')}${rate}`;
 }
 
-/**
- * Streams a reply into the log, and gives the text that came.
- * @param {HTMLElement} log
- * @param {{ model: string, messages: Message[] }} request
- * @param {AbortSignal} signal
- */
-async function streamReply(log, request, signal) {
-  const [text, footer] = [h('div', { class: 'markdown' }, muted('Reading…')), h('div', { class: 'muted' })];
-  const message = log.appendChild(h('div', { class: 'message assistant' }, text, footer));
-  log.scrollTop = log.scrollHeight;
-  let content = '';
-  const body = { ...request, temperature: 0.3, stream: true, retrieval: { text: true } };
-  await readEvents('/playground/chat', { body, signal }, (chunk) => {
-    if (chunk.error) throw new Error(chunk.error.message);
-    const following = log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_END_PX;
-    content += chunk.choices[0]?.delta.content ?? '';
-    render(text, markdown(content));
-    if (chunk.timings) render(footer, h('small', null, speedOf(chunk.timings)));
-    if (chunk.retrieved) message.append(retrievedView(chunk.retrieved));
-    if (following) log.scrollTop = log.scrollHeight;
-  }).catch((error) => render(footer, signal.aborted ? h('small', null, 'Stopped.') : failure(error)));
-  if (!content) render(text, muted('No text came.'));
-  return content;
+/** @param {string} text */
+function replyView(text) {
+  const view = h('div', { class: 'markdown' }, markdown(text));
+  for (const block of view.querySelectorAll('pre')) {
+    const frame = h('div', { class: 'fenced' }, copyButton('the code', block.textContent ?? ''));
+    block.replaceWith(frame);
+    frame.append(block);
+  }
+  return view;
 }
 
 /**
- * @param {() => string} modelOf
- * @param {string[]} sources
- * @param {AbortSignal} signal
+ * @param {Turn} turn
+ * @param {false | (() => void)} retry
  */
-export function chatPanel(modelOf, sources, signal) {
-  /** @type {Message[]} */
-  let messages = [];
+function turnView({ question, reply, state, error, timings, retrieved }, retry) {
+  return [
+    h('div', { class: 'message user' }, question),
+    h(
+      'div',
+      { class: 'message assistant stack' },
+      reply && replyView(reply),
+      !reply && state === 'running' && muted('Reading…'),
+      !reply && state === 'done' && muted('No text came.'),
+      timings && h('small', { class: 'muted' }, speedOf(timings)),
+      retrieved && retrievedView(retrieved),
+      state === 'stopped' && h('small', { class: 'muted' }, 'Stopped.'),
+      state === 'failed' && failure(error),
+      retry && (state === 'failed' || state === 'stopped') && row(button('Try again', retry)),
+    ),
+  ];
+}
+
+/**
+ * The questions that were answered, and the last.
+ * @param {Turn[]} turns
+ */
+const messagesOf = (turns) => turns.flatMap(({ question, reply, state }) => {
+  const asked = { role: 'user', content: question };
+  if (state === 'running') return [asked];
+  return reply ? [asked, { role: 'assistant', content: reply }] : [];
+});
+
+/**
+ * Streams the reply into the last turn.
+ * @param {string} model
+ * @param {Turn[]} turns
+ * @param {AbortSignal} signal
+ * @param {() => void} changed
+ */
+async function answer(model, turns, signal, changed) {
+  const turn = turns[turns.length - 1];
+  const body = { model, messages: messagesOf(turns), temperature: 0.3, stream: true, retrieval: { text: true } };
+  let [ended, frame] = [false, 0];
+  try {
+    await readEvents('/playground/chat', { body, signal }, ({ error, choices, timings, retrieved }) => {
+      if (error) throw new Error(error.message);
+      turn.reply += choices[0]?.delta.content ?? '';
+      turn.timings ??= timings;
+      turn.retrieved ??= retrieved;
+      ended ||= Boolean(choices[0]?.finish_reason);
+      cancelAnimationFrame(frame);
+      frame = requestAnimationFrame(() => changed());
+    });
+    if (!ended) throw new Error('the reply broke off');
+    turn.state = 'done';
+  } catch (error) {
+    Object.assign(turn, { state: signal.aborted ? 'stopped' : 'failed', error });
+  }
+}
+
+/**
+ * @param {import('./playground.js').Bench} bench
+ * @returns {import('./playground.js').Panel}
+ */
+export function chatPanel({ modelOf, kept, signal }) {
+  /** @type {Turn[]} */
+  const turns = kept.turns ??= [];
   /** @type {AbortController | null} */
   let running = null;
   const log = h('div', { class: 'chat-log', role: 'log', 'aria-label': 'Conversation', tabindex: 0 });
-  const placeholder = sources.length > 0 ? `Ask about code, or about @${sources[0]}…` : 'Ask about code…';
-  const input = h('textarea', { 'aria-label': 'Message', placeholder, rows: 2 });
-  const sendOrStop = h('button', { class: 'primary' }, 'Send');
+  const input = h('textarea', { 'aria-label': 'Message', rows: 2 }, kept.draft);
+  const sendOrStop = h('button', { class: 'primary' });
+
+  /** @param {boolean} [toEnd] even if the reader has scrolled up */
+  function draw(toEnd = log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_END_PX) {
+    const views = turns.map((turn) => turnView(turn, turn === turns.at(-1) && retry));
+    render(log, turns.length > 0 ? views : empty('Nothing said here is stored.'));
+    render(sendOrStop, running ? 'Stop' : 'Send');
+    log.ariaBusy = running && 'true';
+    if (toEnd) log.scrollTop = log.scrollHeight;
+  }
+
+  /** @param {string} text */
+  function setDraft(text) {
+    input.value = kept.draft = text;
+  }
+
+  /** @param {string} question */
+  async function ask(question) {
+    /** @type {Turn} */
+    const turn = { question, reply: '', state: 'running' };
+    if (input.value.trim() === question) setDraft('');
+    turns.push(turn);
+    running = new AbortController();
+    draw(true);
+    await answer(modelOf(), turns, running.signal, draw);
+    running = null;
+    // A question that was refused may need changing.
+    if (turn.state === 'failed' && !input.value) setDraft(question);
+    draw(turn.state === 'failed' || undefined);
+  }
+
+  function retry() {
+    const turn = turns.pop();
+    if (turn) ask(turn.question);
+  }
+
+  function send() {
+    if (!input.value.trim() || running) return;
+    if (turns.at(-1)?.state === 'failed' && !turns.at(-1)?.reply) turns.pop();
+    ask(input.value.trim());
+  }
 
   function startOver() {
     running?.abort();
-    messages = [];
-    log.replaceChildren(empty('Nothing said here is stored.'));
+    turns.length = 0;
+    draw();
   }
 
-  async function send() {
-    const [content, history] = [input.value.trim(), messages];
-    if (!content || running) return;
-    log.querySelector('.empty')?.remove();
-    log.append(h('div', { class: 'message user' }, content));
-    history.push({ role: 'user', content });
-    [input.value, running, sendOrStop.textContent, log.ariaBusy] = ['', new AbortController(), 'Stop', 'true'];
-    const reply = await streamReply(log, { model: modelOf(), messages: history }, running.signal);
-    if (reply) history.push({ role: 'assistant', content: reply });
-    else history.pop();
-    [running, sendOrStop.textContent, log.ariaBusy] = [null, 'Send', null];
-  }
-
+  input.oninput = () => (kept.draft = input.value);
   input.onkeydown = (event) => {
     if (event.key !== 'Enter' || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     send();
   };
   sendOrStop.onclick = () => (running ? running.abort() : send());
-  signal.addEventListener('abort', startOver);
-  startOver();
-  return [log, input, h('div', { class: 'row end' }, button('New chat', startOver), sendOrStop)];
+  signal.addEventListener('abort', () => running?.abort());
+  queueMicrotask(() => draw(true));
+  return {
+    elements: [log, input, h('div', { class: 'row end' }, button('New chat', startOver), sendOrStop)],
+    offer([source]) {
+      input.placeholder = source ? `Ask about code, or about @${source}…` : 'Ask about code…';
+    },
+  };
 }

@@ -1,10 +1,10 @@
-// A small editor with ghost text. A transparent <textarea> takes the keys, over a <pre> that shows the text.
+// CodeMirror, with ghost text.
 import { api } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
 import { count, duration, plural } from '../lib/format.js';
 import { button, failure } from '../parts/actions.js';
 import { retrievedView } from '../parts/passages.js';
-import { facts, field, muted, select } from '../parts/widgets.js';
+import { facts, field, muted, offerOptions } from '../parts/widgets.js';
 
 const PAUSE_MS = 80;
 const MAX_TOKENS = 48;
@@ -39,53 +39,66 @@ function stageView(timings, totalMs) {
 
 /**
  * Which source completions draw on, and what the last one was given.
- * @param {string[]} sources
+ * @param {{ source?: string }} kept
  * @param {() => void} changed
  */
-function retrievalPanel(sources, changed) {
-  const named = sources.map((name) => /** @type {[string, string]} */ ([`@${name}`, name]));
-  const choice = select([['', 'The one that this code is from'], ...named, ['none', 'None']], { onchange: changed });
-  const region = h('div');
+function retrievalPanel(kept, changed) {
+  const [choice, region] = [h('select'), h('div')];
+  const element = h('div', { class: 'stack' }, field('Repository to draw on', choice), region);
+  choice.onchange = () => {
+    kept.source = choice.value;
+    changed();
+  };
   return {
-    element: sources.length > 0 && h('div', { class: 'stack' }, field('Repository to draw on', choice), region),
+    element,
     wish: () => choice.value !== 'none' && { source: choice.value.slice(1), text: true },
+    /** @param {string[]} sources */
+    offer(sources) {
+      const named = sources.map((name) => /** @type {[string, string]} */ ([`@${name}`, name]));
+      offerOptions(choice, [['', 'The one that this code is from'], ...named, ['none', 'None']], kept.source);
+      element.hidden = sources.length === 0;
+    },
     /** @param {Passage[] | undefined} passages */
     show: (passages) => render(region, passages ? retrievedView(passages) : muted('Nothing was retrieved.')),
   };
 }
 
 /**
- * @param {() => string} modelOf
- * @param {string[]} sources
- * @param {AbortSignal} signal
+ * @param {import('./playground.js').Bench} bench
+ * @returns {import('./playground.js').Panel}
  */
-export function ghostEditor(modelOf, sources, signal) {
-  const retrieval = retrievalPanel(sources, suggestSoon);
-  const input = h(
-    'textarea',
-    {
-      'aria-label': 'Code',
-      'aria-describedby': 'editor-help',
-      spellcheck: 'false',
-      autocapitalize: 'off',
-      autocomplete: 'off',
-    },
-    SAMPLE,
-  );
-  const mirror = h('pre', { 'aria-hidden': 'true' });
-  const [spoken, stages] = [h('span', { class: 'unseen', role: 'status' }), h('div', { class: 'stages' })];
+export function ghostEditor({ modelOf, kept, signal }) {
+  const retrieval = retrievalPanel(kept, suggestSoon);
+  const [frame, stages] = [h('div', { class: 'editor' }), h('div', { class: 'stages' })];
+  const spoken = h('span', { class: 'unseen', role: 'status' });
   const acceptButton = button('Accept', accept, { about: 'the suggestion' });
-  let [ghost, ghostAt, pause, asking] = ['', 0, 0, new AbortController()];
+  let [ghost, pause, asking, tabLeaves] = ['', 0, new AbortController(), false];
+  /** @type {{ clear: () => void } | undefined} */
+  let mark;
+  if (!kept.code) {
+    kept.code = new window.CodeMirror.Doc(SAMPLE, 'python');
+    kept.code.setCursor(kept.code.posFromIndex(SAMPLE.length));
+  }
+  const editor = new window.CodeMirror(frame, {
+    value: kept.code,
+    theme: 'kennel',
+    inputStyle: 'textarea',
+    screenReaderLabel: 'Code',
+    lineNumbers: true,
+    lineWrapping: true,
+    indentUnit: 4,
+    extraKeys: {
+      Tab: () => (ghost ? accept() : editor.execCommand(editor.somethingSelected() ? 'indentMore' : 'insertSoftTab')),
+      'Shift-Tab': 'indentLess',
+    },
+  });
 
   /** @param {string} suggestion */
   function show(suggestion) {
-    [ghost, ghostAt] = [suggestion, input.selectionStart];
-    render(
-      mirror,
-      h('span', null, input.value.slice(0, ghostAt)),
-      h('span', { class: 'ghost' }, ghost),
-      `${input.value.slice(ghostAt)}\n`,
-    );
+    ghost = suggestion;
+    mark?.clear();
+    const widget = h('span', { class: 'ghost' }, ghost);
+    mark = ghost ? editor.setBookmark(editor.getCursor(), { widget, insertLeft: true }) : undefined;
     render(spoken, ghost && `Suggestion: ${ghost}`);
     acceptButton.disabled = !ghost;
   }
@@ -97,13 +110,13 @@ export function ghostEditor(modelOf, sources, signal) {
   }
 
   async function suggest() {
-    const [began, own, at] = [performance.now(), (asking = new AbortController()), input.selectionStart];
-    const [prompt, suffix] = [input.value.slice(0, at), input.value.slice(at)];
+    const [began, own] = [performance.now(), (asking = new AbortController())];
+    const [text, at] = [editor.getValue(), editor.indexFromPos(editor.getCursor())];
     try {
       const settings = { max_tokens: MAX_TOKENS, temperature: 0, retrieval: retrieval.wish() };
-      const body = { model: modelOf(), prompt, suffix, ...settings };
+      const body = { model: modelOf(), prompt: text.slice(0, at), suffix: text.slice(at), ...settings };
       const { choices, timings, retrieved } = await api('POST', '/playground/completions', body, own.signal);
-      if (input.selectionStart === at) show(choices[0].text);
+      show(choices[0].text);
       render(stages, stageView(timings, performance.now() - began));
       retrieval.show(retrieved);
     } catch (error) {
@@ -113,43 +126,35 @@ export function ghostEditor(modelOf, sources, signal) {
 
   function suggestSoon() {
     dismiss();
-    if (input.selectionStart === input.selectionEnd) pause = setTimeout(suggest, PAUSE_MS);
+    if (!editor.somethingSelected()) pause = setTimeout(suggest, PAUSE_MS);
   }
 
   function accept() {
-    const [text, at] = [ghost, ghostAt];
-    input.focus();
-    input.setSelectionRange(at, at);
-    document.execCommand('insertText', false, text); // unlike setRangeText(), it can be undone
+    editor.focus();
+    editor.replaceSelection(ghost);
   }
 
-  input.oninput = input.onclick = suggestSoon;
-  input.onpointerdown = dismiss;
-  input.onkeydown = (event) => {
-    if (event.key === 'Tab' && !event.shiftKey && ghost) {
-      event.preventDefault();
-      accept();
-    } else if (/^(Escape|Arrow|Home|End|Page)/.test(event.key)) {
-      dismiss();
-    }
-  };
-  signal.addEventListener('abort', dismiss);
-  input.setSelectionRange(SAMPLE.length, SAMPLE.length);
+  editor.on('cursorActivity', dismiss);
+  editor.on('changes', suggestSoon);
+  frame.onclick = suggestSoon;
+  // Tab indents, so Esc opens a way out for the keyboard.
+  editor.on('keydown', (/** @type {unknown} */ _, /** @type {KeyboardEvent} */ event) => {
+    if (event.key === 'Tab') Object.assign(event, { codemirrorIgnore: tabLeaves });
+    else if (event.key !== 'Shift') tabLeaves = event.key === 'Escape';
+    if (event.key === 'Escape') dismiss();
+  });
+  editor.on('focus', () => (tabLeaves = false));
+  signal.addEventListener('abort', () => {
+    dismiss();
+    editor.swapDoc(new window.CodeMirror.Doc(''));
+  });
+  queueMicrotask(() => editor.refresh());
   show('');
   render(stages, muted('Click in the code, or type, and each stage of the answer is timed here.'));
-  const help = h(
-    'span',
-    { id: 'editor-help', class: 'muted' },
-    h('kbd', null, 'Tab'),
-    ' accepts, ',
-    h('kbd', null, 'Esc'),
-    ' dismisses',
-  );
-  return [
-    h('div', { class: 'editor' }, h('div', null, mirror, input)),
-    h('div', { class: 'card-head' }, help, acceptButton),
-    spoken,
-    stages,
-    retrieval.element,
-  ];
+  const [tabKey, escKey] = ['Tab', 'Esc'].map((key) => () => h('kbd', null, key));
+  const help = muted(tabKey(), ' accepts or indents. ', escKey(), ' dismisses, and then ', tabKey(), ' leaves.');
+  return {
+    elements: [frame, h('div', { class: 'card-head' }, help, acceptButton), spoken, stages, retrieval.element],
+    offer: retrieval.offer,
+  };
 }

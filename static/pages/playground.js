@@ -1,35 +1,67 @@
 // Try the models: completion at a cursor, and chat.
 import { api } from '../lib/api.js';
-import { h } from '../lib/dom.js';
-import { failure } from '../parts/actions.js';
-import { card, empty, section, select } from '../parts/widgets.js';
+import { h, render } from '../lib/dom.js';
+import { whileLoaded } from '../parts/actions.js';
+import { card, empty, offerOptions, section } from '../parts/widgets.js';
 import { chatPanel } from './playground-chat.js';
 import { ghostEditor } from './playground-editor.js';
 
-/** @param {PageContext} context */
-export function playgroundPage({ isAdmin, signal }) {
-  /**
-   * @param {string} title
-   * @param {string[]} names
-   * @param {typeof ghostEditor} panel
-   * @param {string[]} sources
-   */
-  function half(title, names, panel, sources) {
-    if (names.length === 0) {
-      const remedy = isAdmin ? h('a', { href: '#/models' }, 'Add one.') : 'An admin can add one.';
-      return section(title, null, card(empty(`No model is assigned for ${title.toLowerCase()}. `, remedy)));
-    }
-    const model = select(names.map((name) => [name, name]), { 'aria-label': `${title} model` });
-    return section(title, model, h('div', { class: 'card stack' }, panel(() => model.value, sources, signal)));
-  }
+/**
+ * @typedef {object} Bench What a panel works with.
+ * @property {() => string} modelOf
+ * @property {any} kept its own memory, which outlasts the page
+ * @property {AbortSignal} signal
+ */
 
-  const page = h('div', { class: 'grid halves' });
-  Promise.all([api('GET', '/playground/models'), api('GET', '/playground/sources')]).then(
-    ([{ completion, chat }, { sources }]) => {
-      const names = sources.map((/** @type {UsableSource} */ source) => source.name);
-      page.append(half('Completion', completion, ghostEditor, names), half('Chat', chat, chatPanel, names));
+/** @typedef {{ elements: import('../lib/dom.js').Child, offer: (sources: string[]) => void }} Panel */
+
+/**
+ * @param {PageContext} context
+ * @param {string} title
+ * @param {(bench: Bench) => Panel} makePanel
+ */
+function half({ isAdmin, signal, memory }, title, makePanel) {
+  const kept = memory[title] ??= {};
+  const model = h('select', { 'aria-label': `${title} model` });
+  model.onchange = () => (kept.model = model.value);
+  const body = h('div', { class: 'stack' });
+  const remedy = isAdmin ? h('a', { href: '#/models' }, 'Add one.') : 'An admin can add one.';
+  const none = () => empty(`No model is assigned for ${title.toLowerCase()}. `, remedy);
+  /** @type {Panel | undefined} */
+  let panel;
+  return {
+    element: section(title, model, card(body)),
+    /**
+     * @param {string[]} names
+     * @param {string[]} sources
+     */
+    offer(names, sources) {
+      offerOptions(model, names.map((name) => [name, name]), kept.model);
+      model.hidden = names.length === 0;
+      if (!panel && model.hidden) return render(body, none());
+      if (!panel) {
+        panel = makePanel({ modelOf: () => model.value, kept, signal });
+        body.replaceChildren(...h('div', null, panel.elements).childNodes);
+      }
+      panel.offer(sources);
     },
-    (error) => page.append(failure(error)),
-  );
-  return [page];
+  };
+}
+
+/** @returns {Promise<[Offer, string[]]>} */
+async function load() {
+  const [models, { sources }] = await Promise.all(['models', 'sources'].map((of) => api('GET', `/playground/${of}`)));
+  return [models, sources.map((/** @type {UsableSource} */ source) => source.name)];
+}
+
+/** @param {PageContext} context */
+export function playgroundPage(context) {
+  const [completion, chat] = [half(context, 'Completion', ghostEditor), half(context, 'Chat', chatPanel)];
+  const [problem, halves] = [h('div'), h('div', { class: 'grid halves' })];
+  whileLoaded({ load, problem, signal: context.signal }, ([models, sources]) => {
+    if (!halves.firstChild) halves.append(completion.element, chat.element);
+    completion.offer(models.completion, sources);
+    chat.offer(models.chat, sources);
+  });
+  return [problem, halves];
 }

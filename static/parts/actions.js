@@ -1,88 +1,142 @@
 // Buttons that call the server, and the dialogs and toasts around them.
-import { api } from '../lib/api.js';
-import { h, render } from '../lib/dom.js';
+import { api, ApiError } from '../lib/api.js';
+import { h, render, restFocusOn } from '../lib/dom.js';
 import { sentence } from '../lib/format.js';
-import { notice, prose } from './widgets.js';
+import { codeBlock, notice, prose, row } from './widgets.js';
 
 /** @typedef {import('../lib/dom.js').Child} Child */
+
+const toasts = /** @type {HTMLElement} */ (document.getElementById('toasts'));
+
+/** All that is outside a modal dialog is dimmed, and cannot be selected or heard. */
+const topLayer = () => [...document.querySelectorAll('dialog[open]')].at(-1) ?? document.body;
+
+// A double click's second half lands on whatever the first put there: Stop after Send, or a dialog's Remove.
+document.addEventListener('click', (event) => {
+  if (event.detail < 2 || !(/** @type {Element} */ (event.target).closest('button'))) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
 
 /**
  * @param {string} text
  * @param {'good' | 'bad'} [tone]
  */
 export function toast(text, tone = 'good') {
-  const dismiss = h('button', { class: 'plain', 'aria-label': 'Dismiss', onclick: () => item.remove() }, '×');
-  const item = h('div', { class: `toast ${tone}` }, h('span', null, prose(text)), dismiss);
-  document.getElementById('toasts')?.append(item);
+  const item = h('div', { class: `toast ${tone}` }, h('span', null, prose(text)));
+  const onclick = () => item.remove();
+  item.append(h('button', { class: 'plain', 'aria-label': 'Dismiss', onclick }, '×'));
+  toasts.append(item);
   setTimeout(() => item.remove(), tone === 'good' ? 4000 : 30_000);
 }
 
 /** @param {unknown} error */
 export const reasonOf = (error) => sentence(error instanceof Error ? error.message : String(error));
 
-/** @param {unknown} error */
-export const failure = (error) => notice('bad', prose(reasonOf(error)));
+/**
+ * A failure. Where the server offers a remedy, its button takes the place of its command.
+ * @param {unknown} error
+ * @param {Action | null} [action]
+ */
+export function failure(error, action = error instanceof ApiError ? error.action : null) {
+  if (!action) return notice('bad', prose(reasonOf(error)));
+  return notice('bad', h('p', null, prose(withoutCommand(reasonOf(error), action))), row(remedyButton(action)));
+}
+
+/**
+ * @param {string} text
+ * @param {Action | null} [action]
+ */
+export const withoutCommand = (text, action) => text.replace(` (\`${action?.command}\`)`, '');
+
+/**
+ * Does `work`, unless the control is still busy with the last.
+ * @param {HTMLElement} control
+ * @param {() => unknown} work
+ * @param {(error: unknown) => void} failed
+ */
+async function once(control, work, failed) {
+  if (control.getAttribute('aria-busy')) return;
+  control.setAttribute('aria-busy', 'true');
+  try {
+    await work();
+  } catch (error) {
+    failed(error);
+  }
+  control.removeAttribute('aria-busy');
+}
 
 /**
  * A button that is busy until `work` ends, and shows its failure.
  * @param {string} label
  * @param {() => unknown} work
- * @param {{ kind?: 'primary' | 'danger', about?: string }} [options] `about` tells it from its twins, when read aloud
+ * @param {{ kind?: string, about?: string }} [options] `about` tells it from its twins, when read aloud
  */
 export function button(label, work, { kind, about } = {}) {
-  return h(
-    'button',
-    {
-      type: 'button',
-      class: kind,
-      'aria-label': about && `${label} ${about}`,
-      async onclick(/** @type {MouseEvent} */ event) {
-        const pressed = /** @type {HTMLElement} */ (event.currentTarget);
-        if (pressed.ariaBusy === 'true') return;
-        pressed.ariaBusy = 'true';
-        try {
-          await work();
-        } catch (error) {
-          toast(reasonOf(error), 'bad');
-        }
-        pressed.ariaBusy = null;
-      },
-    },
-    label,
-  );
+  const onclick = (/** @type {MouseEvent} */ { currentTarget }) =>
+    once(/** @type {HTMLElement} */ (currentTarget), work, (error) => toast(reasonOf(error), 'bad'));
+  return h('button', { type: 'button', class: kind, 'aria-label': about && `${label} ${about}`, onclick }, label);
 }
 
 /**
- * A modal form. It stays open, with the reason, if `submit` fails.
- * @param {{ title: string, verb: string, kind?: string, submit: () => unknown, cancel?: boolean }} options
- * @param {...Child} children
- * @returns {Promise<boolean>} whether it was submitted
+ * The server names a field as the API does. A control whose `name` is that word lends the error its label.
+ * @param {unknown} error
+ * @param {Element} within
  */
-export function dialog({ title, verb, kind = 'primary', submit, cancel = true }, ...children) {
-  const problem = h('div', { role: 'alert' });
-  const confirm = h('button', { class: kind }, verb);
-  const box = h('dialog', { 'aria-label': title });
-  const buttons = h('div', { class: 'row end' }, cancel && button('Cancel', () => box.close()), confirm);
-  const form = box.appendChild(h('form', null, h('h2', null, title), ...children, problem, buttons));
-  form.onsubmit = async (event) => {
+export function inFormWords(error, within) {
+  if (!(error instanceof Error)) return error;
+  error.message = error.message.replace(/"([a-z_]+)"/g, (quoted, name) => {
+    const label = within.querySelector(`[name=${name}]`)?.closest('.field')?.firstChild?.textContent;
+    return label ? `“${label}”` : quoted;
+  });
+  return error;
+}
+
+/**
+ * A form that is sent once at a time, and shows its failure in `problem`.
+ * @param {{ submit: () => unknown, problem: HTMLElement, kind?: string }} options
+ * @param {...Child} children
+ */
+export function form({ submit, problem, kind }, ...children) {
+  const element = h('form', { class: kind }, ...children);
+  element.onsubmit = (event) => {
     event.preventDefault();
-    confirm.disabled = true;
-    try {
-      await submit();
-      box.close('submitted');
-    } catch (error) {
-      render(problem, failure(error));
-    }
-    confirm.disabled = false;
+    render(problem);
+    once(element, submit, (error) => render(problem, failure(inFormWords(error, element))));
   };
+  return element;
+}
+
+/**
+ * A modal form. It stays open, with the reason, if `submit` fails. With no `submit` it only shows something, and Enter
+ * in a field leaves it open. A request cannot be called back, so closing waits for one that is under way.
+ * @param {{ title: string, verb: string, kind?: string, submit?: () => unknown }} options
+ * @param {...Child} children
+ * @returns {Promise<boolean>} whether `submit` succeeded
+ */
+export async function dialog({ title, verb, kind = 'primary', submit }, ...children) {
+  const [box, problem] = [h('dialog', { 'aria-label': title }), h('div', { role: 'alert' })];
+  const [opener, home] = [document.activeElement, document.activeElement?.closest('section') ?? null];
+  let succeeded = Promise.resolve(false);
+  async function send() {
+    if (!submit) return;
+    const attempt = (async () => submit())();
+    succeeded = attempt.then(() => true, () => false);
+    await attempt;
+    if (!box.open) toast(`${title.replace(/\?$/, '')}: too late to cancel, it is done.`);
+    box.close();
+  }
+  const close = submit ? button('Cancel', () => box.close()) : button(verb, () => box.close(), { kind });
+  const buttons = h('div', { class: 'row end' }, close, submit && h('button', { class: kind }, verb));
+  box.append(form({ submit: send, problem }, h('h2', null, title), ...children, problem, buttons));
   document.body.append(box);
   box.showModal();
-  return new Promise((resolve) => {
-    box.onclose = () => {
-      box.remove();
-      resolve(box.returnValue === 'submitted');
-    };
-  });
+  box.append(toasts);
+  await new Promise((closed) => box.addEventListener('close', closed));
+  topLayer().append(toasts);
+  box.remove();
+  if (!opener?.isConnected) restFocusOn(home);
+  return succeeded;
 }
 
 /**
@@ -92,8 +146,22 @@ export function dialog({ title, verb, kind = 'primary', submit, cancel = true },
  */
 export const confirmFirst = (options, ...consequences) => dialog({ ...options, kind: 'danger solid' }, ...consequences);
 
+/**
+ * Shows a secret, of which the server keeps only the hash.
+ * @param {{ title: string, what: string, text: string }} secret
+ * @param {...Child} children
+ */
+export const showOnce = ({ title, what, text }, ...children) => dialog(
+  { title, verb: 'Done' },
+  h('p', null, 'Copy it now. Kennel keeps only a hash, and cannot show it again.'),
+  codeBlock(`The ${what}`, text),
+  row(copyButton(`the ${what}`, text)),
+  ...children,
+);
+
 /** @param {Action} action a remedy that the server offers */
-export function remedyButton({ label, method, path, body }) {
+export function remedyButton({ label, method, path, body, page }) {
+  if (page) return h('a', { class: 'button', href: page }, label);
   const submit = () => api(method, path, body);
   const asked = () =>
     confirmFirst({ title: `${label}?`, verb: label, submit }, h('p', null, 'Its files stay on disk.'));
@@ -113,7 +181,7 @@ export function copyButton(about, text) {
         await navigator.clipboard.writeText(text);
       } else {
         const holder = h('textarea', { class: 'unseen' }, text);
-        (document.querySelector('dialog') ?? document.body).append(holder);
+        topLayer().append(holder);
         holder.select();
         document.execCommand('copy');
         holder.remove();
@@ -140,6 +208,24 @@ export function fetched(pathOf, view) {
   }
   refresh();
   return { region, refresh };
+}
+
+/**
+ * Shows what `load` gives, now and whenever it changes. While it fails, `problem` says why.
+ * @template Answer
+ * @param {{ load: () => Promise<Answer>, problem: HTMLElement, signal: AbortSignal }} options
+ * @param {(answer: Answer) => void} show
+ */
+export function whileLoaded({ load, problem, signal }, show) {
+  let last = '';
+  const refresh = () => load().then((answer) => {
+    render(problem);
+    if (signal.aborted || JSON.stringify(answer) === last) return;
+    last = JSON.stringify(answer);
+    show(answer);
+  }, (error) => render(problem, failure(error)));
+  refresh();
+  keepFresh(signal, 2000, refresh);
 }
 
 /**

@@ -1,5 +1,6 @@
 // Chart.js, in the page's own colours.
 import { h } from '../lib/dom.js';
+import { themeEvents } from './theme.js';
 
 /** @typedef {{ label: string, colour: string, data: (number | null)[] }} Series `colour` is a CSS variable */
 
@@ -43,27 +44,37 @@ export function chart({ type, label, format, whenEmpty }, signal) {
   const element = h('div', { class: 'chart is-empty' }, canvas, h('p', { class: 'empty' }, whenEmpty));
   /** @type {any} */
   let drawn;
+  /** @type {[labels: string[], series: Series[]]} */
+  let shown = [[], []];
+
+  function draw() {
+    const [labels, series] = shown;
+    const hasData = series.some((each) => each.data.some(Boolean));
+    element.classList.toggle('is-empty', !hasData);
+    if (!hasData || !canvas.isConnected) return;
+    drawn ??= new window.Chart(canvas, { type, options: chartOptions(type === 'bar', format) });
+    drawn.options.plugins.legend.labels.color = colourOf('--muted');
+    drawn.data = {
+      labels,
+      datasets: series.map(({ colour, ...rest }, place) => ({
+        ...rest,
+        hidden: drawn.data.datasets[place] && !drawn.isDatasetVisible(place),
+        backgroundColor: colourOf(colour),
+        borderColor: colourOf(colour),
+        borderWidth: type === 'line' ? 2 : 0,
+        pointRadius: 2,
+      })),
+    };
+    drawn.update();
+  }
+
   signal.addEventListener('abort', () => drawn?.destroy());
+  themeEvents.addEventListener('change', draw, { signal });
   return {
     element,
     show(labels, series) {
-      const hasData = series.some((each) => each.data.some(Boolean));
-      element.classList.toggle('is-empty', !hasData);
-      if (!hasData || !canvas.isConnected) return;
-      drawn ??= new window.Chart(canvas, { type, options: chartOptions(type === 'bar', format) });
-      drawn.options.plugins.legend.labels.color = colourOf('--muted');
-      drawn.data = {
-        labels,
-        datasets: series.map(({ colour, ...rest }, place) => ({
-          ...rest,
-          hidden: drawn.data.datasets[place] && !drawn.isDatasetVisible(place),
-          backgroundColor: colourOf(colour),
-          borderColor: colourOf(colour),
-          borderWidth: type === 'line' ? 2 : 0,
-          pointRadius: 2,
-        })),
-      };
-      drawn.update();
+      shown = [labels, series];
+      draw();
     },
   };
 }

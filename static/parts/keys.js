@@ -3,8 +3,8 @@ import { api } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
 import { ago, count, dateTime } from '../lib/format.js';
 import { serverNow } from '../lib/live.js';
-import { button, confirmFirst, copyButton, dialog, fetched, keepFresh } from './actions.js';
-import { badge, codeBlock, field, muted, notice, row, section, select, table } from './widgets.js';
+import { button, confirmFirst, dialog, fetched, keepFresh, showOnce } from './actions.js';
+import { badge, field, muted, notice, section, select, table } from './widgets.js';
 
 const DAY_MS = 86_400_000;
 
@@ -34,14 +34,16 @@ export async function issueKey(session, settings) {
 
 /** @param {Session} session */
 async function askForKey(session) {
-  const name = h('input', { required: true, maxlength: 100, autocomplete: 'off' });
+  const name = h('input', { name: 'name', required: true, maxlength: 100, autocomplete: 'off' });
   const life = select([
     ['0', 'Never'],
     ['30', 'In 30 days'],
     ['90', 'In 90 days'],
     ['365', 'In a year'],
   ]);
-  const [rate, concurrent] = [0, 1].map(() => h('input', { type: 'number', min: 1, placeholder: 'No limit' }));
+  const [rate, concurrent] = ['requests_per_minute', 'max_concurrent'].map((each) => {
+    return h('input', { name: each, type: 'number', min: 1, placeholder: 'No limit' });
+  });
   let secret = '';
   const submit = async () => {
     ({ key: secret } = await issueKey(session, {
@@ -63,13 +65,7 @@ async function askForKey(session) {
     ),
     firstKeyWarning(session),
   );
-  if (!issued) return;
-  await dialog(
-    { title: `The key for ${name.value}`, verb: 'Done', cancel: false, submit: () => {} },
-    h('p', null, 'Copy it now. Kennel keeps only its hash, and cannot show it again.'),
-    codeBlock('The new key', secret),
-    row(copyButton('the key', secret)),
-  );
+  if (issued) await showOnce({ title: `The key for ${name.value}`, what: 'new key', text: secret });
 }
 
 /** @param {Key} key */

@@ -1,5 +1,5 @@
 // The small pieces that every page is made of.
-import { h } from '../lib/dom.js';
+import { h, render } from '../lib/dom.js';
 
 /** @typedef {import('../lib/dom.js').Child} Child */
 /** @typedef {'good' | 'busy' | 'warn' | 'bad' | 'quiet'} Tone */
@@ -96,7 +96,19 @@ export function select(options, attributes, chosen) {
 }
 
 /**
- * On a phone each row becomes a block, and each cell shows its column's title.
+ * Changes what a select offers, and keeps the choice if it is still there.
+ * @param {HTMLSelectElement} control
+ * @param {[value: string, label: string][]} options
+ * @param {string} [chosen]
+ */
+export function offerOptions(control, options, chosen = control.value) {
+  render(control, options.map(([value, label]) => h('option', { value }, label)));
+  control.selectedIndex = Math.max(0, options.findIndex(([value]) => value === chosen));
+}
+
+/**
+ * On a phone each row becomes a block, and each cell shows its column's title. A row stays its item's through updates,
+ * by the item's `id`, `name` or `path`.
  * @template Item
  * @param {Item[]} items
  * @param {[title: string, cell: (item: Item) => Child, kind?: 'number' | 'actions' | 'wide'][]} columns
@@ -107,10 +119,11 @@ export function table(items, columns, whenEmpty) {
   const heading = columns.map(([title, , kind]) => {
     return h('th', { scope: 'col', class: kind }, h('span', { class: kind === 'actions' && 'unseen' }, title));
   });
+  const keyOf = (/** @type {any} */ item) => item.id ?? item.name ?? item.path;
   const rowOf = (/** @type {Item} */ item) =>
     h(
       'tr',
-      null,
+      { 'data-key': keyOf(item) },
       columns.map(([title, cell, kind]) => {
         return h('td', { class: kind, 'data-title': title }, cell(item));
       }),

@@ -51,6 +51,14 @@ export async function submit(page, name) {
   await dialog.waitForElementState('hidden');
 }
 
+/** Replaces the Playground's code. */
+export async function typeCode(page, text) {
+  await page.getByRole('textbox', { name: 'Code' }).press('Control+a');
+  await page.keyboard.insertText(text);
+}
+
+export const codeOf = (page) => page.locator('.CodeMirror').evaluate((element) => element.CodeMirror.getValue());
+
 /** Fails on what axe-core calls serious or critical, and on a page wider than the window. */
 export async function assertAccessible(page, what) {
   await page.evaluate(`if (!window.axe) { ${axeSource} }`);

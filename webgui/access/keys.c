@@ -3,6 +3,7 @@
 #include "lib/common/clock.h"
 #include "lib/common/fields.h"
 #include "lib/common/hash.h"
+#include "webgui/http/http.h"
 #include "webgui/records/events.h"
 #include "webgui/store/db.h"
 
@@ -47,6 +48,7 @@ struct key *keys_add(const struct json *row)
 
 void keys_remove(struct key *key)
 {
+    json_free(key->last_failure);
     n_keys--;
     memmove(key, key + 1, (size_t)(keys + n_keys - key) * sizeof *key);
 }
@@ -102,6 +104,28 @@ struct json *key_to_json(const struct key *key)
         if (json_int(object, field->key, 1) == 0 || str_eq(json_str(object, field->key, NULL), ""))
             json_set(object, field->key, NULL);
     return object;
+}
+
+void key_note_outcome(struct key *key, const char *method, const char *path, const struct err *err)
+{
+    if (!err) {
+        key->answered_ms = wall_ms();
+        return;
+    }
+    char *request = xasprintf("%.16s %.200s", method, path);
+    json_free(key->last_failure);
+    key->last_failure = json_new_object();
+    json_set_int(key->last_failure, "time_ms", wall_ms());
+    json_set_str(key->last_failure, "request", request);
+    json_set_int(key->last_failure, "status", http_status_of(err->code));
+    json_set_str(key->last_failure, "message", err->message);
+    free(request);
+}
+
+void key_add_outcome(const struct key *key, struct json *object)
+{
+    json_set(object, "answered_ms", key->answered_ms ? json_new_int(key->answered_ms) : NULL);
+    json_set(object, "last_failure", key->last_failure ? json_copy(key->last_failure) : NULL);
 }
 
 void key_touch(struct key *key)

@@ -19,6 +19,8 @@ struct key {
     int n_running;
     double spent_requests; /* of a minute's worth, at `spent_at_ms`; it drains at the key's rate */
     int64_t spent_at_ms, use_stored_ms;
+    int64_t answered_ms;       /* when a model last answered it, since the server started */
+    struct json *last_failure; /* or NULL; in memory only, since it may quote a request */
 };
 
 int keys_load(struct err *err);
@@ -35,6 +37,10 @@ bool keys_ever_issued(void);
 
 /* Everything but the hash. */
 struct json *key_to_json(const struct key *key);
+/* Notes that a request failed, or with no `err` that a model answered it. */
+void key_note_outcome(struct key *key, const char *method, const char *path, const struct err *err);
+/* Adds "answered_ms" and "last_failure", which are for the key's owner and admins alone. */
+void key_add_outcome(const struct key *key, struct json *object);
 /* Notes the time of use, and stores it now and then. */
 void key_touch(struct key *key);
 

@@ -125,7 +125,7 @@ test('by single sign-on, a user sees only Playground, Connect and their own keys
   await server.admin('POST', '/keys', { name: 'not theirs' });
   await page.goto(`${base}/admin/#/connect`);
   await page.getByText('No keys yet').waitFor();
-  assert.deepEqual(await pageTitles(page), ['Playground', 'Sources', 'Connect']);
+  assert.deepEqual(await pageTitles(page), ['Playground', 'Connect', 'Sources']);
   assert.deepEqual(
     seen.filter(([, status]) => status >= 400),
     [],

@@ -3,12 +3,14 @@ import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import {
   assertAccessible,
+  codeOf,
   launchBrowser,
   logIn,
   newPage,
   pageTitles,
   press,
   submit,
+  typeCode,
   visit,
 } from '../../support/browser.js';
 import { MockHub } from '../../support/hub-mock.js';
@@ -60,12 +62,11 @@ test('the plan is redrawn as the context changes, and saving reloads the model',
 
 test('Tab accepts a suggestion, whose stages are timed', async () => {
   await visit(page, 'Playground');
-  const code = page.getByRole('textbox', { name: 'Code' });
-  await code.fill('value = ');
+  await typeCode(page, 'value = ');
   const ghost = await until('a suggestion', () => page.locator('.ghost').textContent());
   await see('tokens cached');
-  await code.press('Tab');
-  assert.equal(await code.inputValue(), `value = ${ghost}`);
+  await page.keyboard.press('Tab');
+  assert.equal(await codeOf(page), `value = ${ghost}`);
 });
 
 test('a chat is answered', async () => {
