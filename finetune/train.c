@@ -6,7 +6,6 @@
 #include "lib/common/file.h"
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
-#include "lib/common/remedy.h"
 #include "lib/common/units.h"
 #include "lib/corpus/similar.h"
 #include "lib/engine/core_lock.h"
@@ -26,7 +25,9 @@ struct trainer {
     struct session session;
     const volatile sig_atomic_t *stop;
     struct core_lock core_lock;
-    char *status_path, *checkpoint_path, *adapter_path, *history_path;
+    struct progress_file report;
+    const struct err *failure; /* once there is one */
+    char *checkpoint_path, *adapter_path, *history_path;
     int history_fd;
     struct run_status status;
     struct run_tally tally;
@@ -45,8 +46,6 @@ static void publish(struct trainer *trainer, enum run_phase phase)
     getrusage(RUSAGE_SELF, &usage);
     status->phase = phase;
     status->used_bytes = usage.ru_maxrss * KIB;
-    status->pid = getpid();
-    status->time_ms = wall_ms();
     if (trainer->session.pass) {
         pace_estimate(&trainer->session.settings, tally, trainer->step_ms, status);
         status->loss = tally->smooth_loss;
@@ -54,12 +53,8 @@ static void publish(struct trainer *trainer, enum run_phase phase)
         status->elapsed_ms = tally->elapsed_ms;
         status->tokens_per_second = 1e3 * (double)tally->tokens / (double)MAX(tally->elapsed_ms, 1);
     }
-    struct json *json = run_status_to_json(status);
-    struct err err;
-    if (json_publish(trainer->status_path, json, PUBLISH_VOLATILE, &err) < 0)
-        log_warning("%s", err.message);
-    json_free(json);
-    job_report_progress();
+    progress_file_publish(&trainer->report, run_phase_name(phase), status->progress,
+                          run_status_to_json(status), trainer->failure);
 }
 
 static bool between_ops(void *context)
@@ -243,35 +238,27 @@ static int load_and_train(struct trainer *trainer, struct err *err)
     return train(trainer, err);
 }
 
-static void report_failure(struct trainer *trainer, const struct err *err)
+static void report_failure(struct trainer *trainer, struct err *err)
 {
     const struct session *session = &trainer->session;
-    struct run_status *status = &trainer->status;
     bool lacks_memory = err->code == ERR_OUT_OF_MEMORY;
-    status->code = err->code;
     if (lacks_memory) {
-        STR_COPY(status->cause, err->message);
-        snprintf(status->remedy, sizeof(status->remedy),
-                 "the run needs about %s: free some memory and resume it, or start one with "
-                 "checkpointing or shorter rows",
-                 format_size(run_memory(&session->card.shape, &session->settings)).text);
-        log_info("out of memory: %s; %s", status->cause, status->remedy);
+        err_set(
+            err, ERR_OUT_OF_MEMORY,
+            "%s" REMEDY "the run needs about %s: free some memory and resume it, or start one with "
+            "checkpointing or shorter rows",
+            err->message, format_size(run_memory(&session->card.shape, &session->settings)).text);
+        log_info("out of memory: %s", err->message);
     } else {
-        remedy_copy_cause(err, status->cause, sizeof(status->cause));
-        STR_COPY(status->remedy, remedy_of(err));
         log_error("%s", err->message);
     }
+    trainer->failure = err;
     publish(trainer, lacks_memory ? RUN_OUT_OF_MEMORY : RUN_FAILED);
 }
 
 /* The history's lock keeps a second trainer out of the folder. */
 static int claim(struct trainer *trainer, struct err *err)
 {
-    char *folder = path_folder(trainer->status_path);
-    int rc = folder_create(folder, err);
-    free(folder);
-    if (rc < 0)
-        return -1;
     trainer->history_fd =
         open(trainer->history_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (trainer->history_fd < 0)
@@ -285,7 +272,7 @@ static int claim(struct trainer *trainer, struct err *err)
 static void report_done(struct trainer *trainer)
 {
     struct err ignored;
-    struct json *last = json_parse_file(trainer->status_path, MIB, &ignored);
+    struct json *last = json_parse_file(trainer->report.path, MIB, &ignored);
     if (last)
         run_status_from_json(last, &trainer->status, &ignored);
     json_free(last);
@@ -300,7 +287,7 @@ int train_run(const char *data_dir, const char *name, const volatile sig_atomic_
         .session = {.data_dir = data_dir, .name = name},
         .stop = stop,
         .core_lock = core_lock_open(NULL),
-        .status_path = run_status_path(data_dir, name),
+        .report.path = run_status_path(data_dir, name),
         .checkpoint_path = run_path(data_dir, name, RUN_CHECKPOINT),
         .adapter_path = run_path(data_dir, name, RUN_ADAPTER),
         .history_path = run_path(data_dir, name, RUN_HISTORY),
@@ -321,7 +308,7 @@ int train_run(const char *data_dir, const char *name, const volatile sig_atomic_
     if (trainer.history_fd >= 0)
         close(trainer.history_fd);
     free(trainer.row.tokens);
-    free(trainer.status_path);
+    free(trainer.report.path);
     free(trainer.checkpoint_path);
     free(trainer.adapter_path);
     free(trainer.history_path);

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "lib/common/decode.h"
 #include "lib/common/file.h"
 #include "models/convert/safetensors.h"
 
@@ -25,9 +26,7 @@ int checkpoint_read_text(const char *folder, const char *name, size_t max_bytes,
                          struct err *err)
 {
     char *path = xasprintf("%s/%s", folder, name);
-    int rc = file_exists(path) ? file_read(path, max_bytes, out, err) : 0;
-    if (str_starts_with(buf_str(out), "\xEF\xBB\xBF"))
-        buf_consume(out, 3);
+    int rc = file_exists(path) ? file_read_text(path, max_bytes, out, err) : 0;
     free(path);
     return rc;
 }
@@ -56,15 +55,11 @@ static const char *template_in_config(const struct json *tokenizer_config)
 /* As in transformers, the file wins over tokenizer_config.json. */
 static int read_chat_template(struct checkpoint *checkpoint, const char *folder, struct err *err)
 {
-    struct buf file = {0}, text = {0};
-    int rc = checkpoint_read_text(folder, "chat_template.jinja", SETTINGS_MAX_BYTES, &file, err);
-    for (const char *at = buf_str(&file); *at; at++)
-        if (!str_starts_with(at, "\r\n"))
-            buf_add_char(&text, *at);
+    struct buf text = {0};
+    int rc = checkpoint_read_text(folder, "chat_template.jinja", SETTINGS_MAX_BYTES, &text, err);
     checkpoint->chat_template =
         xstrdup(text.len ? text.data : template_in_config(checkpoint->tokenizer_config));
     buf_release(&text);
-    buf_release(&file);
     return rc;
 }
 

@@ -21,7 +21,7 @@ extern const char *const checkpoint_files[];
 int checkpoint_read(struct checkpoint *checkpoint, const char *folder, struct err *err);
 void checkpoint_release(struct checkpoint *checkpoint);
 
-/* Appends FOLDER/NAME without its BOM. A missing file appends nothing, and is no failure. */
+/* Appends FOLDER/NAME as text. A missing file appends nothing, and is no failure. */
 int checkpoint_read_text(const char *folder, const char *name, size_t max_bytes, struct buf *out,
                          struct err *err);
 /* Whether any file that conversion reads has been written or replaced since that time. */
