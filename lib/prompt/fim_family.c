@@ -1,5 +1,7 @@
 #include "lib/prompt/fim_family.h"
 
+#include "lib/common/buf.h"
+
 /* SentencePiece's, U+2581. */
 #define LOW_MARK "▁"
 
@@ -9,6 +11,18 @@ const struct fim_family *fim_family_find(const char *name)
     for (size_t i = 0; (family = fim_family_at(i)) && !str_eq(family->name, name); i++)
         continue;
     return family;
+}
+
+int fim_family_check(const char *name, struct err *err)
+{
+    if (fim_family_find(name))
+        return 0;
+    struct buf names = {0};
+    for (size_t i = 0; fim_family_at(i); i++)
+        buf_printf(&names, "%s%s", i > 0 ? ", " : "", fim_family_at(i)->name);
+    err_set(err, ERR_INVALID_REQUEST, "fim_family must be one of %s", buf_str(&names));
+    buf_release(&names);
+    return -1;
 }
 
 static bool has_marker(fim_has_token_fn *has_token, void *context, const char *marker)

@@ -2,7 +2,7 @@
  * families.c. */
 #pragma once
 
-#include "lib/common/base.h"
+#include "lib/common/err.h"
 
 #define FIM_MAX_ENDS 4
 
@@ -33,6 +33,8 @@ struct fim_family {
 
 /* NULL for an unknown name, and for NULL. */
 const struct fim_family *fim_family_find(const char *name);
+/* Refuses an unknown name, and lists the known ones. */
+int fim_family_check(const char *name, struct err *err);
 /* The families in turn, then NULL. */
 const struct fim_family *fim_family_at(size_t index);
 

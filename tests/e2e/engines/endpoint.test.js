@@ -267,7 +267,7 @@ test('bad addresses and options are refused without being quoted', async () => {
   await refused({ source: 'http://127.0.0.1:99999' }, /valid port/);
   await refused({ api_key: 'one\r\nX-Two: hunter2' }, /^(?!.*hunter2).*no spaces/);
   await refused({ gpus: ['cpu'] }, /do not apply/);
-  await refused({ fim_family: 'gpt' }, /qwen, starcoder/);
+  await refused({ fim_family: 'gpt' }, /fim_family must be .*qwen.*starcoder/);
   await refused({ source: 'smollm2:135m', upstream_model: 'x' }, /are for an endpoint/);
 });
 

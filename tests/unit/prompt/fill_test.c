@@ -286,6 +286,33 @@ TEST(any_fill_fits_and_shows_the_text_nearest_the_cursor)
     }
 }
 
+TEST(a_family_that_shares_its_markers_is_told_apart_and_names_its_files)
+{
+    const struct {
+        struct toy_options options;
+        const char *prompt;
+    } cases[] = {
+        {{.control = {TOY_QWEN_MARKERS, "<|reponame|>", "<|filename|>"}},
+         "«<|reponame|>»untitled\n«<|filename|>»a.c\nA\n«<|filename|>»b.c\n«<|fim_prefix|>»P«<|fim_"
+         "suffix|>»S«<|fim_middle|>»"},
+        {{.control = {"<fim_prefix>", "<fim_suffix>", "<fim_middle>", "<filename>",
+                      "</assistant>"}},
+         "«<filename>»a.c\nA\n«<filename>»b.c\n«<fim_suffix>»S«<fim_prefix>»P«<fim_middle>»"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct task task = toy_fill("P▮S");
+        struct prompt prompt;
+        task.fill.path = xstrdup("b.c");
+        task_add_snippet(&task, "a.c", "A");
+        assert_int_equal(
+            prompt_build(toy_vocabulary(cases[i].options), &task, 999, &prompt, &(struct err){0}),
+            0);
+        assert_string_equal(toy_show(&prompt.tokens), cases[i].prompt);
+        prompt_release(&prompt);
+        task_release(&task);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -301,6 +328,7 @@ int main(void)
         cmocka_unit_test(the_least_useful_snippets_go_first_and_several_at_a_time),
         cmocka_unit_test(a_context_too_small_for_any_fill_is_refused),
         cmocka_unit_test(any_fill_fits_and_shows_the_text_nearest_the_cursor),
+        cmocka_unit_test(a_family_that_shares_its_markers_is_told_apart_and_names_its_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
