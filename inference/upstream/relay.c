@@ -66,10 +66,10 @@ static void take_signals(struct relay *relay)
 static bool has_advanced(struct relay *relay)
 {
     bool advanced = !relay->wire.target.is_llama_server;
-    LIST_EACH (errand, &relay->errands, struct errand, link) {
-        advanced = advanced || errand->has_news ||
-                   (errand->task.kind == TASK_EMBED && child_has_advanced(&relay->child, true));
-        errand->has_news = false;
+    LIST_EACH (transfer, &relay->transfers, struct transfer, link) {
+        advanced = advanced || transfer->has_news ||
+                   (transfer->task.kind == TASK_EMBED && child_has_advanced(&relay->child, true));
+        transfer->has_news = false;
     }
     return advanced;
 }
@@ -85,10 +85,10 @@ void relay_wait(struct relay *relay, int timeout_ms)
             waits[count++] = (struct curl_waitfd){.fd = fds[i], .events = CURL_WAIT_POLLIN};
     curl_multi_poll(relay->wire.multi, waits, count, timeout_ms, NULL);
     bool has_written = child_read_output(&relay->child);
-    errands_advance(&relay->wire);
+    transfers_advance(&relay->wire);
     take_signals(relay);
-    LIST_EACH (errand, &relay->errands, struct errand, link)
-        errand_check_silence(errand, monotonic_ms());
+    LIST_EACH (transfer, &relay->transfers, struct transfer, link)
+        transfer_check_silence(transfer, monotonic_ms());
     if (has_advanced(relay) || (has_written && relay->status.phase == PHASE_LOADING))
         job_report_progress();
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "inference/upstream/child.h"
-#include "inference/upstream/errand.h"
+#include "inference/upstream/transfer.h"
 #include "lib/engine/lexicon.h"
 #include "lib/worker/client.h"
 
@@ -27,7 +27,7 @@ struct relay {
 
     int signal_fd;
     int event_fd; /* carries a pointer to each worker_event, from the thread that waits for them */
-    struct list errands;
+    struct list transfers;
     int64_t probe_ms; /* when to look next whether an endpoint that was lost is back */
 };
 

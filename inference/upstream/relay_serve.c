@@ -24,11 +24,11 @@ static void deliver(void *context, const struct result *result)
     worker_client_send(courier->client, courier->lease, result);
 }
 
-static void drop(struct relay *relay, struct errand *errand)
+static void drop(struct relay *relay, struct transfer *transfer)
 {
-    list_remove(&relay->errands, &errand->link);
-    free(errand->context);
-    errand_free(errand);
+    list_remove(&relay->transfers, &transfer->link);
+    free(transfer->context);
+    transfer_free(transfer);
 }
 
 static void take_event(struct relay *relay, struct worker_event *event)
@@ -36,35 +36,35 @@ static void take_event(struct relay *relay, struct worker_event *event)
     if (event->type == WORKER_TASK) {
         struct courier *courier =
             xmemdup(&(struct courier){relay->client, event->lease}, sizeof *courier);
-        list_append(&relay->errands,
-                    &errand_new(&relay->wire, &event->task, deliver, courier)->link);
+        list_append(&relay->transfers,
+                    &transfer_new(&relay->wire, &event->task, deliver, courier)->link);
         relay->child.has_had_requests = true;
         /* The stall clock starts with the first request, and later ones do not set it back. */
-        if (relay->errands.count == 1)
+        if (relay->transfers.count == 1)
             job_report_progress();
         return;
     }
-    LIST_EACH (errand, &relay->errands, struct errand, link)
+    LIST_EACH (transfer, &relay->transfers, struct transfer, link)
         if (event->type != WORKER_CANCEL ||
-            ((struct courier *)errand->context)->lease.id == event->lease.id)
-            drop(relay, errand);
+            ((struct courier *)transfer->context)->lease.id == event->lease.id)
+            drop(relay, transfer);
 }
 
-static int64_t expected_cells(const struct errand *errand)
+static int64_t expected_cells(const struct transfer *transfer)
 {
-    int most = errand->task.max_tokens;
+    int most = transfer->task.max_tokens;
     int64_t reply = most < 0 ? EXPECTED_REPLY_TOKENS : MIN(most, EXPECTED_REPLY_TOKENS);
-    return errand->request.estimated_tokens + reply * errand->task.n_choices;
+    return transfer->request.estimated_tokens + reply * transfer->task.n_choices;
 }
 
 /* llama-server's requests share one cache, and it fails all of them once that is full. */
-static bool has_room(const struct relay *relay, const struct errand *newcomer)
+static bool has_room(const struct relay *relay, const struct transfer *newcomer)
 {
     int64_t cells = expected_cells(newcomer);
     int n_running = 0;
-    LIST_EACH (errand, &relay->errands, struct errand, link) {
-        n_running += errand->handle != NULL;
-        cells += errand->handle ? expected_cells(errand) : 0;
+    LIST_EACH (transfer, &relay->transfers, struct transfer, link) {
+        n_running += transfer->handle != NULL;
+        cells += transfer->handle ? expected_cells(transfer) : 0;
     }
     bool shares_cache = relay->wire.target.is_llama_server && !relay->settings.embedding;
     return n_running == 0 || (n_running < relay->settings.parallel &&
@@ -74,13 +74,13 @@ static bool has_room(const struct relay *relay, const struct errand *newcomer)
 static void start_waiting(struct relay *relay)
 {
     for (enum task_priority priority = 0; priority < N_PRIORITIES; priority++)
-        LIST_EACH (errand, &relay->errands, struct errand, link) {
-            if (errand->handle || errand->outcome != READING_GOES_ON ||
-                task_priority(&errand->task) != priority)
+        LIST_EACH (transfer, &relay->transfers, struct transfer, link) {
+            if (transfer->handle || transfer->outcome != READING_GOES_ON ||
+                task_priority(&transfer->task) != priority)
                 continue;
-            if (!has_room(relay, errand))
+            if (!has_room(relay, transfer))
                 return;
-            errand_start(errand);
+            transfer_start(transfer);
         }
 }
 
@@ -97,24 +97,24 @@ static void note_health(struct relay *relay, const struct err *err)
     worker_client_set_status(relay->client, status);
 }
 
-/* Returns whether any errand was over. */
-static bool settle_errands(struct relay *relay)
+/* Returns whether any transfer was over. */
+static bool settle_transfers(struct relay *relay)
 {
-    size_t before = relay->errands.count;
-    LIST_EACH (errand, &relay->errands, struct errand, link) {
-        if (errand->outcome == READING_FAILED) {
-            if (relay_child_is_to_blame(relay, &errand->err))
+    size_t before = relay->transfers.count;
+    LIST_EACH (transfer, &relay->transfers, struct transfer, link) {
+        if (transfer->outcome == READING_FAILED) {
+            if (relay_child_is_to_blame(relay, &transfer->err))
                 return false;
-            if (!refusal_blames_request(&errand->err))
-                note_health(relay, &errand->err);
-            deliver(errand->context, &(struct result){RESULT_ERROR, .error = &errand->err});
-        } else if (errand->outcome == READING_DONE && errand->task.kind != TASK_TEMPLATE) {
+            if (!refusal_blames_request(&transfer->err))
+                note_health(relay, &transfer->err);
+            deliver(transfer->context, &(struct result){RESULT_ERROR, .error = &transfer->err});
+        } else if (transfer->outcome == READING_DONE && transfer->task.kind != TASK_TEMPLATE) {
             note_health(relay, NULL);
         }
-        if (errand->outcome != READING_GOES_ON)
-            drop(relay, errand);
+        if (transfer->outcome != READING_GOES_ON)
+            drop(relay, transfer);
     }
-    return relay->errands.count < before;
+    return relay->transfers.count < before;
 }
 
 static bool has_lost_endpoint(const struct relay *relay)
@@ -146,14 +146,14 @@ void relay_serve(struct relay *relay)
             take_event(relay, event);
         do
             start_waiting(relay);
-        while (settle_errands(relay));
+        while (settle_transfers(relay));
         worker_client_flush(relay->client, false);
         if (relay->end)
             break;
-        if (!relay->errands.count)
+        if (!relay->transfers.count)
             idle(relay);
-        relay_wait(relay,
-                   relay->errands.count || has_lost_endpoint(relay) ? BUSY_STEP_MS : IDLE_STEP_MS);
+        relay_wait(relay, relay->transfers.count || has_lost_endpoint(relay) ? BUSY_STEP_MS
+                                                                             : IDLE_STEP_MS);
     }
     take_event(relay, &(struct worker_event){.type = WORKER_RESET});
 }

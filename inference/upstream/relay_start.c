@@ -130,7 +130,7 @@ static struct task test_task(enum role role)
     static const enum task_kind kinds[N_ROLES] = {TASK_RAW, TASK_CHAT, TASK_EMBED};
     struct task task = task_new(kinds[role]);
     task.max_tokens = TEST_REPLY_TOKENS;
-    task.sampling.temperature = 0;
+    task.sampling.unset = SAMPLING_ALL; /* some endpoints take no setting */
     if (role == ROLE_CHAT)
         task_add_message(&task, "user", "Say OK.");
     else
@@ -151,21 +151,22 @@ static struct task largest_batch(const struct load_settings *settings)
 
 static void run_test(struct relay *relay, struct task task, const char *what)
 {
-    struct errand *errand = errand_new(&relay->wire, &task, take_test_result, relay);
-    list_append(&relay->errands, &errand->link);
-    if (errand->outcome == READING_GOES_ON && !relay->end)
-        errand_start(errand);
-    while (errand->outcome == READING_GOES_ON && !relay->end)
+    struct transfer *transfer = transfer_new(&relay->wire, &task, take_test_result, relay);
+    list_append(&relay->transfers, &transfer->link);
+    if (transfer->outcome == READING_GOES_ON && !relay->end)
+        transfer_start(transfer);
+    while (transfer->outcome == READING_GOES_ON && !relay->end)
         relay_wait(relay, TEST_STEP_MS);
-    if (errand->outcome == READING_FAILED && !relay->end &&
-        !relay_child_is_to_blame(relay, &errand->err)) {
-        err_prefix(&errand->err, "its test of %s failed", what);
-        relay_fail(relay, &errand->err,
-                   refusal_blames_request(&errand->err) ? "check that the model can fill its roles"
-                                                        : "");
+    if (transfer->outcome == READING_FAILED && !relay->end &&
+        !relay_child_is_to_blame(relay, &transfer->err)) {
+        err_prefix(&transfer->err, "its test of %s failed", what);
+        relay_fail(relay, &transfer->err,
+                   refusal_blames_request(&transfer->err)
+                       ? "check that the model can fill its roles"
+                       : "");
     }
-    list_remove(&relay->errands, &errand->link);
-    errand_free(errand);
+    list_remove(&relay->transfers, &transfer->link);
+    transfer_free(transfer);
 }
 
 void relay_run_test_batch(struct relay *relay)

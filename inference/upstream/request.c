@@ -15,7 +15,7 @@
 #define ASSUMED_CONTEXT 4096
 #define MAX_FILL_TOKENS 8192
 
-/* The bits of a target's refused_fields. */
+/* The bits of a target's refused_fields. The refusal of any other field reaches the client. */
 static const char *const optional_fields[] = {
     "reasoning_content",
     "max_tokens",
@@ -23,19 +23,16 @@ static const char *const optional_fields[] = {
     "chat_template_kwargs",
     "encoding_format",
     "parallel_tool_calls",
-    "repetition_penalty",
-    "presence_penalty",
-    "frequency_penalty",
-    "temperature",
-    "ignore_eos",
+    "stop",
     "top_k",
     "top_p",
     "min_p",
     "seed",
-    "stop",
 };
 #define REFUSED_REASONING 1u
 #define REFUSED_MAX_TOKENS 2u
+/* From "top_k" on, they can be left out only of a greedy request, where they change nothing. */
+#define REFUSED_FILTERS (~0u << 7)
 
 static bool calls_it_unknown(const char *message)
 {
@@ -84,6 +81,8 @@ static void leave_out_refused(const struct task *task, const struct target *targ
     unsigned refused = target->refused_fields;
     if (task->kind != TASK_CHAT)
         refused &= ~REFUSED_MAX_TOKENS;
+    if (task->sampling.temperature > 0)
+        refused &= ~REFUSED_FILTERS;
     if (limit && (refused & REFUSED_MAX_TOKENS))
         json_set(body, "max_completion_tokens", json_copy(limit));
     for (size_t i = 0; i < ARRAY_LEN(optional_fields); i++)

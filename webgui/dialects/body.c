@@ -11,6 +11,7 @@
 #define MAX_TASK_BYTES ((size_t)8 * MIB)
 #define MAX_BATCH_BYTES ((size_t)2 * MIB)
 #define ID_BYTES 16
+#define MANY_IDS ((size_t)32768)
 #define USUAL_TOKEN_BYTES 4
 /* More of a file than any context holds. The rest would only be copied about, and then cut. */
 #define MAX_FILL_BYTES ((size_t)2 * MIB)
@@ -85,6 +86,13 @@ int task_list_check_size(const struct task_list *list, int context, struct err *
 {
     for (const struct task *task = list->tasks; task < list->tasks + list->n_tasks; task++) {
         size_t bytes = task_bytes(task), n_ids = task->n_inputs ? task->inputs[0].n_tokens : 0;
+        if (task->kind == TASK_RAW && context > 0 && n_ids > MAX((size_t)context, MANY_IDS)) {
+            err_set(err, ERR_CONTEXT_LENGTH,
+                    "the prompt has %zu tokens, but the model's context is %d; shorten it", n_ids,
+                    context);
+            err->tokens = (int)n_ids, err->max_tokens = context;
+            return -1;
+        }
         if (bytes <= MAX_TASK_BYTES)
             continue;
         bool is_prompt = task->kind != TASK_FILL && task->kind != TASK_TOKENIZE;

@@ -5,7 +5,7 @@
 #include "inference/upstream/wire.h"
 #include "lib/common/list.h"
 
-struct errand {
+struct transfer {
     struct link link;
     void *context; /* its receiver's */
     struct task task;
@@ -23,14 +23,14 @@ struct errand {
     char problem[CURL_ERROR_SIZE];
 };
 
-/* Takes the task. The errand may be over at once. */
-struct errand *errand_new(struct wire *wire, struct task *task, result_fn *receive,
-                          void *context) NEVER_NULL;
+/* Takes the task. The transfer may be over at once. */
+struct transfer *transfer_new(struct wire *wire, struct task *task, result_fn *receive,
+                              void *context) NEVER_NULL;
 /* Hangs up, which is how a server is told to stop. */
-void errand_free(struct errand *errand);
+void transfer_free(struct transfer *transfer);
 
-void errand_start(struct errand *errand);
-/* Does what libcurl can do now for every errand of the wire. */
-void errands_advance(struct wire *wire);
-/* Fails an errand that has heard nothing for the wire's limit. */
-void errand_check_silence(struct errand *errand, int64_t now_ms);
+void transfer_start(struct transfer *transfer);
+/* Does what libcurl can do now for every transfer of the wire. */
+void transfers_advance(struct wire *wire);
+/* Fails a transfer that has heard nothing for the wire's limit. */
+void transfer_check_silence(struct transfer *transfer, int64_t now_ms);
