@@ -10,7 +10,7 @@
 #include "webgui/access/proxy.h"
 #include "webgui/access/session_routes.h"
 #include "webgui/access/sessions.h"
-#include "webgui/adapters/adapters.h"
+#include "webgui/adapters/registry.h"
 #include "webgui/admin/admin.h"
 #include "webgui/admin/status.h"
 #include "webgui/core/config.h"
@@ -32,6 +32,7 @@
 #include "webgui/records/usage.h"
 #include "webgui/records/warnings.h"
 #include "webgui/retrieval/retrieval.h"
+#include "webgui/sources/source.h"
 #include "webgui/store/db.h"
 #include "webgui/tuning/tuning.h"
 #include "webgui/typing/typing.h"
@@ -82,7 +83,7 @@ static bool adapter_at(size_t index, struct model_adapter *out)
 static int check_adapter(const struct model *model, const char *name, struct err *err)
 {
     const struct adapter *adapter;
-    return adapters_choose(model, name, &adapter, err);
+    return adapters_pick(model->name, name, NULL, &adapter, err);
 }
 
 static const struct fleet_hooks fleet_hooks = {

@@ -7,3 +7,4 @@ extern const struct route asset_routes[];
 extern const struct route stream_routes[];
 extern const struct route diagnostics_routes[];
 extern const struct route playground_routes[];
+extern const struct route evaluation_routes[];

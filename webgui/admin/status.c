@@ -1,5 +1,5 @@
 #include "webgui/admin/status.h"
-#include "webgui/adapters/adapters.h"
+#include "webgui/adapters/registry.h"
 
 #include "lib/common/clock.h"
 #include "lib/common/file.h"

@@ -20,3 +20,6 @@ void openai_complete(struct http_call *call);
 
 /* All the tables above, then NULL. */
 extern const struct route *const dialect_tables[];
+
+/* The routes of kennel-eval, which are for the worker token. */
+extern const struct route score_routes[];

@@ -208,7 +208,7 @@ static void start_next_task(struct exchange *exchange)
     struct err err;
     const struct model *model = NULL;
     if (http_still_authorised(exchange->call))
-        model = models_resolve_any(exchange->answer.model, &err);
+        model = models_resolve_any(exchange->answer.model, http_caller(exchange->call), &err);
     else
         err_set(&err, ERR_UNAUTHORIZED, "the key stopped being valid during this request");
     if (model)
@@ -298,8 +298,10 @@ static int choose_model(struct exchange *exchange, struct err *err)
     const char *name = NULL;
     if (json_read_str(body, "model", &name, err) < 0)
         return -1;
-    exchange->model = kind == TASK_TOKENIZE ? models_resolve_any(name, err)
-                                            : models_resolve(name, role, &exchange->adapter, err);
+    const struct caller *caller = http_caller(exchange->call);
+    exchange->model = kind == TASK_TOKENIZE
+                          ? models_resolve_any(name, caller, err)
+                          : models_resolve(name, role, caller, &exchange->adapter, err);
     if (!exchange->model || kind != TASK_EMBED)
         return exchange->model ? 0 : -1;
     /* An endpoint's size is known only once it has passed its test batch. */

@@ -245,7 +245,8 @@ static const struct translation template = {
 static void get_props(struct http_call *call)
 {
     struct err err;
-    const struct model *model = models_resolve_any(http_query(call, "model"), &err);
+    const struct model *model =
+        models_resolve_any(http_query(call, "model"), http_caller(call), &err);
     if (!model) {
         http_fail(call, &err);
         return;

@@ -77,20 +77,34 @@ static const struct model *resolve(struct meaning meaning, enum role role, struc
     return model;
 }
 
-const struct model *models_resolve(const char *name, enum role role, const struct adapter **adapter,
-                                   struct err *err)
+/* An alias is a name for the whole team, so it keeps working for those whom its adapter is not for.
+ */
+static int pick_adapter(const struct model *model, struct meaning meaning,
+                        const struct caller *caller, const struct adapter **adapter,
+                        struct err *err)
+{
+    bool is_aliased = meaning.alias && meaning.adapter == alias_destination(meaning.alias)->adapter;
+    const struct adapter *aliased = is_aliased ? adapters_find(meaning.adapter) : NULL;
+    bool is_closed = aliased && !adapters_admit(aliased, caller);
+    return adapters_pick(model->name, is_closed ? ADAPTER_NONE : meaning.adapter, caller, adapter,
+                         err);
+}
+
+const struct model *models_resolve(const char *name, enum role role, const struct caller *caller,
+                                   const struct adapter **adapter, struct err *err)
 {
     struct meaning meaning = meaning_of(name);
     const struct model *model = resolve(meaning, role, err);
-    return model && adapters_choose(model, meaning.adapter, adapter, err) == 0 ? model : NULL;
+    return model && pick_adapter(model, meaning, caller, adapter, err) == 0 ? model : NULL;
 }
 
-const struct model *models_resolve_any(const char *name, struct err *err)
+const struct model *models_resolve_any(const char *name, const struct caller *caller,
+                                       struct err *err)
 {
     struct meaning meaning = meaning_of(name);
     const struct adapter *adapter;
     const struct model *model = fleet_find(meaning.model);
-    if (model && adapters_choose(model, meaning.adapter, &adapter, err) < 0)
+    if (model && pick_adapter(model, meaning, caller, &adapter, err) < 0)
         return NULL;
     for (enum role role = 0; str_empty(name) && !model && role < N_ROLES; role++)
         model = models_default(role);

@@ -1,7 +1,7 @@
 /* The fleet's models, as the dialects name and describe them. */
 #pragma once
 
-#include "webgui/adapters/adapters.h"
+#include "webgui/adapters/registry.h"
 #include "webgui/fleet/aliases.h"
 
 /* Returned by value. */
@@ -14,11 +14,13 @@ struct model_spelling {
 struct model_spelling models_spelling(const struct model *model, const char *divider);
 
 /* As fleet_resolve(), with those spellings too, with MODEL:ADAPTER and with aliases. A model of
- * that whole name comes first, and a pattern last. *adapter is as adapters_choose() gives it. */
-const struct model *models_resolve(const char *name, enum role role, const struct adapter **adapter,
-                                   struct err *err);
+ * that whole name comes first, and a pattern last. *adapter is as adapters_pick() gives it
+ * for the caller, and an alias's adapter that does not admit them is none. */
+const struct model *models_resolve(const char *name, enum role role, const struct caller *caller,
+                                   const struct adapter **adapter, struct err *err);
 /* The same for a model of any role. With no name, the default of the first role that has one. */
-const struct model *models_resolve_any(const char *name, struct err *err);
+const struct model *models_resolve_any(const char *name, const struct caller *caller,
+                                       struct err *err);
 /* The adapter that the name or its alias spells out, or NULL. */
 const struct adapter *models_named_adapter(const char *name);
 /* The role's default, or NULL. */

@@ -27,7 +27,7 @@ static const struct model *named_model(struct http_call *call, const struct json
     const struct model *model = NULL;
     if (json_read_str(body, "model", &name, &err) == 0 &&
         json_read_str(body, "name", &older_name, &err) == 0)
-        model = models_resolve_any(str_empty(name) ? older_name : name, &err);
+        model = models_resolve_any(str_empty(name) ? older_name : name, http_caller(call), &err);
     if (!model)
         http_fail(call, &err);
     return model;
@@ -87,7 +87,7 @@ static bool names_base_model(const struct json *body)
     struct err ignored;
     const char *name = json_str(body, "model", NULL);
     const struct adapter *adapter;
-    const struct model *model = models_resolve(name, ROLE_CHAT, &adapter, &ignored);
+    const struct model *model = models_resolve(name, ROLE_CHAT, NULL, &adapter, &ignored);
     return !model || !models_has_role(model, ROLE_CHAT);
 }
 
@@ -347,7 +347,7 @@ static void get_version(struct http_call *call)
 
 static void get_tags(struct http_call *call)
 {
-    http_reply_json(call, 200, ollama_tags());
+    http_reply_json(call, 200, ollama_tags(http_caller(call)));
 }
 
 static void get_running(struct http_call *call)

@@ -49,7 +49,7 @@ static struct json *add_entry(struct json *list, const struct model *model, int6
     return entry;
 }
 
-struct json *ollama_tags(void)
+struct json *ollama_tags(const struct caller *caller)
 {
     struct json *reply = json_new_object();
     struct json *list = json_set_array(reply, "models");
@@ -58,7 +58,7 @@ struct json *ollama_tags(void)
     for (size_t i = 0; i < adapters_count(); i++) {
         const struct adapter *adapter = adapters_at(i);
         const struct model *model = fleet_find(adapter->model);
-        if (!model)
+        if (!model || !adapters_admit(adapter, caller))
             continue;
         struct json *entry = add_entry(list, model, adapter->facts.bytes);
         json_set_str(entry, "name", adapters_served_name(model->name, adapter).text);

@@ -210,7 +210,7 @@ static void get_models(struct http_call *call)
         json_push(data, for_client(call, describe_model(fleet_at(i))));
     for (size_t i = 0; i < adapters_count(); i++) {
         const struct model *model = fleet_find(adapters_at(i)->model);
-        if (model)
+        if (model && adapters_admit(adapters_at(i), http_caller(call)))
             json_push(data, for_client(call, describe_adapter(model, adapters_at(i))));
     }
     for (size_t i = 0; i < aliases_count(); i++) {
@@ -230,7 +230,8 @@ static void get_models(struct http_call *call)
 static void get_model(struct http_call *call)
 {
     struct err err;
-    const struct model *model = models_resolve_any(http_path_parameter(call), &err);
+    const struct model *model =
+        models_resolve_any(http_path_parameter(call), http_caller(call), &err);
     if (!model) {
         http_fail(call, &err);
         return;
@@ -238,8 +239,9 @@ static void get_model(struct http_call *call)
     const struct adapter *adapter = models_named_adapter(http_path_parameter(call));
     const struct alias *alias = aliases_named(http_path_parameter(call));
     struct json *entry = alias && alias_listed_model(alias) ? describe_alias(model, alias)
-                         : adapter                          ? describe_adapter(model, adapter)
-                                                            : describe_model(model);
+                         : adapter && adapters_admit(adapter, http_caller(call))
+                             ? describe_adapter(model, adapter)
+                             : describe_model(model);
     http_reply_json(call, 200, for_client(call, entry));
 }
 

@@ -189,7 +189,7 @@ static int check_offer(struct err *err)
 {
     if (*default_name(ROLE_COMPLETION).text || *default_name(ROLE_CHAT).text)
         return 0;
-    const struct model *model = models_resolve_any(NULL, err);
+    const struct model *model = models_resolve_any(NULL, NULL, err);
     if (model && model->engine == ENGINE_UPSTREAM)
         return fail_as(err, ERR_MODEL_NOT_FOUND,
                        "Refact needs a model's tokenizer, and %s is an endpoint, which gives none; "
@@ -224,7 +224,8 @@ static void get_tokenizer(struct http_call *call)
 {
     struct err ignored;
     const char *name = http_path_parameter(call);
-    const struct model *model = str_empty(name) ? NULL : models_resolve_any(name, &ignored);
+    const struct model *model =
+        str_empty(name) ? NULL : models_resolve_any(name, http_caller(call), &ignored);
     if (model && *models_card(model)->tokenizer_path)
         http_reply_file(call, "application/json", model->card->tokenizer_path);
     else
@@ -239,7 +240,7 @@ static void count_accepted(const struct caller *caller, const struct json *recor
     static const char cloud[] = "refact_self_hosted/";
     const char *name = json_str(record, "model", "");
     name += str_starts_with(name, cloud) ? strlen(cloud) : 0;
-    const struct model *model = *name ? models_resolve_any(name, &ignored) : NULL;
+    const struct model *model = *name ? models_resolve_any(name, caller, &ignored) : NULL;
     int64_t count = json_int(record, "completions_cnt", 0);
     if (model && count > 0 && count <= INT32_MAX)
         usage_add_accepted(caller, model->name, json_str(record, "file_extension", NULL), count);

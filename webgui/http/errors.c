@@ -1,4 +1,5 @@
 /* What each error code is over HTTP. */
+#include "lib/common/remedy.h"
 #include "webgui/http/http.h"
 
 static const int statuses[N_ERR_CODES] = {
@@ -38,5 +39,7 @@ struct json *http_error_body(const struct err *err)
     json_set_str(error, "type", error_type(http_status_of(err->code)));
     json_set_str(error, "param", NULL);
     json_set_str(error, "code", err_code_name(err->code));
+    if (err->action)
+        json_set(error, "action", remedy_action_to_json(err));
     return body;
 }

@@ -1,8 +1,9 @@
 /* The admin API's routes for evaluations. */
-#include "webgui/evaluation/evaluation.h"
-
 #include "lib/training/evaluation_file.h"
+#include "webgui/admin/admin.h"
 #include "webgui/dialects/models.h"
+#include "webgui/evaluation/evaluation.h"
+#include "webgui/retrieval/retrieval.h"
 #include "webgui/sources/source.h"
 
 static int read_source(const struct json *body, struct json *settings, struct err *err)
@@ -27,8 +28,8 @@ static int read_source(const struct json *body, struct json *settings, struct er
 static int add_model(struct json *models, const char *name, struct err *err)
 {
     const struct adapter *adapter;
-    const struct model *model = models_resolve(name, ROLE_COMPLETION, &adapter, err);
-    if (!model)
+    const struct model *model = models_resolve(name, ROLE_COMPLETION, NULL, &adapter, err);
+    if (!model || retrieval_check_model(model, err) < 0)
         return -1;
     char *spelt = xasprintf("%s:%s", model->name, adapter ? adapter->name : ADAPTER_NONE);
     json_push(models, json_new_str(spelt));

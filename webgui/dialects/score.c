@@ -3,11 +3,10 @@
  * loss. They have the lowest priority, and are no part of anyone's usage. With a "source", the
  * prompt has what retrieval finds there in files other than the line's own. Another engine gives
  * no loss, and so gets only the first. */
-#include "webgui/adapters/adapters.h"
-
 #include "lib/common/clock.h"
 #include "lib/worker/protocol.h"
 #include "webgui/dialects/answer.h"
+#include "webgui/dialects/dialects.h"
 #include "webgui/dialects/models.h"
 #include "webgui/http/http.h"
 #include "webgui/queue/queue.h"
@@ -114,11 +113,12 @@ static const struct model *named_model(struct http_call *call, const struct json
     struct err err;
     *body = http_json(call, &err);
     const struct model *model =
-        *body ? models_resolve(json_str(*body, "model", NULL), ROLE_COMPLETION, adapter, &err)
+        *body ? models_resolve(json_str(*body, "model", NULL), ROLE_COMPLETION, NULL, adapter, &err)
               : NULL;
-    if (!model)
-        http_fail(call, &err);
-    return model;
+    if (model && retrieval_check_model(model, &err) == 0)
+        return model;
+    http_fail(call, &err);
+    return NULL;
 }
 
 static void suggest(void *context)
