@@ -1,6 +1,7 @@
 #include "sources/tags.h"
 
 #include "lib/common/file.h"
+#include "lib/common/language.h"
 #include "lib/common/log.h"
 #include "lib/index/words.h"
 #include "sources/command.h"
@@ -11,42 +12,25 @@
 
 #define SILENCE_MS 30000
 
-/* The scan's languages, and an extension by which ctags knows each. Headers may be C++. */
+/* By which ctags knows the file's language, or NULL. Headers may be C++. */
 static const char *extension_of(const struct tagged_file *file)
 {
-    static const char *const known[][2] = {
-        {"c", "c"},       {"cpp", "cc"},        {"csharp", "cs"}, {"cuda", "cu"},
-        {"cython", "py"}, {"go", "go"},         {"java", "java"}, {"javascript", "js"},
-        {"lua", "lua"},   {"perl", "pl"},       {"php", "php"},   {"python", "py"},
-        {"ruby", "rb"},   {"typescript", "ts"}, {"rust", "rs"},   {"shell", "sh"}};
-    for (size_t i = 0; i < ARRAY_LEN(known); i++) {
-        if (str_eq(file->language, known[i][0]))
-            return str_ends_with(file->path, ".h") ? "cc" : known[i][1];
-    }
-    return NULL;
-}
-
-static bool is_among(struct span word, const char *spaced_words)
-{
-    for (const char *at = spaced_words; word.len > 0 && *at; at += strcspn(at, " ") + 1) {
-        if (strncmp(at, word.text, word.len) == 0 && at[word.len] == ' ')
-            return true;
-    }
-    return false;
+    const char *extension = language_tags_extension(file->language);
+    return extension && str_ends_with(file->path, ".h") ? "cc" : extension;
 }
 
 /* -1 for an import, a namespace and whatever else defines nothing of use. */
 static int kind_of(struct span kind, const char *language)
 {
-    if (is_among(kind, "class struct interface enum union typedef type talias alias trait "
-                       "annotation "))
+    if (span_is_among(kind, "class struct interface enum union typedef type talias alias trait "
+                            "annotation "))
         return DEFINES_TYPE;
-    if (is_among(kind, "function func method methodSpec prototype generator getter setter "
-                       "subroutine singletonMethod ") ||
-        (is_among(kind, "member ") && str_ends_with(language, "ython")))
+    if (span_is_among(kind, "function func method methodSpec prototype generator getter setter "
+                            "subroutine singletonMethod ") ||
+        (span_is_among(kind, "member ") && str_ends_with(language, "ython")))
         return DEFINES_FUNCTION;
-    bool is_value = is_among(kind, "variable var const constant enumerator enumConstant field "
-                                   "property member macro define ");
+    bool is_value = span_is_among(kind, "variable var const constant enumerator enumConstant field "
+                                        "property member macro define ");
     return is_value ? DEFINES_VALUE : -1;
 }
 
@@ -61,8 +45,8 @@ static struct span next_field(struct span *rest, const char *separator)
 static char *owner_in(struct span scope, const char *language)
 {
     struct span kind = next_field(&scope, ":");
-    bool is_c = is_among(span_of(language), "c cpp cuda ");
-    if (is_among(kind, "package namespace module ") || (is_c && is_among(kind, "enum ")))
+    bool is_c = span_is_among(span_of(language), "c cpp cuda ");
+    if (span_is_among(kind, "package namespace module ") || (is_c && span_is_among(kind, "enum ")))
         return NULL;
     return span_copy(words_last_name(scope));
 }
@@ -90,9 +74,9 @@ static void read_tag(struct span line, struct tagged_file *files, size_t count)
     *tag = (struct tag){span_copy(name), .line = first, .kind = kind};
     while (line.len > 0) {
         struct span value = next_field(&line, "\t"), key = next_field(&value, ":");
-        if (is_among(key, "end "))
+        if (span_is_among(key, "end "))
             tag->end = (int)strtol(value.text, NULL, 10);
-        else if (is_among(key, "scope ") && !tag->owner)
+        else if (span_is_among(key, "scope ") && !tag->owner)
             tag->owner = owner_in(value, file->language);
     }
 }

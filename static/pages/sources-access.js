@@ -12,7 +12,7 @@ export function accessFields(source) {
     source?.limited ? 'limited' : 'open',
   );
   const keys = h('div');
-  const hint = h('small', { class: 'muted' }, 'Admins always may. The same holds for an adapter that is trained on it.');
+  const hint = h('small', { class: 'muted' }, 'Admins always may. An adapter trained on it has the same limit.');
   const list = h('fieldset', null, h('legend', null, 'Keys'), keys, hint);
   /** @type {HTMLInputElement[] | undefined} */
   let boxes;

@@ -97,7 +97,8 @@ test('a source of an earlier version is judged again, and serves nothing until t
   const { data } = unpackFixture('0.1.0-schema-9');
   const location = path.join(tempDir(), 'mounted later');
   const rule = (action) => (pattern) => ({ pattern, action });
-  const overrides = [...['conf/*.py', 'private.py'].map(rule('exclude')), ...['vendor', 'keys.py'].map(rule('include'))];
+  const excluded = ['conf/*.py', 'private.py'].map(rule('exclude'));
+  const overrides = [...excluded, ...['vendor', 'keys.py'].map(rule('include'))];
   const settings = JSON.stringify({ format: 1, kind: 'folder', location, overrides });
   sql(path.join(data, 'kennel.db'), `UPDATE sources SET record = json_set(record, '$.settings', json('${settings}'))`);
   const server = await Server.start({ data, args: [...args, '--offline'] });
@@ -112,7 +113,8 @@ test('a source of an earlier version is judged again, and serves nothing until t
 
   const names = ['a.py', 'local.py', 'conf/deep/b.py', 'x/private.py', 'vendor/c.py', 'x/vendor/d.py'];
   writeTree(Object.fromEntries(names.map((name, seed) => [name, houseStyle(seed)])), location);
-  writeTree({ '.gitignore': 'local.py\n', 'keys.py': `${houseStyle(9)}KEY = "${'AKIA'}${'Q7'.repeat(8)}"\n` }, location);
+  const flagged = `${houseStyle(9)}KEY = "${'AKIA'}${'Q7'.repeat(8)}"\n`;
+  writeTree({ '.gitignore': 'local.py\n', 'keys.py': flagged }, location);
   await succeed(server, 'source', 'refresh', 'shop', '--wait');
   assert.deepEqual(await search(), ['a.py', 'vendor/c.py']);
 });

@@ -70,7 +70,8 @@ test('nothing that a repository\'s configuration names is run', async () => {
   writeTree({ 'untracked.txt': '' }, partial);
   const blob = `${git(partial, 'rev-parse', 'HEAD:.gitignore')}`.trim();
   git(partial, 'update-index', '--skip-worktree', '.gitignore');
-  for (const file of ['.gitignore', `.git/objects/${blob.slice(0, 2)}/${blob.slice(2)}`]) fs.rmSync(`${partial}/${file}`);
+  fs.rmSync(path.join(partial, '.gitignore'));
+  fs.rmSync(path.join(partial, '.git/objects', blob.slice(0, 2), blob.slice(2)));
   for (const [key, value] of Object.entries({ url: tempDir(), promisor: 'true', uploadpack: command })) {
     git(partial, 'config', `remote.origin.${key}`, value);
   }
@@ -93,8 +94,8 @@ test('a pattern excludes what git would ignore by it', async () => {
   git(source.settings.location, 'init', '-q');
   for (const pattern of [
     'secrets.py', '/secrets.py', 'secrets.py/', '**/fixtures/**', 'fixtures', 'fixtures/', '/fixtures/', 'conf/*.py',
-    'conf/**/*.py', 'conf', 'conf/**', '*.py', '**', '*/', 'x/**/', 'x/**/conf', '**/x/conf', 'x/*/*.py', '?.py', 'x/**.py',
-    'x/\\[id]', '[a-d].py', 'nothing',
+    'conf/**/*.py', 'conf', 'conf/**', '*.py', '**', '*/', 'x/**/', 'x/**/conf', '**/x/conf', 'x/*/*.py', '?.py',
+    'x/**.py', 'x/\\[id]', '[a-d].py', 'nothing',
   ]) {
     const listed = git(source.settings.location, 'ls-files', '-z', '--others', `--exclude=${pattern}`);
     const kept = `${listed}`.split('\0').slice(0, -1);

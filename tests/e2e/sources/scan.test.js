@@ -96,7 +96,7 @@ test('a file has the same verdict and text however it was saved', async () => {
 
 test('text in another encoding is left out with the reason, until the source names it', async () => {
   const code = (comment) => Buffer.concat([Buffer.from(`${pythonModule(1)}x = "\\n~" # `), comment, Buffer.from('\n')]);
-  const cases = [['CP1251', 'cff0e8e2e5f2', 'Привет'], ['Shift_JIS', '955c8ea6', '表示'], ['latin1', '636166e9', 'café']];
+  const cases = [['CP1251', 'cff0e8e2e5f2', 'Привет'], ['Shift_JIS', '955c8ea6', '表示'], ['latin1', 'e9', 'é']];
   for (const [encoding, hex, words] of cases) {
     const source = folderSource({ 'a.py': code(Buffer.from(hex, 'hex')), 'b.py': `# ${words}\n${pythonModule(2)}` });
     const { verdict, reason } = (await source.scan()).files['a.py'];

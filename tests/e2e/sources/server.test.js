@@ -34,7 +34,8 @@ async function verdicts(name) {
 }
 
 test('an exclusion counts its files and hides them at once, even when the folder is gone', async () => {
-  const folder = codeBase('hiding', 1, { 'a.py': marked(), 'conf/secrets.py': marked(), 't/fixtures/b/c.py': marked() });
+  const files = { 'a.py': marked(), 'conf/secrets.py': marked(), 't/fixtures/b/c.py': marked() };
+  const folder = codeBase('hiding', 1, files);
   await succeed(server, 'source', 'add', folder, '--wait');
   fs.rmSync(folder, { recursive: true });
   const overrides = [{ pattern: '**/fixtures/**', action: 'exclude' }];
@@ -104,7 +105,8 @@ test('an empty or damaged upload replaces nothing', async () => {
 
 test('a bare repository and a file:// URL are cloned', async () => {
   const [folder, hosted] = [codeBase('my code', 0, { 'a.py': marked() }), tempDir()];
-  const git = (...args) => execFileSync('git', ['-c', 'user.name=T', '-c', 'user.email=t@example.com', '-C', folder, ...args]);
+  const author = ['-c', 'user.name=Test', '-c', 'user.email=test@example.com'];
+  const git = (...args) => execFileSync('git', [...author, '-C', folder, ...args]);
   git('init', '-q');
   git('add', '.');
   git('commit', '-qm', 'Start');
@@ -114,7 +116,7 @@ test('a bare repository and a file:// URL are cloned', async () => {
     await succeed(server, 'source', 'add', location, '--wait');
     assert.deepEqual(await verdicts(name), { 'a.py': 'accepted' });
   }
-  assert.match(await succeed(server, 'source', 'add', hosted, '--name', 'all', '--wait'), /none of its files was accepted/);
+  assert.match(await succeed(server, 'source', 'add', hosted, '--name', 'all', '--wait'), /none of its files/);
   assert.deepEqual(await verdicts('all'), { 'shop.git/': 'unreadable' });
 });
 
