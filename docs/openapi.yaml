@@ -368,7 +368,7 @@ paths:
       x-access: member
       summary: The models' names by role
       responses:
-        '200': { description: 'Lists called `completion`, `chat` and `embedding`, each with its default first; and `chat_context`, the default chat model''s context once it is known' }
+        '200': { description: 'Lists called `completion`, `chat` and `embedding`, each with its default first; and `chat_context`, the default chat model''s context once it is known; likewise `chat_tools` and `completion_fim`, whether the defaults call tools and fill in the middle' }
         default: *error
   /playground/sources:
     get: { x-access: member, summary: 'As /v1/sources, for a login', responses: *done }
@@ -576,7 +576,7 @@ components:
         upstream_model: { type: [string, 'null'], description: What an endpoint calls the model }
         api_key: { type: [string, 'null'], writeOnly: true, description: An endpoint's key; never shown again }
         allow_sources: *flag
-        fim_family: { enum: [qwen, starcoder, codellama, deepseek, codegemma, codestral, null] }
+        fim_family: { enum: [qwen, starcoder, granite, mellum, seed-coder, glm, codellama, deepseek, codegemma, codestral, null] }
         parallel: { type: [integer, 'null'], description: The most requests that an endpoint gets at once }
     Alias:
       properties:
@@ -765,3 +765,5 @@ components:
         last_used_ms: *maybe-number
         requests_per_minute: *maybe-number
         max_concurrent: *maybe-number
+        answered_ms: { description: "When a model last answered it since the server started. In the list, for its owner and admins." }
+        last_failure: { description: "Likewise its last failed request, or null: `time_ms`, `request`, `status` and `message`" }
