@@ -252,7 +252,7 @@ static bool starts_string(const struct layout *layout, struct span line, size_t 
     char byte = line.text[at], last = byte_at(line, at - 1);
     if (byte == '/') /* a regular expression */
         return (layout->last == TOKEN_OPENER || layout->last == TOKEN_OPERATOR ||
-                layout->last == TOKEN_COMMA) &&
+                layout->last == TOKEN_COMMA || layout->last == TOKEN_COLON) &&
                last != '<' && !is_one_of(byte_at(line, at + 1), " ,)>") &&
                span_holds(span_from(line, at + 1), "/");
     if (byte != '\'')
@@ -312,7 +312,9 @@ static size_t add_token(struct layout *layout, struct span line, size_t at)
     enum layout_token kind = TOKEN_VALUE;
     if (starts_string(layout, line, at)) {
         end = skip_to(line, at + 1, span_head(token, 1));
-        layout->token_faults += end == SIZE_MAX;
+        if (end == SIZE_MAX && byte == '"' && span_ends_with(line, span_of("\\")))
+            layout->until = "\"";
+        layout->token_faults += end == SIZE_MAX && !layout->until;
         kind = TOKEN_STRING;
     } else if (is_one_of(byte, "([{")) {
         open_bracket(layout, byte, span_head(line, at));
@@ -333,7 +335,7 @@ static size_t add_token(struct layout *layout, struct span line, size_t at)
 
 /* Each is a start and an end. */
 static const char *const long_texts[][2] = {
-    {"/*", "*/"}, {"\"\"\"", "\"\"\""}, {"'''", "'''"}, {"`", "`"}};
+    {"/*", "*/"}, {"\"\"\"", "\"\"\""}, {"'''", "'''"}, {"```", "```"}, {"`", "`"}};
 
 static const char *const *long_text_at(const struct layout *layout, struct span text)
 {
@@ -376,8 +378,8 @@ void layout_add_line(struct layout *layout, struct span line)
         innermost(layout)->ends_line = true;
     if (layout->had_code && layout->last == TOKEN_COMMA && layout->depth > 0)
         innermost(layout)->commas = true;
-    if (layout->had_code && span_starts_with(span_trim(line), span_of("@")) &&
-        layout->last == TOKEN_VALUE)
+    if (layout->had_code && is_one_of(span_trim(line).text[0], "@#[") &&
+        layout->last == TOKEN_VALUE && !in_list(layout)) /* a decorator or an attribute */
         layout->last = TOKEN_UNSURE;
 }
 
@@ -393,20 +395,32 @@ bool layout_starts_inside(struct span text, const char *until)
            !is_one_of(byte_at(before, before.len - 1), ":=(,\\");
 }
 
+/* Whether a fair share of the lines end with it: a stray one in a script or in prose is no style.
+ */
+static bool lines_end_with(struct span above, struct span below, const char *end, size_t one_in)
+{
+    size_t n_lines = 0, count = 0;
+    while (above.len > 0 || below.len > 0) {
+        struct span line = span_trim(span_next_line(above.len > 0 ? &above : &below));
+        n_lines += line.len > 0 && !is_one_of(line.text[0], "#/*");
+        count += span_ends_with(line, span_of(end));
+    }
+    return count > 0 && count * one_in >= n_lines;
+}
+
 struct layout layout_of_window(const char *comment, struct span above, struct span below)
 {
     struct layout layout = {.comment = comment};
-    layout.semicolons = span_holds(above, ";\n") || span_holds(below, ";\n");
+    layout.semicolons = lines_end_with(above, below, ";", 6);
+    layout.colons = !layout.semicolons && lines_end_with(above, below, ":", 16);
+    bool has_blocks = layout.semicolons || layout.colons || lines_end_with(above, below, " {", 16);
     for (size_t i = 0; i < 2; i++) {
         const char *until = long_texts[i][1];
         if (layout_starts_inside(above, until) && span_find(above, span_of(until)) > 0)
             layout.until = until;
     }
-    bool braces = span_holds(above, " {\n") || span_holds(below, " {\n");
-    layout.colons = !layout.semicolons && span_holds(above, ":\n");
-    bool has_blocks = layout.semicolons || layout.colons || braces;
     while (above.len > 0)
         layout_add_line(&layout, span_next_line(&above));
-    layout.familiar = has_blocks && layout.line_faults == 0;
+    layout.familiar = has_blocks && layout.line_faults + layout.token_faults == 0;
     return layout;
 }

@@ -54,7 +54,7 @@ struct layout {
     const char *comment; /* what starts a line comment; NULL if the language is unknown */
     bool semicolons;     /* statements end with one */
     bool colons;         /* blocks start with one */
-    bool familiar;       /* the window has blocks and no line fault, so a new one is a real one */
+    bool familiar;       /* the window has blocks and no fault, so a new one is a real one */
 
     /* The innermost last; deeper ones push out the first. */
     struct layout_opener open[LAYOUT_MAX_DEPTH];

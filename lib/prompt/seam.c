@@ -22,8 +22,9 @@ static bool may_close(const struct hole *hole, const struct layout *layout)
     if (layout->depth == 0 || layout->depth > hole->above.depth)
         return layout->depth > 0;
     const struct layout_opener *opener = &layout->open[layout->depth - 1];
-    return opener->statement_indent >= hole->cursor_indent ||
-           (opener->lists && !opener->ends_line && !span_is_blank(hole->below));
+    return (opener->statement_indent >= hole->cursor_indent && opener->ends_line) ||
+           (hole->above.familiar && opener->lists && !opener->ends_line &&
+            !span_is_blank(hole->below));
 }
 
 /* Reads on until the cursor's statement is over. What lies deeper, the suggestion cannot change. */
@@ -101,9 +102,11 @@ static bool may_end_with(const struct hole *hole, const struct layout *after, st
     bool is_head = after->head != HEAD_PLAIN || (span_holds(start, " ") && !span_holds(start, "="));
     switch (ending[strlen(ending) - 1]) {
     case ';':
-        return after->semicolons && (after->head == HEAD_PLAIN || after->head == HEAD_JUMP);
+        return after->familiar && after->semicolons &&
+               (after->head == HEAD_PLAIN || after->head == HEAD_JUMP);
     case ',':
-        return after->follows_comma || (after->depth > 0 && after->open[after->depth - 1].lists);
+        return (after->familiar && after->follows_comma) ||
+               (after->depth > 0 && after->open[after->depth - 1].commas);
     case ':':
         return after->familiar && after->colons;
     case '{':
@@ -139,7 +142,7 @@ static void mend(const struct hole *hole, const struct layout *above, struct spa
     layout_add_line(&after, line);
     struct buf text = {0};
     char blank = (char)(hole->tabs || span_starts_with(line, span_of("\t")) ? '\t' : ' ');
-    if (after.until && after.until != hole->above.until)
+    if (after.until && after.until != hole->above.until && after.until[0] != '`')
         buf_add_str(&text, after.until);
     for (int n_closed = 0; best->cost > SEAM_MENDED; n_closed++) {
         try_endings(hole, above, line, &after, &text, best);
@@ -197,7 +200,7 @@ struct seam seam_at_line_end(const struct hole *hole, const struct layout *above
     size_t end = line.len;
     while (end > start && strchr(SEAM_DANGLING, line.text[end - 1]))
         end--;
-    if (!span_is_blank(span_from(span_head(line, end), start)))
+    if (above->familiar && !span_is_blank(span_from(span_head(line, end), start)))
         try_cut(hole, above, line, end, &best);
     if (best.cost > SEAM_MENDED)
         try_cut(hole, above, line, outer_closer(hole, above, line, start), &best);

@@ -292,6 +292,15 @@ TEST(a_file_that_is_not_finished_still_gets_suggestions)
     expect_whole("Some notes:\n\n- It isn't ▮\n- More\n", "what you'd think (or is it?)");
 }
 
+TEST(a_stray_semicolon_is_no_style_and_prose_gets_no_punctuation)
+{
+    expect_whole("def f():\n    a();\n    b()\n    c()\n    d()\n    e()\n    ▮\n    g()\n",
+                 "x = 1");
+    expect_whole("It is (as they\nsay) (nearly\nso▮\nand more)\n", "me of it");
+    expect_whole("fn f() {\n    a();\n    ▮\n    b();\n}\n", "#[cfg(test)]");
+    expect_whole("Run:\n\n▮\nmake\n```\n", "```sh");
+}
+
 TEST(strings_and_comments_hold_no_code)
 {
     expect_whole("f() {\n  ▮\n}\n", "a = `\n} x\n`;\n  /* {\n   */\n  b = /[(]/;");
@@ -441,6 +450,7 @@ int main(void)
         cmocka_unit_test(a_body_that_follows_is_neither_written_nor_closed),
         cmocka_unit_test(statements_that_follow_are_not_replaced),
         cmocka_unit_test(a_file_that_is_not_finished_still_gets_suggestions),
+        cmocka_unit_test(a_stray_semicolon_is_no_style_and_prose_gets_no_punctuation),
         cmocka_unit_test(strings_and_comments_hold_no_code),
         cmocka_unit_test(nothing_is_added_that_the_client_stops_at),
         cmocka_unit_test(an_indented_cursor_is_not_indented_again),
