@@ -25,7 +25,8 @@ const UNSEEN_FORMS = [
   'buildConfigField "String", "API_SECRET", "\\"@@\\""', 'ENV.fetch("STRIPE_SECRET") { "@@" }',
   'signing_key: >-\n  @@', 'docker run -e MYSQL_ROOT_PASSWORD=@@ mysql', 'redis-cli -a @@ ping',
   'Dim strPwd As String = "@@"', 'if (req.query.token !== "@@") return deny();', 'stripe = Stripe("@@")',
-  'DriverManager.getConnection(url, "app", "@@")', 'local hmac_key = [[@@]]', 'db, _ := sql.Open("mysql", "app:@@@tcp(db)/app")',
+  'DriverManager.getConnection(url, "app", "@@")', 'local hmac_key = [[@@]]',
+  'db, _ := sql.Open("mysql", "app:@@@tcp(db)/app")',
 ];
 const UNSEEN_PASSWORDS = ['Wint3r-is-c0ming', 'adminadmin', 'Shop#2019', 'correct horse battery staple', 'q7$Zr!p0'];
 const SOURCE_FILE = /\.(py|go|c|h|s|sh|js)$/;
@@ -59,8 +60,8 @@ if (DETECT_SECRETS) {
 }
 
 /** The CPU seconds of this process's children so far. */
-const childSeconds = () =>
-  fs.readFileSync('/proc/self/stat', 'utf8').split(') ')[1].split(' ').slice(13, 15).reduce((sum, ticks) => sum + +ticks, 0) / 100;
+const childSeconds = () => fs.readFileSync('/proc/self/stat', 'utf8').split(') ')[1].split(' ').slice(13, 15)
+  .reduce((sum, ticks) => sum + +ticks, 0) / 100;
 
 /**
  * @param {string} title
@@ -83,8 +84,8 @@ function measure(title, files, holdSecrets) {
 }
 
 /** @type {(forms: string[], values: (form: string) => string[]) => Record<string, string>} */
-const cases = (forms, values) =>
-  Object.fromEntries(forms.flatMap((form) => values(form).map((value) => fill(form, value))).map((text, i) => [`${i}.py`, text]));
+const cases = (forms, values) => Object.fromEntries(
+  forms.flatMap((form) => values(form).map((value) => fill(form, value))).map((text, i) => [`${i}.py`, text]));
 const randomValues = (/** @type {string} */ form) => Object.values(VALUES).map((value) => value(form));
 
 /** @type {(folder: string, pattern: RegExp) => Record<string, Buffer>} */

@@ -22,7 +22,8 @@ const RIDGE = 0.1;
 function cursorsIn(folder) {
   const settings = { kind: 'folder', location: path.resolve(folder) };
   const data = writeTree({ 'sources/code/source.json': JSON.stringify(settings) });
-  for (const job of ['scan', 'index']) execFileSync(bin('kennel-sources'), ['--data', data, job, 'code'], { stdio: 'pipe' });
+  for (const job of ['scan', 'index'])
+    execFileSync(bin('kennel-sources'), ['--data', data, job, 'code'], { stdio: 'pipe' });
   const args = [path.join(data, 'sources/code'), `${LINES}`, '0'];
   const printed = execFileSync(path.join(build, 'bench/index'), args, { encoding: 'utf8', maxBuffer: 1 << 30 });
   return printed.split('\n').filter(Boolean).flatMap((line) => {

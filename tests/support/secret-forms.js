@@ -31,7 +31,7 @@ const LOWER = 'abcdefghijklmnopqrstuvwxyz', DIGITS = '0123456789';
 /** Each gives the same random value for the same seed. */
 export const VALUES = {
   '32 hex': (seed) => bytes(seed).toString('hex', 0, 16),
-  'UUID': (seed) => bytes(seed).toString('hex', 0, 16).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-'),
+  UUID: (seed) => bytes(seed).toString('hex', 0, 16).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-'),
   '20 letters and digits': spell(LOWER + LOWER.toUpperCase() + DIGITS, 20),
   '24 small letters and digits': spell(LOWER + DIGITS, 24),
   '44 Base64': (seed) => bytes(seed).toString('base64url', 0, 32) + '=',

@@ -37,12 +37,14 @@ test('no source\'s code goes to an endpoint, by any path, until an admin allows 
     server.post('/v1/completions', { model, prompt: `# ${turn++}\n${prompt}`, suffix: `\n# ${turn}\n`, retrieval });
   const naming = (model) => [
     () => chat(server, model, { messages: [question] }),
-    () => chat(server, model, { messages: [{ role: 'user', content: 'executive bonus' }], retrieval: { source: 'payroll' } }),
+    () => chat(server, model, { messages: [{ role: 'user', content: 'executive bonus' }],
+      retrieval: { source: 'payroll' } }),
     () => fill(model, { source: 'payroll' }),
   ];
   const unnamed = (model) => [
     () => fill(model),
-    () => chat(server, model, { messages: [question, { role: 'assistant', content: 'Hm.' }, { role: 'user', content: 'So?' }] }),
+    () => chat(server, model, { messages: [question, { role: 'assistant', content: 'Hm.' },
+      { role: 'user', content: 'So?' }] }),
   ];
   async function assertBarred() {
     const since = mock.requests.length;

@@ -64,7 +64,8 @@ test('a restore sets the old state aside, and keeps models and backups', async (
   fs.copyFileSync(backup, path.join(data, 'saved'));
   assert.equal((await restore(path.join(data, 'saved'), data)).code, 0);
   const aside = fs.readdirSync(data).find((name) => name.startsWith('before-restore-'));
-  assert.deepEqual(['kennel.db', 'kennel.db-wal'].map((name) => fs.readFileSync(path.join(data, aside, name), 'utf8')), ['old', 'log']);
+  const setAside = (name) => fs.readFileSync(path.join(data, aside, name), 'utf8');
+  assert.deepEqual(['kennel.db', 'kennel.db-wal'].map(setAside), ['old', 'log']);
   assert.ok(['models/m/weights', 'saved', 'admin.token'].every((name) => fs.existsSync(path.join(data, name))));
 });
 

@@ -37,9 +37,10 @@ async function restore(file) {
   return printed;
 }
 
-const sourcesOf = async (name) => (await server.call('/v1/sources', { key: keys[name] })).body.sources.map((each) => each.name);
+const sourcesOf = async (name) =>
+  (await server.call('/v1/sources', { key: keys[name] })).body.sources.map((each) => each.name);
 const bonusPaths = async () =>
-  (await server.admin('POST', '/search', { query: 'calculate_executive_bonus' })).body.passages.map((each) => each.path);
+  (await server.admin('POST', '/search', { query: 'calculate_executive_bonus' })).body.passages.map((hit) => hit.path);
 
 async function assertNothingCameBack() {
   assert.ok(!(await bonusPaths()).includes('pay/bonus.py'));
@@ -51,8 +52,10 @@ async function assertNothingCameBack() {
   assert.equal((await server.admin('GET', '/sources/depot')).status, 404);
   const allowed = (await server.status()).models.filter(({ options }) => options.allow_sources);
   assert.deepEqual(allowed.map(({ name }) => name), ['allowed']);
-  await server.post('/v1/chat/completions', { model: 'denied', messages: [{ role: 'user', content: 'ping' }] }, { key: keys.ann });
-  assert.equal(endpoint.requests.findLast(({ body }) => body.messages[0].content === 'ping').headers.authorization, 'Bearer the-new-key');
+  const messages = [{ role: 'user', content: 'ping' }];
+  await server.post('/v1/chat/completions', { model: 'denied', messages }, { key: keys.ann });
+  const { headers } = endpoint.requests.findLast(({ body }) => body.messages[0].content === 'ping');
+  assert.equal(headers.authorization, 'Bearer the-new-key');
   await reach(server, 'sources', 'payroll', ({ state, index }) => state === 'ready' && index.state === 'ready');
   assert.ok(!(await bonusPaths()).includes('pay/bonus.py'));
 }

@@ -17,14 +17,16 @@ test('a random value is found by the name near it, and a password after its name
   const texts = [
     ...FORMS.flatMap((form) => Object.values(VALUES).map((value) => fill(form, value(form)))),
     ...PASSWORD_FORMS.flatMap((form) => PASSWORDS.map((password) => fill(form, password))),
-    ...[`ghp_${hex}`, `glpat-${mixed}`, `dapi${hex}`, `kennel_${hex}${hex.slice(16)}`].map((token) => `send("${token}")\n`),
+    ...[`ghp_${hex}`, `glpat-${mixed}`, `dapi${hex}`, `kennel_${hex}${hex.slice(16)}`]
+      .map((token) => `send("${token}")\n`),
   ];
   assert.deepEqual(await whose(false, [...texts, ...texts.map((text) => text.replaceAll('\n', '\r\n'))]), []);
 });
 
 test('hashes, names, stand-ins and look-ups are no secrets', async () => {
   assert.deepEqual(await whose(true, [
-    `commit = "${hex}"`, `token_id = "${hex}"`, `password_hash = "${hex}"`, `PUBLIC_KEY = "${mixed}"`, `colour = "${hex}"`,
+    `commit = "${hex}"`, `token_id = "${hex}"`, `password_hash = "${hex}"`, `PUBLIC_KEY = "${mixed}"`,
+    `colour = "${hex}"`,
     `token = next(); tag = "${hex}"`, 'key = 0x9e3779b97f4a7c15', 'token = lexer.nextSignificantToken2',
     'key = TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256', 'password = os.environ["DB_PASSWORD"]', 'password: ${DB_PASSWORD}',
     'password = "changeme123"', 'password = "{{ vault_pw1 }}"', 'connect(password=password2, user=name)',
