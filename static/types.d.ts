@@ -2,6 +2,7 @@
 
 interface Window {
   Chart: any;
+  CodeMirror: any;
   marked: any;
   DOMPurify: any;
 }
@@ -22,7 +23,18 @@ interface Action {
   label: string;
   method: string;
   path: string;
-  body: object;
+  body?: object;
+  /** In place of a call: a page of this UI. */
+  page?: string;
+  /** The same in a terminal. */
+  command?: string;
+}
+
+/** The models that can be asked, each role's default first, and what the defaults can do once that is known. */
+interface Offer extends Record<Role, string[]> {
+  chat_context?: number;
+  chat_tools?: boolean;
+  completion_fim?: boolean;
 }
 
 interface ModelOptions {
@@ -200,6 +212,8 @@ interface Key {
   last_used_ms: number | null;
   requests_per_minute: number | null;
   max_concurrent: number | null;
+  answered_ms?: number | null;
+  last_failure?: null | { time_ms: number; request: string; status: number; message: string };
 }
 
 /** What a page is given. `signal` aborts when the user leaves it. */
@@ -207,5 +221,8 @@ interface PageContext {
   session: Session;
   isAdmin: boolean;
   signal: AbortSignal;
+  /** What the address names. An element with `data-subject` shows it, and is scrolled to. */
   parameter: string;
+  /** The page's own, which lasts until a reload or a log-out. */
+  memory: Record<string, any>;
 }

@@ -28,9 +28,14 @@ static void get_keys(struct http_call *call)
 {
     const struct caller *caller = http_caller(call);
     struct json *body = json_new_object(), *list = json_set_array(body, "keys");
-    for (size_t i = 0; i < keys_count(); i++)
-        if (caller->kind != CALLER_USER || owns(caller, keys_at(i)))
-            json_push(list, key_to_json(keys_at(i)));
+    for (size_t i = 0; i < keys_count(); i++) {
+        if (caller->kind == CALLER_USER && !owns(caller, keys_at(i)))
+            continue;
+        struct json *entry = key_to_json(keys_at(i));
+        if (caller->kind == CALLER_ADMIN || owns(caller, keys_at(i)))
+            key_add_outcome(keys_at(i), entry);
+        json_push(list, entry);
+    }
     http_reply_json(call, 200, body);
 }
 
