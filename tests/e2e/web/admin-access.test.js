@@ -124,3 +124,18 @@ test('Auth: after a reset the new admin token works, old sessions end, and keys 
   assert.equal((await api('/status', bearer(server.token('admin')))).status, 200);
   assert.equal((await server.call('/v1/models', { key })).status, 200);
 });
+
+test('every admin route refuses a field that it does not know by name, before it does anything', async () => {
+  const takesAnything = /\/(upload|file|playground\/\w+)$/;
+  for (const route of JSON.parse(execFileSync(bin('kennel-web'), ['--routes']))) {
+    const [, rest] = route.path.replace(/\{.*\}/, 'none').split('/admin/api');
+    if (!rest || route.method === 'GET' || takesAnything.test(rest)) continue;
+    const { status, text } = await server.admin(route.method, rest, { no_such_thing: 1 });
+    assert.deepEqual([status, /no_such_thing/.test(text)], [400, true], `${route.method} ${route.path}: ${text}`);
+  }
+  const misspelt = await server.admin('POST', '/keys', { name: 'brief', expires: '1d' });
+  assert.match(misspelt.body.error.message, /no field "expires".*expires_in_ms/);
+  assert.doesNotMatch((await server.admin('GET', '/keys')).text, /brief/);
+  const overrides = [{ pattern: 'a', action: 'exclude', deep: true }];
+  assert.match((await server.admin('POST', '/sources', { name: 'a', overrides })).text, /overrides\.deep/);
+});
