@@ -211,6 +211,8 @@ static void finish(void *context)
         json_free(lookup->found[i]);
         lookup->found[i] = NULL;
     }
+    for (size_t i = 0; i < LOOKUP_MAX_QUERIES; i++)
+        lookup->found[i] = sources_drop_excluded(lookup->found[i]);
     if (!lookup->cancelled)
         lookup->done(lookup->context, lookup);
     lookup_free(lookup);

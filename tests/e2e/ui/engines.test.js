@@ -24,7 +24,9 @@ test('an endpoint is added, an alias is moved to it, and its error shows as text
   await card.getByText('4,096 tokens').waitFor();
   await press(page, 'Settings of remote');
   await page.getByLabel('Requests at once').fill('2');
+  await page.getByLabel('Allow it the code of sources').check();
   await submit(page, 'Save');
+  assert.equal((await server.status()).models.find(({ name }) => name === 'remote').options.allow_sources, true);
 
   await press(page, 'Add an alias');
   await page.getByLabel('Name or pattern').fill('claude-*');
