@@ -98,6 +98,7 @@ static void wire_layers(void)
         .find_client = proxy_find_client,
         .intercept = origin_serve_cors,
         .authorise = access_check,
+        .failed = access_note_outcome,
         .audit = audit_add,
         .warn = warning_raise,
         .fail_running = fail_running,

@@ -149,6 +149,20 @@ static int check_editor(const struct http_call *call, struct caller *caller, str
     return fail_as(err, ERR_UNAUTHORIZED, "that key is unknown or has been revoked; " GET_A_KEY);
 }
 
+/* A wrong address is refused before any key is looked at, and is the commonest mistake. */
+void access_note_outcome(const struct http_call *call, const struct err *err)
+{
+    struct key *key = NULL;
+    if (call->caller.kind == CALLER_KEY) {
+        key = keys_find_by_id(call->caller.key_id);
+    } else if (!call->route && bearer(call)) {
+        struct secret_hash hash = secret_hash(bearer(call));
+        key = keys_find_by_hash(&hash);
+    }
+    if (key)
+        key_note_outcome(key, call->method, call->path ? call->path : "", err);
+}
+
 int access_check_not_forged(const struct http_call *call, struct err *err)
 {
     if (str_eq(call->method, "GET") || str_eq(call->method, "HEAD") ||

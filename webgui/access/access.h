@@ -22,3 +22,6 @@ int access_check(const struct http_call *call, struct caller *caller, struct err
 int access_check_not_forged(const struct http_call *call, struct err *err);
 /* Whether even an editor on this machine needs a key. */
 bool access_needs_keys(void);
+
+/* Tells the call's key, if it has one, that it failed; or with no `err`, that a model answered. */
+void access_note_outcome(const struct http_call *call, const struct err *err);

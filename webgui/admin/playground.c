@@ -2,6 +2,7 @@
 #include "webgui/admin/admin.h"
 #include "webgui/dialects/dialects.h"
 #include "webgui/dialects/exchange.h"
+#include "webgui/dialects/models.h"
 #include "webgui/dialects/openai_reply.h"
 #include "webgui/fleet/aliases.h"
 #include "webgui/http/http.h"
@@ -18,6 +19,10 @@ static void get_models(struct http_call *call)
             json_push(names, json_new_str(first->name));
         if (first && first->context && role == ROLE_CHAT)
             json_set_int(body, "chat_context", first->context);
+        if (first && first->card && role == ROLE_CHAT)
+            json_set_bool(body, "chat_tools", models_calls_tools(first));
+        if (first && first->card && role == ROLE_COMPLETION)
+            json_set_bool(body, "completion_fim", *first->card->fim_family);
         for (size_t i = 0; i < fleet_count(); i++)
             if (fleet_at(i) != first && (fleet_at(i)->roles & ROLE_BIT(role)))
                 json_push(names, json_new_str(fleet_at(i)->name));

@@ -4,6 +4,7 @@
 
 #include "lib/common/clock.h"
 #include "lib/common/random.h"
+#include "webgui/access/access.h"
 #include "webgui/dialects/metering.h"
 #include "webgui/dialects/models.h"
 
@@ -121,6 +122,7 @@ static void fail_stream(struct exchange *exchange, const struct err *err)
 {
     const struct translation *translation = exchange->translation;
     struct err told = *err;
+    access_note_outcome(exchange->call, err);
     if (err->retry_after_s > 0)
         snprintf(told.message, sizeof(told.message), "%.980s (try again in %ds)", err->message,
                  err->retry_after_s);
@@ -177,6 +179,7 @@ static void send_ending(struct exchange *exchange)
 static void finish_exchange(struct exchange *exchange)
 {
     exchange->answer.total_ms = (monotonic_us() - exchange->started_us) / 1000.0;
+    access_note_outcome(exchange->call, NULL);
     if (exchange->stream)
         send_ending(exchange);
     else

@@ -10,6 +10,8 @@ struct http_hooks {
     /* Sees every call before it is authorised, and gives true if it has answered it. */
     bool (*intercept)(struct http_call *call);
     int (*authorise)(const struct http_call *call, struct caller *caller, struct err *err);
+    /* Sees every call that http_fail() answers. */
+    void (*failed)(const struct http_call *call, const struct err *err);
     void (*audit)(const struct caller *caller, const char *action, const char *subject);
     void (*warn)(const char *kind, const char *format, ...) PRINTF_LIKE(2, 3);
     /* Fails the requests that still run when the server must stop. */

@@ -1,5 +1,6 @@
 /* Answering a call, whole or as a stream. */
 #include "webgui/http/call.h"
+#include "webgui/http/hooks.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -116,6 +117,8 @@ void http_reply_file(struct http_call *call, const char *type, const char *path)
 void http_fail(struct http_call *call, const struct err *err)
 {
     int status = http_status_of(err->code);
+    if (http_hooks.failed)
+        http_hooks.failed(call, err);
     if (status == 429 || status == 503 || err->retry_after_s > 0) {
         char seconds[16];
         snprintf(seconds, sizeof seconds, "%d", MAX(err->retry_after_s, 1));
