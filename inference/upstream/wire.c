@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "inference/upstream/refusal.h"
+#include "lib/common/http_client.h"
 #include "lib/common/log.h"
 #include "lib/common/units.h"
 
@@ -31,37 +32,17 @@ void wire_close(struct wire *wire)
     curl_slist_free_all(wire->headers);
 }
 
-static void trust_certificates(CURL *handle)
-{
-    static const char *const variables[] = {"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
-                                            "SSL_CERT_FILE"};
-    for (size_t i = 0; i < ARRAY_LEN(variables); i++)
-        if (!str_empty(getenv(variables[i])))
-            curl_easy_setopt(handle, CURLOPT_CAINFO, getenv(variables[i]));
-    if (!str_empty(getenv("SSL_CERT_DIR")))
-        curl_easy_setopt(handle, CURLOPT_CAPATH, getenv("SSL_CERT_DIR"));
-}
-
 CURL *wire_handle(const struct wire *wire, const char *route, bool at_root, char *problem)
 {
-    CURL *handle = curl_easy_init();
-    if (!handle)
-        die(EXIT_FAILURE, "out of memory");
     char *url = xasprintf("%s%s%s", wire->root,
                           wire->target.is_llama_server && !at_root ? "/v1" : "", route);
     problem[0] = '\0';
-    curl_easy_setopt(handle, CURLOPT_URL, url);
+    struct http_client_options options = {CONNECT_TIMEOUT_S * 1000, .is_direct = wire->is_local};
+    CURL *handle = http_client_prepare(NULL, url, options);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, problem);
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, wire->headers);
-    curl_easy_setopt(handle, CURLOPT_USERAGENT, "kennel/" KENNEL_VERSION);
-    curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
     if (wire->socket_path[0])
         curl_easy_setopt(handle, CURLOPT_UNIX_SOCKET_PATH, wire->socket_path);
-    if (wire->is_local)
-        curl_easy_setopt(handle, CURLOPT_PROXY, "");
-    trust_certificates(handle);
     free(url);
     return handle;
 }
