@@ -56,9 +56,9 @@ static void describe_fim(struct json *settings, const struct fim_family *family,
     set_marker(settings, "fim_middle", family->middle);
     /* It must be one token, which the model's own end is, whatever its family calls it. */
     set_marker(settings, "eot", *eos ? eos : family->ends[0]);
-    const char *format = family->repository == FIM_REPOSITORY_QWEN        ? "qwen2.5"
-                         : family->repository == FIM_REPOSITORY_STARCODER ? "starcoder"
-                                                                          : "";
+    const char *format = str_eq(family->name, "qwen")        ? "qwen2.5"
+                         : str_eq(family->name, "starcoder") ? "starcoder"
+                                                             : "";
     json_set_str(settings, "context_format", format);
     json_set_number(settings, "rag_ratio", 0.5);
 }
@@ -78,7 +78,7 @@ static struct json *describe_model(const struct model *model, enum role role)
     }
     /* Exactly one scratchpad: of several, the plugin takes any. */
     const struct fim_family *family = role == ROLE_COMPLETION ? usable_family(model) : NULL;
-    const char *scratchpad = family              ? "FIM-PSM"
+    const char *scratchpad = family ? family->order == FIM_SUFFIX_FIRST ? "FIM-SPM" : "FIM-PSM"
                              : role == ROLE_CHAT ? "PASSTHROUGH"
                                                  : "REPLACE_PASSTHROUGH";
     struct json *settings =
