@@ -17,8 +17,13 @@ static size_t n_routes;
 void router_add(const struct route *const *tables)
 {
     for (; *tables; tables++)
-        for (const struct route *route = *tables; route->path; route++)
-            *ARRAY_PUSH(routes, n_routes) = *route;
+        for (const struct route *route = *tables; route->path; route++) {
+            struct route *added = ARRAY_PUSH(routes, n_routes);
+            *added = *route;
+            if (!route->fields && str_starts_with(route->path, ADMIN_API) &&
+                !str_eq(route->method, "GET"))
+                added->fields = "";
+        }
 }
 
 struct span {
@@ -122,6 +127,7 @@ struct json *router_table_json(void)
         json_set_str(row, "path", routes[i].path);
         json_set_str(row, "access", access_names[routes[i].access]);
         json_set_str(row, "audit", routes[i].audit);
+        json_set_str(row, "fields", routes[i].fields);
     }
     return table;
 }
