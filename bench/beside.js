@@ -34,7 +34,7 @@ const heavy = {
   'an enum of 2,000': () => [CHAT, shaped({ enum: list(2000, (i) => `value_number_${i}`) })],
   'an enum of 1 MiB': () => [CHAT, shaped({ enum: list(110_000, (i) => `v${i}`) })],
   'a pattern of a million readings': () => [CHAT, shaped({ pattern: '^(([a-m]?[h-z]?){1000}){1000}!$' })],
-  '2,000,000 JSON values': () => ['/v1/completions', { prompt: 'a', max_tokens: 1, ignored: list(1_999_000, () => 0.5) }],
+  '2,000,000 JSON values': () => ['/v1/completions', { prompt: 'a', max_tokens: 1, extra: list(1_999_000, () => 0.5) }],
   '2,000,000 token ids': () => ['/v1/completions', { prompt: list(1_999_000, () => 1000), max_tokens: 1 }],
   '500,000 token ids': () => ['/v1/completions', { prompt: list(500_000, () => 1000), max_tokens: 1 }],
   'a fill of 8 KiB, for comparison': () => ['/v1/completions', { prompt: code(8192), suffix: '', max_tokens: 1 }],

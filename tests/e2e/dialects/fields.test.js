@@ -83,7 +83,8 @@ test('doubled slashes inside a path count as one', async () =>
 function zstd(text, nBlocks = 1) {
   const header = (size, type, last) => Buffer.from(Uint32Array.of(size << 3 | type << 1 | last).buffer, 0, 3);
   const spaces = Array.from({ length: nBlocks }, (_, i) => [header(1 << 17, 1, i === nBlocks - 1), Buffer.from(' ')]);
-  return Buffer.concat([Buffer.from('28b52ffd0038', 'hex'), header(text.length, 0, 0), Buffer.from(text), ...spaces.flat()]);
+  const start = Buffer.from('28b52ffd0038', 'hex');
+  return Buffer.concat([start, header(text.length, 0, 0), Buffer.from(text), ...spaces.flat()]);
 }
 
 async function postPacked(encoding, body) {

@@ -59,7 +59,8 @@ test('a batch of megabytes is embedded in parts, and comes back whole and in ord
   const input = ['a', 'b', 'c'].map((letter) => letter.repeat(900_000));
   const { task, body } = await stage.ask('/v1/embeddings', { input });
   assert.deepEqual(task.inputs, input.slice(2));
-  assert.deepEqual(body.data.map(({ index, embedding }) => [index, Math.sign(embedding[0])]), [[0, 1], [1, -1], [2, 1]]);
+  assert.deepEqual(body.data.map(({ index, embedding }) => [index, Math.sign(embedding[0])]),
+    [[0, 1], [1, -1], [2, 1]]);
 });
 
 test('every sampling field reaches the worker', async () => {
