@@ -207,12 +207,11 @@ static void finish(void *context)
     bool is_allowed = true;
     for (size_t i = 0; i < lookup->sources.count; i++)
         is_allowed &= may_read(source_named(lookup->sources.items[i].name), &lookup->caller);
-    for (size_t i = 0; !is_allowed && i < LOOKUP_MAX_QUERIES; i++) {
-        json_free(lookup->found[i]);
-        lookup->found[i] = NULL;
+    for (size_t i = 0; i < LOOKUP_MAX_QUERIES; i++) {
+        if (!is_allowed)
+            json_free(lookup->found[i]);
+        lookup->found[i] = is_allowed ? sources_drop_excluded(lookup->found[i]) : NULL;
     }
-    for (size_t i = 0; i < LOOKUP_MAX_QUERIES; i++)
-        lookup->found[i] = sources_drop_excluded(lookup->found[i]);
     if (!lookup->cancelled)
         lookup->done(lookup->context, lookup);
     lookup_free(lookup);

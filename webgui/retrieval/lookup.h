@@ -3,8 +3,8 @@
 #pragma once
 
 #include "lib/worker/task.h"
-#include "webgui/access/caller.h"
 #include "webgui/core/loop.h"
+#include "webgui/http/caller.h"
 
 #define QUERY_MAX_SOURCES 8
 #define LOOKUP_MAX_QUERIES 16

@@ -4,14 +4,6 @@
 
 #define UNKNOWN_CONTEXT 4096
 
-static void read_tabbys(const struct json *body, struct retrieval *retrieval)
-{
-    const struct json *debug = json_get(body, "debug_options");
-    retrieval->git_url = json_str(json_get(body, "segments"), "git_url", NULL);
-    retrieval->off = json_bool(debug, "disable_retrieval_augmented_code_completion", false);
-    retrieval->with_text = json_bool(debug, "return_snippets", false);
-}
-
 int retrieval_read(const struct json *body, struct retrieval *retrieval, struct err *err)
 {
     const struct json *asked = json_get(body, "retrieval");
@@ -19,8 +11,11 @@ int retrieval_read(const struct json *body, struct retrieval *retrieval, struct 
     if (type != JSON_NULL && type != JSON_BOOL && type != JSON_OBJECT)
         return fail_invalid(err, "\"retrieval\" must be true, false, or an object with any of "
                                  "\"source\", \"git_url\" and \"text\"");
-    read_tabbys(body, retrieval);
-    retrieval->off |= !json_as_bool(asked, true);
+    const struct json *tabbys = json_get(body, "debug_options");
+    retrieval->git_url = json_str(json_get(body, "segments"), "git_url", NULL);
+    retrieval->with_text = json_bool(tabbys, "return_snippets", false);
+    retrieval->off = !json_as_bool(asked, true) ||
+                     json_bool(tabbys, "disable_retrieval_augmented_code_completion", false);
     if (json_read_str(asked, "source", &retrieval->source, err) < 0 ||
         json_read_str(asked, "git_url", &retrieval->git_url, err) < 0 ||
         json_read_bool(asked, "text", &retrieval->with_text, err) < 0)

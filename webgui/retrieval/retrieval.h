@@ -3,9 +3,9 @@
 #pragma once
 
 #include "lib/worker/task.h"
-#include "webgui/access/caller.h"
 #include "webgui/core/loop.h"
 #include "webgui/fleet/fleet.h"
+#include "webgui/http/caller.h"
 #include "webgui/queue/run.h"
 
 /* What one request asks for, and what it got. {0} asks for what is usual. The strings are borrowed,

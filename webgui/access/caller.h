@@ -1,3 +1,0 @@
-#pragma once
-
-#include "webgui/http/caller.h"
