@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 #include <unistd.h>
 
+#include "lib/common/http_client.h"
 #include "lib/common/json.h"
 #include "lib/common/offline.h"
 #include "lib/prompt/text.h"
@@ -100,31 +101,26 @@ struct bench_editor *bench_editor_new(const struct bench_target *target, size_t 
 {
     struct bench_editor *editor = xcalloc(1, sizeof(*editor));
     editor->target = target;
-    CURL *curl = editor->curl = curl_easy_init();
-    if (!curl)
-        BUG("out of memory: cannot start libcurl");
+    char *url = xasprintf("%s%s", target->url, routes[target->shape]);
+    /* A proxy's delay is not the server's. */
+    CURL *curl = editor->curl =
+        http_client_prepare(NULL, url, (struct http_client_options){.is_direct = true});
+    free(url);
     editor->headers = curl_slist_append(NULL, "Content-Type: application/json");
     editor->headers = curl_slist_append(editor->headers, "Expect:");
     if (!str_empty(getenv(target->key_variable))) {
         curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
         curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, getenv(target->key_variable));
     }
-    if (!str_empty(getenv("SSL_CERT_FILE")))
-        curl_easy_setopt(curl, CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
     if (str_starts_with(target->url, "http://127.0.0.1:")) {
         char *address = xasprintf("host!127.1.%zu.%zu", person / 250, person % 250 + 1);
         curl_easy_setopt(curl, CURLOPT_INTERFACE, address);
         free(address);
     }
-    char *url = xasprintf("%s%s", target->url, routes[target->shape]);
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    free(url);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_reply);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &editor->reply);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, TIMEOUT_S);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, editor->headers);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_NOPROXY, "*"); /* a proxy's delay is not the server's */
     return editor;
 }
 

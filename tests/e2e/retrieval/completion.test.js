@@ -101,7 +101,10 @@ test('exact requests, warm-ups, other raw prompts and those that say no get noth
     { max_tokens: 0 },
     { retrieval: false },
     { suffix: undefined },
-    { segments: { prefix, suffix }, debug_options: { disable_retrieval_augmented_code_completion: true } },
+    {
+      prompt: undefined, suffix: undefined, segments: { prefix, suffix },
+      debug_options: { disable_retrieval_augmented_code_completion: true },
+    },
   ]) {
     const { given, body, task } = await ask('/v1/completions', { prompt: prefix, suffix, ...more });
     assert.deepEqual([Boolean(task), given, body.retrieved], [true, '', undefined], JSON.stringify(more));
