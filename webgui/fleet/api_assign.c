@@ -7,7 +7,6 @@
 #include "webgui/fleet/hardware.h"
 #include "webgui/fleet/inspect.h"
 #include "webgui/fleet/member.h"
-#include "webgui/fleet/preview.h"
 #include "webgui/fleet/removal.h"
 #include "webgui/fleet/view.h"
 #include "webgui/http/deferred.h"

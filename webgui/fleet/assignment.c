@@ -274,10 +274,7 @@ int model_options_check(const struct model_options *options, enum model_source_k
     if (kind == SOURCE_UPSTREAM && for_file)
         return fail_invalid(err, "an endpoint runs its own model, so gpus, min_context and engine "
                                  "do not apply to it");
-    if (options->fim_family[0] && !fim_family_find(options->fim_family))
-        return fail_invalid(err, "fim_family must be qwen, starcoder, codellama, deepseek, "
-                                 "codegemma or codestral");
-    return 0;
+    return options->fim_family[0] ? fim_family_check(options->fim_family, err) : 0;
 }
 
 char *model_options_load_text(const struct model_options *options)

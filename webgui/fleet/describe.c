@@ -36,6 +36,8 @@ static void describe_refusal(const struct replica *replica, struct model_status 
 static void describe_out(const struct replica *replica, struct model_status *status)
 {
     const struct decision *decision = &replica->decision;
+    char shortage[192];
+    err_copy_cause(&decision->fit.why, shortage, sizeof shortage);
     if (move_is_refusal(decision->move))
         describe_refusal(replica, status);
     else if (!host_holds(replica->host, &replica->member->bundle))
@@ -46,8 +48,8 @@ static void describe_out(const struct replica *replica, struct model_status *sta
         *status = (struct model_status){.phase = PHASE_IDLE,
                                         .detail = "there is no room beside the other models"};
     else if (decision->move == MOVE_AWAIT_DEVICE)
-        SET_TEXT(status->detail, "the device is busy, since other programs hold its memory: %.*s",
-                 (int)strcspn(decision->fit.why.message, ";"), decision->fit.why.message);
+        SET_TEXT(status->detail, "the device is busy, since other programs hold its memory: %s",
+                 shortage);
     else if (replica->busy_tries)
         STR_COPY(status->detail, "the device is busy");
     else if (replica->claim.approach >= APPROACH_LOWER)

@@ -36,7 +36,7 @@ int64_t fleet_busy_timeout_ms(const char *name);
 /* For the worker routes. The queue is told before a replica is freed. */
 
 /* The replica whose worker calls its job this. */
-int replica_of_job(const char *model, const char *job, struct replica **replica, struct err *err);
+int replica_of_job(const char *model, const char *job, struct replica **found, struct err *err);
 /* Fails if the caller may not speak for that, or its host is out of contact. */
 int replica_check_worker(const struct replica *replica, const struct caller *caller,
                          struct err *err);

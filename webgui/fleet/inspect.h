@@ -1,7 +1,7 @@
-/* What a source is and what shape it has, before anything is assigned. */
+/* Before anything is assigned: what a source is, and what placement would do with it. */
 #pragma once
 
-#include "webgui/fleet/assignment.h"
+#include "webgui/fleet/registry.h"
 
 struct inspection {
     const char *source, *name; /* the name may be NULL */
@@ -21,3 +21,17 @@ struct inspection {
 void inspect_source(struct inspection *inspection);
 /* A follower of the jobs' step. */
 void inspect_follow(void);
+
+struct preview {
+    struct claim claim;
+    struct decision decision;
+    uint64_t evicts;
+};
+
+/* Changes nothing, and counts busy models as idle, since they will be.
+ * `instead_of` is a member whose place the model would take, or NULL. The devices must be known. */
+void preview_model(const struct model_shape *shape, const struct model_options *options,
+                   unsigned roles, const struct member *instead_of, struct preview *preview);
+/* {"verdict": "fits", "fits_after_evicting" or "needs_more", "fits", "message", "error",
+ * "evicts", "needed_bytes", "missing_bytes", "context", "trained_context", "degraded", "notes"}. */
+struct json *preview_to_json(const struct preview *preview);

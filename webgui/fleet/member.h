@@ -23,5 +23,3 @@ void member_retry(struct member *member);
 /* Retries a failed model if the user's file has changed, or an endpoint may be asked again. Looks
  * at most once a second. */
 void member_retry_if_changed(struct member *member);
-
-#define fleet_settings (fleet.server)

@@ -37,7 +37,7 @@ const struct json *derived_job_status(const struct derived_job *job);
 /* Whether the watchdog will not start it again. */
 bool derived_job_has_ended(const struct derived_job *job);
 /* The same for a status that has come from another host. Each takes NULL. */
-const struct json *derived_status_of_tag(const struct json *status, const char *tag);
+const struct json *derived_status_of_tag(const struct json *status, const char *wanted);
 bool derived_status_has_ended(const struct json *status);
 /* Its process, or 0. */
 int derived_job_pid(const struct derived_job *job);
