@@ -109,14 +109,13 @@ export async function scanDialog(source) {
     files.refresh();
   }
   search.oninput = files.refresh;
-  search.onkeydown = (event) => event.key !== 'Enter';
   withStatus(closed.signal, ({ sources }) => {
     const triedMs = source.tried_ms;
     source = sources.find((each) => each.name === source.name) ?? source;
     if (source.tried_ms !== triedMs) files.refresh();
     render(head, breakdown(source, verdict, choose));
   });
-  const options = { title: `Files of ${source.name}`, verb: 'Close', cancel: false, submit() {} };
+  const options = { title: `Files of ${source.name}`, verb: 'Close' };
   await dialog(options, head, overrides.region, search, h('div', { class: 'scan-files' }, files.region));
   closed.abort();
 }

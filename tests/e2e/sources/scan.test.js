@@ -113,7 +113,7 @@ test('text in another encoding is left out with the reason, until the source nam
 
 test('a header that short files share makes no near duplicates, and another header hides none', async () => {
   const lines = (line) => Array.from({ length: 14 }, (_, i) => line(i)).join('');
-  const licence = (mark) => lines((i) => `${mark}Clause ${i}: you may not use this file except in compliance with it.\n`);
+  const licence = (mark) => lines((i) => `${mark}Clause ${i}: you may not use this file except as it allows.\n`);
   const headers = [
     licence('# '), licence('// '), licence('-- '), `/*\n${licence('   ')}*/\n`, `"""\n${licence('')}"""\n`,
     lines((i) => `import com.example.shop.part${i}.Thing${i};\n`),

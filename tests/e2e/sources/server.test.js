@@ -124,7 +124,9 @@ test('a place is one source however it is spelled, names never clash, and no set
   const add = (body) => server.admin('POST', '/sources', body);
   const folder = writeTree({ 'a.py': marked() }, path.join(env.HOME, 'work'));
   assert.equal((await add({ location: '~/work/' })).body.location, folder);
-  for (const location of [folder, `${folder}/`, `${folder}/../work`]) assert.equal((await add({ location })).status, 409);
+  for (const location of [folder, `${folder}/`, `${folder}/../work`]) {
+    assert.equal((await add({ location })).status, 409);
+  }
   const names = [];
   for (const file of ['billing-1.2.zip', 'billing-1.3.zip', 'billing-1.3.tar.gz', '账单.zip', '订单.zip']) {
     names.push((await add({ file_name: file })).body.name);
