@@ -98,7 +98,7 @@ export function cutter(folders) {
   }).filter((file) => path.extname(file) in LANGUAGES && fs.statSync(file).size <= MAX_FILE_BYTES);
   const groups = Object.keys(LANGUAGES).map((extension) => files.filter((file) => file.endsWith(extension)))
     .filter((group) => group.length > 0);
-  if (groups.length === 0) throw new Error(`found no ${Object.keys(LANGUAGES).join(', ')} file in ${folders.join(', ')}`);
+  if (groups.length === 0) throw new Error(`found no ${Object.keys(LANGUAGES).join(', ')} file in ${folders}`);
   const kinds = Object.keys(KINDS);
   return (number) => {
     return draw(groups[number % groups.length], kinds[Math.floor(number / groups.length) % kinds.length], `${number}`);
@@ -113,7 +113,8 @@ export function cutter(folders) {
  */
 export function windowOf({ before, after }, above, below) {
   const lineStart = before.lastIndexOf('\n') + 1;
-  const top = before.length > above ? Math.min(before.indexOf('\n', before.length - above) + 1 || lineStart, lineStart) : 0;
-  const bottom = after.length > below ? Math.max(after.lastIndexOf('\n', below), after.indexOf('\n')) + 1 : after.length;
-  return { input_prefix: before.slice(top, lineStart), prompt: before.slice(lineStart), input_suffix: after.slice(0, bottom) };
+  const top = before.length > above ? before.indexOf('\n', before.length - above) + 1 || lineStart : 0;
+  const bottom = Math.max(after.lastIndexOf('\n', below), after.indexOf('\n')) + 1;
+  const suffix = after.length > below ? after.slice(0, bottom) : after;
+  return { input_prefix: before.slice(top, lineStart), prompt: before.slice(lineStart), input_suffix: suffix };
 }

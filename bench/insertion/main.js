@@ -22,14 +22,14 @@ Needs python3, gofmt and clang, and \`npm ci\` for TypeScript.`;
 const { values: flags, positionals: folders } = parseArgs({
   allowPositionals: true,
   options: {
-    'server': { type: 'string', multiple: true, default: [] },
+    server: { type: 'string', multiple: true, default: [] },
     'line-server': { type: 'string', multiple: true, default: [] },
-    'from': { type: 'string', default: '0' },
-    'to': { type: 'string', default: '600' },
-    'above': { type: 'string', default: '600' },
-    'below': { type: 'string', default: '240' },
-    'tokens': { type: 'string', default: '64' },
-    'answers': { type: 'string' },
+    from: { type: 'string', default: '0' },
+    to: { type: 'string', default: '600' },
+    above: { type: 'string', default: '600' },
+    below: { type: 'string', default: '240' },
+    tokens: { type: 'string', default: '64' },
+    answers: { type: 'string' },
   },
 });
 
@@ -46,13 +46,14 @@ const firstLine = (text) => text.match(/^\s*.*/)[0].trimEnd();
  * @returns {Promise<Answer>}
  */
 async function ask({ label, url, trimmed }, number, cut) {
-  const body = { ...windowOf(cut, Number(flags.above), Number(flags.below)), n_predict: Number(flags.tokens), temperature: 0 };
+  const window = windowOf(cut, Number(flags.above), Number(flags.below));
+  const body = { ...window, n_predict: Number(flags.tokens), temperature: 0 };
   // A stop saves time, but would empty a suggestion that has to start on a new line.
   if (trimmed && !cut.truth.startsWith('\n')) body.stop = ['\n'];
   const { content } = (await timed(`${url}/infill`, body)).reply;
   const text = trimmed ? firstLine(content) : content;
-  const { file, language, kind, truth } = cut;
-  return { server: label, cut: number, file, language, kind, truth, text, parses: parses(cut.before + text + cut.after, file) };
+  const { file, language, kind, before, truth, after } = cut;
+  return { server: label, cut: number, file, language, kind, truth, text, parses: parses(before + text + after, file) };
 }
 
 /**
@@ -88,8 +89,8 @@ const servers = ['server', 'line-server'].flatMap((flag) => flags[flag].map((/**
   const [, label, url] = text.match(/^([^=]+)=(http:.*)/) ?? [];
   return { label, url, trimmed: flag === 'line-server' };
 }));
-const numbers = [flags.from, flags.to, flags.above, flags.below, flags.tokens];
-if (folders.length === 0 || servers.length === 0 || servers.some(({ url }) => !url) || !numbers.every((n) => /^\d+$/.test(n))) {
+const areNumbers = [flags.from, flags.to, flags.above, flags.below, flags.tokens].every((text) => /^\d+$/.test(text));
+if (folders.length === 0 || servers.length === 0 || servers.some(({ url }) => !url) || !areNumbers) {
   console.error(USAGE);
   process.exit(2);
 }
@@ -107,4 +108,5 @@ for (let number = from; number < to; number++) {
     if (flags.answers) fs.appendFileSync(flags.answers, `${JSON.stringify(answers.at(-1))}\n`);
   }
 }
-for (const { label } of servers) report(label, answers.filter(({ server, cut }) => server === label && cut >= from && cut < to));
+const wanted = answers.filter(({ cut }) => cut >= from && cut < to);
+for (const { label } of servers) report(label, wanted.filter(({ server }) => server === label));
