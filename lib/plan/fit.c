@@ -139,10 +139,11 @@ static int refuse(const struct fitting *fit, struct load_settings least, struct 
     int largest = plan_largest_context(fit->shape, fit->goal, fit->budget);
     if (largest)
         return fail_as(err, ERR_OUT_OF_MEMORY,
-                       "a context of %d tokens %s; the largest that fits is %d", least.context,
-                       err->message, largest);
+                       "a context of %d tokens %s" REMEDY "the largest that fits is %d",
+                       least.context, err->message, largest);
     return fail_as(err, ERR_OUT_OF_MEMORY,
-                   "even at its smallest settings the model %s; free some memory, raise --memory, "
+                   "even at its smallest settings the model %s" REMEDY
+                   "free some memory, raise --memory, "
                    "or choose a smaller model or quantization",
                    err->message);
 }
