@@ -159,7 +159,7 @@ test('an endpoint is evaluated beside a local model, without the loss that it ca
   const printed = await succeed(server, 'eval', 'payroll', '--model', 'tuned:base', '--model', 'remote', ...options);
   assert.match(printed, /remote:base/);
   const { entries, examples } = (await server.admin('GET', '/evaluations/eval-1')).body.result;
-  assert.equal(examples[0].suggestions[1], 'pass');
+  assert.equal(examples[0].suggestions[1], 'pass:', 'cleaned as the head of the body that follows');
   assert.deepEqual(entries.map(({ all, verdict }) => [all.loss, verdict]), Array(2).fill([undefined, undefined]));
   assert.equal(entries[1].all.exact_match.mean, 0);
   assert.ok(entries[1].all.edit_similarity.mean > 0);
