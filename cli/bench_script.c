@@ -4,6 +4,7 @@
 
 #include "lib/common/decode.h"
 #include "lib/common/file.h"
+#include "lib/common/language.h"
 #include "lib/prompt/text.h"
 
 #define LINES_ABOVE 48
@@ -27,11 +28,7 @@ static bool is_listed(const char *list, const char *word)
 
 static bool is_source(const FTSENT *entry)
 {
-    const char *dot = strrchr(entry->fts_name, '.');
-    return entry->fts_level == FTS_ROOTLEVEL ||
-           (dot && is_listed(" c h cc cpp cxx hpp cs cu dart ex exs go java jl js jsx mjs cjs kt "
-                             "lua m php pl py r rb rs scala sh sql swift ts tsx vue zig ",
-                             dot + 1));
+    return entry->fts_level == FTS_ROOTLEVEL || language_of_name(entry->fts_name);
 }
 
 static bool is_others_code(const FTSENT *entry)

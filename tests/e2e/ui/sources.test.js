@@ -2,7 +2,9 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
-import { assertAccessible, launchBrowser, logIn, newPage, press, submit, visit } from '../../support/browser.js';
+import {
+  assertAccessible, launchBrowser, logIn, newPage, press, submit, typeCode, visit,
+} from '../../support/browser.js';
 import { pythonModule, writeTree } from '../../support/corpus.js';
 import { harbour, LEVY, MANIFEST_TOP } from '../../support/repositories.js';
 import { Server, tinyModel, until } from '../../support/server.js';
@@ -42,7 +44,7 @@ test('a source is added, indexed, searched and limited, and the playground shows
   assert.deepEqual((await server.status()).sources[0].keys, ['<i>laptop']);
 
   await visit(page, 'Playground');
-  await page.getByLabel('Code', { exact: true }).fill(`${MANIFEST_TOP}    duty = compute_harbour_tariff(`);
+  await typeCode(page, `${MANIFEST_TOP}    duty = compute_harbour_tariff(`);
   const passage = page.locator('details', { hasText: 'defines compute_harbour_tariff' }).first();
   await passage.locator('summary').click();
   await passage.getByText('def compute_harbour_tariff(cargo_weight').waitFor();
