@@ -3,8 +3,7 @@
 
 #include "lib/common/clock.h"
 
-#define CPU_COMPLETION_CHUNK 128
-#define CPU_MIXED_CHUNK 32
+#define CPU_BRISK_CHUNK 32
 #define REMEMBERED_USERS 256
 #define REMEMBERED_TOKENS 96
 
@@ -170,12 +169,13 @@ static bool should_abandon(struct service *service, unsigned news)
     const struct step *step = &tools->scheduler.step;
     if (!step->may_abandon || !(news & (NEWS_COMPLETION | NEWS_CANCEL)))
         return false;
-    for (int i = 0; i < step->n_parts && !(news & NEWS_COMPLETION); i++) {
+    bool all_cancelled = true;
+    for (int i = 0; i < step->n_parts && all_cancelled; i++) {
         int64_t id = choice_of(step->parts[i].sequence)->generation->lease.id;
-        if (!worker_client_will_cancel(tools->workshop->outbox.client, id))
-            return false;
+        all_cancelled = worker_client_will_cancel(tools->workshop->outbox.client, id);
     }
-    return true;
+    bool is_awaited = news & NEWS_COMPLETION;
+    return step->has_completion ? is_awaited && !all_cancelled : is_awaited || all_cancelled;
 }
 
 static void free_generator(struct service *service)
@@ -199,8 +199,7 @@ static void init_scheduler(struct scheduler *scheduler, struct runner *runner)
     const struct load_settings *settings = &runner->settings;
     struct scheduler_limits limits = {.batch_tokens = settings->micro_batch,
                                       .batch_outputs = settings->max_outputs,
-                                      .completion_chunk = CPU_COMPLETION_CHUNK,
-                                      .mixed_chunk = CPU_MIXED_CHUNK,
+                                      .brisk_chunk = CPU_BRISK_CHUNK,
                                       .is_paced = settings->n_gpus > 0};
     struct cache_limits cache = {.layout = runner->layout,
                                  .host_bytes =

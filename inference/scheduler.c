@@ -75,6 +75,12 @@ static bool is_separate(const struct scheduler *scheduler)
     return scheduler->cache.limits.layout.separate;
 }
 
+static bool is_keystroke(const struct scheduler *scheduler, const struct sequence *sequence)
+{
+    return is_completion(sequence) &&
+           n_uncached(scheduler, sequence) <= scheduler->limits.brisk_chunk;
+}
+
 static bool is_starved(const struct sequence *sequence)
 {
     return sequence->n_steps_passed_over >= MIN_SHARE_STEPS;
@@ -105,6 +111,7 @@ static int list_candidates(struct scheduler *scheduler)
             step->parts[at] = step->parts[at - 1];
         step->parts[at] = (struct step_part){sequence, .position = n_cached(scheduler, sequence)};
         step->has_completion |= is_completion(sequence);
+        step->has_keystroke |= is_keystroke(scheduler, sequence);
     }
     return n_candidates;
 }
@@ -138,8 +145,7 @@ static int chunk_for(const struct scheduler *scheduler, const struct sequence *s
 {
     if (!is_completion(sequence))
         return scheduler->background_chunk;
-    return scheduler->n_steps_wary ? scheduler->limits.completion_chunk
-                                   : scheduler->limits.batch_tokens;
+    return scheduler->n_steps_wary ? scheduler->limits.brisk_chunk : scheduler->limits.batch_tokens;
 }
 
 static int fair_share(const struct scheduler *scheduler, const struct sequence *sequence)
@@ -149,13 +155,15 @@ static int fair_share(const struct scheduler *scheduler, const struct sequence *
         return 1;
     if (is_starved(sequence))
         return scheduler->limits.is_paced
-                   ? MAX(scheduler->limits.mixed_chunk - step->n_tokens, MIN_SHARE_TOKENS)
+                   ? MAX(scheduler->limits.brisk_chunk - step->n_tokens, MIN_SHARE_TOKENS)
                    : MIN_SHARE_TOKENS;
-    if (!is_completion(sequence) && step->has_completion)
+    bool follows_keystroke = step->has_keystroke && step->n_tokens > 0;
+    if (is_completion(sequence) ? follows_keystroke && !is_keystroke(scheduler, sequence)
+                                : step->has_completion)
         return 0;
     int chunk = chunk_for(scheduler, sequence);
     if (step->n_outputs > 0)
-        chunk = MIN(chunk, scheduler->limits.mixed_chunk + step->n_outputs);
+        chunk = MIN(chunk, scheduler->limits.brisk_chunk + step->n_outputs);
     return chunk - step->n_tokens;
 }
 
@@ -247,7 +255,7 @@ static int list_columns(struct scheduler *scheduler, int n_candidates,
     int chunk = MIN(chunk_for(scheduler, leader), scheduler->limits.batch_tokens);
     for (int i = 0; i < n_candidates; i++) {
         if (n_uncached(scheduler, candidates[i].sequence) == 1)
-            chunk = MIN(chunk, scheduler->limits.mixed_chunk);
+            chunk = MIN(chunk, scheduler->limits.brisk_chunk);
     }
     /* Filler cannot be taken back from a recurrent state. */
     bool takes_filler = !cache->limits.whole_only;
@@ -337,11 +345,11 @@ static void set_pace(struct scheduler *scheduler)
     bool is_typing = scheduler->now_us < scheduler->typing_until_us;
     if (limits->is_paced) {
         const struct pace *pace = &scheduler->cache.pace;
-        limits->completion_chunk = limits->mixed_chunk = pace_tokens_within(pace, BRISK_STEP_US);
+        limits->brisk_chunk = pace_tokens_within(pace, BRISK_STEP_US);
         scheduler->background_chunk =
-            is_typing ? limits->mixed_chunk : pace_tokens_within(pace, LEISURELY_STEP_US);
+            is_typing ? limits->brisk_chunk : pace_tokens_within(pace, LEISURELY_STEP_US);
     }
-    int longest_step = is_typing ? limits->completion_chunk : scheduler->background_chunk;
+    int longest_step = is_typing ? limits->brisk_chunk : scheduler->background_chunk;
     scheduler->cache.longest_swap = is_shared ? longest_step : INT32_MAX;
 }
 
@@ -354,7 +362,7 @@ const struct step *scheduler_plan(struct scheduler *scheduler, int64_t now_us)
 
     struct step *step = &scheduler->step;
     int n_candidates = list_candidates(scheduler);
-    step->may_abandon = !step->has_completion && !scheduler->cache.limits.whole_only;
+    step->may_abandon = !step->has_keystroke && !scheduler->cache.limits.whole_only;
     if (n_candidates == 0)
         return step;
     STR_COPY(scheduler->adapter, choose_adapter(scheduler, n_candidates));
@@ -362,6 +370,7 @@ const struct step *scheduler_plan(struct scheduler *scheduler, int64_t now_us)
         fill_block(scheduler, n_candidates);
     else
         fill_shared_step(scheduler, n_candidates);
+    step->may_abandon &= !step->has_completion || step->n_tokens > scheduler->limits.brisk_chunk;
     return step;
 }
 
@@ -379,7 +388,7 @@ void scheduler_abandon_step(struct scheduler *scheduler)
         cache_trim(&scheduler->cache, step->parts[i].sequence->slot, step->parts[i].position);
         step->parts[i].sequence->n_steps_passed_over++;
     }
-    if (step->n_tokens > MIN_SHARE_TOKENS)
+    if (step->n_tokens > MIN_SHARE_TOKENS && !step->has_completion)
         scheduler->background_chunk = MAX(step->n_tokens / 4, MIN_SHARE_TOKENS);
     *step = (struct step){.parts = step->parts};
 }

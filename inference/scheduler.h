@@ -40,14 +40,14 @@ struct step {
     int n_parts, n_tokens, n_outputs;
     struct block block; /* of separate slots; what the parts leave of it is filler */
     bool has_completion;
-    bool may_abandon; /* for a completion that arrives while it is computed */
+    bool has_keystroke; /* a completion with no more than a brisk chunk left to read */
+    bool may_abandon;   /* for a completion that arrives while it is computed */
 };
 
 struct scheduler_limits {
     int batch_tokens, batch_outputs;
-    int completion_chunk; /* of a completion's prompt in a step, while others may come and wait */
-    int mixed_chunk;      /* of prompts, in a step that a reply waits for */
-    bool is_paced;        /* no step can be interrupted, so the chunks follow from measured times */
+    int brisk_chunk; /* of prompts in a step, while others wait or may come */
+    bool is_paced;   /* no step can be interrupted, so its size follows from measured times */
 };
 
 struct scheduler {

@@ -17,8 +17,7 @@ static void start(struct cache_layout layout, int batch_tokens, int64_t host_byt
 {
     struct scheduler_limits limits = {.batch_tokens = batch_tokens,
                                       .batch_outputs = 64,
-                                      .completion_chunk = 32,
-                                      .mixed_chunk = 16,
+                                      .brisk_chunk = 32,
                                       .is_paced = layout.separate};
     simulated_init(&worker, limits, (struct cache_limits){layout, host_bytes});
 }

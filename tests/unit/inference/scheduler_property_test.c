@@ -28,8 +28,7 @@ static void start_worker(void)
 {
     struct scheduler_limits limits = {.batch_tokens = between(1, 80),
                                       .batch_outputs = between(1, 20),
-                                      .completion_chunk = between(1, 80),
-                                      .mixed_chunk = between(1, 40)};
+                                      .brisk_chunk = between(1, 80)};
     int context = between(8, 160);
     struct cache_limits cache = {
         .layout = one_in(3)

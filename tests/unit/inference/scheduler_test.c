@@ -6,8 +6,7 @@ static struct simulated_job jobs[8];
 
 static void start(int n_slots, int n_cells, int64_t host_bytes)
 {
-    struct scheduler_limits limits = {
-        .batch_tokens = 128, .batch_outputs = 16, .completion_chunk = 64, .mixed_chunk = 32};
+    struct scheduler_limits limits = {.batch_tokens = 128, .batch_outputs = 16, .brisk_chunk = 32};
     simulated_init(&worker, limits,
                    (struct cache_limits){simulated_shared(n_slots, n_cells, n_cells),
                                          .host_bytes = host_bytes});
@@ -132,7 +131,7 @@ TEST(a_chat_that_fills_the_cache_gives_up_only_what_a_completion_needs)
     add(0, "one", PRIORITY_CHAT, 1, 480, 15);
     for (int i = 0; i < 5; i++)
         take_step();
-    assert_int_equal(simulated_finish(&worker, add(1, "two", PRIORITY_COMPLETION, 2, 60, 3)), 3);
+    assert_int_equal(simulated_finish(&worker, add(1, "two", PRIORITY_COMPLETION, 2, 60, 3)), 4);
     int n_before = worker.n_computed;
     simulated_finish(&worker, &jobs[0]);
     assert_in_range(worker.n_computed - n_before, 15, 62);
@@ -170,9 +169,20 @@ TEST(a_keystroke_goes_before_another_users_new_file)
     complete("two", 2, 100);
     add(0, "one", PRIORITY_COMPLETION, 1, 700, 1);
     add(1, "two", PRIORITY_COMPLETION, 2, 103, 1);
-    assert_in_range(take_step()->n_tokens, 4, 3 + 32);
+    assert_int_equal(take_step()->n_tokens, 3);
     assert_true(jobs[1].done);
-    assert_int_equal(take_step()->n_tokens, 64);
+    const struct step *step = take_step();
+    assert_int_equal(step->n_tokens, 32);
+    assert_false(step->may_abandon);
+}
+
+TEST(a_new_file_that_is_read_in_whole_batches_can_be_interrupted)
+{
+    start(3, 1000, 0);
+    add(0, "one", PRIORITY_COMPLETION, 1, 700, 1);
+    const struct step *step = take_step();
+    assert_int_equal(step->n_tokens, 128);
+    assert_true(step->may_abandon);
 }
 
 TEST(host_memory_gives_up_what_an_adapter_takes)
@@ -245,6 +255,7 @@ int main(void)
         RELEASING(a_completion_holds_up_a_chats_prefill),
         RELEASING(a_chat_finishes_though_completions_never_pause),
         RELEASING(a_keystroke_goes_before_another_users_new_file),
+        RELEASING(a_new_file_that_is_read_in_whole_batches_can_be_interrupted),
         RELEASING(host_memory_gives_up_what_an_adapter_takes),
         RELEASING(adapters_never_share_a_step_and_take_turns),
         RELEASING(a_completion_does_not_wait_for_another_adapters_turn),
