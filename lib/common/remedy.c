@@ -2,8 +2,6 @@
 
 #include "lib/common/fields.h"
 
-#define SEPARATOR "; "
-
 /* The subject goes between `before` and `after`. With no method, that is a page of the UI. */
 static const struct action {
     const char *id, *label, *command, *method, *before, *after;
@@ -105,23 +103,4 @@ bool failure_from_json(const struct json *json, struct err *err)
     STR_COPY(err->subject, json_str(action, "subject", ""));
     fields_from_json(figures, err, json, &ignored);
     return true;
-}
-
-static size_t cause_len(const struct err *err)
-{
-    size_t len = strlen(err->message);
-    for (const char *at = err->message; (at = strstr(at, SEPARATOR)); at++)
-        len = (size_t)(at - err->message);
-    return len;
-}
-
-const char *remedy_of(const struct err *err)
-{
-    const char *rest = err->message + cause_len(err);
-    return *rest ? rest + strlen(SEPARATOR) : rest;
-}
-
-void remedy_copy_cause(const struct err *err, char *cause, size_t size)
-{
-    str_copy(cause, MIN(size, cause_len(err) + 1), err->message);
 }

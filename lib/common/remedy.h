@@ -20,7 +20,3 @@ struct json *failure_to_json(const struct err *err) NEVER_NULL;
 void failure_add_to_json(const struct err *err, struct json *object);
 /* Returns whether `json`, which may be NULL, held a failure. If not, *err is zeroed. */
 bool failure_from_json(const struct json *json, struct err *err);
-
-/* For messages that do not yet mark their remedy with REMEDY: what follows the last "; ". */
-const char *remedy_of(const struct err *err) NEVER_NULL;
-void remedy_copy_cause(const struct err *err, char *cause, size_t size);

@@ -108,10 +108,6 @@ static const struct field status_fields[] = {
     STATUS(held_out_files, FIELD_INT64),
     STATUS(device, FIELD_CHARS),
     STATUS(used_bytes, FIELD_INT64),
-    STATUS(pid, FIELD_INT),
-    STATUS(time_ms, FIELD_INT64),
-    STATUS(cause, FIELD_CHARS),
-    STATUS(remedy, FIELD_CHARS),
     {0},
 };
 
@@ -120,8 +116,6 @@ struct json *run_status_to_json(const struct run_status *status)
     struct json *json = json_new_object();
     json_set_str(json, "phase", run_phase_name(status->phase));
     fields_to_json(status_fields, status, json);
-    if (status->phase == RUN_FAILED || status->phase == RUN_OUT_OF_MEMORY)
-        json_set_str(json, "code", err_code_name(status->code));
     return json;
 }
 
@@ -130,6 +124,6 @@ int run_status_from_json(const struct json *json, struct run_status *status, str
     int phase = str_index(phase_names, N_RUN_PHASES, json_str(json, "phase", ""));
     if (phase < 0)
         return fail_invalid(err, "a run's status has no known \"phase\"");
-    *status = (struct run_status){phase, .code = err_code_from_name(json_str(json, "code", ""))};
+    *status = (struct run_status){.phase = phase};
     return fields_from_json(status_fields, status, json, err);
 }

@@ -60,7 +60,8 @@ enum run_phase {
     N_RUN_PHASES
 };
 
-/* DATA/run/finetune/RUN.json, published after each row. Zero means unknown. */
+/* The figures of DATA/run/finetune/RUN.json, a struct progress_file that is published after each
+ * row. Zero means unknown. */
 struct run_status {
     enum run_phase
         phase;       /* "preparing", "training", "stopped", "done", "out of memory", "failed" */
@@ -72,11 +73,6 @@ struct run_status {
     int64_t train_files, held_out_files;
     char device[128];
     int64_t used_bytes; /* the peak resident size */
-    int pid;
-    int64_t time_ms;
-
-    enum err_code code; /* these three for a failure */
-    char cause[1024], remedy[512];
 };
 
 const char *run_phase_name(enum run_phase phase);

@@ -59,8 +59,9 @@ static int read_endpoint(struct hub *hub, struct err *err)
     struct origin origin;
     hub->endpoint = trimmed(str_empty(setting) ? DEFAULT_ENDPOINT : setting, BLANKS "/");
     if (!origin_parse(hub->endpoint, &origin) || strpbrk(hub->endpoint, "?#"))
-        return fail_invalid(err, "HF_ENDPOINT is not an http or https address; write it like "
-                                 "https://mirror.example.com:8443/huggingface");
+        return fail_invalid(err,
+                            "HF_ENDPOINT is not an http or https address" REMEDY "write it like "
+                            "https://mirror.example.com:8443/huggingface");
     return 0;
 }
 
@@ -75,9 +76,9 @@ static int read_token(struct hub *hub, const char *data_dir, struct err *err)
     char *token = trimmed(str_empty(setting) ? buf_str(&stored) : setting, BLANKS);
     for (const char *at = token; *at && rc == 0; at++)
         if (!isgraph((unsigned char)*at))
-            rc = fail_invalid(err,
-                              "%s holds a space or a control character; put the token alone in it",
-                              str_empty(setting) ? path : "HF_TOKEN");
+            rc = fail_invalid(
+                err, "%s holds a space or a control character" REMEDY "put the token alone in it",
+                str_empty(setting) ? path : "HF_TOKEN");
     if (*token)
         str_assign(&hub->token, token);
     free(token);
@@ -94,7 +95,8 @@ int hub_open(struct hub *hub, const char *data_dir, struct err *err)
     if (offline_check("use the model hub", "add a GGUF file by its path", err) < 0)
         return -1;
     if (!str_empty(timeout) && parse_int(timeout, 1, INT32_MAX, &stall_s, err) < 0)
-        return fail_invalid(err, "HF_HUB_DOWNLOAD_TIMEOUT: %s; set it in seconds", err->message);
+        return fail_invalid(err, "HF_HUB_DOWNLOAD_TIMEOUT: %s" REMEDY "set it in seconds",
+                            err->message);
     hub->stall_s = stall_s;
     if (read_endpoint(hub, err) < 0 || read_token(hub, data_dir, err) < 0)
         return -1;

@@ -60,11 +60,12 @@ static bool blame_proxy(const struct hub_route *route, long status, struct err *
 {
     if (status == 407)
         err_set(err, ERR_NETWORK,
-                "%s wants a login (HTTP 407); set %s to http://USER:PASSWORD@HOST:PORT",
+                "%s wants a login (HTTP 407)" REMEDY "set %s to http://USER:PASSWORD@HOST:PORT",
                 route->proxy, route->proxy_variable);
     else
         err_set(err, ERR_NETWORK,
-                "%s answered HTTP %ld for %s; ask the proxy's operator to allow that host, %s",
+                "%s answered HTTP %ld for %s" REMEDY
+                "ask the proxy's operator to allow that host, %s",
                 route->proxy, status, route->origin.host, OFFLINE_REMEDY);
     return status >= 500;
 }
@@ -79,7 +80,8 @@ bool diagnose_transport(const struct hub *hub, const char *url, CURLcode code, c
     if (code == CURLE_PEER_FAILED_VERIFICATION) {
         char *issuer = issuer_of(hub, url);
         err_set(err, ERR_NETWORK,
-                "the certificate of %s, issued by \"%s\", is not trusted (%s); if that is your "
+                "the certificate of %s, issued by \"%s\", is not trusted (%s)" REMEDY
+                "if that is your "
                 "company's proxy or mirror, set SSL_CERT_FILE to a PEM file of its CA certificate",
                 host, issuer, detail);
         free(issuer);
@@ -87,7 +89,7 @@ bool diagnose_transport(const struct hub *hub, const char *url, CURLcode code, c
     }
     if (code == CURLE_ABORTED_BY_CALLBACK) {
         err_set(err, ERR_NETWORK,
-                "%s has sent nothing for %ld s; retry, which resumes, or raise "
+                "%s has sent nothing for %ld s" REMEDY "retry, which resumes, or raise "
                 "HF_HUB_DOWNLOAD_TIMEOUT",
                 host, hub->stall_s);
         return true;
@@ -95,7 +97,8 @@ bool diagnose_transport(const struct hub *hub, const char *url, CURLcode code, c
     /* libcurl's text for a malformed proxy quotes it, password and all. */
     bool is_safe = *detail && !strchr(detail, '@');
     err_set(err, ERR_NETWORK,
-            "cannot download from %s%s%s: %s; check the network and HTTPS_PROXY, " OFFLINE_REMEDY,
+            "cannot download from %s%s%s: %s" REMEDY
+            "check the network and HTTPS_PROXY, " OFFLINE_REMEDY,
             host, route.used_proxy ? " through " : "", route.used_proxy ? route.proxy : "",
             is_safe ? detail : curl_easy_strerror(code));
     return code != CURLE_SSL_CACERT_BADFILE && code != CURLE_URL_MALFORMAT;
@@ -129,14 +132,15 @@ bool diagnose_status(const struct hub *hub, const char *url, const struct hub_re
         return false;
     }
     if (reply->status == 401 || reply->status == 403 || reply->status == 404) {
-        err_set(err, ERR_HUB_REFUSED, "%s refused %s (HTTP %ld%s%s); %s", route.origin.host,
+        err_set(err, ERR_HUB_REFUSED, "%s refused %s (HTTP %ld%s%s)" REMEDY "%s", route.origin.host,
                 request->repository, reply->status, separator, reply->error_message,
                 remedy_for_refusal(hub, reply));
         return false;
     }
     /* Without a token, everybody behind one address shares a rate limit. */
     bool token_helps = reply->status == 429 && !hub->token;
-    err_set(err, ERR_NETWORK, "%s answered HTTP %ld for %s%s%s; retry later, %s" OFFLINE_REMEDY,
+    err_set(err, ERR_NETWORK,
+            "%s answered HTTP %ld for %s%s%s" REMEDY "retry later, %s" OFFLINE_REMEDY,
             route.origin.host, reply->status, request->repository, separator, reply->error_message,
             token_helps ? "set HF_TOKEN for a rate limit of your own, " : "");
     return reply->status == 408 || reply->status == 429 ||

@@ -134,7 +134,8 @@ static int accept_reply(struct download *download, const struct hub_reply *reply
                        !str_eq(download->etag, reply->etag);
     if (reply->status == 206 && (reply->range_start != download->copy.have || has_changed)) {
         download->must_restart = download->copy.have > 0;
-        return fail_as(err, ERR_NETWORK, "the hub sent the wrong part of %s; check the mirror",
+        return fail_as(err, ERR_NETWORK,
+                       "the hub sent the wrong part of %s" REMEDY "check the mirror",
                        download->file->path);
     }
     download->is_receiving = true;
@@ -158,7 +159,8 @@ static int on_bytes(struct hub_request *request, const char *bytes, size_t len, 
     if (err->code != ERR_TOO_LARGE)
         return -1;
     return fail_as(err, ERR_NETWORK,
-                   "%s is longer than the %s that the hub lists; retry, or check the mirror",
+                   "%s is longer than the %s that the hub lists" REMEDY
+                   "retry, or check the mirror",
                    download->file->path, format_size(download->file->size).text);
 }
 
@@ -174,7 +176,7 @@ static int get_rest(struct download *download, struct hub_request *request, stru
     if (download->copy.have == download->file->size)
         return 0;
     request->may_pass = true;
-    return fail_as(err, ERR_NETWORK, "%s ended after %s of %s; retry, or check the mirror",
+    return fail_as(err, ERR_NETWORK, "%s ended after %s of %s" REMEDY "retry, or check the mirror",
                    download->file->path, format_size(download->copy.have).text,
                    format_size(download->file->size).text);
 }
@@ -228,10 +230,11 @@ static int get_verified(struct download *download, struct err *err)
             return 0;
     }
     remove_partial(download);
-    return fail_as(err, ERR_NETWORK,
-                   "%s of %s arrived without the hash that the hub lists (%s), and was deleted; "
-                   "retry, and if it happens again check the mirror or proxy",
-                   download->file->path, download->downloader->repository, download->file->hash);
+    return fail_as(
+        err, ERR_NETWORK,
+        "%s of %s arrived without the hash that the hub lists (%s), and was deleted" REMEDY
+        "retry, and if it happens again check the mirror or proxy",
+        download->file->path, download->downloader->repository, download->file->hash);
 }
 
 int download_file(const struct downloader *downloader, const struct hub_file *file,

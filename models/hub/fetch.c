@@ -53,7 +53,7 @@ static int check_sizes(const struct fetch *fetch, struct err *err)
         if (file->size > HUB_MAX_FILE_BYTES)
             return fail_as(err, ERR_MODEL_INVALID,
                            "%s has %.1f GB, and the hub serves a file over 50 GB only through its "
-                           "Xet protocol; choose a "
+                           "Xet protocol" REMEDY "choose a "
                            "smaller or split quantization, or fetch it with `hf download %s %s` "
                            "and add the file",
                            file->path, (double)file->size / 1e9, fetch->source->location,

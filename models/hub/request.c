@@ -206,7 +206,7 @@ bool hub_wait_to_retry(const struct hub_request *request, int n_failures, int ma
         return false;
     int64_t wait_ms = MAX(MIN((int64_t)FIRST_WAIT_MS << (n_failures - 1), LONGEST_WAIT_MS),
                           CLAMP(request->reply.retry_after_s, 0, LONGEST_RETRY_AFTER_S) * 1000);
-    int cause_len = (int)strcspn(err->message, ";");
+    int cause_len = (int)(err->cause_len ? err->cause_len : strlen(err->message));
     progress_warn(request->progress, "%.*s; trying again in %s", cause_len, err->message,
                   format_duration(wait_ms).text);
     progress_interrupt(request->progress, "trying again in %s: %.*s", format_duration(wait_ms).text,

@@ -42,5 +42,3 @@ bool evaluation_holds(const struct evaluation *evaluation, const struct source *
 
 /* Reads the evaluations, and takes up what was under way. */
 int evaluations_start(struct err *err);
-
-extern const struct route evaluation_routes[];

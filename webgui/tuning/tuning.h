@@ -3,7 +3,6 @@
 #pragma once
 
 #include "webgui/http/route.h"
-#include "webgui/sources/source.h"
 
 /* Reads the runs, and takes up what was under way. After fleet_start(). */
 int tuning_start(struct err *err);

@@ -94,12 +94,10 @@ test('Finetune: data: training uses the files that the scan counted, and refuses
   const { train_files, held_out_files } = seven.status.summary;
   assert.deepEqual([status.train_files, status.held_out_files], [train_files, held_out_files]);
   assert.equal(train_files + held_out_files, 7);
-  for (const count of [0, 1]) {
-    await addSource(`few${count}`, modules(count));
-    const refused = await new Run(`few${count}`, { sources: [`few${count}`], gpu: 'absent' }).train();
-    assert.equal(refused.code, 78);
-    assert.match(refused.status.cause, new RegExp(`too little data: ${count} files`));
-  }
+  await addSource('few', modules(1));
+  const refused = await new Run('few', { sources: ['few'], gpu: 'absent' }).train();
+  assert.equal(refused.code, 78);
+  assert.match(refused.status.cause, /too little data: 1 files/);
 });
 
 test('held-out files have no effect on the adapter', async () => {

@@ -207,7 +207,8 @@ test('removing a source stops its runs, deletes their copies and deactivates its
   const { effects } = (await server.admin('GET', '/sources/shop/removal')).body;
   assert.match(effects.join(), /stops the run later.*stops the run endless.*deactivates the adapter broken.*of eval-1/);
 
-  assert.equal((await server.admin('DELETE', '/sources/shop')).status, 200);
+  const said = await succeed(server, 'source', 'remove', 'shop');
+  assert.match(said, /Removing it stops the run endless.*Removed the source shop/s);
   const files = fs.readdirSync(path.join(server.data, 'adapters'), { recursive: true });
   assert.deepEqual(files.filter((file) => /\/(?!settings|history|adapter\.gguf$)/.test(file)), []);
   assert.deepEqual((await server.admin('GET', '/evaluations/eval-1')).body.result.examples, []);
