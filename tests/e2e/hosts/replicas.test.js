@@ -137,7 +137,7 @@ test('the admin chooses hosts and counts, a failed replica is replaced, and the 
   await untilPhase(server, 'tiny', 'idle');
   await assertOk(chat(server));
 
-  for (const [body, pattern] of [[{ hosts: 'a' }, /a list/], [{ hosts: ['a/b'] }, /holds only/], [{ replicas: -1 }, /replicas/], [{ count: 1 }, /unknown/]]) {
+  for (const [body, pattern] of [[{ hosts: 'a' }, /a list/], [{ hosts: ['a/b'] }, /holds only/], [{ replicas: -1 }, /replicas/], [{ count: 1 }, /no field "count"/]]) {
     await assertError(server.admin('PATCH', '/models/tiny/placement', body), 400, pattern);
   }
   await Promise.all(Object.values(workers).map(({ host }) => host.stop()));
