@@ -7,7 +7,7 @@
 
 struct config config;
 
-static const char *env_text(const char *name)
+const char *env_text(const char *name)
 {
     const char *text = getenv(name);
     return str_empty(text) ? NULL : text;
@@ -88,6 +88,7 @@ int config_load(const char *data_flag, struct err *err)
     config.tls_key = env_text("KENNEL_TLS_KEY");
     config.base_path = tidy_base_path(env_text("KENNEL_BASE_PATH"));
     config.public_url = env_text("KENNEL_PUBLIC_URL");
+    config.oidc_issuer = env_text("KENNEL_OIDC_ISSUER");
     env_list("KENNEL_MODEL", &config.models);
     env_list("KENNEL_TRUSTED_PROXY", &config.trusted_proxies);
     env_list("KENNEL_ALLOW_ORIGIN", &config.allowed_origins);

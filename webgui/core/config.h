@@ -24,6 +24,7 @@ struct config {
     const char *tls_cert, *tls_key;   /* KENNEL_TLS_CERT and KENNEL_TLS_KEY: PEM files, or NULL */
     char *base_path;                  /* KENNEL_BASE_PATH: "/ai", or "" */
     const char *public_url;           /* KENNEL_PUBLIC_URL: the address that people use, or NULL */
+    const char *oidc_issuer;          /* KENNEL_OIDC_ISSUER: the OpenID provider, or NULL */
     struct word_list trusted_proxies; /* KENNEL_TRUSTED_PROXY: addresses or CIDR ranges */
     struct word_list
         allowed_origins; /* KENNEL_ALLOW_ORIGIN: web pages that may call the editor routes */
@@ -35,6 +36,7 @@ extern struct config config;
 int config_load(const char *data_flag, struct err *err);
 
 /* For a module's own variables. Each leaves *out as it is where the variable is unset or empty. */
+const char *env_text(const char *name); /* NULL then */
 int env_bool(const char *name, bool *out, struct err *err);
 int env_duration(const char *name, int64_t *ms, struct err *err);
 void env_list(const char *name, struct word_list *out);
