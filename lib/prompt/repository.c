@@ -13,9 +13,8 @@ static const char *comment_leader(const struct fill *fill)
     const char *path = fill->path;
     if (str_empty(path) && fill->n_snippets > 0)
         path = fill->snippets[fill->n_snippets - 1].path;
-    const char *dot = path ? strrchr(path, '.') : NULL;
-    const char *name = !str_empty(fill->language) ? fill->language : dot ? dot + 1 : "";
-    return language_comment(name);
+    const char *comment = language_comment_in(fill->language, path);
+    return comment ? comment : "//";
 }
 
 static enum fim_repository format_of(const struct vocabulary *vocabulary)
