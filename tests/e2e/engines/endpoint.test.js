@@ -187,6 +187,13 @@ test('a field that the endpoint does not take is renamed or left out from then o
   await assertOk(chat(server, 'strict'));
   const { max_tokens: old, max_completion_tokens: renamed, stream_options: options } = strict.last.body;
   assert.deepEqual([old, renamed, options, strict.requests.length], [undefined, 4, undefined, 4]);
+
+  const sampled = (temperature) => server.post('/v1/chat/completions',
+    { model: 'strict', messages: [{ role: 'user', content: 'a' }], top_k: 5, temperature });
+  strict.next.push(...Array(2).fill(refusal('Unrecognized request argument supplied: top_k')));
+  await assertError(sampled(1), 400, /top_k/);
+  assert.equal(strict.last.body.top_k, 5);
+  assert.deepEqual([(await sampled(0)).status, strict.last.body.top_k], [200, undefined]);
 });
 
 test('a redirect is not followed, so the key goes nowhere else', async (t) => {
