@@ -19,6 +19,7 @@ export const AGENTS = [
     uses: ['chat'],
     callsTools: true,
     where: 'Put this in `~/.codex/config.toml`.',
+    file: '~/.codex/config.toml',
     settings: ({ url, key, chat, context }) => `model = "${chat}"
 model_provider = "kennel"
 model_context_window = ${context}
@@ -35,6 +36,7 @@ http_headers = { Authorization = "Bearer ${key}" }`,
     uses: ['chat'],
     callsTools: true,
     where: 'Put this in `~/.claude/settings.json`.',
+    file: '~/.claude/settings.json',
     settings: (values) => JSON.stringify({
       env: {
         ANTHROPIC_BASE_URL: values.url,
@@ -55,6 +57,7 @@ http_headers = { Authorization = "Bearer ${key}" }`,
     uses: ['chat'],
     callsTools: true,
     where: 'Put this in `~/.config/opencode/opencode.json`.',
+    file: '~/.config/opencode/opencode.json',
     settings: (values) => JSON.stringify({
       model: `kennel/${values.chat}`,
       provider: {
@@ -72,6 +75,7 @@ http_headers = { Authorization = "Bearer ${key}" }`,
     editors: ['Terminal agent'],
     uses: ['chat'],
     where: 'Put this in `~/.aider.conf.yml`.',
+    file: '~/.aider.conf.yml',
     settings: ({ url, key, chat }) =>
       `model: openai/${chat}\nopenai-api-base: ${url}/v1\nopenai-api-key: ${key}\nshow-model-warnings: false`,
   },

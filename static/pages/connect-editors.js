@@ -17,6 +17,7 @@ import { AGENTS, replyTokens } from './connect-agents.js';
  * @property {Role[]} uses
  * @property {boolean} [callsTools]
  * @property {string} where
+ * @property {string} [file] that the settings are the whole of
  * @property {(values: Values) => string} settings
  */
 
@@ -47,6 +48,7 @@ export const PLUGINS = [
     editors: ['VS Code', 'JetBrains', 'Neovim', 'Vim'],
     uses: ['completion', 'chat'],
     where: 'Put this in `~/.tabby-client/agent/config.toml`.',
+    file: '~/.tabby-client/agent/config.toml',
     settings: ({ url, key }) =>
       `[server]\nendpoint = "${url}"\ntoken = "${key}"\n\n[anonymousUsageTracking]\ndisable = true`,
   },
@@ -145,6 +147,7 @@ require('minuet').setup {
     editors: ['VS Code', 'JetBrains'],
     uses: ['completion', 'chat'],
     where: 'Continue is no longer maintained. Put this in `~/.continue/config.yaml`.',
+    file: '~/.continue/config.yaml',
     settings: (values) =>
       `name: Kennel\nversion: 1.0.0\nschema: v1\nmodels:${continueModel(
         values,

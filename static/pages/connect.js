@@ -67,6 +67,20 @@ function shortcomings(plugin, offer) {
 }
 
 /**
+ * @param {Plugin} plugin
+ * @param {Offer} offer
+ * @param {Session} session
+ * @param {string} key
+ * @returns {{ text: string, warnings: string[] }} no text if there is no model that the plugin could use
+ */
+export function settingsFor(plugin, offer, session, key) {
+  const url = session.public_url ?? new URL('..', location.href).href.replace(/\/$/, '');
+  const { completion: [completion], chat: [chat], chat_context: context = AGENT_CONTEXT } = offer;
+  const text = rolesOf(plugin, offer)[0].length > 0 ? plugin.settings({ url, key, completion, chat, context }) : '';
+  return { text, warnings: shortcomings(plugin, offer) };
+}
+
+/**
  * How the key's requests have fared. Only a model's answer proves a connection: a plugin's probes pass without one.
  * @param {Key | undefined} key
  */
@@ -91,7 +105,6 @@ export function connectPage(context) {
   const { session, isAdmin, signal } = context;
   /** @type {{ editor?: string, plugin?: Plugin, key?: NewKey }} */
   const kept = context.memory;
-  const url = session.public_url ?? new URL('..', location.href).href.replace(/\/$/, '');
   const [plugins, settings, problem] = [h('div'), h('div', { class: 'stack' }), h('div')];
   const [made, watch] = [h('div', { role: 'status' }), h('div', { role: 'status' })];
   const placeholder = 'Such as "work laptop"';
@@ -103,13 +116,12 @@ export function connectPage(context) {
   function showSettings() {
     const { plugin, key } = kept;
     if (!offer || !plugin) return;
-    const { completion: [completion], chat: [chat], chat_context: tokens = AGENT_CONTEXT } = offer;
-    const text = plugin.settings({ url, key: key?.key ?? 'YOUR_KEY', completion, chat, context: tokens });
+    const { text, warnings } = settingsFor(plugin, offer, session, key?.key ?? 'YOUR_KEY');
     const remedy = isAdmin ? h('a', { href: '#/models' }, 'Open Models.') : 'An admin can change that.';
     render(
       settings,
-      shortcomings(plugin, offer).map((each) => notice('warn', each, ' ', remedy)),
-      rolesOf(plugin, offer)[0].length > 0 && [
+      warnings.map((each) => notice('warn', each, ' ', remedy)),
+      text && [
         h('div', { class: 'card-head' }, h('p', null, prose(plugin.where)), copyButton('the settings', text)),
         codeBlock('Settings', text),
       ],
