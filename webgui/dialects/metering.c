@@ -6,6 +6,7 @@
 #include "webgui/records/activity.h"
 #include "webgui/records/metrics.h"
 #include "webgui/records/usage.h"
+#include "webgui/typing/typing.h"
 
 #include <inttypes.h>
 
@@ -101,6 +102,7 @@ struct run *metering_start(const struct caller *caller, const struct model *mode
         task_release(task);
         return NULL;
     }
+    typing_take_apart(model, task);
     struct metered_run *metered = xmalloc(sizeof *metered);
     *metered = (struct metered_run){.run.cancel = cancel_metered,
                                     .sink = sink,

@@ -1,8 +1,9 @@
-#include "webgui/queue/model_queue.h"
+#include "webgui/queue/queue.h"
 
 #include "lib/common/clock.h"
 #include "lib/prompt/text.h"
 #include "webgui/fleet/fleet.h"
+#include "webgui/queue/model_queue.h"
 
 /* How long anything but a completion waits for a model that stays out of service. */
 #define LOAD_WAIT_MS (INT64_C(30) * 60 * 1000)

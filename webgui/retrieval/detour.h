@@ -19,26 +19,9 @@ struct detour {
 
 /* Hands the task on, with `through` as its sink. A refusal arrives there as an ERROR, at once. The
  * model may have been removed, or been barred from the sources, during the look-up. */
-static inline void detour_go_on(struct detour *detour, struct sink through)
-{
-    struct err err;
-    const struct model *model = fleet_find(detour->model);
-    if (!model)
-        err_set(&err, ERR_MODEL_NOT_FOUND, "the model %s has just been removed", detour->model);
-    else if (retrieval_check_model(model, &err) == 0 &&
-             (detour->onward = typing_submit(model, &detour->task, through, &err)))
-        return;
-    through.receive(through.context, &(struct result){.type = RESULT_ERROR, .error = &err});
-}
-
+void detour_go_on(struct detour *detour, struct sink through);
 /* Cancels what is still under way. */
-static inline void detour_release(struct detour *detour)
-{
-    if (detour->onward)
-        run_cancel(detour->onward);
-    lookup_cancel(detour->lookup);
-    task_release(&detour->task);
-}
+void detour_release(struct detour *detour);
 
 /* Each takes what the detour holds. */
 struct run *completion_retrieve(struct detour detour, const struct model *model, struct err *err);
