@@ -13,7 +13,7 @@
 #define FAREWELL_MS 500
 
 static bool draining;
-static size_t n_running; /* editors' calls */
+static struct list running; /* editors' calls */
 static struct timer deadline;
 
 static int fail_as_stopping(struct err *err)
@@ -33,7 +33,7 @@ static void give_up(void *unused)
 {
     struct err why;
     fail_as_stopping(&why);
-    log_info("stopping: ending the requests that outlast --drain-timeout: %zu", n_running);
+    log_info("stopping: ending the requests that outlast --drain-timeout: %zu", running.count);
     http_hooks.fail_running(&why);
     timer_start(&deadline, FAREWELL_MS, quit, unused);
 }
@@ -43,13 +43,20 @@ void dispatch_drain(void)
     if (draining)
         return;
     draining = true;
-    if (n_running == 0) {
+    if (running.count == 0) {
         loop_quit();
         return;
     }
     log_info("stopping: waiting up to %g s for running requests: %zu",
-             (double)config.drain_timeout_ms / 1000, n_running);
+             (double)config.drain_timeout_ms / 1000, running.count);
     timer_start(&deadline, config.drain_timeout_ms, give_up, NULL);
+}
+
+void dispatch_drop_unauthorised(void)
+{
+    LIST_EACH (call, &running, struct http_call, link)
+        if (call->caller.kind != CALLER_ANONYMOUS && !call->ended && !http_still_authorised(call))
+            connection_drop(call->connection);
 }
 
 static int64_t declared_body_bytes(const struct http_call *call)
@@ -90,7 +97,8 @@ static int admit(struct http_call *call, struct err *err)
         return fail_as_stopping(err);
     call->is_counted = call->delays_stop = is_editors;
     origin->n_editors += is_editors;
-    n_running += is_editors;
+    if (is_editors)
+        list_append(&running, &call->link);
     return 0;
 }
 
@@ -203,7 +211,9 @@ void dispatch_complete(void *unused, struct MHD_Connection *connection, void **s
         BUG("%s closed while another thread had it", call->path);
     call_abandon(call);
     stop_counting(call);
-    if (call->delays_stop && --n_running == 0 && draining)
+    if (call->delays_stop)
+        list_remove(&running, &call->link);
+    if (call->delays_stop && running.count == 0 && draining)
         loop_quit();
     call_free(call);
 }

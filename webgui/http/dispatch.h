@@ -15,3 +15,5 @@ void dispatch_complete(void *unused, struct MHD_Connection *connection, void **s
  * and /ready get 503; workers, /health and the admin API are served to the end. The loop quits once
  * no request is running, and those that outlast config.drain_timeout_ms are failed. */
 void dispatch_drain(void);
+/* Hangs up on the editors' calls whose credential no longer holds, which cancels their work. */
+void dispatch_drop_unauthorised(void);
