@@ -4,6 +4,7 @@
 #include "lib/common/clock.h"
 #include "lib/common/units.h"
 #include "webgui/fleet/fleet.h"
+#include "webgui/queue/queue.h"
 
 #define MAX_ATTEMPTS 2
 

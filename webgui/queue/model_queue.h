@@ -2,8 +2,9 @@
  * workers, and worker_routes.c, which speaks to those. */
 #pragma once
 
+#include "lib/worker/task.h"
 #include "webgui/core/loop.h"
-#include "webgui/queue/queue.h"
+#include "webgui/queue/run.h"
 #include "webgui/queue/turns.h"
 #include "webgui/queue/warmth.h"
 

@@ -5,6 +5,7 @@
 #include "webgui/fleet/fleet.h"
 #include "webgui/http/http.h"
 #include "webgui/queue/model_queue.h"
+#include "webgui/queue/queue.h"
 
 #include <search.h>
 #include <stdio.h>
