@@ -6,7 +6,7 @@ UNIT_SOURCES := $(sort $(shell find tests/unit -name '*_test.c'))
 unit_program = $(BUILD)/tests/$(subst /,-,$(patsubst tests/unit/%.c,%,$(1)))
 UNIT_TESTS := $(foreach source,$(UNIT_SOURCES),$(call unit_program,$(source)))
 TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
-TEST_LIBS = -lcmocka -larchive -lmicrohttpd -lsqlite3 -lsodium -lz -lzstd -lcurl -lcrypto -fopenmp -ldl $(ENGINE_LIBS)
+TEST_LIBS = -lcmocka -lcjose -larchive -lmicrohttpd -lsqlite3 -lsodium -lz -lzstd -lcurl -lcrypto -fopenmp -ldl $(ENGINE_LIBS)
 
 $(eval $(call library,tests/support))
 

@@ -1,6 +1,7 @@
 #include "lib/common/http_client.h"
 
 #include "lib/common/file.h"
+#include "lib/common/units.h"
 
 #include <pthread.h>
 
@@ -91,4 +92,40 @@ CURL *http_client_prepare(CURL *curl, const char *url, struct http_client_option
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
     set_trust(curl, options.ca_file);
     return curl;
+}
+
+struct download {
+    struct buf *bytes;
+    size_t max_len;
+};
+
+static size_t collect(char *bytes, size_t size, size_t count, void *context)
+{
+    struct download *download = context;
+    buf_add(download->bytes, bytes, size * count);
+    return download->bytes->len <= download->max_len ? size * count : 0;
+}
+
+long http_client_perform(CURL *curl, size_t max_bytes, struct buf *reply, struct err *err)
+{
+    char complaint[CURL_ERROR_SIZE] = "", *url = NULL;
+    struct download download = {reply, reply->len + max_bytes};
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &download);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, complaint);
+    CURLcode result = curl_easy_perform(curl);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
+    long status = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(curl, CURLINFO_EFFECTIVE_URL, &url);
+    if (result == CURLE_OK)
+        return status;
+    if (result == CURLE_WRITE_ERROR)
+        return fail_as(err, ERR_NETWORK, "%.200s has sent more than %s", url,
+                       format_size((int64_t)max_bytes).text);
+    err_set(err, ERR_NETWORK, "cannot reach %.200s (%s)", url,
+            *complaint ? complaint : curl_easy_strerror(result));
+    if (result == CURLE_PEER_FAILED_VERIFICATION)
+        err_advise(err, "SSL_CERT_FILE names the certificates to trust");
+    return -1;
 }
