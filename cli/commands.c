@@ -43,6 +43,7 @@ extern const struct command host_add_command;
 extern const struct command host_list_command;
 extern const struct command host_revoke_command;
 extern const struct command host_forget_command;
+extern const struct command login_command;
 extern const struct command key_add_command;
 extern const struct command key_revoke_command;
 extern const struct command key_list_command;
@@ -95,6 +96,7 @@ const struct command *const cli_commands[] = {
     &host_list_command,
     &host_revoke_command,
     &host_forget_command,
+    &login_command,
     &key_add_command,
     &key_revoke_command,
     &key_list_command,
