@@ -1,6 +1,7 @@
 // Starts the admin UI: logs in by the link's code or an existing session, or else asks for the token.
 import { api, ApiError, apiEvents } from './lib/api.js';
 import { loginPage } from './pages/login.js';
+import { finishSignIn } from './pages/sign-in.js';
 import { applyTheme } from './parts/theme.js';
 import { shell } from './shell.js';
 
@@ -33,12 +34,14 @@ const linkCode = () => location.hash.match(/^#code=(\w+)/)?.[1];
 async function start() {
   const code = linkCode();
   if (code) history.replaceState(null, '', '#/');
+  const isBack = new URLSearchParams(location.search).has('state');
   try {
+    if (isBack && await finishSignIn()) return;
     // A used link is no reason to turn away a browser that still has its session.
     const resume = (/** @type {unknown} */ refusal) => api('GET', '/session').catch(() => Promise.reject(refusal));
     showShell(await (code ? api('POST', '/session', { code }).catch(resume) : api('GET', '/session')));
   } catch (error) {
-    const justNotLoggedIn = !code && error instanceof ApiError && error.status === 401;
+    const justNotLoggedIn = !code && !isBack && error instanceof ApiError && error.status === 401;
     showLogin(justNotLoggedIn ? undefined : error);
   }
 }
