@@ -8,7 +8,7 @@
 #define MAX_WIDTH (1 << 18)
 #define MAX_TOKENS (1 << 22)
 #define MAX_POSITIONS (1 << 26)
-#define USE_A_GGUF "; use a GGUF of the model"
+#define USE_A_GGUF REMEDY "use a GGUF of the model"
 
 struct reading {
     const struct json *config;

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#define MISMATCH "; check that config.json and the weights belong together"
+#define MISMATCH REMEDY "check that config.json and the weights belong together"
 
 enum size { NONE, WIDTH, INNER, QUERIES, KEYS, HEAD, VOCAB, POSITIONS, TOKEN_TYPES, N_SIZES };
 

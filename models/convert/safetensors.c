@@ -13,7 +13,7 @@
 #define MAX_HEADER_BYTES (16 * MIB)
 #define MAX_SHARDS 512
 #define MAX_TENSORS 20000
-#define COPY_AGAIN "; copy or download it again"
+#define COPY_AGAIN REMEDY "copy or download it again"
 
 static const char *const type_names[] = {"F32", "F16", "BF16"};
 static const int type_bytes[] = {4, 2, 2};

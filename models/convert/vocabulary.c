@@ -6,7 +6,7 @@
 #include "models/pretokenizer.h"
 #include "models/token_table.h"
 
-#define USE_A_GGUF "; use a GGUF of the model"
+#define USE_A_GGUF REMEDY "use a GGUF of the model"
 #define UNMERGED_SCORE (-1e9f)
 
 struct vocabulary_source {

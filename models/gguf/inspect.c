@@ -29,19 +29,29 @@ static const char *const file_type_names[] = {
 static int check_is_model(const struct gguf_context *gguf, const char *path, struct err *err)
 {
     const char *architecture = metadata_str(gguf, "general.architecture", NULL);
-    const char *problem = NULL;
     if (metadata_int(gguf, "split.no", 0) > 0)
-        problem = "is a later part of a split model; give the part numbered 00001";
-    else if (metadata_int(gguf, "split.count", 1) > split_name_parse(path).n_parts)
-        problem = "is the first part of a split model; name the parts NAME-00001-of-0000N.gguf "
-                  "and so on, in one folder";
-    else if (str_eq(metadata_str(gguf, "general.type", NULL), "adapter"))
-        problem = "is an adapter; give the model that it was trained on";
-    else if (str_eq(architecture, "clip"))
-        problem = "is a model's image projector; give the language model itself";
-    else if (!architecture || gguf_find_key(gguf, "tokenizer.ggml.tokens") < 0)
-        problem = "has no architecture or no vocabulary; give the GGUF of a language model";
-    return problem ? fail_as(err, ERR_MODEL_INVALID, "%s %s", path, problem) : 0;
+        return fail_as(err, ERR_MODEL_INVALID,
+                       "%s is a later part of a split model" REMEDY "give the part numbered 00001",
+                       path);
+    if (metadata_int(gguf, "split.count", 1) > split_name_parse(path).n_parts)
+        return fail_as(err, ERR_MODEL_INVALID,
+                       "%s is the first part of a split model" REMEDY
+                       "name the parts NAME-00001-of-0000N.gguf "
+                       "and so on, in one folder",
+                       path);
+    if (str_eq(metadata_str(gguf, "general.type", NULL), "adapter"))
+        return fail_as(err, ERR_MODEL_INVALID,
+                       "%s is an adapter" REMEDY "give the model that it was trained on", path);
+    if (str_eq(architecture, "clip"))
+        return fail_as(err, ERR_MODEL_INVALID,
+                       "%s is a model's image projector" REMEDY "give the language model itself",
+                       path);
+    if (!architecture || gguf_find_key(gguf, "tokenizer.ggml.tokens") < 0)
+        return fail_as(err, ERR_MODEL_INVALID,
+                       "%s has no architecture or no vocabulary" REMEDY
+                       "give the GGUF of a language model",
+                       path);
+    return 0;
 }
 
 static void count_weights(const struct gguf_context *gguf, struct weights *weights)

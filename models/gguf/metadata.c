@@ -8,15 +8,26 @@
 #include "lib/common/units.h"
 #include "lib/engine/engine.h"
 
-static const char *what_it_is(const char *start, ssize_t len)
+#define NOT_GGUF "%s is not a GGUF file: "
+
+static int say_what_it_is(const char *path, const char *start, ssize_t len, struct err *err)
 {
     if (len == 0)
-        return "it is empty; copy or download it again";
+        return fail_as(err, ERR_MODEL_INVALID,
+                       NOT_GGUF "it is empty" REMEDY "copy or download it again", path);
     if (str_starts_with(start, "version https://git-lfs"))
-        return "it is a Git LFS pointer; run `git lfs pull` in its repository";
+        return fail_as(
+            err, ERR_MODEL_INVALID,
+            NOT_GGUF "it is a Git LFS pointer" REMEDY "run `git lfs pull` in its repository", path);
     if (start[0] == '<')
-        return "it is a web page; download the file itself, from its \"resolve\" address";
-    return "it does not start with \"GGUF\"; give a GGUF file or a folder of safetensors";
+        return fail_as(err, ERR_MODEL_INVALID,
+                       NOT_GGUF "it is a web page" REMEDY
+                                "download the file itself, from its \"resolve\" address",
+                       path);
+    return fail_as(err, ERR_MODEL_INVALID,
+                   NOT_GGUF "it does not start with \"GGUF\"" REMEDY
+                            "give a GGUF file or a folder of safetensors",
+                   path);
 }
 
 static int check_magic(const char *path, int64_t *file_bytes, struct err *err)
@@ -32,8 +43,7 @@ static int check_magic(const char *path, int64_t *file_bytes, struct err *err)
     ssize_t len = is_file ? read(fd, start, sizeof start - 1) : -1;
     close(fd);
     if (!is_file || !str_starts_with(start, GGUF_MAGIC))
-        return fail_as(err, ERR_MODEL_INVALID, "%s is not a GGUF file: %s", path,
-                       what_it_is(start, len));
+        return say_what_it_is(path, start, len, err);
     *file_bytes = info.st_size;
     return 0;
 }
