@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { describe, test } from 'node:test';
 import { tinyCheckpoint } from '../../support/checkpoint.js';
-import { sha256 } from '../../support/hub-mock.js';
+import { HUGE_MODEL, sha256 } from '../../support/hub-mock.js';
 import { Pull, pulled, refused } from '../../support/pull.js';
 import { bin, root, run, tempDir, tinyModel, until } from '../../support/server.js';
 import { assertHolds, FILE, hubWith, model, REPO, sixtyPercent } from './tiny-repository.js';
@@ -143,10 +143,17 @@ describe('Download: resume', { concurrency: 4 }, () => {
 
 describe('Download: disk full', () => {
   test('a file larger than the free space is refused first, with both figures', async (t) => {
-    const hub = await hubWith(t, { listed: { size: 15 * 2 ** 40 } });
+    const hub = (await hubWith(t)).add(REPO, ...HUGE_MODEL);
     const failure = await refused(REPO, { hub });
     assert.equal(failure.code, 'disk_full');
     assert.match(failure.cause, /needs 15360.0 GiB on the disk, and .* has [\d.]+ \w+ free/);
+    assert.equal(hub.downloads.length, 0);
+  });
+
+  test('a file that the hub serves only through Xet is refused first, with the reason', async (t) => {
+    const hub = await hubWith(t, { listed: { size: 63e9 } });
+    const failure = await refused(REPO, { hub });
+    assert.match(failure.cause, /63.0 GB.*over 50 GB only through its Xet/);
     assert.equal(hub.downloads.length, 0);
   });
 
@@ -184,7 +191,8 @@ describe('Download: mirror', { concurrency: 4 }, () => {
     const hub = await hubWith(t, { prefix: '/artifactory/hf' });
     const { models } = JSON.parse(fs.readFileSync(path.join(root, 'lib/card/catalogue.json')));
     for (const { name, repository, licence } of models) {
-      hub.add(repository.split(':')[0], repository.includes('GGUF') ? { [FILE]: model } : tinyCheckpoint('qwen3'));
+      const [repo, quantization = 'Q8_0'] = repository.split(':');
+      hub.add(repo, /gguf/i.test(repo) ? { [`m-${quantization}.gguf`]: model } : tinyCheckpoint('qwen3'));
       assert.equal((await pulled(name, { env: { HF_ENDPOINT: `${hub.url}/` } })).card.licence, licence);
     }
     assert.equal(new Set(hub.downloads.map(({ repo }) => repo)).size, models.length);

@@ -4,15 +4,16 @@ import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import { MockHub, sha256 } from '../../support/hub-mock.js';
-import { build, root, run, Server, tinyModel } from '../../support/server.js';
+import { tinyCheckpoint } from '../../support/checkpoint.js';
+import { HUGE_MODEL, MockHub, sha256 } from '../../support/hub-mock.js';
+import { build, readJson, root, run, Server, tempDir, tinyModel } from '../../support/server.js';
 
 const REPO = 'acme/tiny-GGUF';
 const gguf = tinyModel('tiny-Q8_0');
 const bytes = fs.readFileSync(gguf);
 
-async function startWithHub(t, settings, listed) {
-  const hub = Object.assign(await MockHub.start(), settings).add(REPO, gguf, listed);
+async function startWithHub(t, settings, content = [gguf]) {
+  const hub = Object.assign(await MockHub.start(), settings).add(REPO, ...content);
   const options = { models: [REPO], env: { HF_ENDPOINT: hub.url } };
   const server = await Server.start(options);
   t.after(() => server.stop().finally(() => hub.stop()));
@@ -47,12 +48,36 @@ test('Download: resume: a partial download is listed, and can be deleted', async
 });
 
 test('Download: disk full: the status has both figures, and a retry needs no restart', async (t) => {
-  const { hub, server } = await startWithHub(t, {}, { size: 15 * 2 ** 40 });
+  const { hub, server } = await startWithHub(t, {}, HUGE_MODEL);
   const failed = await server.untilStatus('a failure', ({ models }) => models.find(({ phase }) => phase === 'failed'));
   assert.match(failed.error, /needs 15360.0 GiB on the disk, and .* free/);
   hub.add(REPO, gguf);
   assert.ok((await server.admin('POST', `/models/${failed.name}/retry`)).status < 300);
   await server.untilReady();
+});
+
+test('a chat that sets nothing is sampled as generation_config.json says', async (t) => {
+  const folder = tinyCheckpoint('qwen3');
+  fs.writeFileSync(path.join(folder, 'chat_template.jinja'), '<|im_start|>');
+  fs.writeFileSync(path.join(folder, 'generation_config.json'), '{"do_sample": true, "temperature": 2, "top_k": 1}');
+  const server = await Server.ready({ models: [folder] });
+  t.after(() => server.stop());
+  const nDistinct = async (settings) => {
+    const request = { messages: [{ role: 'user', content: 'Hi' }], n: 4, max_tokens: 8, seed: 1, ...settings };
+    const { choices } = (await server.post('/v1/chat/completions', request)).body;
+    return new Set(choices.map(({ message }) => message.content)).size;
+  };
+  assert.deepEqual([await nDistinct({}), await nDistinct({ top_k: 0 })], [1, 4]);
+});
+
+test('a card from before its family was known is written again at the next start', async (t) => {
+  const options = { data: tempDir(), models: [gguf] };
+  await (await Server.ready(options)).stop();
+  const file = path.join(options.data, 'models/tiny-Q8_0/card.json');
+  fs.writeFileSync(file, JSON.stringify({ ...readJson(file), families: undefined, misfit: 'tools' }));
+  const server = await Server.ready(options);
+  t.after(() => server.stop());
+  assert.equal(readJson(file).misfit, 'none');
 });
 
 test('Air gap: a local model is served with no request to the hub', async (t) => {
