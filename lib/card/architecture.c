@@ -3,12 +3,12 @@
 #include <stdio.h>
 
 static const struct architecture architectures[N_ARCHITECTURES] = {
-    {ARCH_LLAMA, "llama", .is_trainable = true, .rotates_neighbours = true},
-    {ARCH_QWEN2, "qwen2", .is_trainable = true},
-    {ARCH_QWEN3, "qwen3", .is_trainable = true, .norms_heads = true},
-    {ARCH_GRANITE, "granite", .is_trainable = true, .rotates_neighbours = true,
+    {"llama", ARCH_LLAMA, .is_trainable = true, .rotates_neighbours = true},
+    {"qwen2", ARCH_QWEN2, .is_trainable = true},
+    {"qwen3", ARCH_QWEN3, .is_trainable = true, .norms_heads = true},
+    {"granite", ARCH_GRANITE, .is_trainable = true, .rotates_neighbours = true,
      .has_multipliers = true},
-    {ARCH_BERT, "bert", .is_trainable = false},
+    {"bert", ARCH_BERT, .is_trainable = false},
 };
 
 const struct architecture *architecture_find(const char *name)

@@ -14,8 +14,8 @@ enum architecture_id {
 };
 
 struct architecture {
-    enum architecture_id id;
     const char *name; /* in a GGUF, and config.json's model_type */
+    enum architecture_id id;
     bool is_trainable;
     bool rotates_neighbours; /* in a head, where others rotate its halves */
     bool norms_heads;        /* of queries and keys */

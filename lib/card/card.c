@@ -101,6 +101,7 @@ static int card_from_json(const struct json *json, const char *folder, struct ca
     card->has_chat_template = json_bool(json, "has_chat_template", false);
     /* An older card does not say, and this was the one such family that was known then. */
     card->reasons = json_bool(json, "reasons", str_eq(card->architecture, "qwen3"));
+    card->lists_tools = json_bool(json, "lists_tools", false);
     card->misfit = MAX(0, str_index(misfit_names, N_MISFITS, json_str(json, "misfit", NULL)));
     card->is_outdated = json_int(json, "families", 0) < CARD_FAMILIES &&
                         (card->misfit == MISFIT_TOOLS || card->misfit == MISFIT_TEMPLATE ||
@@ -131,6 +132,7 @@ static struct json *card_to_json(const struct card *card, const char *folder)
     json_set_str(json, "bos", card->bos);
     json_set_str(json, "eos", card->eos);
     json_set_bool(json, "has_chat_template", card->has_chat_template);
+    json_set_bool(json, "lists_tools", card->lists_tools);
     json_set_bool(json, "reasons", card->reasons);
     json_set_str(json, "misfit", misfit_names[card->misfit]);
     json_set(json, "shape", model_shape_to_json(&card->shape));

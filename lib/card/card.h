@@ -41,7 +41,8 @@ struct card {
     char fim_family[32];   /* a name from lib/prompt/fim_family.h */
     char bos[64], eos[64]; /* as spelt in the vocabulary */
     bool has_chat_template;
-    bool reasons; /* its template has a place for reasoning */
+    bool lists_tools; /* its template has a place for them */
+    bool reasons;     /* its template has a place for reasoning */
     enum misfit misfit;
     bool is_outdated; /* Kennel has learnt families since, of which this model may be one */
     struct model_shape shape;

@@ -20,12 +20,12 @@ int engine_from_name(const char *name, enum engine *engine, struct err *err)
     return 0;
 }
 
-/* Only Kennel's own worker has healing, drafts and adapters, and a model that completes code gains
- * more from those than from tool calls, as long as it can still chat. */
+/* Only Kennel's own worker has drafts and adapters. A model that completes code and never learnt
+ * tools would lose those and gain nothing. */
 static bool is_better_at_home(const struct card *card, unsigned roles)
 {
     return (roles & ROLE_BIT(ROLE_COMPLETION)) && card->fim_family[0] &&
-           card->misfit == MISFIT_TOOLS;
+           card->misfit == MISFIT_TOOLS && !card->lists_tools;
 }
 
 enum engine engine_choose(const struct card *card, unsigned roles, bool has_llama_server)

@@ -66,17 +66,13 @@ struct chat_format {
     /* A template is of this format if it holds every mark, and no `unless`. The first mark is a
      * token. Both lists end in NULL. */
     const char *marks[CHAT_MAX_MARKS + 1], *unless[CHAT_MAX_MARKS + 1];
-    bool stands_in; /* for any template with its first mark and no better format */
 
     const char *start;
     struct wrap system, user, assistant;
     struct wrap results, result; /* around tools' results in a row, and around each */
-    bool quotes_results;         /* as JSON strings */
-    enum chat_trim trim;
 
     /* What surrounds, in the template's source, the system message that stands in for none. */
     struct wrap default_system;
-    bool tools_replace_default_system;
     const char *default_system_with_tools;
     const char *preface;            /* starts every system message; as strftime() takes it */
     const char *preface_with_tools; /* before that */
@@ -88,6 +84,11 @@ struct chat_format {
     const char *python_values_mark;
     struct reasoning_syntax reasoning;
     const struct sampling_advice *sampling; /* may be NULL */
+
+    enum chat_trim trim;
+    bool stands_in;      /* for any template with its first mark and no better format */
+    bool quotes_results; /* as JSON strings */
+    bool tools_replace_default_system;
 };
 
 /* The formats in turn, then NULL. */

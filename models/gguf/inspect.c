@@ -171,6 +171,7 @@ static int read_model(const struct gguf_context *gguf, struct card *card,
     card->n_parameters = weights.n_parameters;
     const char *template = metadata_str(gguf, "tokenizer.chat_template", NULL);
     card->has_chat_template = !str_empty(template);
+    card->lists_tools = template && strstr(template, "tools");
     card->reasons = template && (strstr(template, "think") || strstr(template, "reasoning"));
     card->misfit = misfit_of(card, template);
     card->roles = roles_of(gguf, card);

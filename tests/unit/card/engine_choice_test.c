@@ -57,10 +57,19 @@ TEST(an_endpoints_address_has_one_spelling)
     assert_false(endpoint_is_url("https://huggingface.co/Qwen/Qwen3-8B-GGUF"));
 }
 
+TEST(a_model_that_completes_moves_for_the_tools_that_it_has_learnt)
+{
+    static const struct card card = {
+        .fim_family = "starcoder", .lists_tools = true, .misfit = MISFIT_TOOLS};
+    assert_int_equal(engine_choose(&card, CHAT | COMPLETION, true), ENGINE_LLAMA_SERVER);
+    assert_int_equal(engine_choose(&card, COMPLETION, true), ENGINE_KENNEL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_what_the_own_worker_cannot_do_goes_to_llama_server),
+        cmocka_unit_test(a_model_that_completes_moves_for_the_tools_that_it_has_learnt),
         cmocka_unit_test(an_endpoints_address_has_one_spelling),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
