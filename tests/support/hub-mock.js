@@ -22,7 +22,7 @@ function filesUnder(folder, prefix = '') {
 
 /** What `add()` takes for 15 TiB, in parts that plain HTTP can carry. */
 export const HUGE_MODEL = [
-  Object.fromEntries(Array.from({ length: 384 }, (_, i) => [`m-Q8_0-${`${i + 1}`.padStart(5, '0')}-of-00384.gguf`, 'x'])),
+  Object.fromEntries(Array.from({ length: 384 }, (_, i) => [`m-${`${i + 1}`.padStart(5, '0')}-of-00384.gguf`, 'x'])),
   { size: 40 * 2 ** 30 },
 ];
 

@@ -40,9 +40,11 @@ describe('Granite', { skip: model.skip }, () => {
   test('it calls a tool and uses the result, greedily as its makers advise', async () => {
     const { message, finish_reason: reason } = await chat({ messages: [question], tools });
     const [call] = message.tool_calls;
-    assert.deepEqual([reason, call.function.name, JSON.parse(call.function.arguments)], ['tool_calls', 'weather', { city: 'Oslo' }]);
+    assert.deepEqual([reason, call.function.name], ['tool_calls', 'weather']);
+    assert.deepEqual(JSON.parse(call.function.arguments), { city: 'Oslo' });
     const result = { role: 'tool', tool_call_id: call.id, content: '{"celsius": 17}' };
-    const reply = await assertOk(server.post('/v1/chat/completions', { messages: [question, message, result], tools, n: 2, max_tokens: 24 }));
+    const request = { messages: [question, message, result], tools, n: 2, max_tokens: 24 };
+    const reply = await assertOk(server.post('/v1/chat/completions', request));
     assert.match(reply.choices[0].message.content, /17/);
     assert.equal(reply.choices[1].message.content, reply.choices[0].message.content);
   });
