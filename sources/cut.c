@@ -1,6 +1,7 @@
 #include "sources/cut.h"
 
 #include "lib/common/file.h"
+#include "lib/index/kinds.h"
 
 #define MIN_LINES 5
 #define GOOD_LINES 40 /* after these, a blank line ends a passage */
@@ -136,6 +137,30 @@ static bool *find_starts(const struct lines *lines, const struct cut *cut)
     return starts;
 }
 
+/* A line of one mark, as stands under a title in reStructuredText, and may in Markdown. */
+static bool is_underline(struct span line)
+{
+    line = span_trim_end(line);
+    size_t len = 0;
+    while (len < line.len && line.text[len] == line.text[0])
+        len++;
+    return len >= 3 && len == line.len && strchr("=-~^*", line.text[0]);
+}
+
+/* A document's passages start at its headings, and a notebook's at its cells. */
+static void add_headings(const struct lines *lines, bool *starts)
+{
+    bool is_fenced = false;
+    for (int number = 1; number <= lines->count; number++) {
+        struct span line = lines->at[number];
+        is_fenced ^= span_starts_with(span_trim(line), span_of("```"));
+        bool is_title = number < lines->count && is_underline(lines->at[number + 1]);
+        starts[number] =
+            !is_fenced && span_indent(line) == 0 && line.len > 0 &&
+            (is_title || starts_with_any(line, "#") || span_starts_with(line, span_of("== ")));
+    }
+}
+
 static int passage_end(const struct lines *lines, const bool *starts, int first)
 {
     int last = first;
@@ -181,6 +206,8 @@ struct cut cut_file(const struct tagged_file *file)
     struct cut cut = {.n_lines = lines.count, .module = module_of(file)};
     choose_definitions(file, &lines, &cut);
     bool *starts = find_starts(&lines, &cut);
+    if (kind_is_prose(file->language))
+        add_headings(&lines, starts);
     size_t next_definition = 0;
     for (int first = 1, last; first <= lines.count; first = last + 1) {
         last = passage_end(&lines, starts, first);

@@ -44,7 +44,7 @@ static void list_changes(struct update *update, const struct indexed_file *known
     update->n_changes = 0;
     for (size_t i = 0; i < update->corpus.n_files; i++) {
         const struct corpus_file *file = &update->corpus.files[i];
-        if (file->verdict != CORPUS_ACCEPTED)
+        if (!corpus_has_text(file))
             continue;
         struct indexed_file key = {.path = file->path};
         struct change change = {

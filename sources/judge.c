@@ -2,12 +2,15 @@
 
 #include "lib/common/file.h"
 #include "lib/common/units.h"
+#include "lib/index/kinds.h"
+#include "sources/notebook.h"
 #include "sources/secrets.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
 
 #define MIN_CODE_BYTES 32
+#define MAX_DATA_BYTES (256 * KIB)
 #define HEADER_LINES 12
 #define LONG_LINE_BYTES 400
 
@@ -26,6 +29,11 @@ struct judgement judgement_of(enum corpus_verdict verdict, const char *format, .
 struct judgement judgement_of_code(const char *language)
 {
     return judgement_of(CORPUS_ACCEPTED, "It is %s code.", language);
+}
+
+struct judgement judgement_of_document(void)
+{
+    return judgement_of(CORPUS_DOCUMENT, "It is searched, and not trained on.");
 }
 
 static bool matches_any(const char *name, const char *const *globs, size_t count)
@@ -98,9 +106,10 @@ static struct judgement judge_origin(const char *name, const struct buf *text)
 {
     static const char *const minified[] = {"*[.-]min.js", "*[.-]min.css", "*.min.mjs",
                                            "*.bundle.js"};
-    static const char *const generated[] = {"*_pb2.py",      "*_pb2_grpc.py",   "*.pb.go",
-                                            "*.pb.cc",       "*.pb.h",          "*.g.dart",
-                                            "*.designer.cs", "*[._]generated.*"};
+    static const char *const generated[] = {
+        "*_pb2.py",           "*_pb2_grpc.py", "*.pb.go",          "*.pb.cc",        "*.pb.h",
+        "*.g.dart",           "*.designer.cs", "*[._]generated.*", "*[-.]lock.json", "*-lock.yaml",
+        "npm-shrinkwrap.json"};
     if (matches_any(name, minified, ARRAY_LEN(minified)))
         return judgement_of(CORPUS_MINIFIED, "Its name is that of a minified file.");
     if (matches_any(name, generated, ARRAY_LEN(generated)))
@@ -112,7 +121,8 @@ static struct judgement judge_origin(const char *name, const struct buf *text)
 }
 
 /* A secret goes first, so that nobody includes a file without having been told of it. */
-struct judgement judge_file(const char *path, const char *language, const struct buf *text)
+static struct judgement judge(const char *path, const char *language, const struct buf *text,
+                              bool is_prose)
 {
     struct secret_find secret = secret_find(buf_str(text));
     if (secret.kind)
@@ -126,10 +136,30 @@ struct judgement judge_file(const char *path, const char *language, const struct
     if (origin.verdict != CORPUS_ACCEPTED)
         return origin;
     struct text_figures figures = measure(text);
-    if (figures.long_line_bytes > text->len / 2)
+    if (!is_prose && figures.long_line_bytes > text->len / 2)
         return judgement_of(CORPUS_MINIFIED, "Most of it is in lines of over %d bytes.",
                             LONG_LINE_BYTES);
     if (figures.code_bytes < MIN_CODE_BYTES)
         return judgement_of(CORPUS_TOO_SMALL, "It has under %d bytes of code.", MIN_CODE_BYTES);
     return judgement_of_code(language);
+}
+
+struct judgement judge_file(const char *path, const char *language, const struct buf *text)
+{
+    return judge(path, language, text, false);
+}
+
+struct judgement judge_document(const char *path, const char *format, struct buf *text)
+{
+    struct err err;
+    if (str_eq(format, "notebook") && notebook_to_cells(text, &err) < 0)
+        return judgement_of(CORPUS_UNREADABLE, "It is no notebook of nbformat 4: %s.", err.message);
+    struct judgement judgement = judge(path, format, text, kind_is_prose(format));
+    if (judgement.verdict != CORPUS_ACCEPTED)
+        return judgement;
+    bool may_be_data = str_eq(format, "json") || str_eq(format, "xml") || str_eq(format, "text");
+    if (may_be_data && text->len > MAX_DATA_BYTES)
+        return judgement_of(CORPUS_TOO_LARGE, "It is over %s, and so is taken for data.",
+                            format_size(MAX_DATA_BYTES).text);
+    return judgement_of_document();
 }

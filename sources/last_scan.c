@@ -63,7 +63,7 @@ bool last_scan_knows(const struct last_scan *last, const char *path, const struc
         last->sketches.len && corpus->n_files
             ? bsearch(path, corpus->files, corpus->n_files, sizeof *file, compare_path)
             : NULL;
-    if (!file || file->verdict != CORPUS_ACCEPTED || file->overridden ||
+    if (!file || !corpus_has_text(file) || file->overridden ||
         (size_t)file->text_bytes != bytes->len ||
         memcmp(corpus_text(corpus, file), buf_str(bytes), bytes->len) != 0)
         return false;

@@ -6,6 +6,7 @@
 #include "lib/common/language.h"
 #include "lib/common/units.h"
 #include "lib/corpus/similar.h"
+#include "lib/index/kinds.h"
 #include "sources/last_scan.h"
 
 #include <errno.h>
@@ -56,7 +57,8 @@ static int decode_unless_known(const struct scan *scan, const char *path, struct
     } else if (decode_text(buf_str(bytes), bytes->len, scan->encoding, text, err) < 0) {
         if (err->code != ERR_INVALID_REQUEST)
             return -1;
-        bool is_code = language_of_name(path) || language_of_script(buf_str(bytes));
+        bool is_code =
+            language_of_name(path) || language_of_script(buf_str(bytes)) || kind_of_document(path);
         *judgement = is_code ? judgement_of(CORPUS_ENCODING, "Its %s.", err->message)
                              : judgement_of(CORPUS_BINARY, "It is not text in a known encoding.");
     } else if (is_pointer(buf_str(text))) {
@@ -99,12 +101,20 @@ static struct judgement judge_likeness(const struct scan *scan, struct sketch_ma
 }
 
 static struct judgement judge_text(struct scan *scan, const struct listed_file *listed,
-                                   struct corpus_file *file, const struct reading *reading)
+                                   struct corpus_file *file, struct reading *reading)
 {
     const struct buf *text = &reading->text;
     size_t id = file - scan->writer->corpus.files;
     if (!file->language)
         file->language = xstrdup(language_of_script(buf_str(text)));
+    const char *format = file->language ? NULL : kind_of_document(file->path);
+    if (format && !ruling_includes(listed->ruling) && !listed->against) {
+        file->language = xstrdup(format);
+        return reading->is_known ? judgement_of_document()
+                                 : judge_document(file->path, format, &reading->text);
+    }
+    /* A document that an override now includes has no sketch yet. */
+    reading->is_known &= !format;
     struct judgement judgement = reading->is_known ? judgement_of_code(file->language)
                                                    : judge_file(file->path, file->language, text);
     if (listed->against && judgement.verdict != CORPUS_SECRET)
@@ -164,7 +174,7 @@ static int scan_file(struct scan *scan, const struct listed_file *listed, struct
     }
     file->verdict = judgement.verdict;
     file->reason = xstrdup(judgement.reason);
-    if (rc == 0 && file->verdict == CORPUS_ACCEPTED)
+    if (rc == 0 && corpus_has_text(file))
         corpus_writer_add_text(scan->writer, file, buf_str(&reading.text), reading.text.len);
     scan->text_bytes += file->text_bytes;
     buf_release(&reading.text);
@@ -202,11 +212,14 @@ static void split(struct corpus *corpus, const size_t *leaders)
 static int check_not_emptied(const struct scan *scan, const char *location, struct err *err)
 {
     const struct corpus *last = &scan->last.corpus, *now = &scan->writer->corpus;
-    if (corpus_count(now).files[CORPUS_ACCEPTED] > 0)
+    enum corpus_verdict chief =
+        corpus_count(last).files[CORPUS_ACCEPTED] > 0 ? CORPUS_ACCEPTED : CORPUS_DOCUMENT;
+    struct corpus_counts counts = corpus_count(now);
+    if (counts.files[CORPUS_ACCEPTED] + counts.files[chief] > 0)
         return 0;
     int64_t n_gone = 0;
     for (size_t i = 0; i < last->n_files; i++) {
-        if (last->files[i].verdict != CORPUS_ACCEPTED)
+        if (last->files[i].verdict != chief)
             continue;
         char *path = xasprintf("%s/%s", scan->root, last->files[i].path);
         bool is_there = access(path, R_OK) == 0;
@@ -279,7 +292,7 @@ bool scan_narrow(const struct overrides *overrides, struct corpus_writer *writer
         return false;
     bool is_narrower = false;
     for (struct corpus_file *file = last.files; file < last.files + last.n_files; file++) {
-        if (file->verdict != CORPUS_ACCEPTED)
+        if (!corpus_has_text(file))
             continue;
         enum ruling ruling = overrides_ruling(overrides, file->path);
         if (is_still_let_in(file, ruling))

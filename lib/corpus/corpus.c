@@ -18,9 +18,9 @@
 #define MIN_TRAIN_BYTES 256
 
 static const char *const verdict_names[N_CORPUS_VERDICTS] = {
-    "accepted",       "language", "binary",     "generated", "minified",
-    "vendored",       "ignored",  "too_large",  "too_small", "duplicate",
-    "near_duplicate", "secret",   "unreadable", "excluded",  "encoding"};
+    "accepted",   "language",  "binary",    "generated", "minified",       "vendored",
+    "ignored",    "too_large", "too_small", "duplicate", "near_duplicate", "secret",
+    "unreadable", "excluded",  "encoding",  "document"};
 
 #define FILE_FIELD(member, type) FIELD(struct corpus_file, member, type)
 static const struct field shown_fields[] = {
@@ -55,8 +55,8 @@ static bool read_entry(struct corpus *corpus, const struct json *json, int64_t t
         return false;
     file->verdict = verdict;
     int64_t end = file->text_offset + file->text_bytes;
-    return verdict != CORPUS_ACCEPTED || (file->text_offset >= 0 && file->text_bytes >= 0 &&
-                                          end < texts_end && corpus->map[end] == '\0');
+    return !corpus_has_text(file) || (file->text_offset >= 0 && file->text_bytes >= 0 &&
+                                      end < texts_end && corpus->map[end] == '\0');
 }
 
 static bool read_manifest(struct corpus *corpus)
@@ -114,7 +114,7 @@ void corpus_release(struct corpus *corpus)
 
 const char *corpus_text(const struct corpus *corpus, const struct corpus_file *file)
 {
-    return file->verdict == CORPUS_ACCEPTED ? corpus->map + file->text_offset : "";
+    return corpus_has_text(file) ? corpus->map + file->text_offset : "";
 }
 
 static int check_verdict(const char *name, struct err *err)
@@ -238,7 +238,7 @@ struct corpus_file *corpus_writer_copy(struct corpus_writer *writer, const struc
     copy->source = xstrdup(file->source);
     copy->language = xstrdup(file->language);
     copy->reason = xstrdup(file->reason);
-    if (file->verdict == CORPUS_ACCEPTED)
+    if (corpus_has_text(file))
         corpus_writer_add_text(writer, copy, text, file->text_bytes);
     return copy;
 }

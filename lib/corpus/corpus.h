@@ -1,4 +1,4 @@
-/* A scanned source: every file's verdict, and the clean text of those that were accepted.
+/* A scanned source: every file's verdict, and the clean text of code and documents.
  *
  * It is one file, replaced by rename, so an open corpus never changes under its reader and is
  * unaffected by later edits to the source. */
@@ -30,6 +30,7 @@ enum corpus_verdict {
     CORPUS_UNREADABLE, /* a link, a device, or a file without read permission */
     CORPUS_EXCLUDED,   /* by the admin */
     CORPUS_ENCODING,   /* code that is in neither UTF-8 nor the source's encoding */
+    CORPUS_DOCUMENT,   /* prose, configuration or a notebook: indexed, and never trained on */
     N_CORPUS_VERDICTS
 };
 
@@ -46,6 +47,11 @@ struct corpus_file {
     int64_t bytes;   /* as saved */
     int64_t text_offset, text_bytes;
 };
+
+static inline bool corpus_has_text(const struct corpus_file *file)
+{
+    return file->verdict == CORPUS_ACCEPTED || file->verdict == CORPUS_DOCUMENT;
+}
 
 /* {0} is empty. */
 struct corpus {
@@ -68,7 +74,7 @@ const char *corpus_verdict_name(enum corpus_verdict verdict);
 /* ERR_NOT_FOUND where there is none yet. */
 int corpus_open(const char *path, struct corpus *corpus, struct err *err);
 void corpus_release(struct corpus *corpus);
-/* An accepted file's text: UTF-8 with LF line ends, no BOM, and a NUL after its text_bytes. */
+/* A file's text: UTF-8 with LF line ends, no BOM, and a NUL after its text_bytes. */
 const char *corpus_text(const struct corpus *corpus, const struct corpus_file *file) NEVER_NULL;
 /* {path, source?, language?, verdict, reason, overridden, held_out, bytes} */
 struct json *corpus_file_to_json(const struct corpus_file *file);

@@ -95,8 +95,9 @@ static size_t keep_best(struct candidate *best, size_t count, size_t most, struc
 }
 
 static size_t choose(struct index *index, const struct tally *tally,
-                     const struct indexed_file *near, struct candidate *best, size_t most)
+                     const struct gathering *gathering, struct candidate *best, size_t most)
 {
+    const struct indexed_file *near = gathering->near;
     size_t count = 0;
     for (size_t i = 0; i <= tally->mask; i++) {
         struct candidate candidate = tally->slots[i];
@@ -104,6 +105,8 @@ static size_t choose(struct index *index, const struct tally *tally,
             (count == most && candidate.score * SAME_FOLDER_FACTOR < best[most - 1].score))
             continue;
         const struct indexed_file *file = tables_file(index, PASSAGE_FILE(candidate.id));
+        if (file && file->is_document && !gathering->with_documents)
+            continue;
         if (near && file && file->folder == near->folder)
             candidate.score *= SAME_FOLDER_FACTOR;
         count = keep_best(best, count, most, candidate);
@@ -128,7 +131,7 @@ size_t gathering_run(struct index *index, struct gathering *gathering, struct ca
         for (size_t j = 0; j < count; j++)
             tally_add(&tally, ids[j], sought->weight * sought->rarity);
     }
-    size_t count = choose(index, &tally, gathering->near, best, most);
+    size_t count = choose(index, &tally, gathering, best, most);
     free(ids);
     free(tally.slots);
     return count;

@@ -16,6 +16,7 @@ struct gathering {
     size_t n_terms, max_terms;
     size_t passages_a_term;
     const struct indexed_file *near, *without; /* each may be NULL */
+    bool with_documents;
 };
 
 struct candidate {

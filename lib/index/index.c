@@ -2,6 +2,7 @@
 #include "lib/index/tables.h"
 
 #include "lib/common/fields.h"
+#include "lib/index/kinds.h"
 
 #include <errno.h>
 #include <sqlite3.h>
@@ -116,10 +117,14 @@ static void read_files(struct index *index)
     sqlite3_stmt *statement =
         prepare(index, "SELECT id, path, language, hash FROM files ORDER BY id");
     while (next_row(index, statement)) {
-        const char *path = text_at(statement, 1);
-        *ARRAY_PUSH(index->files, index->n_files) = (struct indexed_file){
-            sqlite3_column_int64(statement, 0), index_folder_key(path), xstrdup(path),
-            xstrdup(text_at(statement, 2)), (uint64_t)sqlite3_column_int64(statement, 3)};
+        const char *path = text_at(statement, 1), *language = text_at(statement, 2);
+        *ARRAY_PUSH(index->files, index->n_files) =
+            (struct indexed_file){sqlite3_column_int64(statement, 0),
+                                  index_folder_key(path),
+                                  xstrdup(path),
+                                  xstrdup(language),
+                                  (uint64_t)sqlite3_column_int64(statement, 3),
+                                  kind_is_format(language)};
     }
     sqlite3_finalize(statement);
 }

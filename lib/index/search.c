@@ -187,8 +187,9 @@ int index_search(struct index *index, const char *text, size_t limit, struct pas
                  struct err *err)
 {
     *found = (struct passages){0};
-    struct search search = {
-        index, .gathering = {.max_terms = MAX_TERMS, .passages_a_term = PASSAGES_A_TERM}};
+    struct search search = {index, .gathering = {.max_terms = MAX_TERMS,
+                                                 .passages_a_term = PASSAGES_A_TERM,
+                                                 .with_documents = true}};
     struct code query = code_read((struct span){text, strnlen(text, MAX_QUERY_BYTES)}, 1);
     add_terms(&search.gathering, &query);
 

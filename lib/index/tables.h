@@ -10,6 +10,7 @@ struct indexed_file {
     int64_t id, folder;
     char *path, *language;
     uint64_t hash; /* of its text */
+    bool is_document;
 };
 
 struct stored_passage {

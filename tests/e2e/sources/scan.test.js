@@ -12,7 +12,7 @@ const column = (files, key) => Object.fromEntries(Object.values(files).map((file
 
 const mixed = {
   '.gitignore': ['language', 'out/\n*.local.py\n'],
-  'README.md': ['language', 'Some prose about the project, at length.\n'],
+  'README.md': ['document', 'Some prose about the project, at length.\n'],
   'app/Données clés.PY': ['accepted', pythonModule(1)],
   'app/main.py': ['accepted', pythonModule(2, 40)],
   'app/main_copy.py': ['duplicate', pythonModule(2, 40)],
