@@ -5,12 +5,13 @@
 #include "webgui/access/keys.h"
 #include "webgui/access/origin.h"
 #include "webgui/access/proxy.h"
-#include "webgui/access/sessions.h"
 #include "webgui/access/throttle.h"
 #include "webgui/access/tokens.h"
 #include "webgui/core/config.h"
 #include "webgui/http/call.h"
+#include "webgui/http/dispatch.h"
 #include "webgui/http/server.h"
+#include "webgui/records/events.h"
 
 #include <strings.h>
 
@@ -47,12 +48,30 @@ static const struct {
 static host_finder *identify_host;
 static struct throttle guesses;
 static struct secret_hash last_guess;
+static void (*show_change)(void);
+
+static void enforce(__attribute__((unused)) void *unused)
+{
+    dispatch_drop_unauthorised();
+    show_change();
+}
+
+static void enforce_soon(void *timer)
+{
+    timer_start(timer, 0, enforce, NULL);
+}
 
 int access_start(host_finder *find_host, struct err *err)
 {
+    static struct timer enforcement;
+    void (*changed)(void) = status_changed;
     identify_host = find_host;
-    return proxy_load(err) < 0 || tokens_load(err) < 0 || keys_load(err) < 0 ? -1
-                                                                             : sessions_load(err);
+    show_change = changed;
+    people_listen(enforce_soon, &enforcement);
+    return people_load(err) < 0 || proxy_load(err) < 0 || tokens_load(err) < 0 ||
+                   keys_load(changed, err) < 0
+               ? -1
+               : sessions_load(err);
 }
 
 bool access_needs_keys(void)
@@ -91,10 +110,35 @@ static int admit_key(struct key *key, struct caller *caller, struct err *err)
     if (key->expires_ms && wall_ms() >= key->expires_ms)
         return fail_as(err, ERR_UNAUTHORIZED, "the key \"%s\" expired at %s; " GET_A_KEY, key->name,
                        format_time(key->expires_ms).text);
+    const struct principal *person = principal_with_id(key->person_id);
+    if (key->person_id && person_check(person, err) < 0)
+        return -1;
     caller->kind = CALLER_KEY;
     caller->key_id = key->id;
-    STR_COPY(caller->name, key->owner[0] ? key->owner : key->name);
+    caller->person_id = key->person_id;
+    STR_COPY(caller->name, person ? person->name : key->name);
     key_touch(key);
+    return 0;
+}
+
+int access_admit_login(struct login login, struct caller *caller, struct err *err)
+{
+    /* A key lies in an editor's settings, so its login never has its person's role. */
+    if (login.key_id) {
+        struct key *key = keys_find_by_id(login.key_id);
+        if (!key || !key->hash.hex[0])
+            return fail_as(err, ERR_UNAUTHORIZED, "the key that logged in has been revoked");
+        if (admit_key(key, caller, err) < 0)
+            return -1;
+        caller->kind = CALLER_USER;
+        return 0;
+    }
+    const struct principal *person = principal_with_id(login.person_id);
+    if (login.person_id && person_check(person, err) < 0)
+        return -1;
+    caller->kind = person ? person_role(person) : CALLER_ADMIN;
+    caller->person_id = login.person_id;
+    STR_COPY(caller->name, person ? person->name : "admin");
     return 0;
 }
 
@@ -176,13 +220,18 @@ int access_check_not_forged(const struct http_call *call, struct err *err)
 static int identify_browser(const struct http_call *call, struct caller *caller, struct err *err)
 {
     const char *session = http_cookie(call, session_cookie_name());
-    if (session && session_is_open(session)) {
-        caller->kind = CALLER_ADMIN;
-        STR_COPY(caller->name, "admin");
-    } else if (proxy_identify(call, caller, err) < 0) {
-        return -1;
+    struct login login = {0};
+    if (!session || !session_find(session, &login)) {
+        /* A call that is checked again has old headers, which must not undo newer ones. */
+        if (caller->by_single_sign_on)
+            login.person_id = caller->person_id;
+        else if (proxy_identify(call, &login.person_id, err) < 0)
+            return -1;
+        if (!login.person_id)
+            return 0;
+        caller->by_single_sign_on = true;
     }
-    return caller->kind == CALLER_ANONYMOUS ? 0 : access_check_not_forged(call, err);
+    return access_admit_login(login, caller, err) < 0 ? -1 : access_check_not_forged(call, err);
 }
 
 /* A client that repeats one stale token is not guessing, and counts once. */

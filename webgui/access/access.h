@@ -2,8 +2,7 @@
 #pragma once
 
 #include "lib/common/err.h"
-#include "webgui/access/secret.h"
-#include "webgui/http/caller.h"
+#include "webgui/access/sessions.h"
 
 struct http_call;
 
@@ -13,12 +12,15 @@ struct http_call;
 /* Completes *caller, if this is the hash of a worker host's token. */
 typedef bool host_finder(const struct secret_hash *hash, struct caller *caller);
 
-/* Reads the tokens, the keys, the sessions and the proxies' settings. */
+/* Reads the tokens, people, keys, sessions and the proxies' settings. `changed` runs when the UI
+ * has something new to show of them. */
 int access_start(host_finder *find_host, struct err *err);
 
 /* Completes *caller, which has its address, or fails: with 401 for a missing or unknown credential,
  * and 403 for one that is good for something else. */
 int access_check(const struct http_call *call, struct caller *caller, struct err *err);
+/* Completes *caller as this login, unless its person or key is now refused. */
+int access_admit_login(struct login login, struct caller *caller, struct err *err);
 int access_check_not_forged(const struct http_call *call, struct err *err);
 /* Whether even an editor on this machine needs a key. */
 bool access_needs_keys(void);

@@ -3,28 +3,31 @@
 #include "lib/common/clock.h"
 #include "lib/common/fields.h"
 #include "lib/common/hash.h"
+#include "webgui/access/people.h"
 #include "webgui/http/http.h"
-#include "webgui/records/events.h"
-#include "webgui/store/db.h"
 
-#include <math.h>
+#include <stdio.h>
 
 #define MINUTE_MS 60000
 
 static const struct field key_fields[] = {
-    FIELD(struct key, id, FIELD_INT64),           FIELD(struct key, name, FIELD_CHARS),
-    FIELD(struct key, owner, FIELD_CHARS),        FIELD(struct key, hint, FIELD_CHARS),
-    FIELD(struct key, created_ms, FIELD_INT64),   FIELD(struct key, expires_ms, FIELD_INT64),
-    FIELD(struct key, last_used_ms, FIELD_INT64), FIELD(struct key, requests_per_minute, FIELD_INT),
-    FIELD(struct key, max_concurrent, FIELD_INT), {0},
+    FIELD(struct key, id, FIELD_INT64),
+    FIELD(struct key, name, FIELD_CHARS),
+    FIELD(struct key, hint, FIELD_CHARS),
+    FIELD(struct key, created_ms, FIELD_INT64),
+    FIELD(struct key, expires_ms, FIELD_INT64),
+    FIELD(struct key, last_used_ms, FIELD_INT64),
+    {0},
 };
 
 static struct key *keys;
 static size_t n_keys;
 static bool ever_issued;
+static void (*on_use)(void);
 
-int keys_load(struct err *err)
+int keys_load(void (*used)(void), struct err *err)
 {
+    on_use = used;
     struct json *rows = db_run_now("SELECT * FROM keys ORDER BY id", NULL, err);
     if (!rows)
         return -1;
@@ -41,6 +44,8 @@ struct key *keys_add(const struct json *row)
     struct key *key = ARRAY_PUSH(keys, n_keys);
     struct err ignored;
     fields_from_json(key_fields, key, row, &ignored);
+    fields_from_json(limits_fields, &key->limits, row, &ignored);
+    key->person_id = json_int(row, "person_id", 0);
     STR_COPY(key->hash.hex, json_str(row, "hash", ""));
     ever_issued = true;
     return key;
@@ -51,6 +56,13 @@ void keys_remove(struct key *key)
     json_free(key->last_failure);
     n_keys--;
     memmove(key, key + 1, (size_t)(keys + n_keys - key) * sizeof *key);
+}
+
+void keys_forget(int64_t person_id)
+{
+    for (size_t i = n_keys; i-- > 0;)
+        if (keys[i].person_id == person_id)
+            keys_remove(&keys[i]);
 }
 
 size_t keys_count(void)
@@ -91,6 +103,36 @@ struct key *keys_find_by_id(int64_t id)
     return keys ? bsearch(&id, keys, n_keys, sizeof *keys, compare_ids) : NULL;
 }
 
+struct key_name key_full_name(const struct key *key)
+{
+    const struct principal *person = principal_with_id(key->person_id);
+    struct key_name name;
+    snprintf(name.text, sizeof name.text, "%s%s%s", person ? person->name : "", person ? "/" : "",
+             key->name);
+    return name;
+}
+
+struct key *keys_find_by_name(const char *name, struct err *err)
+{
+    struct key *best = NULL;
+    int best_fit = 0, n_best = 0;
+    for (size_t i = 0; i < n_keys; i++) {
+        if (!str_ends_with(name, keys[i].name))
+            continue;
+        int fit = str_eq(key_full_name(&keys[i]).text, name) ? 2 : str_eq(keys[i].name, name);
+        if (fit > best_fit)
+            best = &keys[i], best_fit = fit, n_best = 0;
+        n_best += fit == best_fit;
+    }
+    if (!best)
+        err_set(err, ERR_NOT_FOUND,
+                "there is no key \"%.100s\"" REMEDY "`kennel key list` shows them", name);
+    else if (n_best > 1)
+        err_set(err, ERR_CONFLICT, "%d keys are called \"%s\"" REMEDY "say whose, as in %s", n_best,
+                name, key_full_name(best).text);
+    return n_best == 1 ? best : NULL;
+}
+
 bool keys_ever_issued(void)
 {
     return ever_issued;
@@ -100,9 +142,14 @@ struct json *key_to_json(const struct key *key)
 {
     struct json *object = json_new_object();
     fields_to_json(key_fields, key, object);
-    for (const struct field *field = key_fields; field->key; field++)
-        if (json_int(object, field->key, 1) == 0 || str_eq(json_str(object, field->key, NULL), ""))
-            json_set(object, field->key, NULL);
+    limits_to_json(&key->limits, object);
+    if (!key->expires_ms)
+        json_set(object, "expires_ms", NULL);
+    if (!key->last_used_ms)
+        json_set(object, "last_used_ms", NULL);
+    json_remove(object, "tokens_per_day");
+    const struct principal *person = principal_with_id(key->person_id);
+    json_set_str(object, "owner", person ? person->name : NULL);
     return object;
 }
 
@@ -136,44 +183,18 @@ void key_touch(struct key *key)
     key->use_stored_ms = key->last_used_ms;
     db_run("UPDATE keys SET last_used_ms = ? WHERE id = ?",
            db_values("ii", key->last_used_ms, key->id), NULL, NULL);
-    status_changed();
-}
-
-static int spend_request(struct key *key, int64_t now_ms, struct err *err)
-{
-    double per_ms = (double)key->requests_per_minute / MINUTE_MS;
-    key->spent_requests =
-        fmax(0, key->spent_requests - (double)(now_ms - key->spent_at_ms) * per_ms);
-    key->spent_at_ms = now_ms;
-    double excess = key->spent_requests + 1 - key->requests_per_minute;
-    if (excess <= 1e-9) {
-        key->spent_requests++;
-        return 0;
-    }
-    int wait_s = (int)ceil(excess / per_ms / 1000);
-    err_set(err, ERR_RATE_LIMITED,
-            "the key \"%s\" may send %d requests a minute; try again in %d s, or ask the admin for "
-            "a key with a higher limit",
-            key->name, key->requests_per_minute, wait_s);
-    err->retry_after_s = wait_s;
-    return -1;
+    on_use();
 }
 
 int key_begin_request(struct key *key, int64_t now_ms, struct err *err)
 {
-    if (key->max_concurrent && key->n_running >= key->max_concurrent)
-        return fail_as(
-            err, ERR_RATE_LIMITED,
-            "the key \"%s\" may run %d requests at once; wait for one to end, or ask the "
-            "admin for a key with a higher limit",
-            key->name, key->max_concurrent);
-    if (key->requests_per_minute && spend_request(key, now_ms, err) < 0)
-        return -1;
-    key->n_running++;
+    if (meter_check(&key->meter, &key->limits, now_ms, 0, err) < 0)
+        return fail_within(err, "the key \"%s\"", key->name);
+    meter_begin(&key->meter, &key->limits);
     return 0;
 }
 
 void key_end_request(struct key *key)
 {
-    key->n_running--;
+    meter_end(&key->meter, 0, 0);
 }

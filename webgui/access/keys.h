@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/common/json.h"
+#include "webgui/access/meter.h"
 #include "webgui/access/secret.h"
 
 #define KEYS_MAX 10000
@@ -10,28 +11,37 @@
 struct key {
     int64_t id;
     char name[128];
-    char owner[128]; /* who made it for themselves, by single sign-on; or "" */
+    int64_t person_id; /* whose it is; 0 for a service's, which is known by the key's name */
     char hint[8];
     int64_t created_ms, expires_ms, last_used_ms;
-    int requests_per_minute, max_concurrent;
+    struct limits limits; /* with no tokens_per_day */
 
     struct secret_hash hash;
-    int n_running;
-    double spent_requests; /* of a minute's worth, at `spent_at_ms`; it drains at the key's rate */
-    int64_t spent_at_ms, use_stored_ms;
+    struct meter meter;
+    int64_t use_stored_ms;
     int64_t answered_ms;       /* when a model last answered it, since the server started */
     struct json *last_failure; /* or NULL; in memory only, since it may quote a request */
 };
 
-int keys_load(struct err *err);
+/* `used` runs when a key's time of use has moved. */
+int keys_load(void (*used)(void), struct err *err);
 /* Takes in a row of the keys table. A pointer to a key lasts until one is next added or removed. */
 struct key *keys_add(const struct json *row);
 void keys_remove(struct key *key);
+/* Removes all of a person's. */
+void keys_forget(int64_t person_id);
 
 size_t keys_count(void);
 struct key *keys_at(size_t index);
 struct key *keys_find_by_hash(const struct secret_hash *hash);
 struct key *keys_find_by_id(int64_t id);
+/* By its full name; failing that, the only one of this name. */
+struct key *keys_find_by_name(const char *name, struct err *err);
+/* "PERSON/NAME", or a service's NAME. Returned by value. */
+struct key_name {
+    char text[256];
+};
+struct key_name key_full_name(const struct key *key);
 /* Whether there has ever been one. Revoking the last key does not open the server again. */
 bool keys_ever_issued(void);
 

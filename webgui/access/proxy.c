@@ -1,27 +1,21 @@
 #include "webgui/access/proxy.h"
 
+#include "webgui/access/people.h"
 #include "webgui/core/config.h"
 #include "webgui/http/address.h"
 #include "webgui/http/call.h"
 
 #include <strings.h>
 
+/* A proxy speaks of a person only while they use the UI, and their keys are in the groups that it
+ * last named for this long. */
+#define GROUPS_LIFE_MS (INT64_C(7) * 24 * 3600 * 1000)
+
 static struct address_range *proxies;
 static size_t n_proxies;
 
-/* From the most rights to the fewest. */
-static struct {
-    const char *variable;
-    enum caller_kind kind;
-    struct word_list groups;
-} roles[] = {
-    {.variable = "KENNEL_ADMIN_GROUP", .kind = CALLER_ADMIN},
-    {.variable = "KENNEL_VIEWER_GROUP", .kind = CALLER_VIEWER},
-    {.variable = "KENNEL_USER_GROUP", .kind = CALLER_USER},
-};
-
 /* A proxy that only forwards passes on whatever a client says of itself, so trusting its addresses
- * does not switch this on: naming a group does. */
+ * does not switch this on: naming a group does, unless the groups are an OpenID provider's. */
 static bool single_sign_on;
 static const char *user_header, *groups_header;
 
@@ -38,10 +32,7 @@ int proxy_load(struct err *err)
             return fail_invalid(
                 err, "--trusted-proxy \"%s\" is not an address or a range such as 10.1.0.0/16",
                 config.trusted_proxies.words[i]);
-    for (size_t i = 0; i < ARRAY_LEN(roles); i++) {
-        env_list(roles[i].variable, &roles[i].groups);
-        single_sign_on |= roles[i].groups.count > 0;
-    }
+    single_sign_on = people_have_role_flags() && !config.oidc_issuer;
     user_header = header_named_by("KENNEL_USER_HEADER", "X-Forwarded-User");
     groups_header = header_named_by("KENNEL_GROUPS_HEADER", "X-Forwarded-Groups");
     if (single_sign_on && n_proxies == 0)
@@ -101,43 +92,38 @@ void proxy_find_client(struct http_call *call)
     STR_COPY(call->caller.name, call->caller.address);
 }
 
-static bool is_member(const char *memberships, const char *group)
+static struct json *groups_of(const struct http_call *call)
 {
-    size_t len = strlen(group);
-    for (const char *at = memberships; (at = strchr(at, ','));) {
-        at += 1 + strspn(at + 1, " ");
-        if (strncmp(at, group, len) == 0 && strchr(",", at[len + strspn(at + len, " ")]))
-            return true;
+    struct json *names = json_new_array();
+    char *list = header_values(call, groups_header), *rest = list;
+    for (char *name; (name = strsep(&rest, ","));) {
+        name += strspn(name, " ");
+        size_t len = strlen(name);
+        while (len > 0 && name[len - 1] == ' ')
+            len--;
+        if (len)
+            json_push(names, json_new_strn(name, len));
     }
-    return str_eq(group, "*");
+    free(list);
+    return names;
 }
 
-static enum caller_kind role_of(const char *memberships)
+int proxy_identify(const struct http_call *call, int64_t *person_id, struct err *err)
 {
-    for (size_t i = 0; i < ARRAY_LEN(roles); i++)
-        for (size_t j = 0; j < roles[i].groups.count; j++)
-            if (is_member(memberships, roles[i].groups.words[j]))
-                return roles[i].kind;
-    return roles[ARRAY_LEN(roles) - 1].groups.count == 0 ? CALLER_USER : CALLER_ANONYMOUS;
-}
-
-int proxy_identify(const struct http_call *call, struct caller *caller, struct err *err)
-{
-    const char *person =
+    const char *name =
         single_sign_on && call->via_trusted_proxy ? http_header(call, user_header) : NULL;
-    if (str_empty(person))
+    if (str_empty(name))
         return 0;
-    person = call_keep(call, person, strlen(person));
-    if (strlen(person) >= sizeof caller->name)
+    name = call_keep(call, name, strlen(name));
+    if (strlen(name) >= sizeof call->caller.name)
         return fail_as(err, ERR_FORBIDDEN, "the name in %s is over the limit of %zu bytes",
-                       user_header, sizeof caller->name - 1);
-    char *memberships = header_values(call, groups_header);
-    caller->kind = role_of(memberships);
-    free(memberships);
-    if (caller->kind == CALLER_ANONYMOUS)
-        return fail_as(err, ERR_FORBIDDEN, "%s is in no group that may use Kennel; ask its admin",
-                       person);
-    STR_COPY(caller->name, person);
-    caller->by_single_sign_on = true;
+                       user_header, sizeof call->caller.name - 1);
+    struct principal *person = person_from_issuer(ISSUER_PROXY, name, name, true, err);
+    if (!person)
+        return -1;
+    struct json *groups = groups_of(call);
+    person_confirm(person, groups, GROUPS_LIFE_MS);
+    json_free(groups);
+    *person_id = person->id;
     return 0;
 }

@@ -10,6 +10,5 @@ struct http_call;
 int proxy_load(struct err *err);
 /* Sets the call's address, and whether it came through a trusted proxy. */
 void proxy_find_client(struct http_call *call);
-/* Sets the caller's kind and name if the proxy names a person who has a role here. A person
- * without one is ERR_FORBIDDEN. */
-int proxy_identify(const struct http_call *call, struct caller *caller, struct err *err);
+/* If the proxy names a person, takes its word for their groups and sets *person_id. */
+int proxy_identify(const struct http_call *call, int64_t *person_id, struct err *err);

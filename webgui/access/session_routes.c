@@ -2,13 +2,14 @@
 
 #include "lib/common/clock.h"
 #include "webgui/access/access.h"
-#include "webgui/access/sessions.h"
+#include "webgui/access/keys.h"
+#include "webgui/access/people_routes.h"
 #include "webgui/access/throttle.h"
 #include "webgui/access/tokens.h"
 #include "webgui/core/config.h"
+#include "webgui/http/hooks.h"
 #include "webgui/http/http.h"
 #include "webgui/http/server.h"
-#include "webgui/records/audit.h"
 
 #include <inttypes.h>
 
@@ -18,10 +19,11 @@ static struct json *describe(const struct caller *caller)
 {
     struct json *session = json_new_object();
     json_set_str(session, "name", caller->name);
-    json_set_str(session, "role",
-                 caller->kind == CALLER_ADMIN    ? "admin"
-                 : caller->kind == CALLER_VIEWER ? "viewer"
-                                                 : "user");
+    json_set_str(session, "role", access_role_name(caller->kind));
+    json_set_bool(session, "person", caller->person_id != 0);
+    const struct principal *person = principal_with_id(caller->person_id);
+    json_set(session, "account", person ? principal_to_json(person) : NULL);
+    json_set_bool(session, "by_key", caller->key_id != 0);
     json_set_bool(session, "single_sign_on", caller->by_single_sign_on);
     json_set_bool(session, "keys_required", access_needs_keys());
     json_set_bool(session, "anonymous_usage", config.anonymous_usage);
@@ -40,21 +42,40 @@ static void set_cookie(struct http_call *call, const char *value, int64_t life_s
     free(cookie);
 }
 
-static int check_credential(const char *code, const char *token, struct err *err)
+int session_begin(struct http_call *call, struct login login, const char *how,
+                  struct caller *caller, struct err *err)
 {
-    if (code && !login_code_redeem(code))
-        return fail_as(
-            err, ERR_UNAUTHORIZED,
-            "this link has been used or has expired; `kennel admin link` prints a new one");
-    struct secret_hash hash = secret_hash(token);
-    if (!code && !secret_hash_eq(&hash, token_hash(TOKEN_ADMIN)))
-        return fail_as(err, ERR_UNAUTHORIZED,
-                       "that is not the admin token; it is in admin.token in the data directory, "
-                       "and `kennel admin link` prints a link that logs you in");
+    *caller = (struct caller){0};
+    STR_COPY(caller->address, http_caller(call)->address);
+    if (access_admit_login(login, caller, err) < 0)
+        return -1;
+    http_hooks.audit(caller, "login", how);
+    set_cookie(call, session_open(login).text, SESSION_LIFE_S);
     return 0;
 }
 
-static int try_login(struct http_call *call, struct err *err)
+static int check_credential(const char *code, const char *token, struct login *login,
+                            struct err *err)
+{
+    if (code)
+        return login_code_redeem(code, login)
+                   ? 0
+                   : fail_as(err, ERR_UNAUTHORIZED,
+                             "this link has been used or has expired; ask for a new invitation, or "
+                             "on the server run `kennel admin link`");
+    struct secret_hash hash = secret_hash(token);
+    const struct key *key = keys_find_by_hash(&hash);
+    if (key)
+        *login = (struct login){key->person_id, key->id};
+    else if (!secret_hash_eq(&hash, token_hash(TOKEN_ADMIN)))
+        return fail_as(err, ERR_UNAUTHORIZED,
+                       "that is neither a personal key nor the admin token; the token is in "
+                       "admin.token in the data directory, and `kennel admin link` prints a link "
+                       "that logs you in");
+    return 0;
+}
+
+static int try_login(struct http_call *call, struct caller *admitted, struct err *err)
 {
     const struct caller *caller = http_caller(call);
     const struct json *body = http_json(call, err);
@@ -63,32 +84,31 @@ static int try_login(struct http_call *call, struct err *err)
         json_read_str(body, "token", &token, err) < 0 ||
         throttle_check(&failed_logins, caller->address, monotonic_ms(), err) < 0)
         return -1;
-    if (check_credential(code, token, err) == 0)
+    struct login login = {0};
+    int rc = check_credential(code, token, &login, err);
+    const char *how = code ? "link" : login.key_id ? "key" : "token";
+    if (rc == 0 && session_begin(call, login, how, admitted, err) == 0)
         return 0;
     throttle_note_failure(&failed_logins, caller->address, monotonic_ms());
-    audit_add(caller, "login_failed", code ? "link" : "token");
+    http_hooks.audit(caller, "login_failed", how);
     return -1;
 }
 
 static void post_session(struct http_call *call)
 {
     struct err err;
-    if (access_check_not_forged(call, &err) < 0 || try_login(call, &err) < 0) {
+    struct caller admitted;
+    if (access_check_not_forged(call, &err) < 0 || try_login(call, &admitted, &err) < 0)
         http_fail(call, &err);
-        return;
-    }
-    struct caller admin = {.kind = CALLER_ADMIN, .name = "admin"};
-    STR_COPY(admin.address, http_caller(call)->address);
-    audit_add(&admin, "login", json_get(http_json(call, &err), "code") ? "link" : "token");
-    set_cookie(call, session_open().text, SESSION_LIFE_S);
-    http_reply_json(call, 200, describe(&admin));
+    else
+        http_reply_json(call, 200, describe(&admitted));
 }
 
 /* The proxy keeps these people's sessions, so the nearest thing to a login is opening the UI. */
 static void get_session(struct http_call *call)
 {
     if (http_caller(call)->by_single_sign_on)
-        audit_add(http_caller(call), "login", "single sign-on");
+        http_hooks.audit(http_caller(call), "login", "single sign-on");
     http_reply_json(call, 200, describe(http_caller(call)));
 }
 

@@ -3,38 +3,79 @@
 #include "lib/common/clock.h"
 #include "webgui/access/tokens.h"
 #include "webgui/http/server.h"
-#include "webgui/store/db.h"
 
 #include <stdio.h>
 
-#define MAX_GRANTS 256
+/* Of sessions, and of links. The one nearest its end makes room for a new one. */
+#define MAX_FOR_THE_TOKEN 256
+#define MAX_FOR_OTHERS 20
 
-struct grant {
+struct session {
     struct secret_hash hash, admin_hash;
+    struct login login;
     int64_t expires_ms;
+    bool is_link;
 };
 
-/* The one nearest its end makes room for a new one. */
-static struct grant sessions[MAX_GRANTS], codes[MAX_GRANTS];
+static struct session *sessions;
+static size_t n_sessions;
 
-static struct grant *grant_issue(struct grant *grants, const char *secret, int64_t life_s)
+static void forget(struct session *session)
 {
-    struct grant *grant = grants;
-    for (size_t i = 1; i < MAX_GRANTS; i++)
-        if (grants[i].expires_ms < grant->expires_ms)
-            grant = &grants[i];
-    *grant =
-        (struct grant){secret_hash(secret), *token_hash(TOKEN_ADMIN), wall_ms() + life_s * 1000};
-    return grant;
+    *session = sessions[--n_sessions];
 }
 
-static struct grant *grant_find(struct grant *grants, const char *secret)
+static void end(struct session *session)
+{
+    db_run("DELETE FROM sessions WHERE hash = ?", db_values("s", session->hash.hex), NULL, NULL);
+    forget(session);
+}
+
+static struct secret issue(struct login login, bool is_link, int64_t life_s)
+{
+    int64_t now_ms = wall_ms();
+    for (size_t i = n_sessions; i-- > 0;)
+        if (sessions[i].expires_ms <= now_ms)
+            end(&sessions[i]);
+    struct session *oldest = NULL;
+    size_t n_alike = 0;
+    for (size_t i = 0; i < n_sessions; i++) {
+        struct session *other = &sessions[i];
+        if (other->is_link != is_link || memcmp(&other->login, &login, sizeof login) != 0)
+            continue;
+        n_alike++;
+        oldest = oldest && oldest->expires_ms <= other->expires_ms ? oldest : other;
+    }
+    bool is_tokens = !login.person_id && !login.key_id;
+    if (n_alike >= (is_tokens ? MAX_FOR_THE_TOKEN : MAX_FOR_OTHERS))
+        end(oldest);
+
+    struct secret secret = secret_new("");
+    struct session *session = ARRAY_PUSH(sessions, n_sessions);
+    *session = (struct session){secret_hash(secret.text), *token_hash(TOKEN_ADMIN), login,
+                                now_ms + life_s * 1000, is_link};
+    /* Not waited for: an admin must be able to log in while the disk is full. */
+    if (!is_link || !is_tokens)
+        db_run("INSERT INTO sessions (hash, admin_hash, expires_ms, person_id, key_id, is_link)"
+               " VALUES (?, ?, ?, ?, ?, ?)",
+               db_values("ssiiii", session->hash.hex, session->admin_hash.hex, session->expires_ms,
+                         login.person_id, login.key_id, (int64_t)is_link),
+               NULL, NULL);
+    return secret;
+}
+
+static struct session *find(const char *secret, bool is_link, struct login *login)
 {
     struct secret_hash hash = secret_hash(secret);
-    for (struct grant *grant = grants; grant < grants + MAX_GRANTS; grant++)
-        if (secret_hash_eq(&grant->hash, &hash) && wall_ms() < grant->expires_ms &&
-            secret_hash_eq(&grant->admin_hash, token_hash(TOKEN_ADMIN)))
-            return grant;
+    for (size_t i = 0; i < n_sessions; i++) {
+        struct session *session = &sessions[i];
+        if (session->hash.hex[0] == hash.hex[0] && secret_hash_eq(&session->hash, &hash) &&
+            session->is_link == is_link && wall_ms() < session->expires_ms &&
+            secret_hash_eq(&session->admin_hash, token_hash(TOKEN_ADMIN))) {
+            *login = session->login;
+            return session;
+        }
+    }
     return NULL;
 }
 
@@ -42,43 +83,43 @@ int sessions_load(struct err *err)
 {
     db_run("DELETE FROM sessions WHERE expires_ms < ? OR admin_hash != ?",
            db_values("is", wall_ms(), token_hash(TOKEN_ADMIN)->hex), NULL, NULL);
-    struct json *rows = db_run_now("SELECT * FROM sessions ORDER BY expires_ms DESC LIMIT ?",
-                                   db_values("i", (int64_t)MAX_GRANTS), err);
+    struct json *rows = db_run_now("SELECT * FROM sessions", NULL, err);
     if (!rows)
         return -1;
-    struct grant *session = sessions;
     JSON_EACH (row, rows) {
+        struct session *session = ARRAY_PUSH(sessions, n_sessions);
         STR_COPY(session->hash.hex, json_str(row, "hash", ""));
         STR_COPY(session->admin_hash.hex, json_str(row, "admin_hash", ""));
-        session++->expires_ms = json_int(row, "expires_ms", 0);
+        session->login = (struct login){json_int(row, "person_id", 0), json_int(row, "key_id", 0)};
+        session->expires_ms = json_int(row, "expires_ms", 0);
+        session->is_link = json_int(row, "is_link", 0);
     }
     json_free(rows);
     return 0;
 }
 
-struct secret session_open(void)
+struct secret session_open(struct login login)
 {
-    struct secret secret = secret_new("");
-    const struct grant *session = grant_issue(sessions, secret.text, SESSION_LIFE_S);
-    /* Not waited for: an admin must be able to log in while the disk is full. */
-    db_run("INSERT INTO sessions (hash, admin_hash, expires_ms) VALUES (?, ?, ?)",
-           db_values("ssi", session->hash.hex, session->admin_hash.hex, session->expires_ms), NULL,
-           NULL);
-    return secret;
+    return issue(login, false, SESSION_LIFE_S);
 }
 
-bool session_is_open(const char *secret)
+bool session_find(const char *secret, struct login *login)
 {
-    return grant_find(sessions, secret) != NULL;
+    return find(secret, false, login) != NULL;
 }
 
 void session_close(const char *secret)
 {
-    struct grant *session = grant_find(sessions, secret);
-    if (!session)
-        return;
-    db_run("DELETE FROM sessions WHERE hash = ?", db_values("s", session->hash.hex), NULL, NULL);
-    *session = (struct grant){0};
+    struct session *session = find(secret, false, &(struct login){0});
+    if (session)
+        end(session);
+}
+
+void sessions_forget(int64_t person_id)
+{
+    for (size_t i = n_sessions; i-- > 0;)
+        if (sessions[i].login.person_id == person_id)
+            forget(&sessions[i]);
 }
 
 const char *session_cookie_name(void)
@@ -89,17 +130,22 @@ const char *session_cookie_name(void)
     return name;
 }
 
-char *login_link_new(void)
+char *invitation_new(int64_t person_id)
 {
-    struct secret code = secret_new("");
-    grant_issue(codes, code.text, LOGIN_CODE_LIFE_S);
+    struct secret code = issue((struct login){.person_id = person_id}, true,
+                               person_id ? INVITATION_LIFE_S : LOGIN_CODE_LIFE_S);
     return xasprintf("%s/admin/#code=%s", server_public_url(), code.text);
 }
 
-bool login_code_redeem(const char *code)
+char *login_link_new(void)
 {
-    struct grant *grant = grant_find(codes, code);
-    if (grant)
-        *grant = (struct grant){0};
-    return grant != NULL;
+    return invitation_new(0);
+}
+
+bool login_code_redeem(const char *code, struct login *login)
+{
+    struct session *link = find(code, true, login);
+    if (link)
+        end(link);
+    return link != NULL;
 }

@@ -26,7 +26,7 @@ struct source *api_source(struct http_call *call)
 struct change {
     struct json *settings;
     int64_t refresh_every_ms;
-    struct source_limit limit;
+    struct audience limit;
 };
 
 static int read_settings(const struct json *body, struct json *settings, struct err *err)
@@ -56,8 +56,8 @@ static int read_settings(const struct json *body, struct json *settings, struct 
     return rc;
 }
 
-static int read_change(const struct json *body, const struct source_limit *old,
-                       struct change *change, struct err *err)
+static int read_change(const struct json *body, const struct audience *old, struct change *change,
+                       struct err *err)
 {
     int64_t *every_ms = &change->refresh_every_ms;
     if (read_settings(body, change->settings, err) < 0 ||
@@ -65,7 +65,7 @@ static int read_change(const struct json *body, const struct source_limit *old,
         return -1;
     if (*every_ms && *every_ms < MIN_REFRESH_MS)
         return fail_invalid(err, "refresh_every_ms must be at least 1000, or 0 for never");
-    return source_limit_read(body, old, &change->limit, err);
+    return audience_read(body, old, &change->limit, err);
 }
 
 /* NULL keeps it, and "" removes it. */
@@ -158,7 +158,8 @@ static bool awaits_upload(const struct source *source)
 
 static enum scan_wish wish_after(const struct json *body)
 {
-    static const char *const need_no_scan[] = {"refresh_every_ms", "limited", "keys"};
+    static const char *const need_no_scan[] = {"refresh_every_ms", "limited", "people", "groups",
+                                               "keys"};
     static const char *const need_no_fetch[] = {"overrides", "encoding"};
     enum scan_wish wish = WISH_NOTHING;
     JSON_EACH (member, body)
@@ -180,19 +181,18 @@ static void put_source(struct http_call *call, struct source *source)
                             .refresh_every_ms = is_new ? 0 : source->refresh_every_ms};
     const struct json *body = http_json(call, &err);
     if (!body || (is_new && read_new(body, change.settings, name, &err) < 0) ||
-        read_change(body, is_new ? &(struct source_limit){0} : &source->limit, &change, &err) < 0 ||
+        read_change(body, is_new ? &(struct audience){0} : &source->limit, &change, &err) < 0 ||
         store_secrets(is_new ? name : source->name, body, &err) < 0) {
         json_free(change.settings);
-        free(change.limit.key_ids);
+        audience_release(&change.limit);
         http_fail(call, &err);
         return;
     }
     if (is_new)
         source = source_new(name);
     json_free(source->settings);
-    free(source->limit.key_ids);
     source->settings = change.settings;
-    source->limit = change.limit;
+    audience_replace(&source->limit, change.limit, http_caller(call), "source", source->name);
     source->refresh_every_ms = change.refresh_every_ms;
     source_read_folder(source, json_get(body, "overrides"));
     if (wish_after(body) && !awaits_upload(source))
@@ -267,7 +267,7 @@ static void get_source(struct http_call *call)
 
 #define SOURCES "/admin/api/sources"
 #define SETTINGS                                                                                   \
-    "branch username token deploy_key host_key encoding refresh_every_ms keys limited "            \
+    "branch username token deploy_key host_key encoding refresh_every_ms " AUDIENCE_FIELDS " "     \
     "overrides.pattern overrides.action overrides.confirmed"
 
 const struct route source_routes[] = {

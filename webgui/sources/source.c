@@ -103,7 +103,7 @@ void source_forget(void *context)
     index_pool_prune();
     runner_release(&source->scan);
     runner_release(&source->index.job);
-    free(source->limit.key_ids);
+    audience_release(&source->limit);
     json_free(source->settings);
     json_free(source->summary);
     json_free(source->index.summary);
@@ -128,7 +128,7 @@ void source_save(const struct source *source, struct receipt receipt)
     json_set_bool(record, "must_scan", wish >= WISH_SCAN);
     json_set_bool(record, "must_fetch", wish >= WISH_FETCH);
     json_set_bool(record, "removed", source->removed);
-    source_limit_store(&source->limit, record);
+    audience_store(&source->limit, record);
     rows_save("sources", source->name, record, receipt);
 }
 
@@ -169,7 +169,7 @@ static int take_row(const char *name, const struct json *record, struct err *err
     source->settings = json_copy(json_get(record, "settings"));
     if (json_first(json_get(record, "summary")))
         source->summary = json_copy(json_get(record, "summary"));
-    source->limit = source_limit_load(record);
+    source->limit = audience_load(record);
     failure_from_json(json_get(record, "error"), &source->failure);
     source->wish = json_bool(record, "must_fetch", false) ? WISH_FETCH
                    : json_bool(record, "must_scan", false) || source_is_outdated(source)
@@ -262,7 +262,7 @@ struct json *source_to_json(const struct source *source)
     show_job(index, &source->index.job, is_indexing ? "indexing" : NULL, source->index.wanted,
              &source->index.failure, source->index.summary ? "ready" : "none");
     json_set(index, "summary", source->index.summary ? json_copy(source->index.summary) : NULL);
-    source_limit_show(&source->limit, json);
+    audience_show(&source->limit, json);
     char *warning = source_warning(source);
     json_set_str(json, "warning", warning);
     free(warning);

@@ -1,10 +1,11 @@
 /* The sources: what each is, who may draw on it, and how its last scan and its index are. */
 #pragma once
 
+#include "webgui/access/audience.h"
 #include "webgui/http/route.h"
 #include "webgui/jobs/rows.h"
 #include "webgui/jobs/runner.h"
-#include "webgui/sources/limit.h"
+#define source_limit_admits audience_admits
 
 #define MAX_SOURCES 256
 
@@ -23,7 +24,7 @@ struct source {
     struct err failure;
     bool has_token;
     char *public_key; /* of its deploy key, or NULL */
-    struct source_limit limit;
+    struct audience limit;
 
     int wish, doing; /* an enum scan_wish until a scan takes it up, and what that scan took up */
     struct runner scan;

@@ -38,7 +38,7 @@ int sources_check_present(const struct json *names, int64_t since_ms, struct err
 
 bool source_shares_adapters(const struct source *source, const struct caller *caller)
 {
-    return source->limit.undecided || source_limit_admits(&source->limit, caller);
+    return source->limit.undecided || audience_admits(&source->limit, caller);
 }
 
 static bool may_read_sources(const struct adapter *adapter, const struct caller *caller)

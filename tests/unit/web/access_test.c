@@ -1,5 +1,5 @@
 #include "tests/support/unit.h"
-#include "webgui/access/keys.h"
+#include "webgui/access/meter.h"
 #include "webgui/access/origin.h"
 #include "webgui/access/throttle.h"
 #include "webgui/http/address.h"
@@ -52,16 +52,39 @@ TEST(an_address_that_keeps_failing_waits_and_no_other)
     assert_int_equal(throttle_check(&throttle, "a", 61000, &err), 0);
 }
 
+static int begin(struct meter *meter, const struct limits *limits, int64_t now_ms)
+{
+    if (meter_check(meter, limits, now_ms, now_ms, &err) < 0)
+        return -1;
+    meter_begin(meter, limits);
+    return 0;
+}
+
 TEST(a_key_gets_a_minute_at_once_and_then_its_rate)
 {
-    struct key key = {.requests_per_minute = 6};
+    struct limits limits = {.requests_per_minute = 6};
+    struct meter meter = {0};
     for (int i = 0; i < 6; i++)
-        assert_int_equal(key_begin_request(&key, 5000, &err), 0);
-    assert_int_equal(key_begin_request(&key, 8000, &err), -1);
+        assert_int_equal(begin(&meter, &limits, 5000), 0);
+    assert_int_equal(begin(&meter, &limits, 8000), -1);
     assert_int_equal(err.code, ERR_RATE_LIMITED);
     assert_in_range(err.retry_after_s, 7, 8);
-    assert_int_equal(key_begin_request(&key, 15000, &err), 0);
-    assert_int_equal(key_begin_request(&key, 15000, &err), -1);
+    assert_int_equal(begin(&meter, &limits, 15000), 0);
+    assert_int_equal(begin(&meter, &limits, 15000), -1);
+}
+
+TEST(a_budget_of_tokens_starts_again_at_midnight)
+{
+    const int64_t midnight_ms = INT64_C(20000) * 86400000;
+    struct limits limits = {.tokens_per_day = 100};
+    struct meter meter = {0};
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(begin(&meter, &limits, midnight_ms - 9000), 0);
+        meter_end(&meter, 50, midnight_ms - 9000);
+    }
+    assert_int_equal(begin(&meter, &limits, midnight_ms - 3000), -1);
+    assert_int_equal(err.retry_after_s, 3);
+    assert_int_equal(begin(&meter, &limits, midnight_ms), 0);
 }
 
 int main(void)
@@ -69,6 +92,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranges_hold_their_addresses_in_any_spelling),
         cmocka_unit_test(only_loopback_names_are_local),
+        cmocka_unit_test(a_budget_of_tokens_starts_again_at_midnight),
         cmocka_unit_test(an_address_that_keeps_failing_waits_and_no_other),
         cmocka_unit_test(a_key_gets_a_minute_at_once_and_then_its_rate),
     };
