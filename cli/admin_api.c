@@ -5,6 +5,8 @@
 #include "lib/common/data_lock.h"
 #include "lib/common/server_client.h"
 
+#include <stdio.h>
+
 #define CALL_TIMEOUT_MS 30000
 #define GLANCE_TIMEOUT_MS 5000
 #define STARTUP_WAIT_MS 10000
@@ -65,6 +67,18 @@ int cli_list(const struct invocation *call, struct admin_request request, const 
     if (!reply)
         return -1;
     (flag_value(call, "--json") ? cli_print_json : print)(json_get(reply, member));
+    json_free(reply);
+    return 0;
+}
+
+int cli_print_secret(const struct invocation *call, struct admin_request request,
+                     const char *member, const char *advice, struct err *err)
+{
+    struct json *reply = cli_ask(call->data_dir, request, err);
+    if (!reply)
+        return -1;
+    fprintf(stderr, "%s\n", advice);
+    puts(json_str(reply, member, ""));
     json_free(reply);
     return 0;
 }

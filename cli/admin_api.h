@@ -21,6 +21,9 @@ struct json *cli_status(const char *data_dir, struct err *err);
 /* Prints one member of the reply: as it is under --json, else through `print`. */
 int cli_list(const struct invocation *call, struct admin_request request, const char *member,
              void (*print)(const struct json *list), struct err *err);
+/* Prints one member of the reply alone on stdout, so that $(...) is it, and `advice` on stderr. */
+int cli_print_secret(const struct invocation *call, struct admin_request request,
+                     const char *member, const char *advice, struct err *err);
 
 /* A flag that becomes a number in a request's body. A table of them ends with {0}. */
 struct number_flag {

@@ -1,6 +1,7 @@
 /* kennel source: add, set, refresh, remove and list. */
 #include "lib/corpus/source.h"
 #include "cli/admin_api.h"
+#include "cli/audience.h"
 #include "cli/source_files.h"
 #include "cli/tuning_view.h"
 #include "lib/common/file.h"
@@ -20,54 +21,8 @@
     {.name = "--encoding", .value = "NAME", .help = "of files that are not UTF-8, such as CP1251"}, \
     {.name = "--include", .value = "PATTERN", .help = "accept these files, whatever their verdict"}, \
     {.name = "--exclude", .value = "PATTERN", .help = "leave these out, as a .gitignore would"}, \
-    {.name = "--only-admins", .help = "let no key draw on it"}, \
-    {.name = "--all-keys", .help = "let everyone draw on it, as by default"}, \
-    {.name = "--only-key", .value = "NAME", .help = "limit it, and add this key; may be repeated"}
+    AUDIENCE_FLAGS
 /* clang-format on */
-
-static bool was_given(const struct invocation *call, const char *flag, const char *value)
-{
-    for (size_t i = 0; i < call->n_flags; i++)
-        if (str_eq(call->flags[i].flag->name, flag) && str_eq(call->flags[i].value, value))
-            return true;
-    return false;
-}
-
-static int check_can_drop(const struct json *keys, const char *name, struct err *err)
-{
-    JSON_EACH (key, keys)
-        if (str_eq(json_as_str(key, NULL), name))
-            return 0;
-    return fail_invalid(err,
-                        "the source is not limited to a key \"%.100s\"" REMEDY
-                        "`kennel source list --json` shows its keys",
-                        name);
-}
-
-/* A key's name may hold a comma, so each has its own flag. */
-static int put_limit(struct json *body, const struct invocation *call, const struct json *source,
-                     struct err *err)
-{
-    bool named = flag_value(call, "--only-key") || flag_value(call, "--drop-key");
-    bool none = flag_value(call, "--only-admins"), all = flag_value(call, "--all-keys");
-    if (named + none + all > 1)
-        return fail_invalid(err, "give only one of --only-admins, --all-keys and keys by name");
-    if (all)
-        json_set_bool(body, "limited", false);
-    struct json *keys = named || none ? json_set_array(body, "keys") : NULL;
-    JSON_EACH (key, json_get(source, "keys"))
-        if (named && !was_given(call, "--drop-key", json_as_str(key, NULL)))
-            json_push(keys, json_copy(key));
-    for (const struct given_flag *given = call->flags; given < call->flags + call->n_flags;
-         given++) {
-        if (str_eq(given->flag->name, "--only-key"))
-            json_push(keys, json_new_str(given->value));
-        if (str_eq(given->flag->name, "--drop-key") &&
-            check_can_drop(json_get(source, "keys"), given->value, err) < 0)
-            return -1;
-    }
-    return 0;
-}
 
 /* `source` is NULL for a new one. */
 static int put_settings(struct json *body, const struct invocation *call, const struct json *source,
@@ -79,21 +34,12 @@ static int put_settings(struct json *body, const struct invocation *call, const 
     cli_put_text(body, "username", call, "--username");
     cli_put_text(body, "host_key", call, "--host-key");
     cli_put_text(body, "encoding", call, "--encoding");
-    if (put_limit(body, call, source, err) < 0 ||
+    if (cli_put_audience(body, call, source, err) < 0 ||
         source_put_overrides(body, call, source, err) < 0 ||
         cli_put_secret(body, "token", flag_value(call, "--token-file"), err) < 0 ||
         cli_put_secret(body, "deploy_key", flag_value(call, "--deploy-key"), err) < 0)
         return -1;
     return cli_put_numbers(body, call, numbers, err);
-}
-
-static void print_access(const struct json *source)
-{
-    fputs(json_bool(source, "limited", false) ? "It is open to admins" : "It is open to everyone",
-          stdout);
-    JSON_EACH (key, json_get(source, "keys"))
-        printf(", the key %s", json_as_str(key, ""));
-    puts(".");
 }
 
 static void print_warning(const struct json *source)
@@ -124,8 +70,7 @@ static int change(const struct invocation *call, struct admin_request request, c
         return -1;
     const char *name = json_str(reply, "name", "");
     printf("%s the source %s.\n", done, name);
-    if (json_get(request.body, "keys") || json_get(request.body, "limited"))
-        print_access(reply);
+    cli_print_audience(request.body, reply);
     int rc = 0;
     if (flag_value(call, "--wait"))
         rc = await_scan(call->data_dir, name, err);
@@ -221,14 +166,8 @@ const struct command source_add_command = {
 const struct command source_set_command = {
     .name = "source set",
     ONE_OPERAND("NAME"),
-    .summary = "Change a source's settings or keys, or override its verdicts",
-    .flags =
-        (const struct flag[]){
-            SETTING_FLAGS,
-            {.name = "--drop-key", .value = "NAME", .help = "take this key off its limit"},
-            YES_FLAG,
-            WAIT_FLAG,
-            {0}},
+    .summary = "Change a source's settings or limit, or override its verdicts",
+    .flags = (const struct flag[]){SETTING_FLAGS, AUDIENCE_DROP_FLAGS, YES_FLAG, WAIT_FLAG, {0}},
     .run = set_source,
 };
 

@@ -79,7 +79,7 @@ static void change_grant(struct http_call *call, enum grant_kind kind)
     if (!grant && !is_known(kind, name)) {
         http_fail_as(call, ERR_NOT_FOUND,
                      "there is no %s \"%.200s\"" REMEDY "`kennel %s list` shows them", what, name,
-                     what);
+                     kind == GRANT_MODEL ? "model" : "finetune");
         return;
     }
     grant = grant ? grant : add(kind, name);

@@ -1,5 +1,6 @@
 #include "webgui/adapters/registry.h"
 
+#include "webgui/access/grants.h"
 #include "webgui/core/config.h"
 #include "webgui/store/db.h"
 
@@ -134,7 +135,8 @@ void adapters_set_gate(bool (*gate)(const struct adapter *adapter, const struct 
 bool adapters_admit(const struct adapter *adapter, const struct caller *caller)
 {
     return !caller || caller->kind == CALLER_ADMIN ||
-           (may_read_sources && may_read_sources(adapter, caller));
+           (grants_admit(GRANT_ADAPTER, adapter->name, caller) && may_read_sources &&
+            may_read_sources(adapter, caller));
 }
 
 int adapters_pick(const char *model, const char *wanted, const struct caller *caller,
