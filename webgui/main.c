@@ -4,12 +4,16 @@
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
 #include "webgui/access/access.h"
+#include "webgui/access/allowance.h"
+#include "webgui/access/grants.h"
 #include "webgui/access/join_tokens.h"
 #include "webgui/access/key_routes.h"
 #include "webgui/access/origin.h"
+#include "webgui/access/people_routes.h"
 #include "webgui/access/proxy.h"
 #include "webgui/access/session_routes.h"
 #include "webgui/access/sessions.h"
+#include "webgui/access/terminal_logins.h"
 #include "webgui/adapters/registry.h"
 #include "webgui/admin/admin.h"
 #include "webgui/admin/status.h"
@@ -47,11 +51,13 @@
 #define HEARTBEAT_MS 10000
 
 static const struct route *const route_tables[] = {
-    worker_routes,     status_routes, session_routes, key_routes,    usage_routes,
-    audit_routes,      fleet_routes,  asset_routes,   stream_routes, diagnostics_routes,
-    playground_routes, source_routes, search_routes,  run_routes,    adapter_routes,
-    score_routes,      agent_routes,  bundle_routes,  host_routes,   evaluation_routes,
-    alias_routes,      NULL,
+    worker_routes, status_routes,      session_routes,    key_routes,
+    usage_routes,  audit_routes,       fleet_routes,      asset_routes,
+    stream_routes, diagnostics_routes, playground_routes, source_routes,
+    search_routes, run_routes,         adapter_routes,    score_routes,
+    agent_routes,  bundle_routes,      host_routes,       evaluation_routes,
+    alias_routes,  people_routes,      grant_routes,      terminal_login_routes,
+    NULL,
 };
 
 static bool find_host(const struct secret_hash *hash, struct caller *caller)
@@ -63,6 +69,11 @@ static bool find_host(const struct secret_hash *hash, struct caller *caller)
     caller->key_id = token->id;
     STR_COPY(caller->name, token->name);
     return true;
+}
+
+static bool can_be_granted(enum grant_kind kind, const char *name)
+{
+    return kind == GRANT_MODEL ? fleet_find(name) != NULL : adapters_find(name) != NULL;
 }
 
 static void fail_running(const struct err *why)
@@ -191,9 +202,10 @@ int main(int argc, char **argv)
 
     struct err err;
     if (config_load(argv[2], &err) < 0 || open_data(&err) < 0 || events_load(&err) < 0 ||
-        access_start(find_host, &err) < 0 || typing_start(&err) < 0 || retrieval_start(&err) < 0 ||
-        adapters_start(&err) < 0 || hosts_start(&err) < 0 || server_start(&err) < 0 ||
-        fleet_start(&fleet_hooks, &err) < 0 || tuning_start(&err) < 0)
+        access_start(find_host, status_changed, &err) < 0 ||
+        grants_start(can_be_granted, &err) < 0 || typing_start(&err) < 0 ||
+        retrieval_start(&err) < 0 || adapters_start(&err) < 0 || hosts_start(&err) < 0 ||
+        server_start(&err) < 0 || fleet_start(&fleet_hooks, &err) < 0 || tuning_start(&err) < 0)
         die(EXIT_NO_RETRY, "%s", err.message);
     print_welcome();
     job_report_ready();
@@ -202,6 +214,7 @@ int main(int argc, char **argv)
 
     loop_run();
     usage_flush();
+    allowance_flush();
     db_close();
     return EXIT_SUCCESS;
 }

@@ -11,7 +11,6 @@
 #include "webgui/http/call.h"
 #include "webgui/http/dispatch.h"
 #include "webgui/http/server.h"
-#include "webgui/records/events.h"
 
 #include <strings.h>
 
@@ -61,10 +60,9 @@ static void enforce_soon(void *timer)
     timer_start(timer, 0, enforce, NULL);
 }
 
-int access_start(host_finder *find_host, struct err *err)
+int access_start(host_finder *find_host, void (*changed)(void), struct err *err)
 {
     static struct timer enforcement;
-    void (*changed)(void) = status_changed;
     identify_host = find_host;
     show_change = changed;
     people_listen(enforce_soon, &enforcement);

@@ -14,7 +14,7 @@ typedef bool host_finder(const struct secret_hash *hash, struct caller *caller);
 
 /* Reads the tokens, people, keys, sessions and the proxies' settings. `changed` runs when the UI
  * has something new to show of them. */
-int access_start(host_finder *find_host, struct err *err);
+int access_start(host_finder *find_host, void (*changed)(void), struct err *err);
 
 /* Completes *caller, which has its address, or fails: with 401 for a missing or unknown credential,
  * and 403 for one that is good for something else. */

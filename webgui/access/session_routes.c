@@ -23,7 +23,8 @@ static struct json *describe(const struct caller *caller)
     json_set_bool(session, "person", caller->person_id != 0);
     const struct principal *person = principal_with_id(caller->person_id);
     json_set(session, "account", person ? principal_to_json(person) : NULL);
-    json_set_bool(session, "by_key", caller->key_id != 0);
+    const struct key *key = keys_find_by_id(caller->key_id);
+    json_set(session, "key", key ? key_to_json(key) : NULL);
     json_set_bool(session, "single_sign_on", caller->by_single_sign_on);
     json_set_bool(session, "keys_required", access_needs_keys());
     json_set_bool(session, "anonymous_usage", config.anonymous_usage);
