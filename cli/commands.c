@@ -47,6 +47,21 @@ extern const struct command login_command;
 extern const struct command key_add_command;
 extern const struct command key_revoke_command;
 extern const struct command key_list_command;
+extern const struct command key_give_command;
+extern const struct command person_add_command;
+extern const struct command person_set_command;
+extern const struct command person_invite_command;
+extern const struct command person_disable_command;
+extern const struct command person_enable_command;
+extern const struct command person_remove_command;
+extern const struct command person_list_command;
+extern const struct command group_add_command;
+extern const struct command group_set_command;
+extern const struct command group_remove_command;
+extern const struct command group_list_command;
+extern const struct command grant_set_command;
+extern const struct command grant_list_command;
+extern const struct command audit_command;
 extern const struct command admin_link_command;
 extern const struct command admin_reset_command;
 extern const struct command backup_command;
@@ -100,6 +115,21 @@ const struct command *const cli_commands[] = {
     &key_add_command,
     &key_revoke_command,
     &key_list_command,
+    &key_give_command,
+    &person_add_command,
+    &person_set_command,
+    &person_invite_command,
+    &person_disable_command,
+    &person_enable_command,
+    &person_remove_command,
+    &person_list_command,
+    &group_add_command,
+    &group_set_command,
+    &group_remove_command,
+    &group_list_command,
+    &grant_set_command,
+    &grant_list_command,
+    &audit_command,
     &admin_link_command,
     &admin_reset_command,
     &backup_command,
