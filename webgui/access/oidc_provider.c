@@ -123,7 +123,7 @@ static int ask(CURL *curl, const char *url, struct json **reply, struct err *err
     if (status >= 429 || status < 400) /* only a client error is a verdict */
         json_remove(*reply, "error");
     return fail_as(err, ERR_UPSTREAM, "the OpenID provider answered %ld (%.100s) at %.200s", status,
-                   json_str(*reply, "error", "not as OpenID Connect does"), url);
+                   json_str(*reply, "error", "no OpenID reply"), url);
 }
 
 static int check_issuer(const struct json *metadata, struct err *err)

@@ -101,6 +101,7 @@ int config_load(const char *data_flag, struct err *err)
         env_bool("KENNEL_REQUIRE_KEYS", &config.require_keys, err) < 0 ||
         env_bool("KENNEL_ANONYMOUS_USAGE", &config.anonymous_usage, err) < 0)
         return -1;
+    config.require_keys |= config.oidc_issuer != NULL;
     return load_numbers(err);
 }
 

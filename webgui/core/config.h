@@ -19,7 +19,7 @@ struct config {
     int64_t drain_timeout_ms;  /* KENNEL_DRAIN_TIMEOUT, 8 s, within what `docker stop` allows */
     struct word_list models;   /* KENNEL_MODEL */
     bool no_default_model;     /* KENNEL_NO_DEFAULT_MODEL */
-    bool require_keys;         /* KENNEL_REQUIRE_KEYS */
+    bool require_keys;         /* KENNEL_REQUIRE_KEYS, or there is an OpenID provider */
     bool anonymous_usage;      /* KENNEL_ANONYMOUS_USAGE: usage is not kept by person */
     const char *tls_cert, *tls_key;   /* KENNEL_TLS_CERT and KENNEL_TLS_KEY: PEM files, or NULL */
     char *base_path;                  /* KENNEL_BASE_PATH: "/ai", or "" */
