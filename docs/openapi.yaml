@@ -32,6 +32,48 @@ paths:
       x-access: member
       summary: Log out
       responses: &done { '200': { description: Done }, default: *error }
+  /sign-in:
+    get:
+      x-access: public
+      security: []
+      summary: Whether there is an OpenID provider
+      responses: { '200': { description: '`issuer`, or null' }, default: *error }
+    post:
+      x-access: public
+      security: []
+      summary: Begin a sign-in with an empty body, or finish one with what the provider sent back
+      requestBody:
+        content: { application/json: { schema: { properties: { secret: { type: string }, state: { type: string }, code: { type: string } } } } }
+      responses:
+        '200': { description: 'The provider''s `url` to go to, with the attempt''s `secret`; or else a session''s cookie' }
+        default: *error
+  /terminal-logins:
+    post:
+      x-access: public
+      security: []
+      summary: Begin a `kennel login` with `host`, or ask for its answer with `secret`
+      requestBody:
+        content: { application/json: { schema: { properties: { host: { type: string }, secret: { type: string } } } } }
+      responses:
+        '200': { description: 'Empty while it waits; then, once, what was put and `person`' }
+        '201': { description: '`code` and `secret`' }
+        default: *error
+  /terminal-logins/{name}:
+    parameters: [{ name: name, in: path, required: true, description: The terminal's code, schema: { type: string } }]
+    get:
+      x-access: member
+      summary: Which terminal waits with this code
+      responses: &terminal { '200': { description: '`host` and `address`' }, default: *error }
+    put:
+      x-access: member
+      summary: Hand it a key and a tool's settings
+      requestBody:
+        content:
+          application/json:
+            schema:
+              required: [key]
+              properties: { key: { type: string }, settings: { type: string }, file: { type: string }, notes: { type: array, items: { type: string } } }
+      responses: *terminal
   /login-links:
     post:
       x-access: admin
