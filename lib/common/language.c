@@ -174,21 +174,13 @@ static const struct language *find_by_word(const char *word)
     return language;
 }
 
-static const char *comment_of(const struct language *language)
-{
-    return language && language->comment ? language->comment : "//";
-}
-
-const char *language_comment(const char *word)
-{
-    return comment_of(find_by_word(word));
-}
-
 const char *language_comment_in(const char *id, const char *path)
 {
     const char *dot = path ? strrchr(path_base_name(path), '.') : NULL;
     const struct language *language = find_by_word(!str_empty(id) ? id : dot ? dot + 1 : "");
-    return language ? comment_of(language) : NULL;
+    if (!language)
+        return NULL;
+    return language->comment ? language->comment : "//";
 }
 
 const char *language_tags_extension(const char *name)

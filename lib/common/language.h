@@ -13,10 +13,8 @@ const char *language_of_script(const char *text);
  * word is "other", so that no code or file name reaches the figures this way. */
 void language_name(const char *given, const char *path, char name[LANGUAGE_SIZE]);
 
-/* For prompts: what starts a line comment, by an editor's language id or a bare extension ("py").
- * "//" for any other word. */
-const char *language_comment(const char *word);
-/* The same by an id, or else a path; either may be NULL. NULL for an unknown language. */
+/* For prompts: what starts a line comment, by an editor's language id or a bare extension ("py"),
+ * or else by the path; either may be NULL. NULL for an unknown language. */
 const char *language_comment_in(const char *id, const char *path);
 
 /* For the index, by a scan's name. An extension by which ctags knows the language, or NULL; and the

@@ -44,15 +44,15 @@ TEST(a_comment_is_known_by_an_id_or_an_extension)
         {";", "lisp el clojure clj scheme scm racket rkt asm ini"},
         {"%", "erlang erl latex tex matlab"},
         {"\"", "vim"},
-        {"//", "c go rust ts m nothing"},
+        {"//", "c go rust ts m"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         char *words = xstrdup(cases[i][1]), *rest = words;
         for (const char *word; (word = strsep(&rest, " "));)
-            assert_string_equal(language_comment(word), cases[i][0]);
+            assert_string_equal(language_comment_in(word, NULL), cases[i][0]);
         free(words);
     }
-    assert_string_equal(language_comment(""), "//");
+    assert_null(language_comment_in("nothing", NULL));
     assert_string_equal(language_comment_in(NULL, "a.go/b.py"), "#");
     assert_string_equal(language_comment_in("go", "b.py"), "//");
     assert_null(language_comment_in(NULL, "a.py/README"));
