@@ -91,8 +91,8 @@ static void expect_the_figures(void *calls, const struct result *result)
 TEST(an_error_keeps_its_figures)
 {
     int calls = 0;
-    struct err error = {ERR_CONTEXT_LENGTH, 7, .message = "too long", .tokens = 9000,
-                        .max_tokens = 8191};
+    struct err error = {ERR_CONTEXT_LENGTH, .retry_after_s = 7, .message = "too long",
+                        .tokens = 9000, .max_tokens = 8191};
     err_prefix(&error, "model");
     struct json *json =
         over_the_wire(result_to_json(&(struct result){RESULT_ERROR, .error = &error}));
