@@ -1,8 +1,6 @@
 // What the admin API answers about indexes and retrieval (docs/openapi.yaml).
 
-interface Source {
-  limited: boolean;
-  keys: string[];
+interface Source extends Audience {
   warning: string | null;
   index: {
     state: 'none' | 'queued' | 'indexing' | 'ready' | 'failed';

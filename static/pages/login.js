@@ -3,6 +3,7 @@ import { api } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { failure, form } from '../parts/actions.js';
 import { field } from '../parts/widgets.js';
+import { signInButton } from './sign-in.js';
 
 /**
  * @param {unknown} problem why an earlier try failed, if one did
@@ -11,11 +12,18 @@ import { field } from '../parts/widgets.js';
 export function loginPage(problem, loggedIn) {
   const token = h('input', { type: 'password', required: true, autocomplete: 'current-password', autofocus: true });
   const outcome = h('div', { role: 'alert' }, Boolean(problem) && failure(problem));
-  const submit = () => api('POST', '/session', { token: token.value.trim() }).then(loggedIn);
+  async function submit() {
+    const secret = token.value.trim();
+    /** @type {Session} */
+    const session = await api('POST', '/session', { token: secret });
+    if (session.key) session.key.key = secret;
+    loggedIn(session);
+  }
   return h('main', { class: 'login' }, form({ submit, problem: outcome, kind: 'card stack' },
     h('h1', { class: 'brand' }, h('img', { src: 'icon.svg', alt: '' }), 'Kennel'),
-    h('p', null, 'Open the link that ', h('code', null, 'kennel admin link'), ' prints, or enter the token.'),
-    field('Admin token', token, 'It is in admin.token, in the data directory.'),
+    signInButton(outcome),
+    h('p', null, 'Open your invitation, or the link that ', h('code', null, 'kennel admin link'), ' prints.'),
+    field('Admin token, or your key', token, 'The token is in admin.token, in the data directory.'),
     outcome,
     h('button', { class: 'primary' }, 'Log in')));
 }

@@ -3,7 +3,7 @@ import { h } from '../lib/dom.js';
 import { count, dateTime, duration, percent } from '../lib/format.js';
 import { button, fetched, keepFresh } from '../parts/actions.js';
 import { keysSection } from '../parts/keys.js';
-import { muted, row, section, select, table } from '../parts/widgets.js';
+import { field, muted, nameInput, row, section, select, table } from '../parts/widgets.js';
 
 const AUDIT_PAGE = 25;
 /** @type {[string, string][]} */
@@ -76,13 +76,24 @@ function usageSection({ session, signal }) {
 /** @param {PageContext} context */
 function auditSection({ signal }) {
   let limit = AUDIT_PAGE;
+  const search = nameInput({ type: 'search' });
+  const [from, to] = [h('input', { type: 'date' }), h('input', { type: 'date' })];
+  const filter = () => new URLSearchParams({ search: search.value, from: from.value, to: to.value });
+  // A link would save a refusal as if it were the export.
+  async function exportLog() {
+    const reply = await fetch(`api/audit?format=csv&${filter()}`);
+    if (!reply.ok) throw new Error((await reply.json()).error.message);
+    const href = URL.createObjectURL(await reply.blob());
+    h('a', { href, download: 'kennel-audit.csv' }).click();
+    URL.revokeObjectURL(href);
+  }
   /** @returns {unknown} */
   function showMore() {
     limit = Math.min(4 * limit, 10_000);
     return refresh();
   }
   const { region, refresh } = fetched(
-    () => `/audit?limit=${limit}`,
+    () => `/audit?limit=${limit}&${filter()}`,
     (/** @type {{ audit: Record<string, any>[] }} */ { audit }) => [
       table(
         audit,
@@ -96,15 +107,17 @@ function auditSection({ signal }) {
           ['From', (entry) => entry.address],
           ['When', (entry) => dateTime(entry.time_ms)],
         ],
-        'Nothing has been changed yet.',
+        'No entries.',
       ),
       audit.length === limit && row(button('Show more', showMore)),
     ],
   );
+  search.oninput = from.onchange = to.onchange = refresh;
   keepFresh(signal, 3000, refresh);
   return section(
     'Audit log',
-    h('a', { class: 'button', href: 'api/audit?limit=10000&format=csv', download: true }, 'Export the log'),
+    button('Export the log', exportLog),
+    h('div', { class: 'columns' }, field('Find in the log', search), field('From day (UTC)', from), field('To day (UTC)', to)),
     region,
   );
 }

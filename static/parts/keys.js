@@ -4,7 +4,7 @@ import { h, render } from '../lib/dom.js';
 import { ago, count, dateTime } from '../lib/format.js';
 import { serverNow } from '../lib/live.js';
 import { button, confirmFirst, dialog, fetched, keepFresh, showOnce } from './actions.js';
-import { badge, field, muted, notice, section, select, table } from './widgets.js';
+import { badge, card, facts, field, muted, nameInput, notice, section, select, table } from './widgets.js';
 
 const DAY_MS = 86_400_000;
 
@@ -32,40 +32,75 @@ export async function issueKey(session, settings) {
   return issued;
 }
 
+/**
+ * @param {Limits | undefined} old
+ * @param {{ withTokens?: boolean, unset?: string }} [options] `unset` is what an empty field means
+ */
+export function limitFields(old, { withTokens = false, unset = 'No limit' } = {}) {
+  /** @type {[keyof Limits, string][]} */
+  const kinds = [['requests_per_minute', 'Requests a minute'], ['max_concurrent', 'Requests at once']];
+  if (withTokens) kinds.push(['tokens_per_day', 'Tokens a day']);
+  const inputs = kinds.map(([name]) => h('input', { type: 'number', name, min: 1, placeholder: unset, value: old?.[name] }));
+  return {
+    element: h('div', { class: 'columns' }, kinds.map(([, label], place) => field(label, inputs[place]))),
+    read: () => Object.fromEntries(inputs.map((input) => [input.name, Number(input.value)])),
+  };
+}
+
+/** @param {Limits & { tokens_today?: number | null }} limits */
+export function limitsText({ requests_per_minute: rate, max_concurrent: atOnce, tokens_per_day: tokens, tokens_today: used }) {
+  const parts = [
+    rate && `${count(rate)} a minute`,
+    atOnce && `${count(atOnce)} at once`,
+    tokens && `${count(tokens)} tokens a day${used ? ` (${count(used)} used)` : ''}`,
+  ];
+  return parts.filter(Boolean).join(', ') || muted('none');
+}
+
+/** @param {string} hint */
+function personField(hint) {
+  const input = nameInput({ name: 'owner', list: 'people-names', autocomplete: 'off' });
+  const list = h('datalist', { id: 'people-names' });
+  const offer = () => api('GET', `/people?limit=20&search=${encodeURIComponent(input.value)}`).then(
+    (/** @type {{ people: Person[] }} */ { people }) => render(list, people.map(({ name }) => h('option', { value: name }))),
+    () => {},
+  );
+  input.oninput = offer;
+  offer();
+  return { element: [field('Person', input, hint), list], read: () => input.value.trim() || undefined };
+}
+
 /** @param {Session} session */
 async function askForKey(session) {
   const name = h('input', { name: 'name', required: true, maxlength: 100, autocomplete: 'off' });
-  const life = select([
-    ['0', 'Never'],
-    ['30', 'In 30 days'],
-    ['90', 'In 90 days'],
-    ['365', 'In a year'],
-  ]);
-  const [rate, concurrent] = ['requests_per_minute', 'max_concurrent'].map((each) => {
-    return h('input', { name: each, type: 'number', min: 1, placeholder: 'No limit' });
-  });
+  const owner = session.role === 'admin' && personField('Leave it empty for a service, whose usage is counted under the key\'s name.');
+  const life = select([['0', 'Never'], ['30', 'In 30 days'], ['90', 'In 90 days'], ['365', 'In a year']]);
+  const limits = limitFields(undefined);
   let secret = '';
   const submit = async () => {
     ({ key: secret } = await issueKey(session, {
       name: name.value.trim(),
+      ...owner && { owner: owner.read() },
       expires_in_ms: Number(life.value) * DAY_MS,
-      requests_per_minute: Number(rate.value),
-      max_concurrent: Number(concurrent.value),
+      ...limits.read(),
     }));
   };
   const issued = await dialog(
     { title: 'Issue a key', verb: 'Issue', submit },
-    field('Name', name, 'Whose it is. Usage is counted under this name.'),
-    h(
-      'div',
-      { class: 'columns' },
-      field('Expires', life),
-      field('Requests a minute', rate),
-      field('Requests at once', concurrent),
-    ),
+    field('Name', name, 'Where it is used, such as laptop.'),
+    owner && owner.element,
+    field('Expires', life),
+    limits.element,
     firstKeyWarning(session),
   );
   if (issued) await showOnce({ title: `The key for ${name.value}`, what: 'new key', text: secret });
+}
+
+/** @param {Key} key */
+function give(key) {
+  const owner = personField('The key gets their grants and limits, and ends when they are disabled.');
+  const submit = () => api('PATCH', `/keys/${key.id}?by=id`, { owner: owner.read() });
+  return dialog({ title: `Give ${key.name} to a person`, verb: 'Give', submit }, owner.element);
 }
 
 /** @param {Key} key */
@@ -75,12 +110,6 @@ function revoke(key) {
     { title: `Revoke ${key.name}?`, verb: 'Revoke', submit },
     h('p', null, 'Editors that use it are refused at once. This cannot be undone.'),
   );
-}
-
-/** @param {Key} key */
-function limits({ requests_per_minute: rate, max_concurrent: concurrent }) {
-  const parts = [rate && `${count(rate)} a minute`, concurrent && `${count(concurrent)} at once`];
-  return parts.filter(Boolean).join(', ') || muted('none');
 }
 
 /** @param {Key} key */
@@ -104,12 +133,14 @@ export function keysSection({ session, isAdmin, signal }, title) {
           ['Key', (key) => h('code', null, `…${key.hint}`)],
           ['Last used', (key) => (key.last_used_ms ? ago(key.last_used_ms) : muted('never'))],
           ['Expires', expiry],
-          ['Limits', limits],
+          ['Limits', limitsText],
           [
             'Actions',
-            (key) =>
-              (isAdmin || key.owner === session.name)
+            (key) => [
+              isAdmin && !key.owner && button('Give', () => give(key).then(refresh), { about: `${key.name} to a person` }),
+              (isAdmin || key.owner === session.name || key.id === session.key?.id)
               && button('Revoke', () => revoke(key).then(refresh), { kind: 'danger', about: key.name }),
+            ],
             'actions',
           ],
         ],
@@ -119,7 +150,17 @@ export function keysSection({ session, isAdmin, signal }, title) {
   keepFresh(signal, 3000, refresh);
   return section(
     title,
-    button('Issue a key', () => askForKey(session).then(refresh), { kind: 'primary' }),
+    !session.key && button('Issue a key', () => askForKey(session).then(refresh), { kind: 'primary' }),
     region,
   );
 }
+
+/**
+ * What a person has been granted, for their own page.
+ * @param {PageContext} context
+ */
+export const accountSection = ({ session: { account } }) => account && section('Your account', null, card(facts([
+  ['Name', account.name],
+  ['Groups', [...account.groups, ...account.lapsed ? [] : account.provided_groups].join(', ') || muted('none')],
+  ['Limits', limitsText(account.effective)],
+])));
