@@ -8,6 +8,7 @@
 #include "webgui/access/grants.h"
 #include "webgui/access/join_tokens.h"
 #include "webgui/access/key_routes.h"
+#include "webgui/access/oidc.h"
 #include "webgui/access/origin.h"
 #include "webgui/access/people_routes.h"
 #include "webgui/access/proxy.h"
@@ -51,13 +52,19 @@
 #define HEARTBEAT_MS 10000
 
 static const struct route *const route_tables[] = {
-    worker_routes, status_routes,      session_routes,    key_routes,
-    usage_routes,  audit_routes,       fleet_routes,      asset_routes,
-    stream_routes, diagnostics_routes, playground_routes, source_routes,
-    search_routes, run_routes,         adapter_routes,    score_routes,
-    agent_routes,  bundle_routes,      host_routes,       evaluation_routes,
-    alias_routes,  people_routes,      grant_routes,      terminal_login_routes,
-    NULL,
+    worker_routes,     status_routes,
+    session_routes,    key_routes,
+    usage_routes,      audit_routes,
+    fleet_routes,      asset_routes,
+    stream_routes,     diagnostics_routes,
+    playground_routes, source_routes,
+    search_routes,     run_routes,
+    adapter_routes,    score_routes,
+    agent_routes,      bundle_routes,
+    host_routes,       evaluation_routes,
+    alias_routes,      people_routes,
+    grant_routes,      terminal_login_routes,
+    oidc_routes,       NULL,
 };
 
 static bool find_host(const struct secret_hash *hash, struct caller *caller)
@@ -203,7 +210,7 @@ int main(int argc, char **argv)
     struct err err;
     if (config_load(argv[2], &err) < 0 || open_data(&err) < 0 || events_load(&err) < 0 ||
         access_start(find_host, status_changed, &err) < 0 ||
-        grants_start(can_be_granted, &err) < 0 || typing_start(&err) < 0 ||
+        grants_start(can_be_granted, &err) < 0 || oidc_start(&err) < 0 || typing_start(&err) < 0 ||
         retrieval_start(&err) < 0 || adapters_start(&err) < 0 || hosts_start(&err) < 0 ||
         server_start(&err) < 0 || fleet_start(&fleet_hooks, &err) < 0 || tuning_start(&err) < 0)
         die(EXIT_NO_RETRY, "%s", err.message);
@@ -213,6 +220,7 @@ int main(int argc, char **argv)
     report_alive(&heartbeat);
 
     loop_run();
+    oidc_stop();
     usage_flush();
     allowance_flush();
     db_close();
