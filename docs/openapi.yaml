@@ -525,7 +525,7 @@ paths:
     patch:
       x-access: admin
       summary: Choose a model's hosts and its number of replicas; null resets either
-      requestBody:
+      requestBody: &placement
         content:
           application/json:
             schema:
@@ -538,6 +538,15 @@ paths:
                 replicas: { type: [integer, 'null'], minimum: 0, maximum: 1024, description: 0 is one on each host }
       responses:
         '200': { description: '`hosts` and `replicas` as they now are' }
+        default: *error
+  /models/{name}/placement-plan:
+    parameters: *named
+    post:
+      x-access: admin
+      summary: What that choice would come to, changing nothing
+      requestBody: *placement
+      responses:
+        '200': { description: '`hosts`, `replicas`, and `allowed`: the hosts in contact that could run it. With none, the model would stop.' }
         default: *error
   /usage:
     get:
@@ -596,6 +605,7 @@ components:
         url: *text
         time_ms: &number { type: integer }
         ready: *flag
+        health: { description: 'As monitoring.md says: `level` (ok, empty, busy, warning or error), `summary`, and `problems`, each with level, kind, subject and message' }
         models: { type: array, items: { $ref: '#/components/schemas/Model' } }
         jobs: { type: array, items: { $ref: '#/components/schemas/Job' } }
         devices: { type: array, items: { $ref: '#/components/schemas/Device' } }
@@ -766,6 +776,7 @@ components:
         needed_bytes: *number
         missing_bytes: *number
         evicts: { type: array, items: *text }
+        stops: { type: array, items: *text, description: Models that could no longer be loaded beside this pinned one }
         notes: { type: array, items: *text }
     Job:
       description: A job's status file, which jobs.md describes
