@@ -23,7 +23,7 @@ static struct line {
 
 static bool may_read(const struct source *source, const struct caller *caller)
 {
-    return source && !source->removed && source_limit_admits(&source->limit, caller);
+    return source && !source->removed && audience_admits(&source->limit, caller);
 }
 
 static char *location_if(const struct source *source, const char *kind)
