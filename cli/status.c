@@ -130,6 +130,16 @@ static void print_jobs(const struct json *jobs)
     table_print(&table);
 }
 
+static void print_health(const struct json *health)
+{
+    const struct json *problems = json_get(health, "problems");
+    if (!json_first(problems))
+        printf("Health: %s.\n", json_str(health, "summary", "unknown"));
+    JSON_EACH (problem, problems)
+        printf("%s: %s\n", str_eq(json_str(problem, "level", ""), "error") ? "Error" : "Warning",
+               json_str(problem, "message", ""));
+}
+
 static void print_status(const struct json *status)
 {
     const struct json *worker = json_get(status, "worker");
@@ -142,8 +152,7 @@ static void print_status(const struct json *status)
         printf("Kennel %s at %s is %s.\n", json_str(status, "version", ""),
                json_str(status, "url", ""),
                json_bool(status, "ready", false) ? "ready" : "not ready");
-        JSON_EACH (warning, json_get(status, "warnings"))
-            printf("Warning: %s\n", json_as_str(warning, json_str(warning, "message", "")));
+        print_health(json_get(status, "health"));
         putchar('\n');
         cli_print_models(json_get(status, "models"));
         if (json_first(json_get(status, "aliases"))) {

@@ -11,6 +11,23 @@ groups:
           summary: "Kennel at {{ $labels.instance }} does not answer"
           description: "Run `kennel status` and `kennel logs web` on its host. A wrong metrics token looks the same."
 
+      - alert: KennelUnhealthy
+        expr: kennel_problems{level="error"} > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "Requests fail because of a problem of the kind {{ $labels.kind }}"
+          description: "`kennel status` and the admin UI's Overview name it, and give the remedy."
+
+      # A client's mistake stays a warning for an hour, so one alone does not fire this.
+      - alert: KennelNeedsAttention
+        expr: kennel_problems{level="warning"} > 0
+        for: 90m
+        labels: { severity: warning }
+        annotations:
+          summary: "Kennel has a lasting problem of the kind {{ $labels.kind }}"
+          description: "`kennel status` and the admin UI's Overview name it."
+
       - alert: KennelModelFailed
         expr: kennel_model_phase{phase="failed"} == 1
         for: 1m

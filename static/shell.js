@@ -12,6 +12,7 @@ import { overviewPage } from './pages/overview.js';
 import { playgroundPage } from './pages/playground.js';
 import { sourcesPage } from './pages/sources.js';
 import { teamPage } from './pages/team.js';
+import { terminalPage } from './pages/terminal.js';
 import { button } from './parts/actions.js';
 import { themeButton } from './parts/theme.js';
 import { card, empty, notice } from './parts/widgets.js';
@@ -20,7 +21,7 @@ import { card, empty, notice } from './parts/widgets.js';
 
 /** @typedef {{ id: string, title: string, group: string, view: View, forUsers?: boolean }} Page */
 
-/** @type {Page[]} In the order in which a newcomer needs them. */
+/** @type {Page[]} In the order in which a newcomer needs them. One with no group is not in the menu. */
 const PAGES = [
   { id: 'overview', title: 'Overview', group: 'Serve', view: overviewPage },
   { id: 'models', title: 'Models', group: 'Serve', view: modelsPage },
@@ -32,6 +33,7 @@ const PAGES = [
   { id: 'team', title: 'Team', group: 'Manage', view: teamPage },
   { id: 'hosts', title: 'Hosts', group: 'Manage', view: hostsPage },
   { id: 'jobs', title: 'Jobs and logs', group: 'Manage', view: jobsPage },
+  { id: 'terminal', title: 'Connect a terminal', group: '', view: terminalPage, forUsers: true },
 ];
 
 /** @type {Page} */
@@ -59,7 +61,7 @@ function readAddress() {
 function menu(pages, current) {
   const link = (/** @type {Page} */ page) =>
     h('a', { href: `#/${page.id}`, 'aria-current': page === current && 'page' }, page.title);
-  return [...new Set(pages.map((page) => page.group))].map((group) => h(
+  return [...new Set(pages.map((page) => page.group))].filter(Boolean).map((group) => h(
     'div',
     { role: 'group', 'aria-label': group },
     h('small', { 'aria-hidden': 'true' }, group),
@@ -76,7 +78,7 @@ function reveal(subject, signal) {
   const shown = new AbortController();
   withStatus(AbortSignal.any([signal, shown.signal]), () => {
     shown.abort();
-    subject.scrollIntoView({ block: 'nearest' });
+    subject.scrollIntoView();
     restFocusOn(subject);
   });
 }

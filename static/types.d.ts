@@ -151,7 +151,21 @@ interface ServerEvent {
   };
 }
 
+interface Problem {
+  level: 'error' | 'warning';
+  kind: string;
+  subject: string;
+  message: string;
+}
+
+interface Health {
+  level: 'ok' | 'empty' | 'busy' | Problem['level'];
+  summary: string;
+  problems: Problem[];
+}
+
 interface Status {
+  health: Health;
   version: string;
   time_ms: number;
   models: Model[];
@@ -177,6 +191,7 @@ interface Fit {
   message: string;
   error?: string | null;
   notes?: string[];
+  stops?: string[];
   context?: number;
   needed_bytes?: number;
   largest_context?: number;

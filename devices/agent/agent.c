@@ -1,6 +1,7 @@
 #include "devices/agent/agent.h"
 
 #include "devices/agent/jobs.h"
+#include "devices/agent/log_relay.h"
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
 #include "lib/common/job_report.h"
@@ -32,6 +33,7 @@ struct agent {
     int64_t seq;
 
     struct json *assignments; /* the server's last word, or NULL */
+    struct json *log;         /* lines that the server has yet to take, or NULL */
     struct json *devices;
     int64_t own_bytes;         /* when that report was first seen */
     int64_t measure, asked_ms; /* the server's last wish for a new report, and when it came */
@@ -164,6 +166,9 @@ static struct json *new_poll(struct agent *agent)
     json_set_int(poll, "threads", agent->threads);
     json_set_bool(poll, "leaving", stopping);
     add_standing(agent, poll);
+    if (!agent->log)
+        agent->log = log_relay_collect(agent->data_dir);
+    json_set(poll, "log", json_copy(agent->log));
     bool at_rest = agent->settled && agent->in_contact && !stopping &&
                    json_int(agent->devices, "time_ms", 0) >= agent->asked_ms;
     json_set_int(poll, "wait_ms", at_rest ? LONGEST_WAIT_MS : BUSY_WAIT_MS);
@@ -171,13 +176,17 @@ static struct json *new_poll(struct agent *agent)
 }
 
 /* Takes the poll. */
-static struct json *send_poll(const struct agent *agent, struct json *poll, struct err *err)
+static struct json *send_poll(struct agent *agent, struct json *poll, struct err *err)
 {
     int64_t timeout_ms = json_int(agent->assignments, "timeout_ms", DEFAULT_TIMEOUT_MS);
     struct json *reply =
         server_call(server, "POST", JOIN_POLL_PATH, poll,
                     (int)CLAMP(timeout_ms, SHORTEST_TIMEOUT_MS, LONGEST_TIMEOUT_MS), err);
     json_free(poll);
+    if (reply) {
+        json_free(agent->log);
+        agent->log = NULL;
+    }
     return reply;
 }
 
@@ -290,6 +299,7 @@ int agent_run(const char *data_dir, struct err *err)
     }
     if (rc == 0)
         leave(&agent);
+    json_free(agent.log);
     json_free(agent.devices);
     json_free(agent.assignments);
     json_free(agent.settings);

@@ -24,6 +24,10 @@
 #define JOIN_FETCH_FILE "run/fetch.json"
 #define JOIN_FILE_MAX_BYTES (16 * MIB)
 
+/* Of the log in one poll. */
+#define JOIN_LOG_MAX_LINES 200
+#define JOIN_LOG_LINE_BYTES 1000
+
 /* Also for the name of a join token. `what` begins the message: "a host's name". */
 int host_name_check(const char *name, const char *what, struct err *err);
 bool join_id_is_valid(const char *id);

@@ -92,22 +92,24 @@ struct plan plan_memory(const struct model_shape *shape, const struct load_setti
     return plan;
 }
 
-static int check_device(const char *name, int64_t needed, int64_t free_bytes, struct err *err)
+static int check_device(const char *name, int64_t needed, int64_t free_bytes, bool capped,
+                        struct err *err)
 {
     if (needed <= free_bytes)
         return 0;
-    return fail_as(err, ERR_OUT_OF_MEMORY,
-                   "needs %" PRId64 " MiB on %s, where %" PRId64 " MiB are free",
-                   (needed + MIB - 1) / MIB, name, MAX(free_bytes, 0) / MIB);
+    return fail_as(err, ERR_OUT_OF_MEMORY, "needs %" PRId64 " MiB on %s, where %s%" PRId64 " MiB%s",
+                   (needed + MIB - 1) / MIB, name, capped ? "--memory leaves " : "",
+                   MAX(free_bytes, 0) / MIB, capped ? "" : " are free");
 }
 
 int plan_check(const struct plan *plan, const struct plan_budget *budget, struct err *err)
 {
     for (int i = 0; i < plan->settings.n_gpus; i++) {
-        if (check_device(plan->settings.gpus[i], plan->gpus[i].total, budget->gpus[i].bytes, err))
+        if (check_device(plan->settings.gpus[i], plan->gpus[i].total, budget->gpus[i].bytes,
+                         budget->gpus[i].capped, err))
             return -1;
     }
-    return check_device("the CPU", plan->host.total, budget->host_bytes, err);
+    return check_device("the CPU", plan->host.total, budget->host_bytes, budget->host_capped, err);
 }
 
 int64_t plan_shortfall(const struct plan *plan, const struct plan_budget *budget)
@@ -122,11 +124,13 @@ struct plan_budget plan_budget_from_report(const struct device_report *report, i
 {
     int64_t cap = cap_bytes > 0 ? cap_bytes : INT64_MAX;
     struct plan_budget budget = {.cores = report->cpu.cores,
-                                 .host_bytes = MIN(report->cpu.free_bytes, cap)};
+                                 .host_bytes = MIN(report->cpu.free_bytes, cap),
+                                 .host_capped = cap < report->cpu.free_bytes};
     for (int i = 0; i < report->n_gpus; i++) {
         if (!report->gpus[i].backend[0] || report->gpus[i].integrated)
             continue;
         STR_COPY(budget.gpus[budget.n_gpus].id, report->gpus[i].id);
+        budget.gpus[budget.n_gpus].capped = cap < report->gpus[i].free_bytes;
         budget.gpus[budget.n_gpus++].bytes = MIN(report->gpus[i].free_bytes, cap);
     }
     return budget;

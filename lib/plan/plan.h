@@ -37,10 +37,12 @@ struct plan_goal {
 struct plan_budget {
     int cores;
     int64_t host_bytes;
-    int n_gpus; /* 0 keeps it on the CPU */
+    bool host_capped; /* by --memory, below what is free */
+    int n_gpus;       /* 0 keeps it on the CPU */
     struct {
         char id[64];
         int64_t bytes;
+        bool capped;
     } gpus[MAX_GPUS];
 };
 

@@ -4,9 +4,10 @@ import { h, render } from '../lib/dom.js';
 import { ago, duration, percent } from '../lib/format.js';
 import { live, withStatus } from '../lib/live.js';
 import { button, confirmFirst, dialog, failure } from '../parts/actions.js';
-import { badge, check, field, muted, progressBar, row, section, select, table } from '../parts/widgets.js';
+import { badge, check, field, muted, numberInput, progressBar, row, section, select, table } from '../parts/widgets.js';
 import { resultView } from './evaluate-result.js';
 import { failureView } from './finetune-verdict.js';
+import { sourceNeeded } from './sources.js';
 
 const DEFAULT_LINES = 300;
 /** @type {Record<Evaluation['state'], import('../parts/widgets.js').Tone>} */
@@ -28,7 +29,7 @@ function startDialog() {
   const scanned = live.status?.sources.filter((each) => each.summary) ?? [];
   const source = select(scanned.map(({ name }) => [name, name]), { required: true });
   const retrieval = select([['both', 'With and without'], ['on', 'With only'], ['off', 'Without only']]);
-  const lines = h('input', { type: 'number', min: 1, max: 100_000, required: true, value: DEFAULT_LINES });
+  const lines = numberInput('lines', { min: 1, max: 100_000, required: true, value: DEFAULT_LINES });
   const boxes = modelBoxes();
   async function submit() {
     const models = boxes.filter((box) => box.checked).map((box) => box.value);
@@ -74,7 +75,7 @@ function summary(evaluation, isAdmin) {
  */
 function evaluationInFull({ isAdmin, signal, parameter }) {
   const [head, figures] = [h('article', { class: 'card stack' }), h('div', { class: 'stack' })];
-  const element = h('div', { hidden: true }, h('div', { class: 'stack' }, head, figures));
+  const element = h('div', { hidden: true, 'data-subject': true }, h('div', { class: 'stack' }, head, figures));
   let shown = '';
   async function showResult(/** @type {Evaluation} */ { name, state }) {
     const wanted = `${name} ${state}`;
@@ -86,8 +87,12 @@ function evaluationInFull({ isAdmin, signal, parameter }) {
   }
   withStatus(signal, ({ evaluations }) => {
     const evaluation = parameter ? evaluations.find((each) => each.name === parameter) : evaluations.at(-1);
-    element.hidden = !evaluation;
-    if (!evaluation) return;
+    element.hidden = !evaluation && !parameter;
+    if (!evaluation) {
+      shown = '';
+      render(figures);
+      return render(head, muted(`There is no evaluation ${parameter}.`));
+    }
     render(head, summary(evaluation, isAdmin));
     showResult(evaluation);
   });
@@ -109,5 +114,5 @@ export function evaluatePage(context) {
     'No evaluation yet. One hides lines of your own code, and counts how many each model writes back.',
   )));
   const start = context.isAdmin && button('Evaluate', startDialog, { kind: 'primary' });
-  return section('Evaluations', start, evaluationInFull(context), list);
+  return [sourceNeeded(context), section('Evaluations', start, list, evaluationInFull(context))];
 }

@@ -68,7 +68,7 @@ function runInFull({ isAdmin, signal, parameter }) {
     signal,
   );
   const card = h('article', { class: 'card stack' }, head, isAdmin && loss.element);
-  const element = h('div', { hidden: true }, h('div', { class: 'stack' }, card, figures, examples));
+  const element = h('div', { class: 'stack', hidden: true, 'data-subject': true }, card, figures, examples);
   let shown = '';
   async function showDetails(/** @type {Run} */ run) {
     const wanted = `${run.name} ${run.step} ${run.state} ${run.lost_source}`;
@@ -110,5 +110,5 @@ export function runsSection(context) {
     'No run yet. A run trains an adapter, and then measures whether it helped.',
   )));
   const start = context.isAdmin && button('Fine-tune', startDialog, { kind: 'primary' });
-  return section('Runs', start, ...runInFull(context), list);
+  return section('Runs', start, list, ...runInFull(context));
 }

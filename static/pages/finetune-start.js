@@ -1,10 +1,10 @@
 // Starting a run, with its files and its memory shown first.
 import { api } from '../lib/api.js';
-import { h, render } from '../lib/dom.js';
+import { h } from '../lib/dom.js';
 import { bytes, count, plural, sentence } from '../lib/format.js';
 import { live } from '../lib/live.js';
-import { dialog, failure } from '../parts/actions.js';
-import { check, field, muted, notice, prose, select } from '../parts/widgets.js';
+import { dialog, failure, previewed } from '../parts/actions.js';
+import { check, field, muted, notice, numberInput, prose, select } from '../parts/widgets.js';
 import { REPEAT_WARNING } from './finetune-adapters.js';
 
 const DEFAULT_MINUTES = 20;
@@ -26,11 +26,10 @@ export function startDialog() {
   const bases = models.filter((each) => !each.roles.includes('embedding'));
   const usual = bases.find((each) => each.default_for.includes('completion'));
   const model = select(bases.map(({ name }) => [name, name]), {}, usual?.name);
-  const minutes = h('input', { type: 'number', min: 0.01, step: 'any', required: true, value: DEFAULT_MINUTES });
+  const minutes = numberInput('minutes', { min: 0.01, step: 'any', required: true, value: DEFAULT_MINUTES });
   const scanned = sources.filter((each) => each.summary);
   const boxes = scanned.map(({ name }) => h('input', { type: 'checkbox', value: name, checked: true }));
   const [atNight, activate] = [false, true].map((checked) => h('input', { type: 'checkbox', checked }));
-  const plan = h('div', { class: 'plan stack', 'aria-live': 'polite' });
   const body = () => ({
     model: model.value,
     sources: boxes.filter((box) => box.checked).map((box) => box.value),
@@ -38,21 +37,14 @@ export function startDialog() {
     at_night: atNight.checked,
     activate: activate.checked,
   });
-  let newest = 0;
-  async function redraw() {
-    const turn = ++newest;
-    const content = await api('POST', '/run-plan', body()).then(planView, failure);
-    if (turn === newest) render(plan, content);
-  }
   async function submit() {
+    if (body().sources.length === 0) throw new Error('Tick at least one source.');
     location.hash = `#/finetune/${(await api('POST', '/runs', body())).name}`;
   }
-  redraw();
   return dialog(
     { title: 'Fine-tune', verb: 'Start', submit },
-    h(
-      'div',
-      { class: 'stack', onchange: redraw },
+    previewed(
+      () => api('POST', '/run-plan', body()).then(planView),
       h('div', { class: 'columns' }, field('Model', model), field('Minutes of training', minutes)),
       h('fieldset', null, h('legend', null, 'Sources'), boxes.map((box) => check(box, box.value))),
       check(atNight, 'Work only at night, from 22:00 to 06:00 on the server'),
@@ -60,6 +52,5 @@ export function startDialog() {
       h('small', { class: 'muted' }, 'Scoring follows the training, and may take longer than it.'),
       h('small', { class: 'muted' }, REPEAT_WARNING),
     ),
-    plan,
   );
 }

@@ -1,7 +1,7 @@
-// From a repository to a better model: sources, runs and their verdicts, and the adapters that serve.
+// From the sources to a better model: runs and their verdicts, and the adapters that serve.
 import { adaptersSection } from './finetune-adapters.js';
 import { runsSection } from './finetune-runs.js';
-import { sourcesSection } from './finetune-sources.js';
+import { sourceNeeded } from './sources.js';
 
 /** @param {PageContext} context */
-export const finetunePage = (context) => [sourcesSection(context), runsSection(context), adaptersSection(context)];
+export const finetunePage = (context) => [sourceNeeded(context), runsSection(context), adaptersSection(context)];

@@ -2,10 +2,14 @@
 import { api } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
 import { ago, count, dateTime, percent, plural, sentence } from '../lib/format.js';
-import { withStatus } from '../lib/live.js';
-import { button, confirmFirst, dialog, fetched, keepFresh, showOnce } from '../parts/actions.js';
+import { live, withStatus } from '../lib/live.js';
+import { button, confirmFirst, dialog, fetched, keepFresh, previewed, showOnce } from '../parts/actions.js';
 import { deviceCard } from '../parts/memory-bar.js';
-import { badge, card, empty, field, muted, notice, progressBar, prose, row, section, table } from '../parts/widgets.js';
+import { hostLog } from '../parts/model-card.js';
+import {
+  badge, card, empty, field, muted, notice, numberInput, progressBar, prose, row, section, table,
+} from '../parts/widgets.js';
+import { stopsNotice } from './model-dialog.js';
 
 /** @type {Record<string, import('../parts/widgets.js').Tone>} */
 const TONES = { up: 'good', serving: 'good', idle: 'quiet', lost: 'bad', failed: 'bad', 'out of memory': 'bad' };
@@ -52,7 +56,11 @@ function revoke(token, hosts) {
   const submit = () => api('DELETE', `/join-tokens/${encodeURIComponent(token)}`);
   const who = hosts.length > 0 ? `This cuts off ${hosts.join(', ')} at once.` : 'No host is using it.';
   const consequence = h('p', null, `${who} It cannot be undone.`);
-  return confirmFirst({ title: `Revoke ${token}?`, verb: 'Revoke', submit }, consequence);
+  const onlyThere = (/** @type {Model} */ { placement, replicas }) =>
+    !placement.on_server && replicas.length > 0 && replicas.every(({ host }) => hosts.includes(host));
+  const stopped = live.status?.models.filter(onlyThere).map(({ name }) => name) ?? [];
+  const question = { title: `Revoke ${token}?`, verb: 'Revoke', submit };
+  return confirmFirst(question, consequence, stopsNotice(stopped, 'no other host runs it.'));
 }
 
 /** @param {Replica} replica */
@@ -105,7 +113,7 @@ function hostView(host, buttons) {
       'div',
       { class: 'card-head' },
       row(h('h3', null, host.name), stateBadge(host.state), muted(about.join(' · '))),
-      row(buttons),
+      row(h('a', { href: `#/jobs/${hostLog(host.name)}`, 'aria-label': `Log of ${host.name}` }, 'Log'), buttons),
     ),
     host.gpu_error && notice('warn', prose(sentence(host.gpu_error))),
     host.missing_adapters.map(({ name, error, progress }) => {
@@ -119,16 +127,21 @@ function hostView(host, buttons) {
 /** @param {Model} model */
 function choosePlacement({ name, placement }) {
   const hosts = h('input', { value: placement.hosts?.join(', ') ?? '', placeholder: 'Any host', autocomplete: 'off' });
-  const replicas = h('input', { type: 'number', min: 1, value: placement.replicas ?? '', placeholder: 'One on each' });
-  const submit = () =>
-    api('PATCH', `/models/${encodeURIComponent(name)}/placement`, {
-      hosts: hosts.value.split(/[\s,]+/).filter(Boolean),
-      replicas: Number(replicas.value),
-    });
+  const replicas = numberInput('replicas', { min: 1, value: placement.replicas, placeholder: 'One on each' });
+  const path = `/models/${encodeURIComponent(name)}/placement`;
+  const body = () => ({ hosts: hosts.value.split(/[\s,]+/).filter(Boolean), replicas: Number(replicas.value) });
+  async function preview() {
+    const { allowed } = await api('POST', `${path}-plan`, body());
+    if (allowed.length === 0) return stopsNotice([name], 'no host in contact has such a name.');
+    return h('p', null, `It may run on ${allowed.join(', ')}.`);
+  }
   return dialog(
-    { title: `Where ${name} runs`, verb: 'Save', submit },
-    field('Hosts', hosts, 'Names, which may hold * and ?. The server\'s own machine is "server".'),
-    field('Replicas', replicas),
+    { title: `Where ${name} runs`, verb: 'Save', submit: () => api('PATCH', path, body()) },
+    previewed(
+      preview,
+      field('Hosts', hosts, 'Names, which may hold * and ?. The server\'s own machine is "server".'),
+      field('Replicas', replicas),
+    ),
   );
 }
 

@@ -3,11 +3,12 @@ import { follow } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
 import { count, plural } from '../lib/format.js';
 import { withStatus } from '../lib/live.js';
+import { hostLog } from '../parts/model-card.js';
 import { offerOptions, section } from '../parts/widgets.js';
 
 const MAX_LINES = 2000;
 const NEAR_END_PX = 40;
-const stamp = new Intl.DateTimeFormat([], { dateStyle: 'short', timeStyle: 'medium' });
+const stamp = new Intl.DateTimeFormat([], { dateStyle: 'medium', timeStyle: 'medium' });
 
 /** @typedef {{ time: string, text: string }} Line as it is shown, and so as it is searched */
 
@@ -23,7 +24,7 @@ function readLine(line) {
 
 /** @param {Line} line */
 const lineView = ({ time, text }) =>
-  h('div', { class: text.match(/^(error|warning):/)?.[1] }, time && h('time', null, time), text);
+  h('div', { class: text.match(/^(?:\[\S+\] )?(error|warning):/)?.[1] }, time && h('time', null, time), text);
 
 /**
  * The address names the job, so that a reload or a link finds it.
@@ -74,8 +75,9 @@ export function logViewer({ parameter, signal }) {
     watch(name);
   }
 
-  withStatus(signal, ({ jobs }) => {
-    const names = new Set(['watchdog', ...jobs.map((each) => each.name), job].sort());
+  withStatus(signal, ({ jobs, hosts }) => {
+    const logs = [...jobs.map((each) => each.name), ...hosts.map((each) => hostLog(each.name))];
+    const names = new Set(['watchdog', ...logs, job].sort());
     offerOptions(picker, [...names].map((name) => [name, name]), job);
   });
   picker.onchange = () => open(picker.value);

@@ -63,7 +63,7 @@ export function jobsPage(context) {
             'Job',
             (job) => [
               h('strong', null, job.name),
-              h('small', null, job.waiting_for ? `waits for ${job.waiting_for}` : job.policy),
+              h('small', null, job.waiting_for ? `waits for ${job.waiting_for}` : job.policy?.replaceAll('_', ' ')),
             ],
             'wide',
           ],

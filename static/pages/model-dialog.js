@@ -1,13 +1,12 @@
 // Adding a model or changing one, with its memory plan redrawn at each change.
 import { api } from '../lib/api.js';
-import { h, render } from '../lib/dom.js';
+import { h } from '../lib/dom.js';
 import { bytes, count, duration, sentence } from '../lib/format.js';
 import { live } from '../lib/live.js';
-import { dialog, failure } from '../parts/actions.js';
+import { dialog, previewed } from '../parts/actions.js';
 import { memoryBar } from '../parts/memory-bar.js';
-import { badge, check, field, muted, nameInput, prose, row, select } from '../parts/widgets.js';
+import { badge, check, field, muted, nameInput, notice, numberInput, prose, row, select } from '../parts/widgets.js';
 
-const PAUSE_MS = 250;
 const MINUTE_MS = 60_000;
 /** @type {Record<Fit['verdict'], import('../parts/widgets.js').Tone>} */
 const FIT_TONES = { fits: 'good', fits_after_evicting: 'warn', needs_more: 'quiet', unknown: 'quiet' };
@@ -23,7 +22,37 @@ const ROLES = [
 const ENGINES = [['', 'Automatic'], ['kennel', 'Kennel\'s own'], ['llama-server', 'llama-server']];
 
 /** @param {Fit} fit */
-export const fitBadge = (fit) => badge(FIT_TONES[fit.verdict], fit.message);
+export function fitBadge({ verdict, message, stops }) {
+  const hasCatch = verdict === 'fits' && message !== 'fits';
+  return badge(stops?.length ? 'bad' : hasCatch ? 'warn' : FIT_TONES[verdict], message);
+}
+
+/**
+ * @param {string[]} names models that would no longer answer
+ * @param {string} because
+ */
+export function stopsNotice(names, because) {
+  const { models = [], aliases = [] } = live.status ?? {};
+  const roles = models.filter(({ name }) => names.includes(name)).flatMap((model) => model.default_for);
+  const leadsTo = (/** @type {Alias} */ { target }) => names.some((name) => `${target}:`.startsWith(`${name}:`));
+  const hit = [
+    ...names,
+    ...roles.map((role) => `the default for ${role}`),
+    ...aliases.filter(leadsTo).map(({ name }) => `the alias ${name}`),
+  ];
+  const list = new Intl.ListFormat('en').format(hit);
+  return names.length > 0 && notice('bad', h('strong', null, `Requests for ${list} would fail: `), because);
+}
+
+/**
+ * @param {Model} model
+ * @param {Role[]} kept the roles that it would still have
+ */
+export function lastOfRoleNotice(model, kept) {
+  const others = live.status?.models.filter(({ name }) => name !== model.name).flatMap(({ roles }) => roles) ?? [];
+  const lost = model.roles.filter((role) => !kept.includes(role) && !others.includes(role));
+  return lost.length > 0 && notice('bad', `No model would be left for ${lost.join(' or ')}.`);
+}
 
 /** @param {Fit} fit */
 function planView(fit) {
@@ -38,6 +67,7 @@ function planView(fit) {
         .join('; ');
   return [
     row(fitBadge(fit), figures && muted(figures)),
+    stopsNotice(fit.stops ?? [], 'a pinned model never gives up its memory.'),
     fit.plan?.devices.map((device) => {
       const cache = device.kv_cache_bytes + device.host_cache_bytes;
       const compute = device.total_bytes - device.weights_bytes - cache;
@@ -95,7 +125,7 @@ function devicePicker(chosen) {
  */
 function optionFields(options) {
   const roles = select(ROLES, {}, options?.roles.join(','));
-  const context = h('input', { type: 'number', min: 1, placeholder: 'Automatic', value: options?.context });
+  const context = numberInput('context', { min: 1, placeholder: 'Automatic', value: options?.context });
   const idle = idleSelect(options?.idle_timeout_ms ?? null);
   const engine = select(ENGINES, {}, options?.engine ?? '');
   const pinned = h('input', { type: 'checkbox', checked: options?.pinned });
@@ -131,27 +161,17 @@ function optionFields(options) {
 export function modelDialog({ model, source: suggested }) {
   const source = nameInput({ required: true, value: model?.source ?? suggested });
   const options = optionFields(model?.options);
-  const plan = h('div', { class: 'plan stack', 'aria-live': 'polite' });
   const body = () => ({ source: source.value.trim(), name: model?.name, ...options.read() });
-  let [pause, newest] = [0, 0];
-  async function redraw() {
-    const turn = ++newest;
-    const content = body().source
-      ? await api('POST', '/plan', body()).then(planView, failure)
-      : muted('Name a model to see whether it fits.');
-    if (turn === newest) render(plan, content);
+  async function preview() {
+    if (!body().source) return muted('Name a model to see whether it fits.');
+    const fit = await api('POST', '/plan', body());
+    return [model && lastOfRoleNotice(model, fit.roles), ...planView(fit)];
   }
-  function redrawSoon() {
-    clearTimeout(pause);
-    pause = setTimeout(redraw, PAUSE_MS);
-  }
-  redraw();
   const hint
     = 'A catalogue name, a hub repository as OWNER/NAME[:QUANT], or a GGUF or safetensors folder on the server.';
   const submit = () => (model ? api('PATCH', `/models/${model.name}`, options.read()) : api('POST', '/models', body()));
   return dialog(
     { title: model ? `Settings of ${model.name}` : 'Add a model', verb: model ? 'Save' : 'Add', submit },
-    h('div', { class: 'stack', oninput: redrawSoon }, !model && field('Model', source, hint), options.elements),
-    plan,
+    previewed(preview, !model && field('Model', source, hint), options.elements),
   );
 }

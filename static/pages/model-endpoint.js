@@ -2,7 +2,7 @@
 import { api } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { dialog } from '../parts/actions.js';
-import { check, field, nameInput, select } from '../parts/widgets.js';
+import { check, field, nameInput, numberInput, select } from '../parts/widgets.js';
 
 /** @type {[string, string][]} */
 const ROLES = [
@@ -32,13 +32,13 @@ const FAMILIES = [
  */
 function endpointFields(model) {
   const hasKey = model?.endpoint?.key_set;
-  const theirName = nameInput({ value: model?.options.upstream_model });
-  const key = h('input', { type: 'password', autocomplete: 'new-password' });
+  const theirName = nameInput({ name: 'upstream_model', value: model?.options.upstream_model });
+  const key = h('input', { name: 'api_key', type: 'password', autocomplete: 'new-password' });
   const forget = h('input', { type: 'checkbox' });
   const roles = select(ROLES, {}, model?.roles.join(','));
-  const context = h('input', { type: 'number', min: 128, placeholder: 'As it says', value: model?.options.context });
-  const parallel = h('input', { type: 'number', min: 1, max: 256, placeholder: '16', value: model?.options.parallel });
-  const family = select(FAMILIES, {}, model?.options.fim_family);
+  const context = numberInput('context', { min: 128, placeholder: 'As it says', value: model?.options.context });
+  const parallel = numberInput('parallel', { min: 1, max: 256, placeholder: '16', value: model?.options.parallel });
+  const family = select(FAMILIES, { name: 'fim_family' }, model?.options.fim_family);
   const allow = h('input', { type: 'checkbox', checked: model?.options.allow_sources ?? false });
   return {
     elements: [

@@ -7,7 +7,7 @@ import { button, confirmFirst, dialog, fetched, keepFresh } from '../parts/actio
 import { isOnItsWay, modelCard } from '../parts/model-card.js';
 import { badge, card, check, empty, field, muted, row, section, table } from '../parts/widgets.js';
 import { aliasDialog, aliasTable } from './model-aliases.js';
-import { fitBadge, modelDialog } from './model-dialog.js';
+import { fitBadge, lastOfRoleNotice, modelDialog } from './model-dialog.js';
 import { endpointDialog } from './model-endpoint.js';
 
 /** @typedef {{ name: string, source: string | null, partial: boolean, assigned: boolean, bytes: number }} Stored */
@@ -24,6 +24,7 @@ function remove(model) {
   return confirmFirst(
     { title, verb: downloading ? 'Stop downloading' : 'Remove', submit },
     h('p', null, downloading ? 'What is kept lets it resume later.' : 'Requests for it will be refused.'),
+    !downloading && lastOfRoleNotice(model, []),
     !model.endpoint
     && check(files, 'Also delete what Kennel downloaded. Your own files are never deleted.'),
   );

@@ -1,41 +1,31 @@
 // Is it working, and if not, what do I do?
 import { h, render } from '../lib/dom.js';
-import { ago, bytes, count, dateTime, duration, percent, plural, sentence } from '../lib/format.js';
+import { ago, bytes, count, dateTime, duration, sentence } from '../lib/format.js';
 import { live, onLive, withStatus } from '../lib/live.js';
 import { remedyButton } from '../parts/actions.js';
 import { chart } from '../parts/chart.js';
 import { deviceCard } from '../parts/memory-bar.js';
-import { isFailing, isOnItsWay, modelCard } from '../parts/model-card.js';
+import { modelCard } from '../parts/model-card.js';
 import { card, empty, facts, notice, prose, row, section } from '../parts/widgets.js';
+import { firstSteps } from './overview-steps.js';
 
 const EVENTS_SHOWN = 10;
 const FEWEST_MINUTES = 10;
+/** @type {Record<Health['level'], import('../parts/widgets.js').Tone>} */
+const TONES = { ok: 'good', empty: 'quiet', busy: 'busy', warning: 'warn', error: 'bad' };
+
+/** @param {Status} status */
+const startsWithName = ({ health, models }) => models.some(({ name }) => health.summary.startsWith(`${name} `));
 
 /**
- * The one thing that matters most.
- * @param {Status} status
- * @returns {[import('../parts/widgets.js').Tone, string]}
+ * A model's own card follows below, and says more than its problem does.
+ * @param {Problem} problem
  */
-function summary({ models, jobs, devices }) {
-  const unused = devices.find((device) => device.kind === 'gpu' && !device.backend);
-  if (unused) return ['bad', `Kennel cannot use the GPU ${unused.name}.`];
-  const [failing, coming] = [models.filter(isFailing), models.find(isOnItsWay)];
-  const degraded = models.find((model) => model.degraded);
-  const badJobs = jobs.filter((job) => job.error && !job.name.startsWith('kennel-'));
-  const serving = models.filter((model) => model.phase === 'serving').length;
-  if (failing.length > 1) return ['bad', `${failing.length} models need attention.`];
-  if (failing[0])
-    return ['bad', `${failing[0].name} ${failing[0].phase === 'failed' ? 'has failed' : 'ran out of memory'}.`];
-  if (coming) {
-    const doing = coming.phase === 'test batch' ? 'running its test batch' : coming.phase;
-    const left = coming.eta_ms ? `, about ${duration(coming.eta_ms)} left` : '';
-    return ['busy', `${coming.name} is ${doing}${doing === 'waiting' ? '' : `: ${percent(coming.progress)}${left}`}.`];
-  }
-  if (degraded) return ['warn', `${degraded.name} is working with lower settings, to fit in memory.`];
-  if (badJobs.length > 0) return ['warn', `${plural(badJobs.length, 'job')} in error: see Jobs and logs.`];
-  if (models.length === 0) return ['quiet', 'Kennel is running, and has no model yet.'];
-  if (serving === 0) return ['good', 'All is well: every model is idle, and loads on demand.'];
-  return ['good', `All is well: ${plural(serving, 'model')} ${serving === 1 ? 'is' : 'are'} serving.`];
+function problemView({ level, kind, subject, message }) {
+  if (kind === 'model' || kind === 'endpoint' || kind === 'degraded') return null;
+  const page = { alias: 'models', host: 'hosts', source: 'sources', job: `jobs/${encodeURIComponent(subject)}` }[kind];
+  const link = page && h('a', { href: `#/${page}`, 'aria-label': `More about ${subject}` }, 'More');
+  return notice(TONES[level], prose(sentence(message)), ' ', link);
 }
 
 /**
@@ -138,14 +128,10 @@ export function overviewPage({ isAdmin, signal }) {
   const [alerts, devices] = [h('div', { class: 'stack' }), h('div', { class: 'stack' })];
   const [models, events] = [h('div', { class: 'grid' }), h('div', { class: 'card flush' })];
   withStatus(signal, (status) => {
-    const [tone, text] = summary(status);
-    headline.className = `headline ${tone}`;
-    render(headline, text);
-    render(
-      alerts,
-      status.warnings.map(({ kind, message }) => notice(kind === 'gpu_error' ? 'bad' : 'warn', prose(message))),
-      memoryAlerts(status, isAdmin),
-    );
+    const { level, summary, problems } = status.health;
+    headline.className = `headline ${TONES[level]}`;
+    render(headline, h('span', null, prose(startsWithName(status) ? `${summary}.` : sentence(summary))));
+    render(alerts, problems.map(problemView), memoryAlerts(status, isAdmin));
     render(
       models,
       status.models.length > 0
@@ -158,6 +144,7 @@ export function overviewPage({ isAdmin, signal }) {
   return [
     headline,
     alerts,
+    isAdmin && firstSteps(signal),
     section('Models', null, models),
     section('Memory', null, devices),
     section('Last hour', null, charts(signal)),

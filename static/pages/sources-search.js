@@ -4,7 +4,7 @@ import { h, render } from '../lib/dom.js';
 import { duration, plural } from '../lib/format.js';
 import { failure } from '../parts/actions.js';
 import { passageView } from '../parts/passages.js';
-import { card, muted, nameInput, section } from '../parts/widgets.js';
+import { card, muted, nameInput, offerOptions, section } from '../parts/widgets.js';
 
 const PAUSE_MS = 200;
 const LIMIT = 20;
@@ -50,17 +50,14 @@ export function searchSection(signal) {
     );
   }
 
-  /** @param {string[]} names */
-  function offer(names) {
-    const chosen = where.value;
-    render(where, h('option', { value: '' }, 'All sources'), names.map((name) => h('option', { value: name }, name)));
-    where.value = names.includes(chosen) ? chosen : '';
+  /** Once the sources have changed, so may what is found. */
+  async function refresh() {
+    /** @type {{ sources: UsableSource[] }} */
+    const { sources } = await api('GET', '/playground/sources').catch(() => ({ sources: [] }));
+    offerOptions(where, ['', ...sources.map(({ name }) => name)].map((name) => [name, name || 'All sources']));
+    search();
   }
 
-  const listSources = () => api('GET', '/playground/sources').then(
-    (/** @type {{ sources: UsableSource[] }} */ { sources }) => offer(sources.map((source) => source.name)),
-    (error) => show(failure(error)),
-  );
   words.oninput = () => {
     stop();
     pause = setTimeout(search, PAUSE_MS);
@@ -73,5 +70,5 @@ export function searchSection(signal) {
   };
   signal.addEventListener('abort', stop);
   search();
-  return { element: section('Search', null, card(h('div', { class: 'stack' }, form, status, results))), listSources };
+  return { element: section('Search', null, card(h('div', { class: 'stack' }, form, status, results))), refresh };
 }

@@ -6,6 +6,8 @@ import { codeBlock, notice, prose, row } from './widgets.js';
 
 /** @typedef {import('../lib/dom.js').Child} Child */
 
+const TYPING_PAUSE_MS = 250;
+
 const toasts = /** @type {HTMLElement} */ (document.getElementById('toasts'));
 
 /** All that is outside a modal dialog is dimmed, and cannot be selected or heard. */
@@ -40,14 +42,9 @@ export const reasonOf = (error) => sentence(error instanceof Error ? error.messa
  */
 export function failure(error, action = error instanceof ApiError ? error.action : null) {
   if (!action) return notice('bad', prose(reasonOf(error)));
-  return notice('bad', h('p', null, prose(withoutCommand(reasonOf(error), action))), row(remedyButton(action)));
+  const words = reasonOf(error).replace(` (\`${action.command}\`)`, '');
+  return notice('bad', h('p', null, prose(words)), row(remedyButton(action)));
 }
-
-/**
- * @param {string} text
- * @param {Action | null} [action]
- */
-export const withoutCommand = (text, action) => text.replace(` (\`${action?.command}\`)`, '');
 
 /**
  * Does `work`, unless the control is still busy with the last.
@@ -81,12 +78,12 @@ export function button(label, work, { kind, about } = {}) {
 /**
  * The server names a field as the API does. A control whose `name` is that word lends the error its label.
  * @param {unknown} error
- * @param {Element} within
+ * @param {Element | null} within
  */
-export function inFormWords(error, within) {
+function inFormWords(error, within) {
   if (!(error instanceof Error)) return error;
-  error.message = error.message.replace(/"([a-z_]+)"/g, (quoted, name) => {
-    const label = within.querySelector(`[name=${name}]`)?.closest('.field')?.firstChild?.textContent;
+  error.message = error.message.replace(/"[a-z_]+"|(?<![\w/.-])[a-z]+(_[a-z]+)+\b/g, (quoted) => {
+    const label = within?.querySelector(`[name=${quoted}]`)?.closest('.field')?.firstChild?.textContent;
     return label ? `“${label}”` : quoted;
   });
   return error;
@@ -193,21 +190,46 @@ export function copyButton(about, text) {
 }
 
 /**
- * A region that shows what a GET answers, or why it could not. Only the newest answer is shown.
+ * Gives a function that makes the region show what `load` draws, or why it could not. Only the newest is shown.
+ * @param {HTMLElement} region
+ * @param {() => Promise<Child>} load
+ */
+function refresher(region, load) {
+  let newest = 0;
+  async function refresh() {
+    const turn = ++newest;
+    const content = await load().catch((error) => failure(inFormWords(error, region.closest('form'))));
+    if (turn === newest) render(region, content);
+  }
+  refresh();
+  return refresh;
+}
+
+/**
+ * A region that shows what a GET answers.
  * @param {() => string} pathOf
  * @param {(answer: any) => Child} view
  * @returns {{ region: HTMLElement, refresh: () => Promise<void> }}
  */
 export function fetched(pathOf, view) {
   const region = h('div', { class: 'stack' });
-  let newest = 0;
-  async function refresh() {
-    const turn = ++newest;
-    const content = await api('GET', pathOf()).then(view, failure);
-    if (turn === newest) render(region, content);
+  return { region, refresh: refresher(region, () => api('GET', pathOf()).then(view)) };
+}
+
+/**
+ * A form's fields over what would come of them, which is redrawn as they change.
+ * @param {() => Promise<Child>} load
+ * @param {...Child} fields
+ */
+export function previewed(load, ...fields) {
+  const region = h('div', { class: 'plan stack', 'aria-live': 'polite' });
+  const refresh = refresher(region, load);
+  let pause = 0;
+  function oninput() {
+    clearTimeout(pause);
+    pause = setTimeout(refresh, TYPING_PAUSE_MS);
   }
-  refresh();
-  return { region, refresh };
+  return [h('div', { class: 'stack', oninput }, ...fields), region];
 }
 
 /**

@@ -23,7 +23,7 @@ function chartOptions(stacked, format) {
       tooltip: { callbacks: { label } },
     },
     scales: {
-      x: { stacked, grid: { display: false }, ticks: { color, maxTicksLimit: 5, maxRotation: 0 } },
+      x: { stacked, grid: { display: false }, ticks: { color, maxTicksLimit: 5, maxRotation: 0, autoSkipPadding: 16 } },
       y: {
         stacked,
         beginAtZero: stacked,

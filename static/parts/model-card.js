@@ -8,14 +8,22 @@ import { badge, codeBlock, facts, muted, notice, progressBar, prose, row } from 
 const QUIET_MS = 5000;
 const RECENT_MS = 10 * 60_000;
 
+/** @param {string} host a worker host, whose log the server keeps under this name */
+export const hostLog = (host) => `kennel-host-${host}`;
+
 /** @param {Model} model */
-export const isFailing = (model) => model.phase === 'failed' || model.phase === 'out of memory';
+const isUnreachable = (model) => model.phase === 'waiting' && Boolean(model.endpoint && model.cause);
+
+/** @param {Model} model */
+const isFailing = (model) => model.phase === 'failed' || model.phase === 'out of memory' || isUnreachable(model);
 
 /** @param {Model} model */
 export const isOnItsWay = (model) => !isFailing(model) && model.phase !== 'serving' && model.phase !== 'idle';
 
 /** @param {Model} model */
 export function phaseBadge(model) {
+  if (isUnreachable(model)) return badge('bad', 'unreachable');
+  if (model.phase === 'serving' && model.cause) return badge('warn', 'failing');
   if (model.phase === 'serving') return model.degraded ? badge('warn', 'degraded') : badge('good', 'serving');
   return badge(isFailing(model) ? 'bad' : isOnItsWay(model) ? 'busy' : 'quiet', model.phase);
 }
@@ -29,6 +37,7 @@ function progress(model) {
     model.since_progress_ms > QUIET_MS && `no progress for ${duration(model.since_progress_ms)}`,
   ];
   const doing = model.phase === 'waiting' && /^(for|to) /.test(model.detail) ? `waiting ${model.detail}` : model.detail;
+  if (model.phase === 'waiting') return h('p', null, prose(sentence(doing)), ' ', muted(figures.at(-1)));
   return h(
     'div',
     { class: 'progress' },
@@ -52,6 +61,11 @@ const factsOf = (model) => [
   ['On the GPU', model.planned_gpu_bytes > 0 && bytes(model.used_gpu_bytes ?? model.planned_gpu_bytes)],
   ['People kept warm', model.warm_people && count(model.warm_people)],
 ];
+
+/** @param {Model} model */
+function logOf({ job, path, placement, replicas: [replica] }) {
+  return path && replica && !placement.on_server ? hostLog(replica.host) : job;
+}
 
 /** @param {Failure} failure */
 function lastLines({ stderr_tail: tail }) {
@@ -109,7 +123,7 @@ export function modelCard(model, isAdmin, ...buttons) {
     h(
       'div',
       { class: 'row foot' },
-      h('a', { href: `#/jobs/${encodeURIComponent(model.job)}`, 'aria-label': `Log of ${model.name}` }, 'Log'),
+      h('a', { href: `#/jobs/${encodeURIComponent(logOf(model))}`, 'aria-label': `Log of ${model.name}` }, 'Log'),
       isAdmin && buttons.flat(2),
       isAdmin && model.action && remedyButton(model.action),
     ),

@@ -25,11 +25,31 @@ export const row = (...children) => h('div', { class: 'row' }, ...children);
  */
 export const notice = (tone, ...children) => h('div', { class: `notice ${tone}` }, ...children);
 
+/** @type {[command: RegExp, page: string, words: string][]} The commands whose work a page does. */
+const PAGES_FOR_COMMANDS = [
+  [/^kennel (model (add|set|remove|retry|list)|alias)\b.*/, 'models', 'the Models page'],
+  [/^kennel source\b.*/, 'sources', 'the Sources page'],
+  [/^kennel (finetune|adapter)\b.*/, 'finetune', 'the Fine-tune page'],
+  [/^kennel key\b.*/, 'team', 'the Team page'],
+  [/^kennel host\b.*/, 'hosts', 'the Hosts page'],
+  [/^kennel logs ([\w.-]+)$/, 'jobs/$1', 'the log of $1'],
+  [/^kennel status$/, 'overview', 'the Overview'],
+];
+
 /**
- * The server's words, with what it puts in backticks set as code.
+ * The server's words. What it puts in backticks is set as code, but a command becomes a link if a page does the same.
  * @param {string} text
  */
-export const prose = (text) => text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h('code', null, part) : part));
+export function prose(text) {
+  const parts = text.split(/`([^`]+)`/);
+  const pageFor = (/** @type {number} */ place) => PAGES_FOR_COMMANDS.find(([command]) => command.test(parts[place]));
+  return parts.map((part, place) => {
+    if (place % 2 === 0) return pageFor(place + 1) ? part.replace(/\brun $/, 'use ').replace(/\bRun $/, 'Use ') : part;
+    const [command, page = '', words = ''] = pageFor(place) ?? [];
+    if (!command) return h('code', null, part);
+    return h('a', { href: `#/${part.replace(command, page)}`, title: part }, part.replace(command, words));
+  });
+}
 
 /**
  * @param {string} title
@@ -81,6 +101,12 @@ export const check = (box, label) => h('label', { class: 'check' }, box, label);
  * @param {Record<string, any>} [attributes]
  */
 export const nameInput = (attributes) => h('input', { spellcheck: 'false', autocapitalize: 'off', ...attributes });
+
+/**
+ * @param {string} name the API's, so that an error about it can use its label
+ * @param {Record<string, any>} attributes
+ */
+export const numberInput = (name, attributes) => h('input', { type: 'number', name, ...attributes });
 
 /**
  * @param {[value: string, label: string][]} options

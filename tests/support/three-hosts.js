@@ -2,38 +2,24 @@
 // is cut off for a while and the other is killed. Prints what became of every request, as JSON.
 //
 //   unshare --user --map-root-user --net node tests/support/three-hosts.js [MODEL.gguf [HOST_TIMEOUT]]
-import { execFileSync } from 'node:child_process';
-import fs from 'node:fs';
-import os from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { BRIDGE_ADDRESS, ip, joinOverBridge, makeBridge } from './namespaces.js';
 import { Server, sseEvents, tinyModel, until } from './server.js';
-import { issueToken, serves, untilHost, WorkerHost } from './worker-host.js';
+import { issueToken, serves, untilHost } from './worker-host.js';
 
 const [model = tinyModel(), hostTimeout = '6s'] = process.argv.slice(2);
 const [USERS, TOKENS, ANSWERS_A_STAGE] = [8, Number(process.env.TOKENS ?? 48), 24];
 
-if (Object.keys(os.networkInterfaces()).length > 0) throw new Error('run this in a new network namespace');
-const ip = (line, ...through) => execFileSync('env', [...through, 'ip', ...line.split(' ')]);
-ip('link set lo up');
-ip('link add name hub up type bridge');
-ip('addr add 10.9.0.1/24 dev hub');
+makeBridge();
 const server = await Server.start({
   models: [model],
-  args: ['--host', '10.9.0.1', '--no-local-models'],
+  args: ['--host', BRIDGE_ADDRESS, '--no-local-models'],
   env: { KENNEL_HOST_TIMEOUT: hostTimeout },
 });
 const token = await issueToken(server);
 
-/** Its watchdog is the first process of a namespace of its own, so that one signal ends the whole host. */
 async function startHost(name, number) {
-  const wrapper = ['unshare', '--net', '--pid', '--fork', '--mount-proc', '--kill-child'];
-  const host = WorkerHost.join(server.url, { name, token, wrapper });
-  const namespace = `/proc/${host.process.pid}/ns/net`;
-  await until('its namespace', () => fs.readlinkSync(namespace) !== fs.readlinkSync('/proc/self/ns/net'));
-  ip(`link add name port-${name} type veth peer name wire netns ${host.process.pid}`);
-  ip(`link set port-${name} master hub up`);
-  ip(`addr add 10.9.0.${number}/24 dev wire`, 'nsenter', `--net=${namespace}`);
-  ip('link set wire up', 'nsenter', `--net=${namespace}`);
+  const host = await joinOverBridge(server.url, { name, token }, number);
   await untilHost(server, name, serves, 300_000);
   return host;
 }

@@ -1,8 +1,8 @@
 /* GET /admin/api/diagnostics: one file to attach to a bug report. Kennel's own programs log no
  * secret and no code. Nobody can say that of an operator's jobs, so only their states go in. */
 #include "lib/common/file.h"
+#include "lib/common/log_tail.h"
 #include "webgui/admin/admin.h"
-#include "webgui/admin/log_tail.h"
 #include "webgui/admin/status.h"
 #include "webgui/core/config.h"
 #include "webgui/http/http.h"
@@ -17,7 +17,7 @@ static bool is_kennels_own(const char *job)
 
 static void add_log(struct json *logs, const char *job)
 {
-    json_set(logs, job, log_read_on(job, &(struct log_place){0}));
+    json_set(logs, job, log_read_on(config.data_dir, job, &(struct log_place){0}));
 }
 
 static void add_jobs(struct json *bundle, const struct json *jobs)

@@ -3,6 +3,7 @@
 
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
+#include "webgui/admin/health.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/fleet.h"
 #include "webgui/http/http.h"
@@ -29,6 +30,7 @@ struct json *status_json(bool with_quotes)
     json_set(status, "adapters", adapters_to_json());
     json_set(status, "warnings", warnings_json());
     json_set(status, "events", events_json(EVENTS_IN_STATUS));
+    json_set(status, "health", health_judge(status));
     return status;
 }
 
@@ -88,7 +90,10 @@ static void get_ready(struct http_call *call)
 static void get_metrics(struct http_call *call)
 {
     struct buf text = {0};
+    struct json *status = status_json(false);
     metrics_print(&text);
+    health_add_metrics(json_get(status, "health"), &text);
+    json_free(status);
     http_reply(call, 200, "text/plain; version=0.0.4; charset=utf-8", text.data, text.len);
     buf_release(&text);
 }

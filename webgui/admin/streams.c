@@ -1,9 +1,10 @@
 /* Streams of server-sent events to the admin UI: the status whenever it changes, with the last
  * hour's activity, and a job's log. Each ends when its client leaves, or its login does. */
 #include "lib/common/clock.h"
+#include "lib/common/log_tail.h"
 #include "webgui/admin/admin.h"
-#include "webgui/admin/log_tail.h"
 #include "webgui/admin/status.h"
+#include "webgui/core/config.h"
 #include "webgui/http/http.h"
 #include "webgui/records/activity.h"
 #include "webgui/records/events.h"
@@ -50,7 +51,7 @@ static void send_status(struct feed *feed)
 
 static void send_new_lines(struct feed *feed)
 {
-    struct json *lines = log_read_on(feed->job, &feed->place);
+    struct json *lines = log_read_on(config.data_dir, feed->job, &feed->place);
     if (json_first(lines))
         feed_send(feed, "lines", lines);
     else
@@ -112,7 +113,8 @@ static void get_log(struct http_call *call)
         return;
     }
     struct json *body = json_new_object();
-    json_set(body, "lines", log_read_on(http_path_parameter(call), &(struct log_place){0}));
+    json_set(body, "lines",
+             log_read_on(config.data_dir, http_path_parameter(call), &(struct log_place){0}));
     http_reply_json(call, 200, body);
 }
 

@@ -278,13 +278,17 @@ static int explain(const struct alias *alias, struct err *why)
                     awaited->model);
     if (awaited->adapter[0] && fleet.hooks.check_adapter(&member->model, awaited->adapter, why) < 0)
         return -1;
-    if (!alias->next.model[0])
+    if (!alias->next.model[0] && !member_is_down(member))
         return 0;
+    if (!alias->next.model[0]) {
+        member_explain(member, why);
+        return -1;
+    }
     if (check_same_kind(alias, member, why) < 0)
         return -1;
     member_explain(member, why);
     err_prefix(why, "it moves to %s once that has passed its test batch", spell(awaited).text);
-    return member->model.status.phase == PHASE_FAILED ? -1 : 0;
+    return member_is_down(member) ? -1 : 0;
 }
 
 struct json *alias_to_json(const struct alias *alias)

@@ -113,13 +113,21 @@ static int check_same_key(const struct member *member, const char *key, struct e
                               member->model.name, member->model.name);
 }
 
+static int check_roles(const struct model_shape *shape, const struct model_options *options,
+                       struct err *err)
+{
+    if (shape->is_encoder && (options->roles & ~ROLE_BIT(ROLE_EMBEDDING)))
+        return fail_invalid(err, "this is an embedding model, so its one role is embedding");
+    return 0;
+}
+
 /* Refuses what can never work. What other programs or pinned models are in the way of is assigned,
  * and its status says so. */
 static int check_feasible(const struct model_shape *shape, const struct model_options *options,
                           unsigned roles, const struct member *member, struct err *err)
 {
-    if (shape->is_encoder && (options->roles & ~ROLE_BIT(ROLE_EMBEDDING)))
-        return fail_invalid(err, "this is an embedding model, so its one role is embedding");
+    if (check_roles(shape, options, err) < 0)
+        return -1;
     struct preview preview;
     preview_model(shape, options, roles, member, &preview);
     if (preview.decision.move != MOVE_REFUSE_SIZE || fleet.hosts.count > 1 || fleet.no_local_models)
@@ -246,7 +254,8 @@ static void conclude_plan(struct proposal *proposal)
         found->assignment.kind != SOURCE_UPSTREAM) {
         deferred_fail(&proposal->reply, &found->shape_error);
     } else if (read_options(proposal->body, found->assignment.kind, NULL, &options,
-                            &proposal->err) < 0) {
+                            &proposal->err) < 0 ||
+               (found->has_shape && check_roles(&found->shape, &options, &proposal->err) < 0)) {
         deferred_fail(&proposal->reply, &proposal->err);
     } else {
         struct json *json = plan_json(found, &options, member);

@@ -213,6 +213,12 @@ bool member_is_ready(const struct member *member)
     return member->removed || member->model.status.phase == PHASE_IDLE;
 }
 
+bool member_is_down(const struct member *member)
+{
+    return member->model.status.phase == PHASE_FAILED || member->hostless_since_ms ||
+           has_lost_its_endpoint(member->local);
+}
+
 bool member_has_served(const struct member *member)
 {
     REPLICA_OF(replica, member)
@@ -282,7 +288,7 @@ static char *finish_message(struct buf *out, const struct replica *replica,
         add_progress(status, out);
         if (progress_ms)
             buf_printf(out, "; %slast progress %s ago",
-                       status->phase == PHASE_WAITING ? "0%, " : "",
+                       status->phase == PHASE_WAITING && !status->cause[0] ? "0%, " : "",
                        format_duration(now_ms - progress_ms).text);
         if (replica_trouble(replica))
             buf_printf(out, "; before that, %s", replica_trouble(replica));

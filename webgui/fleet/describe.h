@@ -22,3 +22,5 @@ bool member_is_stuck(const struct member *member);
 
 /* What went wrong on its way to serving, or NULL. */
 const char *replica_trouble(const struct replica *replica);
+/* Whether its requests fail, and not only because it is on its way. */
+bool member_is_down(const struct member *member);

@@ -6,6 +6,7 @@
 #include "webgui/core/background.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/member.h"
+#include "webgui/fleet/notes.h"
 #include "webgui/jobs/runner.h"
 
 #define SHAPE_TIMEOUT_MS 20000
@@ -108,6 +109,43 @@ void inspect_source(struct inspection *inspection)
     run_in_background(look_at_disk, read_shape_if_local, inspection);
 }
 
+static void decide(const struct claim *claims, size_t count, struct decision *decisions)
+{
+    placement_decide(&(struct placement){claims, count, &fleet.server.capacity, monotonic_ms(),
+                                         fleet.step_up_after_ms},
+                     decisions);
+}
+
+/* Asks for each other model in turn, once the claim at `place` holds that plan. A model that a
+ * worker host runs too goes on there. */
+static uint64_t find_stopped(struct claim *claims, size_t count, size_t place,
+                             const struct plan *plan, struct decision *decisions)
+{
+    uint64_t stops = 0;
+    size_t next = 0;
+    claims[place].residence = RESIDENCE_SERVING;
+    claims[place].plan = *plan;
+    REPLICA_ON(replica, &fleet.server)
+    {
+        size_t index = next++;
+        if (index == place || !replica->member->model.card || !replica->allowed ||
+            replica_has_backup(replica))
+            continue;
+        struct claim kept = claims[index];
+        claims[index].residence = RESIDENCE_OUT;
+        claims[index].wanted = true;
+        decide(claims, count, decisions);
+        stops |= decisions[index].move == MOVE_REFUSE_PINNED ? CLAIM_BIT(index) : 0;
+        claims[index] = kept;
+    }
+    return stops;
+}
+
+static bool would_load(const struct preview *preview)
+{
+    return preview->decision.move == MOVE_LOAD || preview->decision.move == MOVE_AWAIT_EXIT;
+}
+
 void preview_model(const struct model_shape *shape, const struct model_options *options,
                    unsigned roles, const struct member *instead_of, struct preview *preview)
 {
@@ -127,43 +165,66 @@ void preview_model(const struct model_shape *shape, const struct model_options *
     preview->claim = (struct claim){.shape = *shape, .wanted = true};
     claim_configure(&preview->claim, options, options->roles ? options->roles : roles);
     claims[place] = preview->claim;
-    placement_decide(&(struct placement){claims, count, &fleet.server.capacity, monotonic_ms(),
-                                         fleet.step_up_after_ms},
-                     decisions);
+    decide(claims, count, decisions);
     preview->decision = decisions[place];
     /* It needs none of what it would grow into. */
     claim_has_grown(&preview->claim, &decisions[place].fit.plan, &preview->decision.fit.plan);
     preview->evicts = 0;
     for (size_t i = 0; i < count; i++)
         preview->evicts |= decisions[i].move == MOVE_EVICT ? CLAIM_BIT(i) : 0;
+    preview->stops = 0;
+    if (preview->claim.pinned && would_load(preview))
+        preview->stops = find_stopped(claims, count, place, &preview->decision.fit.plan, decisions);
     free(decisions);
     free(claims);
 }
 
-static void add_outcome(const struct preview *preview, struct json *json)
+static struct json *names_of(uint64_t claims)
 {
-    const struct decision *decision = &preview->decision;
-    bool evicts = preview->evicts;
-    bool fits = !evicts && (decision->move == MOVE_LOAD || decision->move == MOVE_AWAIT_EXIT);
-    int64_t missing =
-        fits || evicts ? 0 : plan_shortfall(&decision->fit.plan, &decision->fit.budget);
-    char *others = host_names_of(&fleet.server, preview->evicts);
-    char *message = fits      ? xstrdup("fits")
-                    : evicts  ? xasprintf("fits after evicting %s", others)
-                    : missing ? xasprintf("needs %s more", format_size(missing).text)
-                              : xstrdup(decision->fit.why.message);
-    json_set_str(json, "verdict", fits ? "fits" : evicts ? "fits_after_evicting" : "needs_more");
-    json_set_bool(json, "fits", fits || evicts);
-    json_set_str(json, "message", message);
-    json_set_str(json, "error", fits || evicts ? NULL : decision->fit.why.message);
-    json_set_int(json, "missing_bytes", missing);
-    struct json *names = json_set_array(json, "evicts");
+    struct json *names = json_new_array();
     size_t index = 0;
     REPLICA_ON(replica, &fleet.server)
-    if (preview->evicts & CLAIM_BIT(index++))
+    if (claims & CLAIM_BIT(index++))
         json_push(names, json_new_str(replica->member->model.name));
-    free(message);
+    return names;
+}
+
+/* For one that fits: what comes with it. */
+static char *describe_fit(const struct preview *preview)
+{
+    int context = preview->decision.fit.plan.settings.context;
+    char *others = host_names_of(&fleet.server, preview->stops ? preview->stops : preview->evicts);
+    struct buf message = {0};
+    buf_printf(&message, "%s%s",
+               preview->stops    ? "leaves no room for "
+               : preview->evicts ? "fits after evicting "
+                                 : "fits",
+               others);
+    if (context < preview->claim.goal.context)
+        buf_printf(&message, ", with a context cut to %d", context);
     free(others);
+    return buf_detach(&message);
+}
+
+static void add_outcome(const struct preview *preview, struct json *json)
+{
+    const struct fit *fit = &preview->decision.fit;
+    bool fits = preview->evicts || would_load(preview);
+    int64_t missing = fits ? 0 : plan_shortfall(&fit->plan, &fit->budget);
+    char *message = fits      ? describe_fit(preview)
+                    : missing ? xasprintf("needs %s more", format_size(missing).text)
+                              : xstrdup(fit->why.message);
+    json_set_str(json, "verdict",
+                 preview->evicts ? "fits_after_evicting"
+                 : fits          ? "fits"
+                                 : "needs_more");
+    json_set_bool(json, "fits", fits);
+    json_set_str(json, "message", message);
+    json_set_str(json, "error", fits ? NULL : fit->why.message);
+    json_set_int(json, "missing_bytes", missing);
+    json_set(json, "evicts", names_of(preview->evicts));
+    json_set(json, "stops", names_of(preview->stops));
+    free(message);
 }
 
 struct json *preview_to_json(const struct preview *preview)
@@ -178,6 +239,7 @@ struct json *preview_to_json(const struct preview *preview)
     struct plan_note costs[PLAN_MAX_NOTES];
     size_t count = json_bool(json, "fits", false) ? claim_costs(&preview->claim, plan, costs) : 0;
     struct json *notes = json_set_array(json, "notes");
+    note_cut_context(&preview->claim.shape, &preview->claim.goal, notes);
     for (size_t i = 0; i < count; i++)
         json_push(notes, json_new_str(costs[i].text));
     json_set_bool(json, "degraded", count > 0);

@@ -41,7 +41,8 @@ int64_t machine_gpu_bytes_of(const struct replica *replica)
 /* What it holds on that device, or NULL. */
 static const struct device_plan *share_of(const struct replica *replica, const char *device_id)
 {
-    return replica_holds_memory(replica) ? plan_on_device(&replica->claim.plan, device_id) : NULL;
+    bool holds = replica_holds_memory(replica) && !replica->claim.weightless;
+    return holds ? plan_on_device(&replica->claim.plan, device_id) : NULL;
 }
 
 /* In a container the driver lists other pids, or none. Then a worker that serves is taken to use
@@ -78,7 +79,9 @@ static void add_gpus(const struct host *host, bool integrated, const int64_t *ot
         if (!gpu->backend[0] || gpu->integrated != integrated)
             continue;
         STR_COPY(budget->gpus[budget->n_gpus].id, gpu->id);
-        budget->gpus[budget->n_gpus++].bytes = capped(host, gpu->total_bytes - others[1 + g]);
+        int64_t bytes = gpu->total_bytes - others[1 + g];
+        budget->gpus[budget->n_gpus].capped = capped(host, bytes) < bytes;
+        budget->gpus[budget->n_gpus++].bytes = capped(host, bytes);
     }
 }
 
@@ -88,6 +91,7 @@ static int budget_beside(const struct host *host, const int64_t *others, struct 
     const struct cpu_device *cpu = &host->report.cpu;
     *budget = (struct plan_budget){.cores = host->threads ? host->threads : cpu->cores,
                                    .host_bytes = capped(host, cpu->total_bytes - others[0])};
+    budget->host_capped = budget->host_bytes < cpu->total_bytes - others[0];
     add_gpus(host, false, others, budget);
     int n_offered = budget->n_gpus;
     add_gpus(host, true, others, budget);

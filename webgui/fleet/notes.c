@@ -47,6 +47,14 @@ struct json *replica_costs(const struct replica *replica, struct json *notes)
     return notes;
 }
 
+void note_cut_context(const struct model_shape *shape, const struct plan_goal *goal,
+                      struct json *notes)
+{
+    if (shape->trained_context > 0 && goal->context > shape->trained_context)
+        add_note(notes, "A context of %d tokens instead of %d: it was trained for no more.",
+                 shape->trained_context, goal->context);
+}
+
 struct json *replica_notes(const struct replica *replica)
 {
     const struct member *member = replica->member;
@@ -60,9 +68,8 @@ struct json *replica_notes(const struct replica *replica)
         add_note(notes, "%s", engine_note(member));
     if (card && goal->completion && !card->fim_family[0])
         add_note(notes, "No FIM markers: it completes from the prefix alone.");
-    if (card && card->shape.trained_context > 0 && goal->context > card->shape.trained_context)
-        add_note(notes, "A context of %d tokens instead of %d: it was trained for no more.",
-                 card->shape.trained_context, goal->context);
+    if (card)
+        note_cut_context(&card->shape, goal, notes);
     if (local->chosen && local->status.phase == PHASE_FAILED && replica_has_backup(local))
         add_note(notes, "Only worker hosts run it. On the server: %s.", local->status.cause);
     return replica_costs(replica, notes);

@@ -11,3 +11,6 @@ struct json *replica_notes(const struct replica *replica);
 /* Adds "remedy", a sentence, and "action", a call of the admin API that carries it out: {"label",
  * "method", "path", "body"}. Each may be null. */
 void replica_add_remedy(const struct replica *replica, struct json *object);
+/* Adds a note if the goal's context is more than the model has. */
+void note_cut_context(const struct model_shape *shape, const struct plan_goal *goal,
+                      struct json *notes);

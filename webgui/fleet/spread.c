@@ -168,10 +168,14 @@ void rule_forget(const char *model)
     free(kept);
 }
 
+bool spread_rule_admits(const struct spread_rule *rule, const struct host *host)
+{
+    return !(host_is_server(host) && fleet.no_local_models) && spread_rule_allows(rule, host->name);
+}
+
 bool spread_allows(const struct member *member, const struct host *host)
 {
     if (engine_of(member)->server)
         return host_is_server(host);
-    return !member->removed && !(host_is_server(host) && fleet.no_local_models) &&
-           spread_rule_allows(rule_of(member->model.name), host->name);
+    return !member->removed && spread_rule_admits(rule_of(member->model.name), host);
 }

@@ -37,5 +37,7 @@ const struct spread_rule *rule_of(const char *model);
 void rule_set(const char *model, const struct spread_rule *rule, db_done_fn *done, void *context);
 /* For a model that is removed. */
 void rule_forget(const char *model);
-/* By that rule, its engine and the server's flags. */
+/* By the rule and the server's flags. */
+bool spread_rule_admits(const struct spread_rule *rule, const struct host *host);
+/* By its rule, its engine and the server's flags. */
 bool spread_allows(const struct member *member, const struct host *host);

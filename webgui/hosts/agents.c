@@ -11,6 +11,7 @@
 #include "webgui/fleet/process.h"
 #include "webgui/fleet/replica.h"
 #include "webgui/fleet/spread.h"
+#include "webgui/hosts/host_log.h"
 #include "webgui/hosts/hosts.h"
 #include "webgui/http/http.h"
 
@@ -75,6 +76,7 @@ void host_forget(struct host *host, enum err_code code, const char *because)
     timer_stop(&agent_of(host)->deadline);
     json_free(agent_of(host)->jobs);
     json_free(host->bundles);
+    host_log_remove(host->name);
     list_remove(&fleet.hosts, &host->link);
     free(agent_of(host));
     fleet_wake();
@@ -389,6 +391,7 @@ static void take_report(struct host *host, const struct caller *caller, const st
             fleet.hooks.look_again(model);
     }
     take_devices(host, poll);
+    host_log_append(host->name, json_get(poll, "log"));
 }
 
 /* A poll that a partition has held up may arrive after a later one. */
@@ -473,6 +476,7 @@ static void follow_adapters(__attribute__((unused)) void *context)
 int hosts_start(struct err *err)
 {
     status_listen(follow_adapters, NULL);
+    host_logs_sweep();
     return env_duration("KENNEL_FORGET_HOSTS_AFTER", &forget_after_ms, err) < 0
                ? -1
                : join_tokens_load(err);

@@ -185,27 +185,49 @@ static void rule_stored(void *change, __attribute__((unused)) const struct json 
     conclude(change, err, "the change holds until Kennel stops, but was not saved");
 }
 
-static void patch_placement(struct http_call *call)
+/* The rule that the call asks for, and its model; or NULL, once the call is refused. */
+static struct member *read_rule(struct http_call *call, struct spread_rule *rule)
 {
     struct member *member = api_member(call);
     if (!member)
-        return;
+        return NULL;
     struct err err;
-    struct spread_rule rule = *rule_of(member->model.name);
+    *rule = *rule_of(member->model.name);
     const struct json *body = http_json(call, &err);
-    if (!body || spread_rule_read(body, &rule, &err) < 0) {
+    if (!body || spread_rule_read(body, rule, &err) < 0)
         http_fail(call, &err);
-    } else if (engine_of(member)->server) {
+    else if (engine_of(member)->server)
         http_fail_as(call, ERR_INVALID_REQUEST,
                      "%s is not run by Kennel's own engine, so it stays on the server",
                      member->model.name);
-    } else {
-        struct change *change = begin_change(call, member->model.name);
-        change->body = spread_rule_to_json(&rule);
-        rule_set(member->model.name, &rule, rule_stored, change);
-        member_demand(member);
-        fleet_wake();
-    }
+    else
+        return member;
+    return NULL;
+}
+
+static void plan_placement(struct http_call *call)
+{
+    struct spread_rule rule;
+    if (!read_rule(call, &rule))
+        return;
+    struct json *body = spread_rule_to_json(&rule), *allowed = json_set_array(body, "allowed");
+    HOST_EACH (host)
+        if (!host->lost && spread_rule_admits(&rule, host))
+            json_push(allowed, json_new_str(host->name));
+    http_reply_json(call, 200, body);
+}
+
+static void patch_placement(struct http_call *call)
+{
+    struct spread_rule rule;
+    struct member *member = read_rule(call, &rule);
+    if (!member)
+        return;
+    struct change *change = begin_change(call, member->model.name);
+    change->body = spread_rule_to_json(&rule);
+    rule_set(member->model.name, &rule, rule_stored, change);
+    member_demand(member);
+    fleet_wake();
 }
 
 #define API "/admin/api"
@@ -216,6 +238,8 @@ const struct route host_routes[] = {
     {"POST", API "/join-tokens", ACCESS_ADMIN, post_token, NULL, "join_token_issued", "name"},
     {"DELETE", API "/join-tokens/{name}", ACCESS_ADMIN, delete_token, NULL, "join_token_revoked"},
     {"PATCH", API "/models/{name}/placement", ACCESS_ADMIN, patch_placement, NULL, "model_placed",
+     "hosts replicas"},
+    {"POST", API "/models/{name}/placement-plan", ACCESS_ADMIN, plan_placement, NULL, NULL,
      "hosts replicas"},
     {0},
 };

@@ -2,15 +2,14 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { test } from 'node:test';
-import { build, root, run, tinyModel } from '../../support/server.js';
+import { namespacesAreAllowed, runInNamespace } from '../../support/namespaces.js';
+import { root, tinyModel } from '../../support/server.js';
 
-const UNSHARE = ['--user', '--map-root-user', '--net'];
-const probe = await run('unshare', [...UNSHARE, 'sh', '-c', 'ip link add type bridge && ip link add type veth']);
-const skip = probe.code !== 0 && 'network namespaces with a bridge are not allowed here';
+const skip = !namespacesAreAllowed() && 'network namespaces with a bridge are not allowed here';
 
 test('with a host cut off and another killed, each request gets one answer or one clear error', { skip }, async () => {
-  const script = [process.execPath, path.join(root, 'tests/support/three-hosts.js'), tinyModel(), '2s'];
-  const { code, stdout, stderr } = await run('unshare', [...UNSHARE, ...script], { env: { KENNEL_BUILD: build } });
+  const script = path.join(root, 'tests/support/three-hosts.js');
+  const { code, stdout, stderr } = await runInNamespace(script, tinyModel(), '2s');
   assert.equal(code, 0, stderr);
   const { sent, answered, errors, wrong, byServer, textBytes } = JSON.parse(stdout);
   assert.ok(textBytes > 0);

@@ -35,7 +35,7 @@ test('what cannot fit is refused with the figures, and the context that it sugge
   const args = ['smollm2:135m', '--memory', '215M'];
   const { code, stderr } = await kennel(['model', 'fit', ...args, '--context', '8192']);
   assert.equal(code, 1);
-  const [, largest] = stderr.match(/needs \d+ MiB on the CPU, where 215 MiB are free; the largest that fits is (\d+)/);
+  const [, largest] = stderr.match(/needs \d+ MiB on the CPU, where --memory leaves 215 MiB; the largest that fits is (\d+)/);
   assert.equal((await fit([...args, '--context', largest])).fits, true);
 });
 

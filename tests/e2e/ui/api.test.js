@@ -52,6 +52,7 @@ test('the status has every field that the OpenAPI file describes', async () => {
 
 test('every route that changes something is audited', () => {
   const readOnly = [
+    '/admin/api/models/{name}/placement-plan',
     '/admin/api/plan',
     '/admin/api/run-plan',
     '/admin/api/search',

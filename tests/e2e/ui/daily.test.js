@@ -172,7 +172,7 @@ test('a row stays its job\'s when others come, and Restart names it first', asyn
 test('a log has dates, is filtered by what it shows, and is found again by its address', async () => {
   await press(page, 'Log of noisy');
   await page.reload();
-  await see(/\d\d\/\d\d\/\d{4}, \d\d:\d\d:\d\d woof/, page.getByRole('log'));
+  await see(/\d+ \w+ \d{4}, \d\d:\d\d:\d\d woof/, page.getByRole('log'));
   assert.ok(await page.evaluate('scrollY > 0'), 'it is scrolled to');
   await page.getByLabel('Filter').fill(new Date().toISOString().slice(0, 8));
   await see(/^0 of \d+ line/);

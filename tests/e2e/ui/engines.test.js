@@ -41,6 +41,20 @@ test('an endpoint is added, an alias is moved to it, and its error shows as text
   assert.equal(mock.last.headers.authorization, 'Bearer sk-from-the-page');
   await card.getByText('<b>CUDA out of memory</b>').waitFor();
   await assertAccessible(page, 'the models');
+
+  mock.close();
+  await chat(server, 'claude-opus');
+  await card.getByText('unreachable', { exact: true }).waitFor();
+  assert.doesNotMatch(await card.textContent(), /0%/);
+  await page.getByRole('row', { name: /claude-\*.*broken/ }).waitFor();
+  await visit(page, 'Overview');
+  await page.getByText('remote cannot reach its endpoint (and 1 more problem)').waitFor();
+  assert.deepEqual(await page.locator('.legend strong').allTextContents(), ['tiny']);
+  const { stdout } = await server.cli('status');
+  assert.match(stdout, /Error: remote cannot reach its endpoint\nError: the alias claude-\* does not work/);
+  const metrics = await server.call('/metrics', { key: server.token('metrics') });
+  assert.match(metrics.text, /kennel_problems\{level="error",kind="endpoint"\} 1\n/);
+  await visit(page, 'Models');
   await press(page, 'Remove the alias claude-*');
   await submit(page, 'Remove');
   assert.deepEqual([(await server.status()).aliases, page.errors], [[], []]);

@@ -13,6 +13,7 @@ test('a source is added and overridden, a run is judged, and its adapter is roll
   const see = (text) => page.getByText(text).first().waitFor({ timeout: 300_000 });
   await logIn(page, server);
   await visit(page, 'Fine-tune');
+  await page.getByRole('link', { name: 'Add a source first' }).click();
 
   await press(page, 'Add a source');
   await page.getByLabel('Git URL, or a folder').fill(codeBase('shop', 60, { 'vendor/<b>ours.py': houseStyle(99) }));
@@ -30,6 +31,7 @@ test('a source is added and overridden, a run is judged, and its adapter is roll
   await page.route('**/api/runs', (route) => {
     return route.continue({ postData: { ...route.request().postDataJSON(), ...QUICK, ...BETTER, minutes: null } });
   });
+  await visit(page, 'Fine-tune');
   await press(page, 'Fine-tune');
   await see(/\d+ files to train on/);
   await submit(page, 'Start');

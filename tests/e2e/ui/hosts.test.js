@@ -1,12 +1,29 @@
-// Adding a worker, placing a model on it and revoking it, in Chromium on the real programs.
+// Adding a worker, placing a model on it, losing it and revoking it, in Chromium on the real programs. Where that is
+// allowed, the host is in a network namespace of its own, and so this file runs itself again in one.
 import assert from 'node:assert/strict';
+import path from 'node:path';
 import { test } from 'node:test';
+import { fileURLToPath } from 'node:url';
 import { assertAccessible, launchBrowser, logIn, newPage, press, submit, visit } from '../../support/browser.js';
-import { Server, tinyModel } from '../../support/server.js';
+import {
+  BRIDGE_ADDRESS, ip, isInNewNamespace as isBridged, joinOverBridge, makeBridge, namespacesAreAllowed, runInNamespace,
+} from '../../support/namespaces.js';
+import { readJson, Server, tinyModel } from '../../support/server.js';
 import { WorkerHost } from '../../support/worker-host.js';
 
+function setReachable(host, reachable) {
+  if (isBridged) ip(`link set port-${host.name} ${reachable ? 'master hub' : 'nomaster'}`);
+  else process.kill(readJson(path.join(host.data, 'run/agent.json')).pid, reachable ? 'SIGCONT' : 'SIGSTOP');
+}
+
 test('the command to copy joins a host, which the page shows and revokes', async (context) => {
-  const server = await Server.ready({ models: [tinyModel()], args: ['--threads', '1', '--base-path', '/ai'] });
+  if (!isBridged && namespacesAreAllowed()) {
+    const { code, stdout, stderr } = await runInNamespace(fileURLToPath(import.meta.url));
+    return assert.equal(code, 0, stdout + stderr);
+  }
+  if (isBridged) makeBridge();
+  const args = ['--threads', '1', '--base-path', '/ai', '--host', isBridged ? BRIDGE_ADDRESS : '127.0.0.1'];
+  const server = await Server.ready({ models: [tinyModel()], args });
   const browser = await launchBrowser();
   context.after(() => browser.close().then(() => server.stop()));
   const page = await newPage(browser);
@@ -20,8 +37,8 @@ test('the command to copy joins a host, which the page shows and revokes', async
   const [, token, url] = command.match(/^KENNEL_JOIN_TOKEN=(\S+) kennel worker --join (\S+)$/);
   assert.equal(url, server.url);
   await submit(page, 'Done');
-  const host = WorkerHost.join(url, { name: 'gpu-1', token });
-  context.after(() => host.stop());
+  const host = await (isBridged ? joinOverBridge : WorkerHost.join)(url, { name: 'gpu-1', token }, 2);
+  context.after(() => host.process.kill('SIGKILL'));
 
   const shown = page.getByRole('article', { name: 'gpu-1' });
   await shown.getByText(/^Serving on CPU/).waitFor();
@@ -30,11 +47,27 @@ test('the command to copy joins a host, which the page shows and revokes', async
   await assertAccessible(page, 'the hosts');
 
   await press(page, 'Change where tiny runs');
+  await page.getByRole('dialog').getByLabel(/^Hosts/).fill('gup-*');
+  await page.getByText(/Requests for tiny, the default for .* would fail/).waitFor();
   await page.getByRole('dialog').getByLabel(/^Hosts/).fill('gpu-*');
+  await page.getByText('It may run on gpu-1.').waitFor();
   await submit(page, 'Save');
   await page.getByRole('cell', { name: '1 host', exact: true }).waitFor();
 
+  await page.getByRole('link', { name: 'Log of gpu-1' }).click();
+  await page.getByRole('log').getByText(/\[kennel-agent\] in contact with/).waitFor();
+  await page.getByRole('log').getByText('[kennel-infer-tiny]').first().waitFor();
+
+  await visit(page, 'Overview');
+  setReachable(host, false);
+  await page.getByText('tiny has no host that may run it').waitFor();
+  await page.getByText('The host gpu-1 is out of contact').waitFor();
+  setReachable(host, true);
+  await page.getByText('All is well').waitFor();
+
+  await visit(page, 'Hosts');
   await press(page, 'Revoke the token of gpu-1');
+  await page.getByText('no other host runs it').waitFor();
   await page.getByText('This cuts off gpu-1 at once').waitFor();
   await submit(page, 'Revoke');
   await page.getByText('No other machine has joined').waitFor();

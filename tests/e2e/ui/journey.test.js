@@ -36,6 +36,7 @@ const cardOf = (name) => page.getByRole('article', { name });
 test('the link logs in, and leaves no code in the address', async () => {
   await logIn(page, server);
   await see('has no model yet');
+  await see('Choose a model', page.locator('[aria-current=step]'));
   assert.doesNotMatch(page.url(), /code=/);
 });
 
@@ -74,6 +75,12 @@ test('a chat is answered', async () => {
   await press(page, 'Send');
   await see('first token in');
   assert.notEqual(await page.locator('.message.assistant .markdown').textContent(), '');
+});
+
+test('the first steps have come as far as an editor', async () => {
+  await visit(page, 'Overview');
+  await see('All is well: 1 model is serving');
+  await see('Connect an editor', page.locator('[aria-current=step]'));
 });
 
 test('Connect gives settings with a new key, and sees its first request; Team revokes it', async () => {

@@ -105,5 +105,14 @@ test('a source is added, indexed, searched and limited, and the playground shows
     assert.deepEqual((await server.admin('GET', '/sources/billing-1.2')).body.overrides, []);
     await press(page, 'Include it');
     await see('A confirmed override includes it');
+    await submit(page, 'Close');
+  });
+
+  await context.test('what a search found goes with its source', async () => {
+    await page.getByLabel('Search the code').fill('drawBanner');
+    await see('<b>banner.py:1-2');
+    await press(page, 'Remove harbour');
+    await submit(page, 'Remove');
+    await page.getByText('<b>banner.py:1-2').waitFor({ state: 'detached' });
   });
 });

@@ -1,6 +1,4 @@
-#include "webgui/admin/log_tail.h"
-
-#include "webgui/core/config.h"
+#include "lib/common/log_tail.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -23,10 +21,10 @@ static void read_lines(int fd, off_t size, struct log_place *place, struct json 
     free(text);
 }
 
-struct json *log_read_on(const char *job, struct log_place *place)
+struct json *log_read_on(const char *data_dir, const char *job, struct log_place *place)
 {
     struct json *lines = json_new_array();
-    char *path = data_path("logs/%s.log", job);
+    char *path = xasprintf("%s/logs/%s.log", data_dir, job);
     int fd = strchr(job, '/') ? -1 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     free(path);
     if (fd < 0)

@@ -14,4 +14,4 @@ struct log_place {
 /* The whole lines after `place`, as an array of strings, and moves it on. Of a longer stretch only
  * the last 64 KiB are read. A rotated log is followed to its new file, and a missing one is empty.
  */
-struct json *log_read_on(const char *job, struct log_place *place);
+struct json *log_read_on(const char *data_dir, const char *job, struct log_place *place);
