@@ -100,14 +100,16 @@ static int deliver(const struct json *answer, bool to_file, struct err *err)
     const char *settings = json_str(answer, "settings", json_str(answer, "key", ""));
     const char *file = json_str(answer, "file", NULL);
     fprintf(stderr, "Logged in as %s.\n", json_str(answer, "person", ""));
-    JSON_EACH (note, json_get(answer, "notes"))
-        fprintf(stderr, "%s\n", json_as_str(note, ""));
     int rc = 0;
     if (to_file && !file)
         rc = fail(err, "these settings have no file of their own, so they are printed");
     else if (to_file && login_file_write(file, settings, err) < 0)
         rc = fail_within(err, "the settings are printed, and not written");
-    if (to_file && rc == 0)
+    bool is_written = to_file && rc == 0;
+    JSON_EACH (note, json_get(answer, "notes"))
+        if (!is_written || !strstr(json_as_str(note, ""), file))
+            fprintf(stderr, "%s\n", json_as_str(note, ""));
+    if (is_written)
         fprintf(stderr, "Done: %s now holds the settings.\n", file);
     else
         puts(settings);

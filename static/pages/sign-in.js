@@ -21,7 +21,8 @@ export function signInButton(problem) {
   const region = h('div', { class: 'stack', hidden: true });
   api('GET', '/sign-in').then(({ issuer }) => {
     if (!issuer) return;
-    region.append(h('button', { type: 'button', class: 'primary', onclick: begin }, 'Sign in with your company account'));
+    const label = 'Sign in with your company account';
+    region.append(h('button', { type: 'button', class: 'primary', onclick: begin }, label));
     region.hidden = false;
   }, () => {});
   return region;

@@ -27,7 +27,8 @@ const plain = (text) => text.toLowerCase().replace(/\W/g, '');
 function answerFor(plugin, offer, session, key) {
   if (!plugin) return { key };
   const { text, warnings } = settingsFor(plugin, offer, session, key);
-  return text ? { key, settings: text, file: plugin.file, notes: [...warnings, plugin.where] } : { key, notes: warnings };
+  if (!text) return { key, notes: warnings };
+  return { key, settings: text, file: plugin.file, notes: [...warnings, plugin.where] };
 }
 
 /** @param {PageContext} context the parameter is the tool that the terminal has named, or how its name begins */
@@ -35,7 +36,7 @@ export function terminalPage({ session, parameter }) {
   const titles = PLUGINS.map(titleOf);
   const named = parameter && titles.find((title) => plain(title).startsWith(plain(parameter)));
   const code = nameInput({ name: 'code', required: true, maxlength: 20, autocomplete: 'off' });
-  const tool = select([['', 'None: only a key'], ...titles.map((title) => /** @type {[string, string]} */ ([title, title]))], {}, named);
+  const tool = select(['', ...titles].map((title) => [title, title || 'None: only a key']), {}, named);
   const [problem, outcome] = [h('div', { role: 'alert' }), h('div', { role: 'status' })];
 
   async function submit() {

@@ -64,7 +64,7 @@ export class OpenIdProvider {
       pkce: { required: () => true },
       rotateRefreshToken: true,
       features: { devInteractions: { enabled: false } },
-      ttl: Object.fromEntries(['AccessToken', 'Grant', 'IdToken', 'Interaction', 'RefreshToken', 'Session'].map((kind) => [kind, 3600])),
+      ttl: { AccessToken: 3600, Grant: 3600, IdToken: 3600, Interaction: 3600, RefreshToken: 3600, Session: 3600 },
       findAccount: (_, sub) => this.accounts[sub] && { accountId: sub, claims: () => ({ sub, ...this.accounts[sub] }) },
       renderError: (context, error) => { context.body = error; },
       ...settings,

@@ -5,7 +5,6 @@
 #include "lib/common/units.h"
 #include "webgui/records/warnings.h"
 
-#define CHECKS_AT_ONCE 8
 #define LOOK_EVERY_MS 10000
 #define STOP_WAIT_MS 1500
 #define STILL_THEIRS " WHERE person_id = ? AND refresh_token = ? RETURNING person_id"
@@ -117,7 +116,7 @@ static void look(void *unused)
     db_run("UPDATE oidc_grants SET due_ms = ? WHERE person_id IN (SELECT person_id FROM oidc_grants"
            " WHERE due_ms <= ? OR due_ms > ? ORDER BY due_ms LIMIT ?) RETURNING *",
            db_values("iiii", next_due_ms(true), wall_ms(), next_due_ms(false),
-                     (int64_t)CHECKS_AT_ONCE),
+                     (int64_t)OIDC_CHECKS_AT_ONCE),
            start_checks, unused);
 }
 

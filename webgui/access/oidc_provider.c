@@ -21,6 +21,9 @@ struct oidc_settings oidc = {.check_every_ms = 15 * MINUTE_MS, .grace_ms = 24 * 
 
 static struct json *known_metadata;
 static int64_t known_metadata_ms;
+/* Kept for their connections: a TLS handshake costs many times what a check does. */
+static CURL *idle[OIDC_CHECKS_AT_ONCE];
+static size_t n_idle;
 
 /* Secrets go to these addresses, and keys come from them. */
 static bool is_safe_url(const char *url)
@@ -97,16 +100,15 @@ bool oidc_supports(const struct json *metadata, const char *list, const char *wo
     return false;
 }
 
-static CURL *request_to(const char *url)
+static CURL *request_to(struct oidc_talk *talk, const char *url)
 {
     struct http_client_options options = {.is_direct = str_starts_with(url, "http://")};
-    CURL *curl = http_client_prepare(NULL, url, options);
+    CURL *curl = talk->curl = http_client_prepare(talk->curl, url, options);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, TIMEOUT_MS);
     return curl;
 }
 
-/* Takes `curl`. Whatever the result, *reply is the answer's JSON or NULL, for the caller to free.
- */
+/* Whatever the result, *reply is the answer's JSON or NULL, for the caller to free. */
 static int ask(CURL *curl, const char *url, struct json **reply, struct err *err)
 {
     struct buf text = {0};
@@ -116,7 +118,6 @@ static int ask(CURL *curl, const char *url, struct json **reply, struct err *err
     else if (offline_check("ask the OpenID provider", "log in with the admin token", err) == 0)
         status = http_client_perform(curl, REPLY_MAX_BYTES, &text, err);
     *reply = status < 0 ? NULL : json_parse(buf_str(&text), text.len, err);
-    curl_easy_cleanup(curl);
     buf_release(&text);
     if (status < 0 || (status == 200 && json_type(*reply) == JSON_OBJECT))
         return status < 0 ? -1 : 0;
@@ -143,11 +144,11 @@ static int discover(struct oidc_talk *talk, struct err *err)
 {
     char *url = xasprintf("%s/.well-known/openid-configuration", oidc.issuer);
     struct json *metadata, *set = NULL;
-    int rc = ask(request_to(url), url, &metadata, err) < 0 ? -1 : check_issuer(metadata, err);
+    int rc = ask(request_to(talk, url), url, &metadata, err) < 0 ? -1 : check_issuer(metadata, err);
     const char *keys_url = json_str(metadata, "jwks_uri", "");
     if (rc == 0 && !is_safe_url(json_str(metadata, "authorization_endpoint", "")))
         rc = fail_as(err, ERR_UPSTREAM, "the OpenID provider names no https sign-in page");
-    if (rc == 0 && (rc = ask(request_to(keys_url), keys_url, &set, err)) == 0) {
+    if (rc == 0 && (rc = ask(request_to(talk, keys_url), keys_url, &set, err)) == 0) {
         json_set(metadata, "keys", json_copy(json_get(set, "keys")));
         json_free(talk->metadata);
         talk->metadata = json_copy(metadata);
@@ -190,7 +191,7 @@ static int ask_for_tokens(struct oidc_talk *talk, struct json **tokens, struct e
     if (read_secret(&secret, err) < 0)
         return -1;
     const char *url = json_str(talk->metadata, "token_endpoint", "");
-    CURL *curl = request_to(url);
+    CURL *curl = request_to(talk, url);
     add_credentials(curl, talk, buf_str(&secret));
     buf_release(&secret);
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, talk->grant.data);
@@ -198,6 +199,9 @@ static int ask_for_tokens(struct oidc_talk *talk, struct json **tokens, struct e
         return 0;
     const char *error = json_str(*tokens, "error", "");
     talk->is_refused = str_index(not_personal, ARRAY_LEN(not_personal), error) < 0;
+    const char *detail = json_str(*tokens, "error_description", NULL);
+    if (detail && !talk->subject) /* of a refresh, it may quote the token */
+        err_prefix(err, "%.300s", detail);
     if (str_ends_with(error, "_client"))
         err_advise(err, "check --oidc-client-id, and the secret in %s", oidc.secret_path);
     return -1;
@@ -218,7 +222,7 @@ static int add_user_info(struct oidc_talk *talk, const char *access_token, struc
 {
     const char *url = json_str(talk->metadata, "userinfo_endpoint", "");
     const char *subject = json_str(talk->claims, "sub", talk->subject);
-    CURL *curl = request_to(url);
+    CURL *curl = request_to(talk, url);
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, access_token);
     struct json *info;
@@ -274,12 +278,17 @@ static void conversed(void *context)
         known_metadata = json_copy(talk->metadata);
         known_metadata_ms = talk->metadata_ms;
     }
+    if (n_idle < ARRAY_LEN(idle))
+        idle[n_idle++] = talk->curl;
+    else
+        curl_easy_cleanup(talk->curl);
     talk->done(talk);
 }
 
 void oidc_talk_start(struct oidc_talk *talk, loop_fn *done)
 {
     talk->done = done;
+    talk->curl = n_idle ? idle[--n_idle] : NULL;
     if (known_metadata && monotonic_ms() - known_metadata_ms < METADATA_LIFE_MS)
         talk->metadata = json_copy(known_metadata);
     run_in_background(converse, conversed, talk);

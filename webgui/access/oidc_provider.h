@@ -1,8 +1,11 @@
 /* The OpenID provider: its settings, and exchanges with it, which run on helper threads. */
 #pragma once
 
+#include "lib/common/http_client.h"
 #include "lib/common/json.h"
 #include "webgui/core/loop.h"
+
+#define OIDC_CHECKS_AT_ONCE 8
 
 /* Read-only once oidc_provider_load() has returned. */
 extern struct oidc_settings {
@@ -28,6 +31,7 @@ struct oidc_talk {
     struct err err;
 
     loop_fn *done;
+    CURL *curl;
     int64_t metadata_ms;
 };
 
