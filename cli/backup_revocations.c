@@ -17,22 +17,36 @@
 #define SAME_SERVER                                                                                \
     "(EXISTS (SELECT 1 FROM main.audit JOIN live.audit USING (id, time_ms)) OR"                    \
     " EXISTS (SELECT 1 FROM main.events JOIN live.events USING (id, event)))"
-#define REVOKE(table)                                                                              \
+#define REVOKE(table, name)                                                                        \
     "UPDATE main." table " SET revoked_ms = " NOW_MS " WHERE revoked_ms = 0 AND hash IN"           \
-    " (SELECT hash FROM live." table " WHERE revoked_ms) RETURNING name"
+    " (SELECT hash FROM live." table " WHERE revoked_ms) RETURNING " name
 #define KEY_COLUMNS                                                                                \
     "name, owner, hash, hint, created_ms, expires_ms, requests_per_minute, max_concurrent"
-/* Pairs each source, `old`, with the live one of its name. */
-#define SET_SOURCES(value)                                                                         \
-    "UPDATE main.sources AS old SET record = " value " FROM (SELECT name AS its_name, record AS"   \
-    " new FROM live.sources WHERE json_valid(record)) WHERE name = its_name AND"                   \
+/* clang-format off */
+/* Pairs each row, `old`, with the record `new` of the live row that has the same `key`. */
+#define SET_RECORDS(table, key, value) \
+    "UPDATE main." table " AS old SET record = " value " FROM (SELECT " key " AS its_key, record" \
+    " AS new FROM live." table " WHERE json_valid(record)) WHERE " key " = its_key AND" \
     " json_valid(old.record) AND "
-#define IS_LIMITED(record) "ifnull(json_extract(" record ", '$.limited'), 1)"
-/* The backup's ids of the keys that both admit. */
-#define COMMON_KEYS                                                                                \
-    "(SELECT json_group_array(a.id) FROM main.keys a JOIN live.keys b USING (hash) WHERE b.id IN"  \
-    " (SELECT value FROM json_each(new, '$.key_ids')) AND (NOT " IS_LIMITED(                       \
-        "old.record") " OR a.id IN (SELECT value FROM json_each(old.record, '$.key_ids'))))"
+#define SET_SOURCES(value) SET_RECORDS("sources", "name", value)
+#define WAS_OPEN "NOT ifnull(json_extract(old.record, '$.limited'), 1)"
+#define IDS(record, list) "(SELECT value FROM json_each(" record ", '$." list "'))"
+/* The backup's ids of the keys that both admit, and those of the people and groups. */
+#define COMMON_KEYS \
+    "(SELECT json_group_array(a.id) FROM main.keys a JOIN live.keys b USING (hash) WHERE b.id IN " \
+    IDS("new", "key_ids") " AND (" WAS_OPEN " OR a.id IN " IDS("old.record", "key_ids") "))"
+#define COMMON_PRINCIPALS \
+    "(SELECT json_group_array(value) FROM " IDS("new", "principal_ids") " WHERE " WAS_OPEN \
+    " OR value IN " IDS("old.record", "principal_ids") ")"
+#define IS_SHORTER(common, list) \
+    "json_array_length(" common ") < json_array_length(old.record, '$." list "')"
+#define KEEP_LIMITS(table, key) \
+    SET_RECORDS(table, key, "json_set(old.record, '$.limited', json('true'), '$.key_ids', json(" \
+                COMMON_KEYS "), '$.principal_ids', json(" COMMON_PRINCIPALS "))") \
+    "json_extract(new, '$.limited') AND (" WAS_OPEN " OR " IS_SHORTER(COMMON_KEYS, "key_ids") \
+    " OR " IS_SHORTER(COMMON_PRINCIPALS, "principal_ids") ") RETURNING name"
+#define IS_DISABLED "(json_valid(record) AND json_extract(record, '$.disabled'))"
+/* clang-format on */
 #define RULES(record) "SELECT value FROM json_each(" record ", '$.settings.overrides')"
 #define EXCLUDES "json_extract(value, '$.action') = 'exclude'"
 /* Every exclusion of either, and the inclusions of both. The last rule that matches decides. */
@@ -107,13 +121,21 @@ static int forget_scan(const struct merge *merge, sqlite3_stmt *row, struct err 
     return rc;
 }
 
+/* A backup from before there were people gets their tables early, which its migration allows. */
+static int create_table(const struct merge *merge, sqlite3_stmt *row, struct err *err)
+{
+    if (sqlite3_exec(merge->db, text_at(row, 0), NULL, NULL, NULL) != SQLITE_OK)
+        return fail(err, "%s", sqlite3_errmsg(merge->db));
+    return 0;
+}
+
 static const struct step {
-    const char *table; /* an early release's database may lack it */
+    const char *table; /* or "table.column"; an early release's database may lack it */
     const char *sql;
     const char *says; /* of the names that it returns; or NULL */
     int (*on_row)(const struct merge *merge, sqlite3_stmt *row, struct err *err);
 } steps[] = {
-    {"keys", REVOKE("keys"), "These keys stay revoked"},
+    {"keys", REVOKE("keys", "ifnull(owner || '/', '') || name"), "These keys stay revoked"},
     /* Those that the backup lacks are kept for a later restore of a newer one, and because a server
      * that has never had a key asks for none. */
     {"keys", "INSERT INTO main.keys (" KEY_COLUMNS ", revoked_ms) SELECT " KEY_COLUMNS
@@ -121,7 +143,7 @@ static const struct step {
              " (SELECT hash FROM main.keys)"},
     {"keys", "INSERT INTO main.keys (" KEY_COLUMNS ", revoked_ms) SELECT '', NULL, '', '', 0, 0, 0,"
              " 0, " NOW_MS " FROM live.keys WHERE NOT EXISTS (SELECT 1 FROM main.keys) LIMIT 1"},
-    {"join_tokens", REVOKE("join_tokens"), "These join tokens stay revoked"},
+    {"join_tokens", REVOKE("join_tokens", "name"), "These join tokens stay revoked"},
     {"join_tokens", "INSERT INTO main.join_tokens (name, hash, created_ms, revoked_ms) SELECT name,"
                     " hash, created_ms, revoked_ms FROM live.join_tokens WHERE revoked_ms AND hash"
                     " NOT IN (SELECT hash FROM main.join_tokens)"},
@@ -138,21 +160,33 @@ static const struct step {
      " (SELECT name, source FROM live.assignments WHERE json_valid(options) AND"
      " json_extract(options, '$.allow_sources')) AND " SAME_SERVER " RETURNING name",
      "These endpoints are still not sent the code of sources"},
-    {"sources",
-     SET_SOURCES(
-         "json_set(old.record, '$.limited', json('true'), '$.key_ids', json(" COMMON_KEYS
-         "))") "json_extract(new, '$.limited') AND (NOT " IS_LIMITED("old.record") " OR "
-                                                                                   "json_array_"
-                                                                                   "length"
-                                                                                   "(" COMMON_KEYS
-                                                                                   ") < "
-                                                                                   "json_array_"
-                                                                                   "length(old."
-                                                                                   "record, "
-                                                                                   "'$.key_ids'))"
-                                                                                   " RETURNING "
-                                                                                   "name",
-     "These sources stay limited"},
+    {"keys",
+     "SELECT sql FROM live.sqlite_schema WHERE name IN ('principals', 'grants') AND name NOT"
+     " IN (SELECT name FROM main.sqlite_schema) ORDER BY sql",
+     NULL, create_table},
+    /* Joining a group can take away as well as give, so no mixture of two states is sure to be
+     * within both. The backup's triggers end the keys of those who are disabled or gone. */
+    {"principals", "DELETE FROM main.principals WHERE id NOT IN (SELECT id FROM live.principals)"
+                   " AND " SAME_SERVER},
+    {"principals",
+     "SELECT name FROM live.principals WHERE " IS_DISABLED " AND id NOT IN"
+     " (SELECT id FROM main.principals WHERE " IS_DISABLED ")",
+     "These people stay disabled"},
+    {"principals", "INSERT INTO main.principals SELECT * FROM live.principals WHERE " IS_DISABLED
+                   " OR " SAME_SERVER " ON CONFLICT DO UPDATE SET record = excluded.record"},
+    {"principals",
+     "SELECT 'people and groups, with their roles and limits' FROM live.principals WHERE id != 1 "
+     "AND " SAME_SERVER " LIMIT 1",
+     "These stay as they are now"},
+    {"keys", "UPDATE main.keys AS a SET owner = b.owner FROM live.keys b WHERE a.hash = b.hash"},
+    {"keys.person_id",
+     "UPDATE OR IGNORE main.keys AS a SET person_id = b.person_id FROM live.keys b"
+     " WHERE a.hash = b.hash"},
+    {"grants", "INSERT OR IGNORE INTO main.grants SELECT kind, name, '{\"limited\": false}' FROM "
+               "live.grants"},
+    {"grants", KEEP_LIMITS("grants", "kind || ' ' || lower(name)"),
+     "These models and adapters stay limited"},
+    {"sources", KEEP_LIMITS("sources", "name"), "These sources stay limited"},
     {"sources",
      SET_SOURCES("json_set(json_remove(old.record, '$.summary'), '$.must_scan', json('true'),"
                  " '$.settings.overrides', json(" STRICTER_RULES "))") STRICTER_RULES
@@ -164,7 +198,8 @@ static const struct step {
               " (SELECT ifnull(max(time_ms), 0) FROM main.audit) AND " SAME_SERVER " ORDER BY id"},
     {"sources",
      "UPDATE main.sources SET record = json_set(record, '$.removed', json('true'), '$.limited',"
-     " json('true'), '$.key_ids', json('[]')) WHERE json_valid(record) AND (name IN (SELECT subject"
+     " json('true'), '$.key_ids', json('[]'), '$.principal_ids', json('[]'))"
+     " WHERE json_valid(record) AND (name IN (SELECT subject"
      " FROM live.audit WHERE action = 'source_removed' AND time_ms > json_extract(record,"
      " '$.added_ms')) OR name IN (SELECT name FROM live.sources WHERE json_valid(record) AND"
      " json_extract(record, '$.removed'))) RETURNING name",
@@ -179,10 +214,14 @@ static int judge_failure(const struct merge *merge, struct err *err)
     return code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? 1 : -1;
 }
 
-static bool has_table(sqlite3 *db, const char *schema, const char *table)
+static bool has_table(sqlite3 *db, const char *schema, const char *name)
 {
-    return sqlite3_table_column_metadata(db, schema, table, NULL, NULL, NULL, NULL, NULL, NULL) !=
-           SQLITE_ERROR;
+    const char *dot = strchr(name, '.');
+    char *table = xstrndup(name, strcspn(name, "."));
+    int code = sqlite3_table_column_metadata(db, schema, table, dot ? dot + 1 : NULL, NULL, NULL,
+                                             NULL, NULL, NULL);
+    free(table);
+    return code != SQLITE_ERROR;
 }
 
 static int take_step(const struct merge *merge, const struct step *step, struct err *err)

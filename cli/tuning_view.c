@@ -26,11 +26,19 @@ static char *error_of(const struct json *item)
 
 static void add_access_cell(struct table *table, const struct json *source)
 {
-    size_t n_keys = json_count(json_get(source, "keys"));
-    if (n_keys > 0)
-        table_cell(table, "%zu key%s", n_keys, n_keys == 1 ? "" : "s");
-    else
-        table_cell(table, "%s", json_bool(source, "limited", false) ? "admins" : "all");
+    static const char *const words[][2] = {
+        {"group", "groups"}, {"person", "people"}, {"key", "keys"}};
+    struct buf text = {0};
+    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
+        size_t count = json_count(json_get(source, words[i][1]));
+        if (count > 0)
+            buf_printf(&text, "%s%zu %s", text.len ? ", " : "", count, words[i][count > 1]);
+    }
+    table_cell(table, "%s",
+               text.len                              ? text.data
+               : json_bool(source, "limited", false) ? "admins"
+                                                     : "all");
+    buf_release(&text);
 }
 
 static void add_source(struct table *table, const struct json *source)

@@ -6,7 +6,7 @@ import { after, before, test } from 'node:test';
 import { EndpointMock } from '../../support/endpoint-mock.js';
 import { harbour, payroll } from '../../support/repositories.js';
 import { Server, tempDir } from '../../support/server.js';
-import { logIn } from '../../support/stored-data.js';
+import { logIn, unpackFixture } from '../../support/stored-data.js';
 import { codeBase, reach, succeed } from '../../support/tuning.js';
 
 const [blank, backup] = ['blank', 'backup'].map((name) => path.join(tempDir(), name));
@@ -24,6 +24,12 @@ before(async () => {
   await server.admin('PATCH', '/sources/shop', { keys: ['ann', 'bob'] });
   for (const name of ['denied', 'allowed'])
     await server.admin('POST', '/models', { source: endpoint.url, name, api_key: 'the-old-key', allow_sources: true });
+  for (const name of ['pay', 'audit']) await server.admin('POST', '/groups', { name });
+  for (const [name, group] of [['cy', 'pay'], ['di', 'pay'], ['ed', 'audit'], ['flo', 'pay']]) {
+    await server.admin('POST', '/people', { name, groups: [group], role: 'admin' });
+    keys[name] = (await server.admin('POST', '/keys', { name: 'laptop', owner: name })).body.key;
+  }
+  await server.admin('PATCH', '/sources/shop', { groups: ['pay', 'audit'] });
   cookie = (await logIn(server)).join('=');
   oldAdminToken = server.token('admin');
   await succeed(server, 'backup', backup);
@@ -50,6 +56,15 @@ async function assertNothingCameBack() {
   assert.equal((await server.post('/infengine-v1/host-poll', {}, { key: joinToken })).status, 401);
   assert.deepEqual([await sourcesOf('ann'), await sourcesOf('bob')], [['harbour', 'payroll', 'shop'], ['payroll']]);
   assert.equal((await server.admin('GET', '/sources/depot')).status, 404);
+  assert.equal((await server.call('/v1/sources', { key: keys.cy })).status, 401);
+  assert.deepEqual(await Promise.all(['di', 'ed', 'flo'].map(sourcesOf)), [['payroll'], ['payroll'], ['payroll', 'shop']]);
+  const { people } = (await server.admin('GET', '/people')).body;
+  assert.deepEqual(
+    people.map((each) => [each.disabled, each.role, each.tokens_per_day]),
+    [[true, 'admin', null], [false, null, 5000], [false, 'admin', null], [false, 'admin', null]],
+  );
+  const mayUse = async (name) => (await server.call('/v1/models/allowed', { key: keys[name] })).status;
+  assert.deepEqual([await mayUse('flo'), await mayUse('di')], [200, 403]);
   const allowed = (await server.status()).models.filter(({ options }) => options.allow_sources);
   assert.deepEqual(allowed.map(({ name }) => name), ['allowed']);
   const messages = [{ role: 'user', content: 'ping' }];
@@ -68,11 +83,16 @@ test('revocations, limits, exclusions and removals survive a restore, and a seco
   await succeed(server, 'source', 'set', 'payroll', '--exclude', 'pay/bonus.py', '--wait');
   assert.equal((await server.admin('DELETE', '/sources/depot')).status, 200);
   await server.admin('PATCH', '/models/denied', { allow_sources: false, api_key: 'the-new-key' });
+  await succeed(server, 'person', 'disable', 'cy');
+  await succeed(server, 'person', 'set', 'di', '--drop-group', 'pay', '--role', 'none', '--tokens', '5000');
+  await succeed(server, 'grant', 'set', 'source', 'shop', '--drop-group', 'audit');
+  await succeed(server, 'grant', 'set', 'model', 'allowed', '--only-group', 'pay');
   await succeed(server, 'admin', 'reset');
 
   const printed = await restore(backup);
-  for (const line of [/keys stay revoked: gone\./, /stay limited: harbour, shop\./, /exclusions.*: payroll\./, /removed.*: depot\./])
+  for (const line of [/keys stay revoked: gone, cy\/laptop\./, /stay limited: harbour, shop\./, /exclusions.*: payroll\./, /removed.*: depot\./])
     assert.match(printed, line);
+  assert.match(printed, /stay disabled: cy\.[^]*adapters stay limited: allowed\./);
   await assertNothingCameBack();
   await restore(backup);
   await assertNothingCameBack();
@@ -99,4 +119,19 @@ test('a new installation takes the backup whole, its tokens too', async () => {
   assert.doesNotMatch(await restore(backup), /stay|still/);
   assert.equal(server.token('admin'), oldAdminToken);
   assert.deepEqual(await sourcesOf('bob'), ['harbour', 'payroll', 'shop', 'depot']);
+});
+
+test('a backup from before there were people lets no disabled person back in, and opens no model', async () => {
+  await server.stop();
+  const released = unpackFixture('0.1.0-schema-9');
+  server = await Server.start({ data: released.data });
+  await server.admin('POST', '/people', { name: 'cy', disabled: true });
+  await server.admin('POST', '/people', { name: 'zoë', requests_per_minute: 7 });
+  await succeed(server, 'key', 'give', 'test-only Zoë', 'zoë');
+  await succeed(server, 'grant', 'set', 'model', 'remote', '--only-admins');
+  await restore(released.backup);
+  const { people } = (await server.admin('GET', '/people')).body;
+  assert.deepEqual(people.map((each) => [each.name, each.disabled, each.requests_per_minute]), [['cy', true, null], ['zoë', false, 7]]);
+  assert.equal((await server.admin('GET', '/keys')).body.keys[0].owner, 'zoë');
+  assert.equal((await server.call('/v1/models/remote', { key: released.facts.key })).status, 403);
 });

@@ -34,7 +34,29 @@ test('outside the documented public routes, each route refuses every credential 
   const open = routes.filter((route) => route.access === 'public').map((route) => `${route.method} ${route.path}`);
   assert.deepEqual(open.sort(), documented.sort());
 
+  await server.admin('POST', '/groups', { name: 'readers', role: 'viewer' });
+  const people = { plain: {}, reader: { groups: ['readers'] }, chief: { role: 'admin' }, gone: { role: 'admin' } };
+  const [logins, keys] = [{}, {}];
+  const loginBy = async (body) => ({ headers: { ...cookieOf(await logIn(body)), ...GUARD } });
+  for (const [name, grants] of Object.entries(people)) {
+    await server.admin('POST', '/people', { name, ...grants });
+    logins[name] = await loginBy({ code: (await server.admin('POST', `/invitations/${name}`)).body.url.split('=')[1] });
+    keys[name] = (await server.admin('POST', '/keys', { name: 'desk', owner: name })).body.key;
+  }
+  const goneByKey = await loginBy({ token: keys.gone });
+  await server.admin('PATCH', '/people/gone', { disabled: true });
+
   const credentials = {
+    'an invited user': [logins.plain, ['member']],
+    'a viewer by group': [logins.reader, ['member', 'viewer']],
+    'an admin by grant': [logins.chief, ['member', 'viewer', 'admin']],
+    'an admin\'s key': [bearer(keys.chief), ['editor']],
+    'a login by an admin\'s key': [await loginBy({ token: keys.chief }), ['member']],
+    'a login by a service\'s key': [await loginBy({ token: key }), ['member']],
+    'a disabled admin': [logins.gone, []],
+    'a disabled admin\'s login by key': [goneByKey, []],
+    'a disabled admin at the proxy': [signedOn('gone', 'leads'), []],
+    'an admin at the proxy': [signedOn('lead', 'leads'), ['member', 'viewer', 'admin']],
     nothing: [{}, []],
     unknown: [bearer('wrong'), []],
     key: [bearer(key), ['editor']],
