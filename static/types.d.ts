@@ -192,6 +192,7 @@ interface Fit {
   error?: string | null;
   notes?: string[];
   stops?: string[];
+  lowers?: string[];
   context?: number;
   needed_bytes?: number;
   largest_context?: number;

@@ -22,8 +22,8 @@ const ROLES = [
 const ENGINES = [['', 'Automatic'], ['kennel', 'Kennel\'s own'], ['llama-server', 'llama-server']];
 
 /** @param {Fit} fit */
-export function fitBadge({ verdict, message, stops }) {
-  const hasCatch = verdict === 'fits' && message !== 'fits';
+export function fitBadge({ verdict, message, stops, lowers }) {
+  const hasCatch = verdict === 'fits' && (message !== 'fits' || lowers?.length);
   return badge(stops?.length ? 'bad' : hasCatch ? 'warn' : FIT_TONES[verdict], message);
 }
 
@@ -68,6 +68,7 @@ function planView(fit) {
   return [
     row(fitBadge(fit), figures && muted(figures)),
     stopsNotice(fit.stops ?? [], 'a pinned model never gives up its memory.'),
+    fit.lowers?.map((name) => notice('warn', `Beside it, ${name} would run with less: a shorter context, or slower.`)),
     fit.plan?.devices.map((device) => {
       const cache = device.kv_cache_bytes + device.host_cache_bytes;
       const compute = device.total_bytes - device.weights_bytes - cache;

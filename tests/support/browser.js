@@ -68,5 +68,10 @@ export async function assertAccessible(page, what) {
     serious.map(({ id, nodes }) => `${what}: ${id} at ${nodes[0].html} ${nodes[0].failureSummary}`),
     [],
   );
-  assert.ok(await page.evaluate('document.documentElement.scrollWidth <= innerWidth'), `${what} scrolls sideways`);
+  const stickingOut = await page.locator('html').evaluate((root) => {
+    const isOut = (each) => each.getBoundingClientRect().right > root.clientWidth;
+    const culprit = [...root.querySelectorAll('main *')].findLast(isOut) ?? root;
+    return root.scrollWidth > root.clientWidth && culprit.outerHTML.slice(0, 300);
+  });
+  assert.equal(stickingOut, false, `${what} scrolls sideways: ${stickingOut}`);
 }

@@ -116,29 +116,44 @@ static void decide(const struct claim *claims, size_t count, struct decision *de
                      decisions);
 }
 
-/* Asks for each other model in turn, once the claim at `place` holds that plan. A model that a
- * worker host runs too goes on there. */
-static uint64_t find_stopped(struct claim *claims, size_t count, size_t place,
-                             const struct plan *plan, struct decision *decisions)
+enum lot { LOT_WHOLE, LOT_LOWERED, LOT_STOPPED };
+
+/* How the claim at `index` would fare if it were asked for now. */
+static enum lot lot_of(struct claim *claims, size_t count, size_t index, struct decision *decisions)
 {
-    uint64_t stops = 0;
+    struct plan_note costs[PLAN_MAX_NOTES];
+    struct claim kept = claims[index];
+    claims[index].residence = RESIDENCE_OUT;
+    claims[index].wanted = true;
+    claims[index].approach = APPROACH_USUAL;
+    decide(claims, count, decisions);
+    claims[index] = kept;
+    if (move_is_refusal(decisions[index].move))
+        return LOT_STOPPED;
+    return claim_costs(&kept, &decisions[index].fit.plan, costs) ? LOT_LOWERED : LOT_WHOLE;
+}
+
+/* Which models fare worse for the pin of the one at `place`. One that a worker host runs too goes
+ * on there. */
+static void weigh_pin(struct claim *claims, size_t count, size_t place, struct decision *decisions,
+                      struct preview *preview)
+{
     size_t next = 0;
     claims[place].residence = RESIDENCE_SERVING;
-    claims[place].plan = *plan;
+    claims[place].plan = preview->decision.fit.plan;
     REPLICA_ON(replica, &fleet.server)
     {
         size_t index = next++;
-        if (index == place || !replica->member->model.card || !replica->allowed ||
-            replica_has_backup(replica))
+        if (index == place || !replica->member->model.card || replica->claim.weightless ||
+            !replica->allowed || replica_has_backup(replica))
             continue;
-        struct claim kept = claims[index];
-        claims[index].residence = RESIDENCE_OUT;
-        claims[index].wanted = true;
-        decide(claims, count, decisions);
-        stops |= decisions[index].move == MOVE_REFUSE_PINNED ? CLAIM_BIT(index) : 0;
-        claims[index] = kept;
+        claims[place].pinned = false;
+        enum lot unpinned = lot_of(claims, count, index, decisions);
+        claims[place].pinned = true;
+        enum lot pinned = lot_of(claims, count, index, decisions);
+        if (pinned > unpinned)
+            *(pinned == LOT_STOPPED ? &preview->stops : &preview->lowers) |= CLAIM_BIT(index);
     }
-    return stops;
 }
 
 static bool would_load(const struct preview *preview)
@@ -172,9 +187,9 @@ void preview_model(const struct model_shape *shape, const struct model_options *
     preview->evicts = 0;
     for (size_t i = 0; i < count; i++)
         preview->evicts |= decisions[i].move == MOVE_EVICT ? CLAIM_BIT(i) : 0;
-    preview->stops = 0;
+    preview->stops = preview->lowers = 0;
     if (preview->claim.pinned && would_load(preview))
-        preview->stops = find_stopped(claims, count, place, &preview->decision.fit.plan, decisions);
+        weigh_pin(claims, count, place, decisions, preview);
     free(decisions);
     free(claims);
 }
@@ -224,6 +239,7 @@ static void add_outcome(const struct preview *preview, struct json *json)
     json_set_int(json, "missing_bytes", missing);
     json_set(json, "evicts", names_of(preview->evicts));
     json_set(json, "stops", names_of(preview->stops));
+    json_set(json, "lowers", names_of(preview->lowers));
     free(message);
 }
 

@@ -26,7 +26,8 @@ struct preview {
     struct claim claim;
     struct decision decision;
     uint64_t evicts;
-    uint64_t stops; /* those that could no longer be loaded, since it is pinned */
+    /* Those that could no longer be loaded, or only with less, since it is pinned. */
+    uint64_t stops, lowers;
 };
 
 /* Changes nothing, and counts busy models as idle, since they will be.
@@ -34,6 +35,6 @@ struct preview {
 void preview_model(const struct model_shape *shape, const struct model_options *options,
                    unsigned roles, const struct member *instead_of, struct preview *preview);
 /* {"verdict": "fits", "fits_after_evicting" or "needs_more", "fits", "message", "error",
- * "evicts", "stops", "needed_bytes", "missing_bytes", "context", "trained_context", "degraded",
- * "notes"}. */
+ * "evicts", "stops", "lowers", "needed_bytes", "missing_bytes", "context", "trained_context",
+ * "degraded", "notes"}. */
 struct json *preview_to_json(const struct preview *preview);

@@ -9,9 +9,10 @@ import { httpsServer, sshServer, token } from '../../support/git-hosts.js';
 import { MockHub } from '../../support/hub-mock.js';
 import { scriptedWorker } from '../../support/scripted-worker.js';
 import { Server, tinyModel } from '../../support/server.js';
-import { add, assertOk, chat, serveReady, untilPhase } from '../fleet/helpers.js';
+import { add, assertOk, chat, serveReady, untilModel, untilPhase } from '../fleet/helpers.js';
 
 const LONG_NAME = 'a_model_with_a_name_so_long_that_no_phone_has_room_for_it_on_one_line';
+const source = tinyModel(LONG_NAME, '--layers', '16', '--width', '256', '--context', '999999');
 let browser, git, hub, page, server, worker;
 before(async (t) => {
   hub = Object.assign(await MockHub.start(), { gatedBy: 'hf_secret' });
@@ -58,7 +59,7 @@ test('the preview does not say "fits" of what would not work as asked', async ()
   await form().getByRole('textbox').fill(tinyModel('short', '--context', '8192'));
   await page.getByLabel('Context, in tokens').fill('100000');
   await see('with a context cut to 8192');
-  await form().getByRole('textbox').fill(tinyModel('long', '--layers', '16', '--width', '256', '--context', '999999'));
+  await form().getByRole('textbox').fill(source);
   await page.getByLabel('Context, in tokens').fill('999999');
   await see('where --memory leaves');
   await submit(page, 'Cancel');
@@ -66,12 +67,17 @@ test('the preview does not say "fits" of what would not work as asked', async ()
 
 test('before a model is pinned, the page says whom that stops, and then their aliases are not green', async () => {
   await assertOk(server.admin('POST', '/aliases', { name: 'team-chat', target: 'gated' }));
-  await add(server, tinyModel(LONG_NAME), { gpus: ['GPU-b'] });
+  await add(server, source, { gpus: ['GPU-b'], context: 8192 });
   await untilPhase(server, LONG_NAME, 'serving');
   await press(page, `Settings of ${LONG_NAME}`);
   await page.getByLabel('Pinned').check();
+  await see('Beside it, gated would run with less');
+  const { largest_context: most } = await assertOk(server.admin('POST', '/plan', { source, gpus: ['cpu'] }));
+  await page.getByLabel('CPU ·').check();
+  await page.getByLabel('Context, in tokens').fill(`${most}`);
   await see(/Requests for gated, the default for .* the alias team-chat would fail/);
   await submit(page, 'Save');
+  await untilModel(server, LONG_NAME, (model) => model.phase === 'serving' && model.context === most);
   assert.equal((await chat(server, 'team-chat')).status, 503);
   await page.getByRole('row', { name: /team-chat.*broken/ }).waitFor();
 
