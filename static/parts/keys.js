@@ -4,7 +4,7 @@ import { h, render } from '../lib/dom.js';
 import { ago, count, dateTime } from '../lib/format.js';
 import { serverNow } from '../lib/live.js';
 import { button, confirmFirst, dialog, fetched, keepFresh, showOnce } from './actions.js';
-import { badge, card, facts, field, muted, nameInput, notice, section, select, table } from './widgets.js';
+import { badge, card, facts, field, muted, nameInput, notice, numberInput, section, select, table } from './widgets.js';
 
 const DAY_MS = 86_400_000;
 
@@ -40,7 +40,7 @@ export function limitFields(old, { withTokens = false, unset = 'No limit' } = {}
   /** @type {[keyof Limits, string][]} */
   const kinds = [['requests_per_minute', 'Requests a minute'], ['max_concurrent', 'Requests at once']];
   if (withTokens) kinds.push(['tokens_per_day', 'Tokens a day']);
-  const inputs = kinds.map(([name]) => h('input', { type: 'number', name, min: 1, placeholder: unset, value: old?.[name] }));
+  const inputs = kinds.map(([name]) => numberInput(name, { min: 1, placeholder: unset, value: old?.[name] }));
   return {
     element: h('div', { class: 'columns' }, kinds.map(([, label], place) => field(label, inputs[place]))),
     read: () => Object.fromEntries(inputs.map((input) => [input.name, Number(input.value)])),

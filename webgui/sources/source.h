@@ -5,7 +5,6 @@
 #include "webgui/http/route.h"
 #include "webgui/jobs/rows.h"
 #include "webgui/jobs/runner.h"
-#define source_limit_admits audience_admits
 
 #define MAX_SOURCES 256
 

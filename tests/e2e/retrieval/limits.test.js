@@ -1,10 +1,10 @@
-// A source that is limited to certain keys does not exist for anyone else.
+// A source that is limited to certain groups, people or keys does not exist for anyone else.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { harbour, payroll } from '../../support/repositories.js';
 import { scriptedWorker } from '../../support/scripted-worker.js';
 import { Server, tinyModel } from '../../support/server.js';
-import { reach, startRun, succeed } from '../../support/tuning.js';
+import { succeed } from '../../support/tuning.js';
 
 // It repeats what it is given, as a model may, so a leak of any kind shows in the reply.
 const worker = await scriptedWorker(({ say, task }) => say(JSON.stringify([task.fill?.snippets, task.messages])));
@@ -98,7 +98,35 @@ test('a bad limit is refused and changes nothing', async () => {
     assert.equal((await server.admin('PATCH', '/sources/payroll', body)).status, 400);
   }
   assert.equal((await server.cli('source', 'set', 'payroll', '--all-keys', '--only-key', 'desk')).code, 1);
-  assert.deepEqual((await server.admin('GET', '/sources/payroll')).body.keys, ['desk']);
+  assert.deepEqual((await server.admin('GET', '/sources/payroll')).body.keys, ['ann/desk']);
+});
+
+test('a group opens it to every key of a member, and to none once they leave, whatever is remembered', async () => {
+  await succeed(server, 'group', 'add', 'finance');
+  await succeed(server, 'person', 'add', 'cy', '--group', 'finance');
+  await succeed(server, 'grant', 'set', 'source', 'payroll', '--only-group', 'finance');
+  const keyFor = async (name) => ({ key: (await succeed(server, 'key', 'add', name, '--for', 'cy')).match(/kennel_\w+/)[0] });
+  const [first, second] = [await keyFor('desk'), await keyFor('tablet')];
+  await assertDraws(true, first);
+  await assertDraws(true, second);
+  await succeed(server, 'person', 'set', 'cy', '--drop-group', 'finance');
+  await assertDraws(false, first);
+
+  await succeed(server, 'person', 'set', 'cy', '--group', 'finance');
+  await succeed(server, 'group', 'remove', 'finance');
+  await succeed(server, 'group', 'add', 'finance');
+  await succeed(server, 'person', 'set', 'cy', '--group', 'finance');
+  await assertDraws(false, second);
+});
+
+test('what the proxy last said of a person\'s groups holds for their keys', async () => {
+  const { key } = (await server.post('/admin/api/keys', { name: 'desk' }, person('di', 'staff, finance'))).body;
+  await server.admin('PATCH', '/sources/payroll', { groups: ['finance'] });
+  await assertDraws(true, { key });
+  await assertDraws(false, person('di', 'staff'), LOGIN);
+  await assertDraws(false, { key });
+  await succeed(server, 'source', 'set', 'payroll', '--only-admins');
+  await assertDraws(false, person('di', 'finance'), LOGIN);
 });
 
 test('a search counts against its key', async () => {
@@ -107,14 +135,8 @@ test('a search counts against its key', async () => {
   assert.deepEqual([await search(), await search()], [200, 429]);
 });
 
-test('training on it warns that every key may use the adapter', async () => {
+test('a plan to train on it says whom the adapter will answer', async () => {
   const plan = async (name) => (await server.admin('POST', '/run-plan', { sources: [name] })).body.warning;
-  assert.match(await plan('payroll'), /only certain keys may draw on payroll, but every key/);
+  assert.match(await plan('payroll'), /only people who may read payroll/);
   assert.equal(await plan('harbour'), null);
-  const hour = (new Date().getHours() + 12) % 24;
-  const window = [0, 30].map((minute) => [hour, minute].map((part) => `${part}`.padStart(2, '0')).join(':')).join('-');
-  await startRun(server, { name: 'on-pay', sources: ['payroll'], window });
-  await reach(server, 'sources', 'payroll', (source) => source.warning?.includes('on-pay'));
-  assert.match(await succeed(server, 'source', 'set', 'payroll', '--only-admins'), /Warning: .*on-pay/);
-  assert.doesNotMatch(await succeed(server, 'source', 'set', 'payroll', '--all-keys'), /Warning/);
 });
