@@ -19,7 +19,7 @@ paths:
     post:
       x-access: public
       security: []
-      summary: Log in with a link's code or the admin token, and get a cookie
+      summary: Log in with a link's code, or with the admin token or a key as `token`, and get a cookie
       requestBody:
         content: { application/json: { schema: { properties: { code: { type: string }, token: { type: string } } } } }
       responses: &session
@@ -474,6 +474,7 @@ paths:
               required: [name]
               properties:
                 name: { type: string, maxLength: 100 }
+                owner: { type: string, description: "A person. Without it, an admin's key is a service's, and anyone else's is their own." }
                 expires_in_ms: { type: integer, description: 0 is never }
                 requests_per_minute: { type: integer, description: 0 is no limit }
                 max_concurrent: { type: integer, description: 0 is no limit }
@@ -482,11 +483,89 @@ paths:
           description: The key, with its secret in `key` this once
           content: { application/json: { schema: { $ref: '#/components/schemas/Key' } } }
         default: *error
+  /people:
+    get:
+      x-access: viewer
+      summary: People, by name
+      parameters:
+        - { name: search, in: query, description: Part of a name, schema: { type: string } }
+        - { name: group, in: query, schema: { type: string } }
+        - { name: offset, in: query, schema: { type: integer } }
+        - { name: limit, in: query, schema: { type: integer, default: 100, maximum: 1000 } }
+      responses: { '200': { description: '`people`, each a Person, and their `total`' }, default: *error }
+    post:
+      x-access: admin
+      summary: Add a person, with a `name`
+      requestBody: &granted
+        content: { application/json: { schema: { $ref: '#/components/schemas/Granted' } } }
+      responses: { '201': { description: The Person }, default: *error }
+  /people/{name}:
+    parameters: *named
+    get:
+      x-access: viewer
+      summary: One person
+      responses: &person
+        '200':
+          description: The person
+          content: { application/json: { schema: { $ref: '#/components/schemas/Person' } } }
+        default: *error
+    patch: { x-access: admin, summary: Change or disable a person, requestBody: *granted, responses: *person }
+    delete: { x-access: admin, summary: Forget a person and end their keys, responses: *done }
+  /invitations/{name}:
+    parameters: *named
+    post:
+      x-access: admin
+      summary: Make a link that logs this person in once; 409 if a provider or a proxy signs them in
+      responses: { '201': { description: '`url` and `expires_ms`' }, default: *error }
+  /groups:
+    get:
+      x-access: viewer
+      summary: The groups
+      responses:
+        '200': { description: '`groups`, each with `name`, `members`, `role`, `flag_role` and the three limits' }
+        default: *error
+    post:
+      x-access: admin
+      summary: Add a group, with a `name`
+      requestBody: *granted
+      responses: { '201': { description: The group }, default: *error }
+  /groups/{name}:
+    parameters: *named
+    patch: { x-access: admin, summary: Change the role or limits of its members, requestBody: *granted, responses: *done }
+    delete: { x-access: admin, summary: Remove a group, responses: *done }
+  /grants:
+    get:
+      x-access: viewer
+      summary: The limited models and adapters. A source has its limit among its own members.
+      responses:
+        '200': { description: '`grants`, each with `kind`, `name`, `limited`, `groups`, `people` and `keys`' }
+        default: *error
+  /grants/model/{name}:
+    parameters: *named
+    patch:
+      x-access: admin
+      summary: Say who may use a model. A list implies `limited`, and one that is absent stays as it is.
+      requestBody: &audience
+        content:
+          application/json:
+            schema:
+              properties: { limited: { type: boolean }, groups: &names { type: array, items: { type: string } }, people: *names, keys: *names }
+      responses: *done
+  /grants/adapter/{name}:
+    parameters: *named
+    patch: { x-access: admin, summary: The same for an adapter, requestBody: *audience, responses: *done }
   /keys/{name}:
     parameters: *named
+    patch:
+      x-access: admin
+      summary: Make a service's key a person's
+      parameters: [{ name: by, in: query, description: Take it for an id, schema: { enum: [id] } }]
+      requestBody:
+        content: { application/json: { schema: { required: [owner], properties: { owner: { type: string } } } } }
+      responses: *done
     delete:
       x-access: member
-      summary: Revoke a key by name, or else by id; only an admin may revoke another's
+      summary: Revoke a key by PERSON/NAME or name, or else by id; only an admin may revoke another's
       parameters: [{ name: by, in: query, description: Take it for an id, schema: { enum: [id] } }]
       responses: *done
   /hosts:
@@ -569,10 +648,13 @@ paths:
       summary: The audit log, newest first
       parameters:
         - { name: before, in: query, description: Only entries with a lower id, schema: { type: integer } }
-        - { name: limit, in: query, schema: { type: integer, default: 100, maximum: 10000 } }
+        - { name: limit, in: query, description: '100, or all for CSV', schema: { type: integer, maximum: 50000 } }
+        - { name: search, in: query, description: Only entries that hold this text, schema: { type: string } }
+        - { name: from, in: query, description: The first UTC day, schema: { type: string, format: date } }
+        - { name: to, in: query, description: The last, schema: { type: string, format: date } }
         - *format
       responses:
-        '200': { description: '`audit`: rows with `id`, `time_ms`, `actor`, `address`, `action` and `subject`' }
+        '200': { description: '`audit`: rows with `id`, `time_ms`, `time`, `actor`, `address`, `action` and `subject`' }
         default: *error
 
 components:
@@ -599,6 +681,32 @@ components:
         keys_required: *flag
         anonymous_usage: *flag
         public_url: &maybe-text { type: [string, 'null'] }
+        person: *flag
+        account: { description: 'Their Person, or null' }
+        key: { description: 'The Key that logged in, or null' }
+    Granted:
+      properties:
+        name: { type: string, maxLength: 127, description: Of a new one }
+        role: { enum: [admin, viewer, user, none] }
+        requests_per_minute: &limit { type: integer, description: 0 unsets it }
+        max_concurrent: *limit
+        tokens_per_day: *limit
+        groups: { type: array, items: *text, description: 'A person''s, besides those that a provider names' }
+        disabled: { type: boolean, description: A person's }
+    Person:
+      properties:
+        name: *text
+        role: *maybe-text
+        requests_per_minute: &own-limit { type: [integer, 'null'] }
+        max_concurrent: *own-limit
+        tokens_per_day: *own-limit
+        disabled: *flag
+        issuer: { type: [string, 'null'], description: 'The provider''s address, or `proxy`' }
+        confirmed_ms: { type: [integer, 'null'], description: When the issuer last vouched for them }
+        lapsed: { type: boolean, description: Its word no longer counts }
+        groups: *names
+        provided_groups: *names
+        effective: { description: 'With their groups: `role`, the three limits, `tokens_today`, and `refused`, which says why or is null' }
     Status:
       properties:
         version: *text
@@ -695,7 +803,9 @@ components:
               pattern: { type: string, description: As in a .gitignore }
               action: { enum: [include, exclude] }
               confirmed: { type: boolean, description: 'Includes the file of this very path, though it holds a secret' }
-        keys: { type: array, items: *text, description: 'Names of the only keys that may draw on it; implies `limited`' }
+        keys: { type: array, items: *text, description: 'Names of keys that may draw on it; implies `limited`, as do the next two' }
+        groups: *names
+        people: *names
         limited: { type: boolean, description: False opens it to everyone }
     Source:
       properties:
@@ -715,7 +825,9 @@ components:
           description: train_files, train_bytes, held_out_files, held_out_bytes, and files and bytes by verdicts and languages
         error: &trouble { type: [object, 'null'], description: 'code, cause and remedy' }
         limited: *flag
-        keys: { type: array, items: *text }
+        groups: *names
+        people: *names
+        keys: *names
         warning: { type: [string, 'null'], description: 'Why some or all of it is not drawn on' }
         index:
           properties:
