@@ -9,6 +9,7 @@ import { hostsPage } from './pages/hosts.js';
 import { jobsPage } from './pages/jobs.js';
 import { modelsPage } from './pages/models.js';
 import { overviewPage } from './pages/overview.js';
+import { peoplePage } from './pages/people.js';
 import { playgroundPage } from './pages/playground.js';
 import { sourcesPage } from './pages/sources.js';
 import { teamPage } from './pages/team.js';
@@ -30,6 +31,7 @@ const PAGES = [
   { id: 'sources', title: 'Sources', group: 'Your code', view: sourcesPage, forUsers: true },
   { id: 'evaluate', title: 'Evaluate', group: 'Your code', view: evaluatePage },
   { id: 'finetune', title: 'Fine-tune', group: 'Your code', view: finetunePage },
+  { id: 'people', title: 'People', group: 'Manage', view: peoplePage },
   { id: 'team', title: 'Team', group: 'Manage', view: teamPage },
   { id: 'hosts', title: 'Hosts', group: 'Manage', view: hostsPage },
   { id: 'jobs', title: 'Jobs and logs', group: 'Manage', view: jobsPage },

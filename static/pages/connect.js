@@ -3,7 +3,7 @@ import { api } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
 import { sentence } from '../lib/format.js';
 import { copyButton, failure, form, keepFresh, whileLoaded } from '../parts/actions.js';
-import { firstKeyWarning, issueKey, keysSection } from '../parts/keys.js';
+import { accountSection, firstKeyWarning, issueKey, keysSection } from '../parts/keys.js';
 import { codeBlock, field, muted, notice, prose } from '../parts/widgets.js';
 import { AGENTS, AGENT_CONTEXT } from './connect-agents.js';
 import { EDITORS, PLUGINS } from './connect-editors.js';
@@ -151,11 +151,12 @@ export function connectPage(context) {
   }
 
   async function makeKey() {
-    kept.key = await issueKey(session, { name: keyName.value.trim() });
+    kept.key = await issueKey(session, { name: keyName.value.trim(), ...session.person && { owner: session.name } });
     keyName.value = '';
     await showOutcome();
   }
 
+  if (session.key?.key) kept.key ??= { ...session.key, key: session.key.key };
   const editor = kept.editor ?? EDITORS[0];
   chooseEditor(editor);
   if (!kept.key) made.append(firstKeyWarning(session));
@@ -175,10 +176,11 @@ export function connectPage(context) {
       'ol',
       { class: 'steps' },
       step('Choose your editor', choices('Editor', EDITORS, editor, chooseEditor), plugins),
-      step('Get a key', keyForm, refusal, made),
+      step('Get a key', session.key ? h('p', null, 'Use the key that you logged in with.') : keyForm, refusal, made),
       step('Paste the settings', problem, settings),
       step('Try it', watch),
     ),
     session.role === 'user' && keysSection(context, 'Your keys'),
+    accountSection(context),
   ];
 }

@@ -3,9 +3,9 @@ import { api } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { duration } from '../lib/format.js';
 import { dialog } from '../parts/actions.js';
+import { AUDIENCE_HINTS, audienceFields } from '../parts/audience.js';
 import { upload } from '../parts/upload.js';
 import { field, nameInput, select } from '../parts/widgets.js';
-import { accessFields } from './sources-access.js';
 
 const HOUR_MS = 3_600_000;
 
@@ -61,7 +61,7 @@ export function sourceDialog(source) {
   const encoding = nameInput({ value: source?.encoding, placeholder: 'Such as CP1252 or Shift_JIS' });
   const archive = h('input', { type: 'file' });
   const [git, schedule, progress] = [gitFields(source), scheduleSelect(source?.refresh_every_ms ?? 0), h('div')];
-  const access = source ? undefined : accessFields();
+  const access = source ? undefined : audienceFields(undefined, AUDIENCE_HINTS.source);
   async function submit() {
     const file = archive.files?.[0];
     const own = { ...git.read(), encoding: changed(encoding), refresh_every_ms: Number(schedule.value) };

@@ -4,8 +4,8 @@ import { h, render } from '../lib/dom.js';
 import { ago, bytes, count, plural, sentence } from '../lib/format.js';
 import { withStatus } from '../lib/live.js';
 import { button, confirmFirst, copyButton } from '../parts/actions.js';
+import { audienceCell, audienceDialog } from '../parts/audience.js';
 import { badge, codeBlock, notice, progressBar, prose, row, section, table } from '../parts/widgets.js';
-import { accessDialog } from './sources-access.js';
 import { scanDialog } from './sources-files.js';
 import { searchSection } from './sources-search.js';
 import { sourceDialog } from './sources-settings.js';
@@ -41,12 +41,6 @@ function definitionsCell({ index: { summary } }) {
 }
 
 /** @param {Source} source */
-function accessCell({ limited, keys }) {
-  if (!limited) return 'Everyone';
-  return keys.length === 0 ? 'Admins only' : [plural(keys.length, 'key'), h('small', null, keys.join(', '))];
-}
-
-/** @param {Source} source */
 function trainCell({ summary }) {
   return summary && [count(summary.train_files), h('small', null, `${count(summary.held_out_files)} held out`)];
 }
@@ -70,7 +64,7 @@ function actions(source) {
   const about = source.name;
   return row(
     source.summary && button('Files', () => scanDialog(source), { about: `of ${about}` }),
-    button('Access', () => accessDialog(source), { about: `to ${about}` }),
+    button('Access', () => audienceDialog('source', source), { about: `to ${about}` }),
     button('Refresh', () => api('POST', `/sources/${about}/refresh`), { about }),
     button('Settings', () => sourceDialog(source), { about: `of ${about}` }),
     removeButton(source),
@@ -103,7 +97,7 @@ function indexTable(sources, isAdmin) {
       ['Files', sizeCell, 'number'],
       ['Definitions', definitionsCell, 'number'],
       ['To train on', trainCell, 'number'],
-      ['Open to', accessCell],
+      ['Open to', audienceCell],
       ['Actions', (each) => isAdmin && actions(each), 'actions'],
     ],
     'Add your team’s repositories, and completion and chat will draw on them.',

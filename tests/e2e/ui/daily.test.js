@@ -66,8 +66,8 @@ test('Connect shows how a request fared, and is green only for an answer', async
   await see('has reached the server, but no model has answered');
   await server.post('/v1/v1/completions', {}, { key });
   await see('POST /v1/v1/completions got 404');
-  const { body: { error } } = await chat({ model: 'absent' });
-  await see(error.message.replaceAll('`', ''));
+  await chat({ model: 'absent' });
+  await see(/There is no model "absent".*add another with the Models page/);
   worker.script = ({ accept, text, fail }) => [accept(), text('a'), fail('invalid_request', 'it broke midway')];
   assert.equal((await chat({ stream: true })).status, 200);
   await see('It broke midway');

@@ -96,6 +96,7 @@ test('a real server answers as an endpoint, in the Playground', async (t) => {
   const other = await serveReady(t, { models: [tinyModel('far', '--context', '256')] });
   await press(page, 'Add an endpoint');
   await page.getByLabel('Address').fill(`${other.url}/v1`);
+  await page.getByLabel('Its name for the model').fill('far');
   await submit(page, 'Add');
   await cardOf('far').getByText('serving', { exact: true }).waitFor();
   await visit(page, 'Playground');
