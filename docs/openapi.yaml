@@ -889,6 +889,7 @@ components:
         missing_bytes: *number
         evicts: { type: array, items: *text }
         stops: { type: array, items: *text, description: Models that could no longer be loaded beside this pinned one }
+        lowers: { type: array, items: *text, description: Models that would then run with lower settings }
         notes: { type: array, items: *text }
     Job:
       description: A job's status file, which jobs.md describes
