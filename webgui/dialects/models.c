@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "lib/common/clock.h"
+#include "webgui/access/grants.h"
 
 struct model_spelling models_spelling(const struct model *model, const char *divider)
 {
@@ -69,12 +70,38 @@ static struct meaning meaning_of(const char *name)
     return alias ? through(alias, NULL) : (struct meaning){.model = name};
 }
 
-static const struct model *resolve(struct meaning meaning, enum role role, struct err *err)
+bool models_admit(const struct model *model, const struct caller *caller)
+{
+    return model && (!caller || grants_admit(GRANT_MODEL, model->name, caller));
+}
+
+static const struct model *check_admits(const struct model *model, const struct caller *caller,
+                                        struct err *err)
+{
+    if (!model || models_admit(model, caller))
+        return model;
+    err_set(err, ERR_FORBIDDEN,
+            "the model %s is limited to certain people and groups" REMEDY
+            "ask the admin for it, or choose one from /v1/models",
+            model->name);
+    return NULL;
+}
+
+static const struct model *resolve(struct meaning meaning, enum role role,
+                                   const struct caller *caller, struct err *err)
 {
     const struct model *model = fleet_resolve(meaning.model, role, err);
     if (!model && meaning.alias)
         err_prefix(err, "the alias %s points at %s", meaning.alias->name, meaning.model);
-    return model;
+    /* Whoever may not use the default gets another, but their code is not sent out unasked. */
+    bool may_swap = model && !models_admit(model, caller) && !fleet_find(meaning.model);
+    for (size_t i = 0; may_swap && i < fleet_count(); i++) {
+        const struct model *other = fleet_at(i);
+        if (models_has_role(other, role) && other->engine != ENGINE_UPSTREAM &&
+            models_admit(other, caller))
+            return other;
+    }
+    return check_admits(model, caller, err);
 }
 
 /* An alias is a name for the whole team, so it keeps working for those whom its adapter is not for.
@@ -94,7 +121,7 @@ const struct model *models_resolve(const char *name, enum role role, const struc
                                    const struct adapter **adapter, struct err *err)
 {
     struct meaning meaning = meaning_of(name);
-    const struct model *model = resolve(meaning, role, err);
+    const struct model *model = resolve(meaning, role, caller, err);
     return model && pick_adapter(model, meaning, caller, adapter, err) == 0 ? model : NULL;
 }
 
@@ -104,12 +131,13 @@ const struct model *models_resolve_any(const char *name, const struct caller *ca
     struct meaning meaning = meaning_of(name);
     const struct adapter *adapter;
     const struct model *model = fleet_find(meaning.model);
-    if (model && pick_adapter(model, meaning, caller, &adapter, err) < 0)
+    if (model && (!check_admits(model, caller, err) ||
+                  pick_adapter(model, meaning, caller, &adapter, err) < 0))
         return NULL;
     for (enum role role = 0; str_empty(name) && !model && role < N_ROLES; role++)
-        model = models_default(role);
+        model = models_default(role, caller);
     /* Where there is none, the fleet words the refusal. */
-    return model ? model : resolve(meaning, ROLE_COMPLETION, err);
+    return model ? model : resolve(meaning, ROLE_COMPLETION, caller, err);
 }
 
 const struct adapter *models_named_adapter(const char *name)
@@ -117,10 +145,10 @@ const struct adapter *models_named_adapter(const char *name)
     return adapters_find(meaning_of(name).adapter);
 }
 
-const struct model *models_default(enum role role)
+const struct model *models_default(enum role role, const struct caller *caller)
 {
     struct err ignored;
-    return fleet_resolve(NULL, role, &ignored);
+    return resolve((struct meaning){0}, role, caller, &ignored);
 }
 
 bool models_has_role(const struct model *model, enum role role)

@@ -23,8 +23,10 @@ const struct model *models_resolve_any(const char *name, const struct caller *ca
                                        struct err *err);
 /* The adapter that the name or its alias spells out, or NULL. */
 const struct adapter *models_named_adapter(const char *name);
-/* The role's default, or NULL. */
-const struct model *models_default(enum role role);
+/* The role's default for this caller, or NULL. */
+const struct model *models_default(enum role role, const struct caller *caller);
+/* False for no model. Here and above, a NULL caller may use everything. */
+bool models_admit(const struct model *model, const struct caller *caller);
 
 bool models_has_role(const struct model *model, enum role role);
 /* Whether a chat with it may offer tools, and whether it may reason before it answers. */

@@ -54,11 +54,12 @@ struct json *ollama_tags(const struct caller *caller)
     struct json *reply = json_new_object();
     struct json *list = json_set_array(reply, "models");
     for (size_t i = 0; i < fleet_count(); i++)
-        add_entry(list, fleet_at(i), models_card(fleet_at(i))->file_bytes);
+        if (models_admit(fleet_at(i), caller))
+            add_entry(list, fleet_at(i), models_card(fleet_at(i))->file_bytes);
     for (size_t i = 0; i < adapters_count(); i++) {
         const struct adapter *adapter = adapters_at(i);
         const struct model *model = fleet_find(adapter->model);
-        if (!model || !adapters_admit(adapter, caller))
+        if (!models_admit(model, caller) || !adapters_admit(adapter, caller))
             continue;
         struct json *entry = add_entry(list, model, adapter->facts.bytes);
         json_set_str(entry, "name", adapters_served_name(model->name, adapter).text);
@@ -66,7 +67,7 @@ struct json *ollama_tags(const struct caller *caller)
     }
     for (size_t i = 0; i < aliases_count(); i++) {
         const struct model *model = alias_listed_model(aliases_at(i));
-        if (!model)
+        if (!models_admit(model, caller))
             continue;
         struct json *entry = add_entry(list, model, models_card(model)->file_bytes);
         json_set_str(entry, "name", aliases_at(i)->name);

@@ -207,15 +207,17 @@ static void get_models(struct http_call *call)
     json_set_str(reply, "object", "list");
     struct json *data = json_set_array(reply, "data");
     for (size_t i = 0; i < fleet_count(); i++)
-        json_push(data, for_client(call, describe_model(fleet_at(i))));
+        if (models_admit(fleet_at(i), http_caller(call)))
+            json_push(data, for_client(call, describe_model(fleet_at(i))));
     for (size_t i = 0; i < adapters_count(); i++) {
         const struct model *model = fleet_find(adapters_at(i)->model);
-        if (model && adapters_admit(adapters_at(i), http_caller(call)))
+        if (models_admit(model, http_caller(call)) &&
+            adapters_admit(adapters_at(i), http_caller(call)))
             json_push(data, for_client(call, describe_adapter(model, adapters_at(i))));
     }
     for (size_t i = 0; i < aliases_count(); i++) {
         const struct model *model = alias_listed_model(aliases_at(i));
-        if (model)
+        if (models_admit(model, http_caller(call)))
             json_push(data, for_client(call, describe_alias(model, aliases_at(i))));
     }
     json_set_bool(reply, "has_more", false);

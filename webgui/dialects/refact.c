@@ -28,19 +28,21 @@ static const struct fim_family *usable_family(const struct model *model)
 
 /* The plugin cannot use a model until it has the tokenizer. It completes with FIM markers, or else
  * by asking a chat model to rewrite the code at the cursor. */
-static bool is_offered(const struct model *model, enum role role)
+static bool is_offered(const struct caller *caller, const struct model *model, enum role role)
 {
-    if (!model || !models_has_role(model, role) || !*models_card(model)->tokenizer_path)
+    if (!models_admit(model, caller) || !models_has_role(model, role) ||
+        !*models_card(model)->tokenizer_path)
         return false;
     return role != ROLE_COMPLETION || usable_family(model) || models_has_role(model, ROLE_CHAT);
 }
 
-static struct model_spelling default_name(enum role role)
+static struct model_spelling default_name(const struct caller *caller, enum role role)
 {
-    const struct model *model = models_default(role);
-    for (size_t i = 0; !is_offered(model, role) && i < fleet_count(); i++)
+    const struct model *model = models_default(role, caller);
+    for (size_t i = 0; !is_offered(caller, model, role) && i < fleet_count(); i++)
         model = fleet_at(i);
-    return is_offered(model, role) ? models_spelling(model, "/") : (struct model_spelling){""};
+    return is_offered(caller, model, role) ? models_spelling(model, "/")
+                                           : (struct model_spelling){""};
 }
 
 /* SentencePiece's leading space is no part of how a tokenizer file spells a marker. */
@@ -97,43 +99,44 @@ static struct json *describe_model(const struct model *model, enum role role)
     return record;
 }
 
-static struct json *describe_models(enum role role)
+static struct json *describe_models(const struct caller *caller, enum role role)
 {
     struct json *records = json_new_object();
     for (size_t i = 0; i < fleet_count(); i++) {
         const struct model *model = fleet_at(i);
-        if (is_offered(model, role))
+        if (is_offered(caller, model, role))
             json_set(records, models_spelling(model, "/").text, describe_model(model, role));
     }
     return records;
 }
 
-static struct json *add_section(struct json *caps, enum role role, const char *url)
+static struct json *add_section(const struct caller *caller, struct json *caps, enum role role,
+                                const char *url)
 {
     struct json *section = json_set_object(caps, role_name(role));
     json_set_str(section, "endpoint", url);
-    json_set_str(section, "default_model", default_name(role).text);
-    json_set(section, "models", describe_models(role));
+    json_set_str(section, "default_model", default_name(caller, role).text);
+    json_set(section, "models", describe_models(caller, role));
     return section;
 }
 
 /* An empty URL switches a report off. Snippets of code are never asked for. */
-static void add_nested(struct json *caps)
+static void add_nested(const struct caller *caller, struct json *caps)
 {
-    json_set_str(add_section(caps, ROLE_COMPLETION, COMPLETION_URL), "default_multiline_model",
-                 default_name(ROLE_COMPLETION).text);
-    json_set_str(add_section(caps, ROLE_CHAT, CHAT_URL), "default_light_model",
-                 default_name(ROLE_CHAT).text);
-    add_section(caps, ROLE_EMBEDDING, EMBEDDING_URL);
+    json_set_str(add_section(caller, caps, ROLE_COMPLETION, COMPLETION_URL),
+                 "default_multiline_model", default_name(caller, ROLE_COMPLETION).text);
+    json_set_str(add_section(caller, caps, ROLE_CHAT, CHAT_URL), "default_light_model",
+                 default_name(caller, ROLE_CHAT).text);
+    add_section(caller, caps, ROLE_EMBEDDING, EMBEDDING_URL);
     struct json *telemetry = json_set_object(caps, "telemetry_endpoints");
     json_set_str(telemetry, "telemetry_basic_endpoint", TELEMETRY_URL);
     json_set_str(telemetry, "telemetry_corrected_snippets_endpoint", "");
     json_set_str(telemetry, "telemetry_basic_retrieve_my_own_endpoint", "");
 }
 
-static void add_flat_embedding(struct json *caps)
+static void add_flat_embedding(const struct caller *caller, struct json *caps)
 {
-    struct model_spelling name = default_name(ROLE_EMBEDDING);
+    struct model_spelling name = default_name(caller, ROLE_EMBEDDING);
     const struct json *record =
         json_get(json_get(json_get(caps, "embedding"), "models"), name.text);
     if (!record)
@@ -146,21 +149,21 @@ static void add_flat_embedding(struct json *caps)
 }
 
 /* Without its telemetry keys, the flat form reports to the plugin's vendor, with the user's key. */
-static void add_flat(struct json *caps)
+static void add_flat(const struct caller *caller, struct json *caps)
 {
-    struct model_spelling completion = default_name(ROLE_COMPLETION);
+    struct model_spelling completion = default_name(caller, ROLE_COMPLETION);
     json_set_str(caps, "endpoint_style", "openai");
     json_set_str(caps, "endpoint_template", COMPLETION_URL);
     json_set_str(caps, "endpoint_chat_passthrough", CHAT_URL);
     json_set_str(caps, "code_completion_default_model", completion.text);
     json_set_str(caps, "multiline_code_completion_default_model", completion.text);
-    json_set_str(caps, "code_chat_default_model", default_name(ROLE_CHAT).text);
-    json_set(caps, "code_completion_models", describe_models(ROLE_COMPLETION));
-    json_set(caps, "code_chat_models", describe_models(ROLE_CHAT));
+    json_set_str(caps, "code_chat_default_model", default_name(caller, ROLE_CHAT).text);
+    json_set(caps, "code_completion_models", describe_models(caller, ROLE_COMPLETION));
+    json_set(caps, "code_chat_models", describe_models(caller, ROLE_CHAT));
     json_set_str(caps, "telemetry_basic_dest", TELEMETRY_URL);
     json_set_str(caps, "telemetry_basic_retrieve_my_own", "");
     json_set_str(caps, "telemetry_corrected_snippets_dest", "");
-    add_flat_embedding(caps);
+    add_flat_embedding(caller, caps);
 }
 
 static void add_tokenizers(struct json *caps)
@@ -185,11 +188,11 @@ static void add_tokenizers(struct json *caps)
 
 /* The plugin keeps caps for an hour, but asks again a minute after a failure. So until there is a
  * model for it, it is better told why than given an empty list. */
-static int check_offer(struct err *err)
+static int check_offer(const struct caller *caller, struct err *err)
 {
-    if (*default_name(ROLE_COMPLETION).text || *default_name(ROLE_CHAT).text)
+    if (*default_name(caller, ROLE_COMPLETION).text || *default_name(caller, ROLE_CHAT).text)
         return 0;
-    const struct model *model = models_resolve_any(NULL, NULL, err);
+    const struct model *model = models_resolve_any(NULL, caller, err);
     if (model && model->engine == ENGINE_UPSTREAM)
         return fail_as(err, ERR_MODEL_NOT_FOUND,
                        "Refact needs a model's tokenizer, and %s is an endpoint, which gives none; "
@@ -204,8 +207,9 @@ static int check_offer(struct err *err)
 
 static void get_caps(struct http_call *call)
 {
+    const struct caller *caller = http_caller(call);
     struct err err;
-    if (check_offer(&err) < 0) {
+    if (check_offer(caller, &err) < 0) {
         http_fail(call, &err);
         return;
     }
@@ -213,19 +217,23 @@ static void get_caps(struct http_call *call)
     /* A bare model name in the IDE's settings resolves only under this name. */
     json_set_str(caps, "cloud_name", "Refact Self-Hosted");
     json_set_int(caps, "caps_version", models_version());
-    add_nested(caps);
-    add_flat(caps);
+    add_nested(caller, caps);
+    add_flat(caller, caps);
     add_tokenizers(caps);
     http_reply_json(call, 200, caps);
 }
 
-/* The caller has shown no key, so the refusal does not list the models. */
+/* The caller has shown no key, so the refusal does not list the models, and a limited model's
+ * tokenizer is served too. */
 static void get_tokenizer(struct http_call *call)
 {
     struct err ignored;
     const char *name = http_path_parameter(call);
     const struct model *model =
-        str_empty(name) ? NULL : models_resolve_any(name, http_caller(call), &ignored);
+        str_empty(name)
+            ? NULL
+            : models_resolve_any(name, models_named_adapter(name) ? http_caller(call) : NULL,
+                                 &ignored);
     if (model && *models_card(model)->tokenizer_path)
         http_reply_file(call, "application/json", model->card->tokenizer_path);
     else

@@ -124,9 +124,10 @@ const struct translation tabby_completion = {
     .api = API_TABBY, .id_prefix = "cmpl", .read = read_completion, .whole = completion_reply};
 
 /* A model is named even while it is not loaded: an agent that finds none stays switched off. */
-static void add_model(struct json *health, enum role role, const char *key, const char *device_key)
+static void add_model(struct json *health, const struct caller *caller, enum role role,
+                      const char *key, const char *device_key)
 {
-    const struct model *model = models_default(role);
+    const struct model *model = models_default(role, caller);
     if (model)
         json_set_str(health, key, model->name);
     json_set_str(health, device_key, model && model->status.on_gpu ? "cuda" : "cpu");
@@ -139,8 +140,8 @@ static void get_health(struct http_call *call)
     uname(&system);
     struct json *health = json_new_object();
     json_set_str(health, "status", "ok");
-    add_model(health, ROLE_COMPLETION, "model", "device");
-    add_model(health, ROLE_CHAT, "chat_model", "chat_device");
+    add_model(health, http_caller(call), ROLE_COMPLETION, "model", "device");
+    add_model(health, http_caller(call), ROLE_CHAT, "chat_model", "chat_device");
     json_set_str(health, "arch", system.machine);
     json_set_str(health, "cpu_info", system.machine);
     json_set_int(health, "cpu_count", sysconf(_SC_NPROCESSORS_ONLN));
