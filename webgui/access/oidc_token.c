@@ -6,11 +6,31 @@
 
 #define CLOCK_SKEW_S 60
 #define SUBJECT_MAX_BYTES 255
+/* cjose aborts on padding in the wrong place, so it is shown none. */
+#define BASE64URL "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 #define refuse(err, ...) fail_as((err), ERR_UNAUTHORIZED, __VA_ARGS__)
 
 /* Never "none", nor HMAC, whose key would be a public one. */
 static const char *const algorithms[] = {"RS256", "RS384", "RS512", "PS256", "PS384",
                                          "PS512", "ES256", "ES384", "ES512"};
+
+static cjose_jwk_t *import_public_key(const struct json *key)
+{
+    static const char *const members[] = {"kty", "n", "e", "crv", "x", "y"};
+    struct json *public = json_new_object();
+    for (size_t i = 0; i < ARRAY_LEN(members); i++) {
+        const char *value = json_str(key, members[i], "");
+        size_t len = strspn(value, BASE64URL);
+        if (len && !value[len + strspn(value + len, "=")])
+            json_set(public, members[i], json_new_strn(value, len));
+    }
+    struct buf text = {0};
+    json_print(&text, public);
+    cjose_jwk_t *jwk = cjose_jwk_import(text.data, text.len, &(cjose_err){0});
+    buf_release(&text);
+    json_free(public);
+    return jwk;
+}
 
 static bool has_signed(const struct json *key, cjose_jws_t *jws, const char *algorithm)
 {
@@ -19,13 +39,10 @@ static bool has_signed(const struct json *key, cjose_jws_t *jws, const char *alg
         (id && !str_eq(json_str(key, "kid", id), id)) ||
         !str_eq(json_str(key, "alg", algorithm), algorithm))
         return false;
-    struct buf text = {0};
-    json_print(&text, key);
-    cjose_jwk_t *jwk = cjose_jwk_import(text.data, text.len, &(cjose_err){0});
+    cjose_jwk_t *jwk = import_public_key(key);
     bool has = jwk && cjose_jws_verify(jws, jwk, &(cjose_err){0});
     if (jwk)
         cjose_jwk_release(jwk);
-    buf_release(&text);
     return has;
 }
 
@@ -44,8 +61,9 @@ static int check_signature(cjose_jws_t *jws, const struct json *keys, struct err
 
 struct json *oidc_token_open(const char *token, const struct json *keys, struct err *err)
 {
-    size_t len = strlen(token);
-    cjose_jws_t *jws = len <= OIDC_TOKEN_MAX_BYTES ? cjose_jws_import(token, len, NULL) : NULL;
+    size_t len = strspn(token, BASE64URL ".");
+    cjose_jws_t *jws =
+        !token[len] && len <= OIDC_TOKEN_MAX_BYTES ? cjose_jws_import(token, len, NULL) : NULL;
     if (!jws) {
         (void)refuse(err, "the ID token is missing, over 256 KiB, or no signed JWT" REMEDY
                           "have the provider sign with RS256, PS256 or ES256, and not encrypt");
