@@ -1,51 +1,18 @@
 #include "eval/scorer.h"
 
 #include "lib/adapter/adapter_file.h"
-#include "lib/common/clock.h"
-#include "lib/common/job_report.h"
+#include "lib/common/job_call.h"
 #include "lib/worker/protocol.h"
 
 #include <ctype.h>
 #include <stdio.h>
-
-/* People's requests go first, so a line may wait long on a busy server. */
-#define CALL_TIMEOUT_MS (30 * 60 * 1000)
-#define SERVER_PATIENCE_MS 30000
-#define MODEL_PATIENCE_MS (INT64_C(30) * 60 * 1000)
-#define RETRY_MS 500
-
-static int64_t patience_ms(enum err_code code)
-{
-    if (code == ERR_MODEL_NOT_READY || code == ERR_OVERLOADED)
-        return MODEL_PATIENCE_MS;
-    return code == ERR_NETWORK || code == ERR_WORKER_LOST ? SERVER_PATIENCE_MS : 0;
-}
-
-/* Takes the body. A call has its own time-out, so the watchdog's stall clock stops for it. */
-static struct json *call(struct server_client *server, const char *path, struct json *body,
-                         struct err *err)
-{
-    struct json *reply;
-    int64_t first_failure_ms = 0;
-    job_report_waiting();
-    while (!(reply = server_call(server, "POST", path, body, CALL_TIMEOUT_MS, err))) {
-        if (!first_failure_ms)
-            first_failure_ms = monotonic_ms();
-        if (monotonic_ms() - first_failure_ms >= patience_ms(err->code))
-            break;
-        sleep_ms(RETRY_MS);
-    }
-    job_report_progress();
-    json_free(body);
-    return reply;
-}
 
 int scorer_resolve(struct server_client *server, const char *name, struct contestant *contestant,
                    struct err *err)
 {
     struct json *body = json_new_object();
     json_set_str(body, "model", name);
-    struct json *reply = call(server, WORKER_RESOLVE_PATH, body, err);
+    struct json *reply = job_call_server(server, WORKER_RESOLVE_PATH, body, err);
     if (!reply)
         return -1;
     STR_COPY(contestant->adapter, json_str(reply, "adapter", NULL));
@@ -99,7 +66,7 @@ int scorer_ask(struct server_client *server, const struct contestant *contestant
     json_set(body, "prefix", json_new_strn(text + question->top, hole.start - question->top));
     json_set(body, "line", json_new_strn(text + hole.start, hole.end - hole.start));
     json_set(body, "suffix", json_new_strn(text + hole.end, question->bottom - hole.end));
-    struct json *reply = call(server, WORKER_SCORE_PATH, body, err);
+    struct json *reply = job_call_server(server, WORKER_SCORE_PATH, body, err);
     if (!reply)
         return fail_within(err, "scoring %s", contestant->name);
     *attempt = mark(reply, question);

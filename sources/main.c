@@ -1,8 +1,9 @@
-/* kennel-sources: fetches a source of code, scans it into a corpus, and indexes that. */
+/* kennel-sources: fetches a source of code, scans it into a corpus, and indexes and embeds that. */
 #include "lib/common/file.h"
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
 #include "lib/common/paths.h"
+#include "sources/embedding.h"
 #include "sources/git.h"
 #include "sources/indexer.h"
 #include "sources/scan.h"
@@ -21,6 +22,7 @@
 static const char usage[] =
     "usage: kennel-sources [--data DIR] scan NAME [--no-fetch]\n"
     "       kennel-sources [--data DIR] index NAME\n"
+    "       kennel-sources [--data DIR] embed NAME MODEL\n"
     "       kennel-sources [--data DIR] key NAME\n"
     "\n"
     "NAME is a folder of DIR/sources. `kennel source` has the server run this program.\n";
@@ -170,7 +172,18 @@ static int run_index(struct source_job *job, struct err *err)
     return rc;
 }
 
-/* The jobs of one source take turns. */
+static int run_embed(struct source_job *job, const char *model, struct err *err)
+{
+    struct json *summary = json_new_object();
+    job->report.path = xasprintf("%s/run/vectors/%s.json", job->data_dir, job->name);
+    int rc = embedding_update(job->data_dir, job->folder, model, &job->report, summary, err);
+    log_info("embedded %d of %d passages", (int)json_int(summary, "embedded", 0),
+             (int)json_int(summary, "passages", 0));
+    report_end(job, summary, "", rc < 0 ? err : NULL);
+    return rc;
+}
+
+/* A source's scans and indexings take turns. */
 static int run_in_turn(struct source_job *job, int (*run)(struct source_job *, struct err *),
                        struct err *err)
 {
@@ -210,7 +223,9 @@ int main(int argc, char **argv)
             job.no_fetch = true;
     }
     const char *command = option == -1 && argc - optind == 2 ? argv[optind] : "";
-    if (!str_eq(command, "scan") && !str_eq(command, "index") && !str_eq(command, "key")) {
+    bool embeds = option == -1 && argc - optind == 3 && str_eq(argv[optind], "embed");
+    if (!embeds && !str_eq(command, "scan") && !str_eq(command, "index") &&
+        !str_eq(command, "key")) {
         fputs(usage, option == 'h' ? stdout : stderr);
         return option == 'h' ? 0 : EXIT_NO_RETRY;
     }
@@ -224,7 +239,8 @@ int main(int argc, char **argv)
     job.name = argv[optind + 1];
     job.folder = source_path(data_dir, job.name, NULL);
     struct err err;
-    int rc = str_eq(command, "key")
+    int rc = embeds ? run_embed(&job, argv[optind + 2], &err)
+             : str_eq(command, "key")
                  ? print_key(&job, &err)
                  : run_in_turn(&job, str_eq(command, "scan") ? run_scan : run_index, &err);
     if (rc < 0)

@@ -83,7 +83,8 @@ static bool goes_before(struct candidate a, struct candidate b)
     return a.score > b.score || (a.score == b.score && a.id < b.id);
 }
 
-static size_t keep_best(struct candidate *best, size_t count, size_t most, struct candidate more)
+size_t candidates_keep_best(struct candidate *best, size_t count, size_t most,
+                            struct candidate more)
 {
     if (count == most && !goes_before(more, best[count - 1]))
         return count;
@@ -109,7 +110,7 @@ static size_t choose(struct index *index, const struct tally *tally,
             continue;
         if (near && file && file->folder == near->folder)
             candidate.score *= SAME_FOLDER_FACTOR;
-        count = keep_best(best, count, most, candidate);
+        count = candidates_keep_best(best, count, most, candidate);
     }
     return count;
 }

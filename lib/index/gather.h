@@ -24,6 +24,10 @@ struct candidate {
     double score;
 };
 
+/* Puts `more` among the `count` best, of which `most` are kept, and returns their new count. */
+size_t candidates_keep_best(struct candidate *best, size_t count, size_t most,
+                            struct candidate more);
+
 /* A term that is there already gains a little weight. Past max_terms, new ones are dropped. */
 void gathering_add(struct gathering *gathering, struct term term, double weight);
 /* NULL if it is not among them. */

@@ -2,6 +2,7 @@
 #include "lib/index/tables.h"
 
 #include "lib/common/fields.h"
+#include "lib/common/file.h"
 #include "lib/index/kinds.h"
 
 #include <errno.h>
@@ -17,6 +18,7 @@ enum query {
     N_DEFINITION_QUERIES = 6,
     PASSAGE = N_DEFINITION_QUERIES,
     PASSAGE_AT,
+    PASSAGE_AFTER,
     DEFINITION_AT,
     FILE_TEXT,
     POSTINGS,
@@ -33,6 +35,7 @@ static const char *const queries[N_QUERIES] = {
     [DEFINITION_AT] = DEFINITIONS_WHERE "id >= ? AND id < ? AND line <= ? ORDER BY id DESC",
     [PASSAGE] = "SELECT last_line, names, text FROM passages WHERE id = ?",
     [PASSAGE_AT] = "SELECT max(id) FROM passages WHERE id <= ?",
+    [PASSAGE_AFTER] = "SELECT min(id) FROM passages WHERE id > ?",
     [FILE_TEXT] = "SELECT text FROM passages WHERE id >= ? AND id < ?",
     [POSTINGS] = "SELECT rowid FROM words WHERE words MATCH ? AND rowid >= ? AND rowid < ?",
 };
@@ -45,6 +48,8 @@ struct index {
     struct index_state state;
     struct indexed_file *files;
     size_t n_files;
+    struct vectors vectors;
+    struct stat vectors_status;
     int failure; /* SQLite's code */
 };
 
@@ -181,16 +186,36 @@ void index_close(struct index *index)
         free(index->files[i].path);
         free(index->files[i].language);
     }
+    vectors_release(&index->vectors);
     free(index->files);
     free(index->path);
     free(index);
 }
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_ino == b->st_ino && a->st_dev == b->st_dev && a->st_size == b->st_size;
+}
+
 bool index_is_replaced(const struct index *index)
 {
     struct stat now;
-    return stat(index->path, &now) < 0 || now.st_ino != index->status.st_ino ||
-           now.st_dev != index->status.st_dev || now.st_size != index->status.st_size;
+    return stat(index->path, &now) < 0 || !is_same_file(&now, &index->status);
+}
+
+const struct vectors *tables_vectors(struct index *index)
+{
+    char *folder = path_folder(index->path), *path = xasprintf("%s/" SOURCE_VECTORS, folder);
+    struct stat now = {0};
+    if (stat(path, &now) < 0 || !index->vectors.map ||
+        !is_same_file(&now, &index->vectors_status)) {
+        vectors_release(&index->vectors);
+        index->vectors = vectors_open(path);
+        index->vectors_status = now;
+    }
+    free(path);
+    free(folder);
+    return &index->vectors;
 }
 
 const struct index_state *index_state(const struct index *index)
@@ -248,13 +273,23 @@ void tables_add_file_text(struct index *index, const struct indexed_file *file, 
     sqlite3_reset(statement);
 }
 
-int64_t tables_passage_at(struct index *index, const struct indexed_file *file, int line)
+static int64_t id_beside(struct index *index, enum query query, int64_t place)
 {
-    sqlite3_stmt *statement = index->statements[PASSAGE_AT];
-    sqlite3_bind_int64(statement, 1, PASSAGE_ID(file->id, line));
+    sqlite3_stmt *statement = index->statements[query];
+    sqlite3_bind_int64(statement, 1, place);
     int64_t id = next_row(index, statement) ? sqlite3_column_int64(statement, 0) : 0;
     sqlite3_reset(statement);
     return id;
+}
+
+int64_t tables_passage_at(struct index *index, const struct indexed_file *file, int line)
+{
+    return id_beside(index, PASSAGE_AT, PASSAGE_ID(file->id, line));
+}
+
+int64_t tables_passage_after(struct index *index, int64_t id)
+{
+    return id_beside(index, PASSAGE_AFTER, id);
 }
 
 bool tables_read_passage(struct index *index, int64_t id, struct stored_passage *passage)

@@ -11,6 +11,31 @@
 int index_search(struct index *index, const char *text, size_t limit, struct passages *found,
                  struct err *err);
 
+struct index_question {
+    const char *text;    /* NULL goes by meaning alone */
+    const char *earlier; /* what a conversation asked before, which counts for less; or NULL */
+    /* The question's, of unit length, or NULL. It counts where the source has that model's. */
+    const float *vector;
+    size_t dimensions;
+    const char *model;
+};
+
+/* index_search() in two steps, for several sources and for meaning: the matches of each, which are
+ * more than `limit`, and then the order of them all. */
+int index_matches(struct index *index, const struct index_question *question, size_t limit,
+                  struct passages *found, struct err *err);
+void passages_rank(struct passages *matches, size_t limit);
+
+/* For a name, spelt exactly: the passages that define it, and the single lines that hold it. Code
+ * comes before tests, and those before documents. `Cart.total` prefers the definitions in Cart. */
+int index_definitions(struct index *index, const char *qualified, size_t limit,
+                      struct passages *found, struct err *err);
+int index_references(struct index *index, const char *qualified, size_t limit,
+                     struct passages *found, struct err *err);
+/* One passage of up to 64 KiB, which is empty past the file's end; or none for no such file. */
+int index_read_file(struct index *index, const char *path, int first_line, size_t most_lines,
+                    struct passages *found, struct err *err);
+
 /* What an editor sends. The text may have CRLF and any length; what is near the cursor counts. */
 struct index_cursor {
     const char *path; /* as the editor spells it: relative, absolute, a URI or Windows'; or NULL */

@@ -20,6 +20,33 @@ void passages_release(struct passages *passages)
     *passages = (struct passages){0};
 }
 
+static int compare_passages(const void *a, const void *b)
+{
+    const struct passage *x = a, *y = b;
+    if (x->score != y->score)
+        return x->score > y->score ? -1 : 1;
+    if (x->origin != y->origin)
+        return x->origin < y->origin ? -1 : 1;
+    int order = strcmp(x->path, y->path);
+    return order ? order : x->first_line - y->first_line;
+}
+
+void passages_keep_best(struct passages *passages, size_t limit)
+{
+    if (passages->count > 0)
+        qsort(passages->items, passages->count, sizeof *passages->items, compare_passages);
+    while (passages->count > limit)
+        passage_release(&passages->items[--passages->count]);
+}
+
+void passages_take(struct passages *passages, struct passages *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        *ARRAY_PUSH(passages->items, passages->count) = more->items[i];
+    free(more->items);
+    *more = (struct passages){0};
+}
+
 const char *passage_reason_name(enum passage_reason reason)
 {
     static const char *const names[] = {[PASSAGE_MATCH] = "match",
@@ -42,6 +69,8 @@ struct json *passage_to_json(const struct passage *passage)
         name += len;
     }
     json_set_str(json, "text", passage->text);
+    if (passage->file_lines)
+        json_set_int(json, "file_lines", passage->file_lines);
     return json;
 }
 

@@ -4,6 +4,7 @@
 
 #include "lib/index/passage.h"
 #include "lib/index/schema.h"
+#include "lib/index/vectors.h"
 #include "lib/index/words.h"
 
 struct indexed_file {
@@ -36,6 +37,9 @@ struct definitions {
 /* Fails if any read has since the last check, and then empties *found, which may be NULL. */
 int tables_check(struct index *index, struct passages *found, struct err *err);
 
+/* The newest that lie beside the index; valid until the next call. */
+const struct vectors *tables_vectors(struct index *index) NEVER_NULL;
+
 /* In the order of their ids. */
 const struct indexed_file *tables_files(const struct index *index, size_t *count);
 /* NULL if there is none. */
@@ -45,6 +49,8 @@ void tables_add_file_text(struct index *index, const struct indexed_file *file, 
 
 /* The id of the passage that holds the line, or 0. */
 int64_t tables_passage_at(struct index *index, const struct indexed_file *file, int line);
+/* The next higher id, or 0. */
+int64_t tables_passage_after(struct index *index, int64_t id);
 bool tables_read_passage(struct index *index, int64_t id, struct stored_passage *passage);
 void stored_passage_release(struct stored_passage *passage);
 /* The ids, in [from, to) and ascending, of up to `most` passages that have all the terms. */

@@ -1,5 +1,6 @@
-/* A chat whose messages mention sources. A message's passages follow from its own text and the
- * index, so they are the same in every later turn, and nothing of a chat has to be remembered. */
+/* A chat whose messages mention sources, or follow up on one that did. A message's passages follow
+ * from the user's messages so far and the index, so they are the same in every later turn, and
+ * nothing of a chat has to be remembered. */
 #include "webgui/retrieval/chat_text.h"
 #include "webgui/retrieval/detour.h"
 
@@ -11,7 +12,7 @@
 
 struct chat {
     struct detour detour;
-    size_t messages[LOOKUP_MAX_QUERIES]; /* that of each query, the latest first */
+    size_t messages[LOOKUP_MAX_QUERIES]; /* that of each query, the earliest first */
     char *citations;                     /* or NULL */
     bool has_called[TASK_MAX_CHOICES];
     bool citing, cancelled;
@@ -78,7 +79,7 @@ static bool is_from(const struct chat_message *message, const char *role)
     return str_eq(message->role, role) && message->content;
 }
 
-/* Rewrites a message and the replies to it, and returns whether the coming reply is to it too.
+/* Rewrites a message, and returns whether the coming reply is to it.
  * Agents add messages of their own after a question, and after each tool's result. */
 static bool quote_in(struct task *task, struct chat_message *message, const struct json *passages)
 {
@@ -92,53 +93,103 @@ static bool quote_in(struct task *task, struct chat_message *message, const stru
         if (!is_from(message, "assistant"))
             continue;
         is_answered = message->n_calls == 0;
-        quoting_remove_citations(message->content);
     }
     return true;
 }
 
 /* Passages must not be why a chat is too long: the latest message's shrink, and the earliest go. */
+static void choose_passages(const struct detour *detour, const struct lookup *lookup,
+                            struct json **chosen)
+{
+    int budget = MIN(detour->on_gpu ? GPU_CHAT_TOKENS : CPU_CHAT_TOKENS, detour->context / 4);
+    int room = room_in(&detour->task, detour->context);
+    for (size_t i = lookup->n_queries; i-- > 0 && room >= 0;) {
+        bool is_latest = i + 1 == lookup->n_queries;
+        struct json *passages =
+            quoting_choose(lookup->found[i], is_latest ? MIN(budget, room) : budget);
+        if ((room -= quoting_tokens(passages)) >= 0)
+            chosen[i] = passages;
+        else
+            json_free(passages);
+    }
+}
+
+/* A passage that an earlier message has is cited again, but not quoted again. */
 static void take_found(void *context, struct lookup *lookup)
 {
     struct chat *chat = context;
     struct detour *detour = &chat->detour;
     struct task *task = &detour->task;
-    int budget = MIN(detour->on_gpu ? GPU_CHAT_TOKENS : CPU_CHAT_TOKENS, detour->context / 4);
-    int room = room_in(task, detour->context);
-    for (size_t i = 0; i < lookup->n_queries && lookup->found[i]; i++) {
-        struct json *passages = quoting_choose(lookup->found[i], i ? budget : MIN(budget, room));
-        room -= quoting_tokens(passages);
-        bool is_open =
-            quote_in(task, &task->messages[chat->messages[i]], room < 0 ? NULL : passages);
-        if (i > 0 || !is_open) {
-            json_free(passages);
+    struct json *chosen[LOOKUP_MAX_QUERIES] = {0}, *quoted = json_new_array();
+    choose_passages(detour, lookup, chosen);
+    for (size_t i = 0; i < lookup->n_queries; i++) {
+        struct json *fresh = quoting_take_new(chosen[i], quoted);
+        bool is_open = quote_in(task, &task->messages[chat->messages[i]], fresh);
+        json_free(fresh);
+        if (i + 1 < lookup->n_queries || !is_open || !lookup->found[i]) {
+            json_free(chosen[i]);
             continue;
         }
-        detour->retrieval->found = passages;
+        detour->retrieval->found = chosen[i];
         if (task->response_format == RESPONSE_TEXT && task->max_tokens != 0)
-            chat->citations = quoting_citations(passages, &lookup->queries[0], &lookup->sources);
+            chat->citations = quoting_citations(chosen[i], &lookup->queries[i], &lookup->sources);
     }
+    json_free(quoted);
     detour->retrieval->took_ms = lookup_elapsed_ms(lookup);
     detour->lookup = NULL;
     detour_go_on(detour, (struct sink){pass_result, chat});
+}
+
+/* Only the latest are kept. */
+static void add_query(struct chat *chat, struct query query, size_t message)
+{
+    struct lookup *lookup = chat->detour.lookup;
+    if (lookup->n_queries == LOOKUP_MAX_QUERIES) {
+        free(lookup->queries[0].text);
+        free(lookup->queries[0].earlier);
+        lookup->n_queries--;
+        memmove(lookup->queries, lookup->queries + 1, lookup->n_queries * sizeof query);
+        memmove(chat->messages, chat->messages + 1, lookup->n_queries * sizeof message);
+    }
+    chat->messages[lookup->n_queries] = message;
+    lookup->queries[lookup->n_queries++] = query;
+}
+
+/* Returns whether the user's last message names a source. A follow-up comes after a reply that
+ * called no tool, which tells it from what an agent adds by itself. */
+static bool add_queries(struct chat *chat)
+{
+    struct lookup *lookup = chat->detour.lookup;
+    const struct task *task = &chat->detour.task;
+    bool is_implied = chat->detour.retrieval->source, is_answered = false, mentions = false;
+    for (size_t i = 0; i < task->n_messages; i++) {
+        struct chat_message *message = &task->messages[i];
+        if (str_eq(message->role, "assistant"))
+            is_answered = message->n_calls == 0;
+        /* Even where its question is too early to have passages now. */
+        if (is_from(message, "assistant") && lookup->n_queries > 0)
+            quoting_remove_citations(message->content);
+        if (!is_from(message, "user"))
+            continue;
+        struct query query = mentions_in(message->content, &lookup->sources, is_implied);
+        mentions = query.count > 0;
+        if (is_answered && lookup->n_queries > 0 && (is_implied || !mentions)) {
+            if (!mentions)
+                query = mentions_in(message->content, &lookup->sources, true);
+            query_follow(&query, &lookup->queries[lookup->n_queries - 1]);
+        }
+        if (query.count > 0)
+            add_query(chat, query, i);
+        is_answered = false;
+    }
+    return mentions;
 }
 
 struct run *chat_retrieve(struct detour detour, const struct model *model, struct err *err)
 {
     struct chat chat = {detour};
     struct lookup *lookup = detour.lookup;
-    bool is_latest = true, latest_mentions = false;
-    for (size_t i = detour.task.n_messages; i-- > 0 && lookup->n_queries < LOOKUP_MAX_QUERIES;) {
-        if (!is_from(&detour.task.messages[i], "user"))
-            continue;
-        struct query query = mentions_in(detour.task.messages[i].content, &lookup->sources,
-                                         detour.retrieval->source != NULL);
-        chat.messages[lookup->n_queries] = i;
-        if (query.count > 0)
-            lookup->queries[lookup->n_queries++] = query;
-        latest_mentions |= is_latest && query.count > 0;
-        is_latest = false;
-    }
+    bool latest_mentions = add_queries(&chat);
     /* An earlier mention must not keep a chat from going on with another model. */
     if (latest_mentions && retrieval_check_model(model, err) < 0) {
         detour_release(&detour);

@@ -9,6 +9,7 @@
 /* Only so many words that start with @ are looked up, and so much text is searched for. */
 #define MAX_CANDIDATES 256
 #define MAX_QUESTION_BYTES 4096
+#define MAX_EARLIER_BYTES 1024
 #define MAX_NAME_BYTES 128
 
 #define OPENING "These passages of our code may help with the message below them.\n\n"
@@ -163,6 +164,15 @@ struct query mentions_in(const char *message, const struct source_set *sources, 
     return reader.found;
 }
 
+void query_follow(struct query *query, const struct query *before)
+{
+    char *both = xasprintf("%s%s", before->text, span_of(before->earlier).text);
+    both[span_char_start(span_of(both), MAX_EARLIER_BYTES)] = '\0';
+    query->earlier = both;
+    memcpy(query->places, before->places, sizeof query->places);
+    query->count = before->count;
+}
+
 static int tokens_of(const struct json *passage)
 {
     return lookup_tokens(json_str(passage, "path", NULL), json_str(passage, "text", NULL)) +
@@ -211,14 +221,16 @@ struct json *quoting_choose(const struct json *passages, int budget_tokens)
     return chosen;
 }
 
-/* "shop: `cart/total.py:10-24`", on one line whatever the path holds. */
-static void add_place(struct buf *out, const struct json *passage)
+/* "shop: `cart/total.py:10-24`", on one line whatever the path holds. `url` may be NULL. */
+static void add_place(struct buf *out, const struct json *passage, const char *url)
 {
-    buf_printf(out, "%s: `", json_str(passage, "source", ""));
+    buf_printf(out, "%s: %s`", json_str(passage, "source", ""), url ? "[" : "");
     for (const char *at = json_str(passage, "path", ""); *at; at++)
         buf_add_char(out, (char)((unsigned char)*at < ' ' || *at == '`' ? '?' : *at));
     buf_printf(out, ":%" PRId64 "-%" PRId64 "`", json_int(passage, "first_line", 0),
                json_int(passage, "last_line", 0));
+    if (url)
+        buf_printf(out, "](%s)", url);
 }
 
 static void add_fenced(struct buf *out, const char *text)
@@ -231,12 +243,25 @@ static void add_fenced(struct buf *out, const char *text)
     free(fence);
 }
 
+struct json *quoting_take_new(const struct json *passages, struct json *quoted)
+{
+    struct json *fresh = json_new_array();
+    JSON_EACH (passage, passages) {
+        bool is_quoted = false;
+        JSON_EACH (earlier, quoted)
+            is_quoted = is_quoted || json_equal(earlier, passage);
+        if (!is_quoted)
+            json_push(quoted, json_copy(json_push(fresh, json_copy(passage))));
+    }
+    return fresh;
+}
+
 char *quoting_message(const struct json *passages, const char *message)
 {
     struct buf out = {0};
     buf_add_str(&out, json_first(passages) ? OPENING : "");
     JSON_EACH (passage, passages) {
-        add_place(&out, passage);
+        add_place(&out, passage, NULL);
         add_fenced(&out, json_str(passage, "text", ""));
     }
     buf_add_str(&out, message);
@@ -258,7 +283,7 @@ char *quoting_citations(const struct json *passages, const struct query *mention
     buf_add_str(&out, CITATIONS);
     JSON_EACH (passage, passages) {
         buf_add_str(&out, "- ");
-        add_place(&out, passage);
+        add_place(&out, passage, json_str(passage, "url", NULL));
         buf_add_char(&out, '\n');
     }
     for (size_t i = 0; i < mentions->count; i++) {

@@ -10,15 +10,20 @@
  * {0} is no mention. */
 struct query mentions_in(const char *message, const struct source_set *sources, bool is_implied);
 
+/* Makes the query a follow-up: it has the sources of the one before, and that as its `earlier`. */
+void query_follow(struct query *query, const struct query *before);
+
 /* The best of the passages that fit, which the caller frees. The very best is cut if it must be. */
 struct json *quoting_choose(const struct json *passages, int budget_tokens) NEVER_NULL;
 /* About how many tokens quoting_message() adds. */
 int quoting_tokens(const struct json *passages);
+/* Those of the passages that `quoted` lacks, which the caller frees. It gains them. */
+struct json *quoting_take_new(const struct json *passages, struct json *quoted) NEVER_NULL;
 /* The passages and then the message, which the caller frees. */
 char *quoting_message(const struct json *passages, const char *message) NEVER_NULL;
 
-/* What ends the reply: each passage's file and lines, and why a source that was mentioned gave
- * none. The caller frees it. */
+/* What ends the reply: each passage's file and lines, as a link if it has one, and why a source
+ * that was mentioned gave none. The caller frees it. */
 char *quoting_citations(const struct json *passages, const struct query *mentions,
                         const struct source_set *sources) NEVER_NULL;
 /* Takes the citations off a reply that has come back as history. The model did not write them, so

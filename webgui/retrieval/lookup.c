@@ -15,6 +15,9 @@
 /* Of the text on each side of the cursor. Plugins send less. */
 #define MAX_SIDE_BYTES ((size_t)(32 * KIB))
 #define MAX_NAME_BYTES 4096
+/* Of a question and of what came before it, each. */
+#define MAX_EMBEDDED_BYTES 600
+#define EMBEDDING_PATIENCE_MS 3000
 
 static struct line {
     struct list waiting;
@@ -76,8 +79,11 @@ static void lookup_free(struct lookup *lookup)
     }
     for (size_t i = 0; i < LOOKUP_MAX_QUERIES; i++) {
         free(lookup->queries[i].text);
+        free(lookup->queries[i].earlier);
         json_free(lookup->found[i]);
     }
+    timer_stop(&lookup->patience);
+    embedding_release(&lookup->questions);
     free(lookup->sources.items);
     free(lookup->git_url);
     free(lookup->path);
@@ -87,17 +93,19 @@ static void lookup_free(struct lookup *lookup)
     free(lookup);
 }
 
-/* One source's index while it is read, and what it has given. */
+/* One source's index while it is read. */
 struct reading {
     const struct source_copy *source;
     struct index *index; /* or NULL */
-    struct passages passages;
-    size_t n_taken;
+    char revision[72];
 };
 
 static struct reading begin_reading(const struct source_copy *source)
 {
-    return (struct reading){source, source->version ? index_pool_take(source->name) : NULL};
+    struct reading reading = {source, source->version ? index_pool_take(source->name) : NULL};
+    if (reading.index)
+        STR_COPY(reading.revision, index_state(reading.index)->revision);
+    return reading;
 }
 
 static void end_reading(const struct reading *reading, int rc, const struct err *err)
@@ -108,40 +116,63 @@ static void end_reading(const struct reading *reading, int rc, const struct err 
         index_pool_give_back(reading->source->name, reading->index);
 }
 
-/* Merges the readings' passages by score, and releases them. */
-static struct json *take_best(struct reading *each, size_t count, size_t limit)
+/* Releases the passages, whose origins are places among the readings. */
+static struct json *describe(struct passages *passages, const struct reading *readings)
 {
     struct json *found = json_new_array();
-    for (; limit > 0; limit--) {
-        struct reading *best = NULL;
-        for (struct reading *next = each; next < each + count; next++)
-            if (next->n_taken < next->passages.count &&
-                (!best || next->passages.items[next->n_taken].score >
-                              best->passages.items[best->n_taken].score))
-                best = next;
-        if (!best)
-            break;
-        json_set_str(json_push(found, passage_to_json(&best->passages.items[best->n_taken++])),
-                     "source", best->source->name);
+    for (size_t i = 0; i < passages->count; i++) {
+        const struct passage *passage = &passages->items[i];
+        const struct reading *from = &readings[passage->origin];
+        struct json *shown = json_push(found, passage_to_json(passage));
+        json_set_str(shown, "source", from->source->name);
+        char *url = remote_page(from->source->git_url, from->revision, passage);
+        if (url)
+            json_set_str(shown, "url", url);
+        free(url);
     }
-    for (size_t i = 0; i < count; i++)
-        passages_release(&each[i].passages);
+    passages_release(passages);
     return found;
 }
 
-static struct json *search(const struct source_set *sources, const struct query *query,
-                           size_t limit)
+static bool is_question(const struct query *query)
 {
-    size_t count = query->count ? query->count : sources->count;
+    return query->kind <= QUERY_MEANING;
+}
+
+static int ask(struct index *index, const struct lookup *lookup, const struct query *query,
+               struct passages *found, struct err *err)
+{
+    size_t limit = (size_t)lookup->limit;
+    if (query->kind == QUERY_FILE)
+        return index_read_file(index, query->text, query->first_line, limit, found, err);
+    if (!is_question(query))
+        return (query->kind == QUERY_DEFINITIONS ? index_definitions : index_references)(
+            index, query->text, limit, found, err);
+    const struct embedding *all = &lookup->questions;
+    struct index_question question = {query->kind == QUERY_MEANING ? NULL : query->text,
+                                      query->earlier, NULL, all->dimensions, lookup->embedder.text};
+    if (all->vectors)
+        question.vector = all->vectors + (size_t)(query - lookup->queries) * all->dimensions;
+    return index_matches(index, &question, limit, found, err);
+}
+
+static struct json *search(const struct lookup *lookup, const struct query *query)
+{
+    size_t count = query->count ? query->count : lookup->sources.count;
     struct reading *each = xcalloc(count + 1, sizeof *each);
+    struct passages all = {0};
     for (size_t i = 0; i < count; i++) {
         struct err err;
-        each[i] = begin_reading(&sources->items[query->count ? query->places[i] : i]);
-        struct index *index = each[i].index;
-        int rc = index ? index_search(index, query->text, limit, &each[i].passages, &err) : 0;
+        struct passages found = {0};
+        each[i] = begin_reading(&lookup->sources.items[query->count ? query->places[i] : i]);
+        int rc = each[i].index ? ask(each[i].index, lookup, query, &found, &err) : 0;
         end_reading(&each[i], rc, &err);
+        for (size_t j = 0; j < found.count; j++)
+            found.items[j].origin = i;
+        passages_take(&all, &found);
     }
-    struct json *found = take_best(each, count, limit);
+    (is_question(query) ? passages_rank : passages_keep_best)(&all, (size_t)lookup->limit);
+    struct json *found = describe(&all, each);
     free(each);
     return found;
 }
@@ -178,7 +209,7 @@ static void work(void *context)
 {
     struct lookup *lookup = context;
     for (size_t i = 0; i < lookup->n_queries; i++)
-        lookup->found[i] = search(&lookup->sources, &lookup->queries[i], (size_t)lookup->limit);
+        lookup->found[i] = search(lookup, &lookup->queries[i]);
     if (lookup->n_queries > 0)
         return;
     struct index_cursor cursor = {lookup->path, lookup->prefix, lookup->suffix,
@@ -187,10 +218,10 @@ static void work(void *context)
     if (!best.index && !lookup->is_chosen)
         best = choose_source(lookup, &cursor, false);
     struct err err;
-    int rc =
-        best.index ? index_retrieve(best.index, &cursor, lookup->limit, &best.passages, &err) : 0;
+    struct passages found = {0};
+    int rc = best.index ? index_retrieve(best.index, &cursor, lookup->limit, &found, &err) : 0;
     end_reading(&best, rc, &err);
-    lookup->found[0] = take_best(&best, 1, SIZE_MAX);
+    lookup->found[0] = describe(&found, &best);
 }
 
 static struct line *line_of(const struct lookup *lookup)
@@ -230,13 +261,50 @@ static void advance(struct line *line)
     }
 }
 
+static void join_line(void *context)
+{
+    struct lookup *lookup = context;
+    timer_stop(&lookup->patience);
+    if (lookup->questions.run)
+        embedding_release(&lookup->questions);
+    lookup->is_in_line = true;
+    list_append(&line_of(lookup)->waiting, &lookup->link);
+    advance(line_of(lookup));
+}
+
+static int embedded_len(const char *text)
+{
+    return (int)span_char_start(span_of(text), MAX_EMBEDDED_BYTES);
+}
+
+static bool embed_questions(struct lookup *lookup)
+{
+    enum query_kind kind = lookup->queries[0].kind;
+    const struct model *model = source_embedder(&lookup->embedder);
+    if (!model || !lookup->has_index || lookup->n_queries == 0 ||
+        (kind != QUERY_QUESTION && kind != QUERY_MEANING))
+        return false;
+    struct task task = task_new(TASK_EMBED);
+    task.user = xasprintf("search %s", lookup->caller.name);
+    for (const struct query *query = lookup->queries; query < lookup->queries + lookup->n_queries;
+         query++) {
+        char *text = xasprintf("%.*s\n%.*s", embedded_len(query->text), query->text,
+                               embedded_len(query->earlier), span_of(query->earlier).text);
+        task_add_text(&task, text);
+        free(text);
+    }
+    return embedding_start(&lookup->questions, model->name, &task, join_line, lookup) == 0;
+}
+
 void lookup_search(struct lookup *lookup, int limit, lookup_done_fn *done, void *context)
 {
     lookup->limit = limit;
     lookup->done = done;
     lookup->context = context;
-    list_append(&line_of(lookup)->waiting, &lookup->link);
-    advance(line_of(lookup));
+    if (embed_questions(lookup))
+        timer_start(&lookup->patience, EMBEDDING_PATIENCE_MS, join_line, lookup);
+    else
+        join_line(lookup);
 }
 
 static char *copy_name(const char *name)
@@ -263,7 +331,7 @@ void lookup_cancel(struct lookup *lookup)
     if (lookup && lookup->begun) {
         lookup->cancelled = true;
     } else if (lookup) {
-        if (lookup->done)
+        if (lookup->is_in_line)
             list_remove(&line_of(lookup)->waiting, &lookup->link);
         lookup_free(lookup);
     }

@@ -6,6 +6,8 @@
 #include <strings.h>
 
 #include "lib/common/file.h"
+#include "lib/corpus/source.h"
+#include "lib/index/kinds.h"
 #include "lib/prompt/text.h"
 
 #define MAX_URL_BYTES 2048
@@ -43,18 +45,24 @@ static struct span take_host(const char **rest, bool has_scheme)
     return (struct span){host, len};
 }
 
-/* "host/path" in lower case, which the caller frees. */
-static char *key_of(const char *url)
+/* What follows the host, without slashes around it or ".git". */
+static struct span repository_in(const char *rest)
 {
-    char *text = span_copy(span_trim((struct span){url, strnlen(url, MAX_URL_BYTES)}));
-    const char *scheme_end = strstr(text, "://"), *rest = scheme_end ? scheme_end + 3 : text;
-    struct span host = take_host(&rest, scheme_end != NULL);
     rest += strspn(rest, "/");
     struct span path = {rest, strcspn(rest, "?#")};
     while (span_ends_with(path, span_of("/")))
         path.len--;
     if (path.len >= 4 && strncasecmp(path.text + path.len - 4, ".git", 4) == 0)
         path.len -= 4;
+    return path;
+}
+
+/* "host/path" in lower case, which the caller frees. */
+static char *key_of(const char *url)
+{
+    char *text = span_copy(span_trim((struct span){url, strnlen(url, MAX_URL_BYTES)}));
+    const char *scheme_end = strstr(text, "://"), *rest = scheme_end ? scheme_end + 3 : text;
+    struct span host = take_host(&rest, scheme_end != NULL), path = repository_in(rest);
     char *key = xasprintf("%.*s/%.*s", (int)host.len, host.text, (int)path.len, path.text);
     free(text);
     MHD_http_unescape(key);
@@ -73,6 +81,55 @@ bool remote_is_same(const char *a, const char *b)
     free(key_a);
     free(key_b);
     return same;
+}
+
+/* Known by a word in the host's name. GitLab and newer Giteas redirect from GitHub's form, so that
+ * is the form for any other host. */
+static const struct forge {
+    const char *word, *route, *as_text, *from, *to;
+} forges[] = {
+    {"gitlab", "/-/blob/", "?plain=1", "#L", "-"},
+    {"gitea", "/src/commit/", "?display=source", "#L", "-L"},
+    {"forgejo", "/src/commit/", "?display=source", "#L", "-L"},
+    {"codeberg", "/src/commit/", "?display=source", "#L", "-L"},
+    {"bitbucket.org", "/src/", "", "#lines-", ":"},
+    {"", "/blob/", "?plain=1", "#L", "-L"},
+};
+
+static void add_escaped(struct buf *out, struct span text, const char *also_kept)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        unsigned char byte = text.text[i];
+        bool is_kept = isalnum(byte) || strchr("/-._~", byte) || strchr(also_kept, byte);
+        buf_printf(out, is_kept ? "%c" : "%%%02X", byte);
+    }
+}
+
+char *remote_page(const char *url, const char *commit, const struct passage *passage)
+{
+    if (str_empty(url) || str_empty(commit) || !source_is_git_url(url))
+        return NULL;
+    const char *scheme_end = strstr(url, "://"), *rest = scheme_end ? scheme_end + 3 : url;
+    struct span host = take_host(&rest, scheme_end != NULL);
+    const struct forge *forge = forges;
+    while (*forge->word && !span_holds(host, forge->word))
+        forge++;
+    /* The port of SSH is not that of the pages. */
+    if (str_starts_with(url, "http"))
+        host.len = (size_t)(rest - host.text);
+    struct buf page = {0};
+    buf_add_str(&page, str_starts_with(url, "http://") ? "http://" : "https://");
+    add_escaped(&page, host, ":[]");
+    buf_add_char(&page, '/');
+    add_escaped(&page, repository_in(rest), "%");
+    buf_printf(&page, "%s%s/", forge->route, commit);
+    add_escaped(&page, span_of(passage->path), "");
+    /* Forges show prose without its lines unless told, and a notebook's are not the file's. */
+    const char *format = kind_of_document(passage->path);
+    if (!str_eq(format, "notebook"))
+        buf_printf(&page, "%s%s%d%s%d", kind_is_prose(format) ? forge->as_text : "", forge->from,
+                   passage->first_line, forge->to, passage->last_line);
+    return buf_detach(&page);
 }
 
 static bool read_in(const char *folder, const char *name, struct buf *text)

@@ -1,20 +1,20 @@
 /* Searching the sources, for editors' keys and for people who are logged in. The words travel in a
  * body, since proxies log addresses. */
+#include "webgui/retrieval/search.h"
+
 #include "lib/common/clock.h"
+#include "lib/worker/protocol.h"
 #include "webgui/access/keys.h"
-#include "webgui/http/http.h"
-#include "webgui/retrieval/lookup.h"
 #include "webgui/retrieval/retrieval.h"
-#include "webgui/sources/source.h"
 
 #define MAX_QUERY_BYTES 4096
 #define DEFAULT_LIMIT 10
-#define MAX_LIMIT 100
 #define MAX_SEARCHES 256
 
 struct search {
     struct lookup *lookup; /* until it is done */
     struct http_call *call;
+    search_reply_fn *reply;
     int64_t key_id; /* that it counts against, or 0 */
 };
 
@@ -45,35 +45,33 @@ static void search_free(void *context)
 static void answer(void *context, struct lookup *lookup)
 {
     struct search *search = context;
-    if (lookup->found[0]) {
-        struct json *body = sources_in(lookup);
-        json_set(body, "passages", json_copy(lookup->found[0]));
-        json_set_number(body, "took_ms", lookup_elapsed_ms(lookup));
-        http_reply_json(search->call, 200, body);
-    } else {
-        http_fail_as(search->call, ERR_CONFLICT, "the sources have just changed; search again");
-    }
+    struct err err;
+    err_set(&err, ERR_CONFLICT, "the sources have just changed; search again");
+    search->reply(search->call, lookup->found[0] ? lookup : NULL, &err);
+    search->lookup = NULL;
     search_free(search);
 }
 
-static int read_search(const struct json *body, struct search *search, int *limit, struct err *err)
+int search_read_text(const struct json *body, const char *key, const char **text, struct err *err)
+{
+    *text = "";
+    if (json_read_str(body, key, text, err) < 0)
+        return -1;
+    if (!(*text)[strspn(*text, " \t\r\n")] || strlen(*text) > MAX_QUERY_BYTES)
+        return fail_invalid(err, "\"%s\" must be some words or a name, of at most %d bytes", key,
+                            MAX_QUERY_BYTES);
+    return 0;
+}
+
+int search_read_sources(const struct json *body, struct search_request *request, struct err *err)
 {
     const struct json *list = NULL;
-    const char *query = "", *names[MAX_SOURCES];
-    size_t count = 0;
-    if (json_read_str(body, "query", &query, err) < 0 ||
-        json_read_int(body, "limit", 1, MAX_LIMIT, limit, err) < 0 ||
-        json_read_typed(body, "sources", JSON_ARRAY, &list, err) < 0)
+    if (json_read_typed(body, "sources", JSON_ARRAY, &list, err) < 0)
         return -1;
-    if (!query[strspn(query, " \t\r\n")] || strlen(query) > MAX_QUERY_BYTES)
-        return fail_invalid(err, "\"query\" must be some words or a name, of at most %d bytes",
-                            MAX_QUERY_BYTES);
     JSON_EACH (name, list)
-        if (count == MAX_SOURCES || !(names[count++] = json_as_str(name, NULL)))
+        if (request->n_sources == MAX_SOURCES ||
+            !(request->sources[request->n_sources++] = json_as_str(name, NULL)))
             return fail_invalid(err, "\"sources\" must be a list of up to %d names", MAX_SOURCES);
-    if (!(search->lookup = lookup_new(http_caller(search->call), names, count, err)))
-        return -1;
-    search->lookup->queries[search->lookup->n_queries++].text = xstrdup(query);
     return 0;
 }
 
@@ -91,22 +89,68 @@ static int admit(const struct caller *caller, struct search *search, struct err 
     return 0;
 }
 
-static void post_search(struct http_call *call)
+void search_start(struct http_call *call, const struct search_request *request,
+                  search_reply_fn *reply)
 {
-    struct search *search = xcalloc(1, sizeof *search);
-    search->call = call;
-    n_searches++;
     struct err err;
-    int limit = DEFAULT_LIMIT;
-    const struct json *body = http_json(call, &err);
-    if (!body || read_search(body, search, &limit, &err) < 0 ||
-        admit(http_caller(call), search, &err) < 0) {
-        http_fail(call, &err);
+    struct search *search = xmalloc(sizeof *search);
+    *search = (struct search){
+        lookup_new(http_caller(call), request->sources, request->n_sources, &err), call, reply};
+    n_searches++;
+    if (!search->lookup || admit(http_caller(call), search, &err) < 0) {
+        reply(call, NULL, &err);
         search_free(search);
         return;
     }
+    search->lookup->queries[search->lookup->n_queries++] = (struct query){
+        .text = xstrdup(request->text), .kind = request->kind, .first_line = request->first_line};
     http_on_close(call, search_free, search);
-    lookup_search(search->lookup, limit, answer, search);
+    lookup_search(search->lookup, request->limit, answer, search);
+}
+
+static void reply_with_passages(struct http_call *call, const struct lookup *lookup,
+                                const struct err *err)
+{
+    if (!lookup) {
+        http_fail(call, err);
+        return;
+    }
+    if (lookup->queries[0].kind == QUERY_MEANING && lookup->has_index &&
+        !lookup->questions.vectors) {
+        http_fail_as(call, ERR_CONFLICT,
+                     "no embedding model has answered; see `kennel status`, or leave \"by\" out");
+        return;
+    }
+    struct json *body = sources_in(lookup);
+    json_set(body, "passages", json_copy(lookup->found[0]));
+    json_set_bool(body, "by_meaning", lookup->questions.vectors != NULL);
+    json_set_number(body, "took_ms", lookup_elapsed_ms(lookup));
+    http_reply_json(call, 200, body);
+}
+
+static int read_search(const struct json *body, struct search_request *request, struct err *err)
+{
+    static const char *const ways[] = {
+        [QUERY_QUESTION] = "both", [QUERY_WORDS] = "words", [QUERY_MEANING] = "meaning"};
+    const char *by = "both";
+    if (search_read_text(body, "query", &request->text, err) < 0 ||
+        json_read_int(body, "limit", 1, SEARCH_MAX_LIMIT, &request->limit, err) < 0 ||
+        json_read_str(body, "by", &by, err) < 0 || search_read_sources(body, request, err) < 0)
+        return -1;
+    int kind = str_index(ways, ARRAY_LEN(ways), by);
+    request->kind = MAX(kind, 0);
+    return kind < 0 ? fail_invalid(err, "\"by\" must be \"words\", \"meaning\" or \"both\"") : 0;
+}
+
+static void post_search(struct http_call *call)
+{
+    struct err err;
+    struct search_request request = {.limit = DEFAULT_LIMIT};
+    const struct json *body = http_json(call, &err);
+    if (body && read_search(body, &request, &err) == 0)
+        search_start(call, &request, reply_with_passages);
+    else
+        http_fail(call, &err);
 }
 
 static void get_sources(struct http_call *call)
@@ -120,6 +164,7 @@ const struct route search_routes[] = {
     {"GET", "/v1/sources", ACCESS_EDITOR, get_sources, NULL, NULL},
     {"POST", "/v1/search", ACCESS_EDITOR, post_search, NULL, NULL},
     {"GET", "/admin/api/playground/sources", ACCESS_MEMBER, get_sources, NULL, NULL},
-    {"POST", "/admin/api/search", ACCESS_MEMBER, post_search, NULL, NULL, "query sources limit"},
+    {"POST", "/admin/api/search", ACCESS_MEMBER, post_search, NULL, NULL, "query sources limit by"},
+    {"POST", WORKER_EMBED_PATH, ACCESS_WORKER, embedding_serve_passages, NULL, NULL},
     {0},
 };

@@ -92,6 +92,7 @@ struct source *source_new(const char *name)
     runner_init(&source->index.job, "sources", name, data_path("run/indexes/%s.json", name));
     /* It is made from the scan's template, and has a name and a log of its own. */
     derived_job_init(&source->index.job.job, "index", name);
+    source_vectors_init(&source->vectors, source->name);
     list_append(&all_sources, &source->link);
     return source;
 }
@@ -103,6 +104,7 @@ void source_forget(void *context)
     index_pool_prune();
     runner_release(&source->scan);
     runner_release(&source->index.job);
+    source_vectors_release(&source->vectors);
     audience_release(&source->limit);
     json_free(source->settings);
     json_free(source->summary);
@@ -197,6 +199,7 @@ void source_ask(struct source *source, enum scan_wish wish)
     /* With nothing fetched yet, there is nothing to scan again. */
     source->wish = source->summary ? MAX(source->wish, (int)wish) : WISH_FETCH;
     source->failure = (struct err){0};
+    source->vectors.retry_ms = 0;
     jobs_step_soon();
 }
 
@@ -262,6 +265,7 @@ struct json *source_to_json(const struct source *source)
     show_job(index, &source->index.job, is_indexing ? "indexing" : NULL, source->index.wanted,
              &source->index.failure, source->index.summary ? "ready" : "none");
     json_set(index, "summary", source->index.summary ? json_copy(source->index.summary) : NULL);
+    json_set(json, "vectors", source_vectors_to_json(&source->vectors, source->index.version));
     audience_show(&source->limit, json);
     char *warning = source_warning(source);
     json_set_str(json, "warning", warning);

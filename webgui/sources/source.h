@@ -6,6 +6,8 @@
 #include "webgui/jobs/rows.h"
 #include "webgui/jobs/runner.h"
 
+#include "webgui/sources/source_vectors.h"
+
 #define MAX_SOURCES 256
 
 /* Each covers those before it. */
@@ -35,6 +37,7 @@ struct source {
         struct err failure;
         int64_t version; /* differs once it may give other passages; 0 where there is none */
     } index;
+    struct source_vectors vectors;
     bool receiving; /* a piece of an upload is being written */
     bool removed, erasing;
     struct http_call *remover;

@@ -1,6 +1,7 @@
 // @SOURCE in each chat dialect.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
+import { httpsServer, token } from '../../support/git-hosts.js';
 import { harbour, payroll } from '../../support/repositories.js';
 import { scriptedWorker } from '../../support/scripted-worker.js';
 import { Server, sseEvents, tinyModel } from '../../support/server.js';
@@ -53,12 +54,39 @@ for (const [route, body, whole, pieces] of DIALECTS) {
   });
 }
 
+test('a follow-up keeps the sources, until another is mentioned', async () => {
+  const { message } = (await chat(messages)).choices[0];
+  const followed = [...messages, message, user('And the lighthouse levy, or an executive bonus?')];
+  const { retrieved } = await chat(followed);
+  assert.equal(retrieved[0].path, 'customs/levy.py');
+  assert.ok(retrieved.every((passage) => passage.source === 'harbour'));
+  assert.match(lastMessages()[2], /def assess_lighthouse_levy/);
+  assert.doesNotMatch(lastMessages()[2], /def compute_harbour_tariff/);
+
+  const moved = await chat([...followed, message, user('The bonus in @payroll'), message, user('And the levy?')]);
+  assert.deepEqual(moved.retrieved.map((passage) => passage.source), ['payroll']);
+});
+
+test('a git source is cited by links to its commit, which the model is never shown', async (t) => {
+  const { location, env } = await httpsServer(t);
+  const own = await Server.ready({ models: [tinyModel('tiny', '--context', '2048')], jobs: worker.jobs, env });
+  t.after(() => own.stop());
+  assert.ok((await own.admin('POST', '/sources', { name: 'code', location, token })).status < 300);
+  await succeed(own, 'source', 'refresh', 'code', '--wait');
+  const asked = [user('What does @code return?')];
+  const { message } = (await own.post('/v1/chat/completions', { messages: asked })).body.choices[0];
+  assert.match(message.content,
+    /- code: \[`a\.py:(\d+)-(\d+)`\]\(https:\/\/127\.0\.0\.1:\d+\/code\/blob\/[0-9a-f]{40}\/a\.py#L\1-L\2\)/);
+  await own.post('/v1/chat/completions', { messages: [...asked, message, user('Why?')] });
+  assert.doesNotMatch(lastMessages().join(''), /https|Sources:/);
+});
+
 test('later turns repeat the earlier ones as the model saw and wrote them', async () => {
   const { message } = (await chat(messages)).choices[0];
   const [quoted] = lastMessages();
   const plain = await chat([...messages, message, user('Why?')]);
   assert.deepEqual(lastMessages(), [quoted, 'It rounds up.', 'Why?']);
-  assert.deepEqual([plain.choices[0].message.content, plain.retrieved], ['It rounds up.', undefined]);
+  assert.match(plain.choices[0].message.content, CITED);
 
   const next = user('Is the bonus in @payroll like the levy in @harbour?');
   const both = await chat([...messages, message, next], { n: 2 });

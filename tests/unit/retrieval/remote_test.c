@@ -54,10 +54,34 @@ TEST(a_path_is_in_a_folder_only_below_it)
     assert_false(remote_path_is_in(NULL, "/work"));
 }
 
+static void assert_page(const char *url, char *path, const char *expected)
+{
+    char *page = remote_page(url, "c0ffee", &(struct passage){path, NULL, 3, 9});
+    assert_string_equal(page ? page : "none", expected);
+    free(page);
+}
+
+TEST(a_passage_opens_on_its_forge)
+{
+    assert_page("git@github.com:Acme/shop.git", "src/a b(1)#.c",
+                "https://github.com/Acme/shop/blob/c0ffee/src/a%20b%281%29%23.c#L3-L9");
+    assert_page("ssh://git@gitlab.example:2222/a/b/shop.git", "README.md",
+                "https://gitlab.example/a/b/shop/-/blob/c0ffee/README.md?plain=1#L3-9");
+    assert_page("http://me@gitea.example:3000/a/shop/", "a.go",
+                "http://gitea.example:3000/a/shop/src/commit/c0ffee/a.go#L3-L9");
+    assert_page("https://bitbucket.org/a/shop", "a.go",
+                "https://bitbucket.org/a/shop/src/c0ffee/a.go#lines-3:9");
+    assert_page("https://git.example/a/shop", "n.ipynb",
+                "https://git.example/a/shop/blob/c0ffee/n.ipynb");
+    assert_page("/srv/git/shop.git", "a.go", "none");
+    assert_page(NULL, "a.go", "none");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_spelling_names_one_repository),
+        cmocka_unit_test(a_passage_opens_on_its_forge),
         cmocka_unit_test(other_repositories_stay_apart),
         cmocka_unit_test(a_path_is_in_a_folder_only_below_it),
     };
