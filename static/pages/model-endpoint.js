@@ -80,7 +80,7 @@ export function endpointDialog(model) {
       'div',
       { class: 'stack' },
       field('Address', url, 'vLLM, TGI, LocalAI, llama-server or a hosted API. What people type is sent there.'),
-      field('Name in Kennel', name, 'By default, the name that you give below, or else one made from the address.'),
+      field('Name in Kennel', name, 'By default, the name that you give below, or else one made from its URL.'),
       elements,
     ),
   );

@@ -57,6 +57,8 @@ test('every route that changes something is audited', () => {
     '/admin/api/run-plan',
     '/admin/api/search',
     '/admin/api/session',
+    '/admin/api/sign-in',
+    '/admin/api/terminal-logins',
     '/admin/api/playground/completions',
     '/admin/api/playground/chat',
   ];

@@ -77,6 +77,19 @@ test('Connect shows how a request fared, and is green only for an answer', async
   await see('You are connected');
 });
 
+test('Connect warns of a model that cannot call the tools that an agent needs', async () => {
+  const turns = '{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}';
+  const source = tinyModel('plain', '--template', `${turns}<|im_start|>assistant\n{# tools: <fn> #}`);
+  await server.admin('POST', '/models', { source, roles: ['chat'], engine: 'kennel' });
+  await server.admin('PATCH', '/models/tiny', { roles: ['completion'] });
+  await page.getByLabel('Terminal agent').check();
+  await see('plain cannot call tools, and Codex needs them');
+  await server.admin('PATCH', '/models/tiny', { roles: null });
+  await server.admin('DELETE', '/models/plain');
+  await page.getByText('cannot call tools').waitFor({ state: 'detached' });
+  await server.untilReady();
+});
+
 test('a key that is issued as Cancel is pressed is still shown, and "Copied." is in front', async () => {
   await visit(page, 'Team');
   await press(page, 'Issue a key');

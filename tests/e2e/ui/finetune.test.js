@@ -41,6 +41,11 @@ test('a source is added and overridden, a run is judged, and its adapter is roll
   await page.getByRole('article').getByText('active').waitFor();
   await assertAccessible(page, 'the verdict');
 
+  await page.goto(page.url().replace(/#.*/, '#/finetune'));
+  await page.getByRole('link', { name: 'run-1', exact: true }).click();
+  await page.locator('[data-subject]:focus').waitFor();
+  assert.ok(await page.evaluate('scrollY > 0'), 'the run that was chosen is scrolled to');
+
   await press(page, 'Roll back run-1');
   await see('tiny now answers with no adapter');
   await press(page, 'Activate run-1');
