@@ -8,7 +8,7 @@
 int overrides_from_json(const struct json *settings, struct overrides *overrides, struct err *err)
 {
     const struct json *list = NULL;
-    *overrides = (struct overrides){0};
+    *overrides = (struct overrides){.exclusions = json_get(settings, "exclusions")};
     if (json_read_typed(settings, "overrides", JSON_ARRAY, &list, err) < 0)
         return -1;
     if (json_count(list) > SOURCE_MAX_OVERRIDES)
@@ -63,9 +63,10 @@ static bool first_parts_match(const char *pattern, const char *path)
 }
 
 /* As with a star among letters, only the last "**" ever needs to take more. */
-static bool glob_covers(const char *pattern, const char *path)
+static bool glob_covers(const char *pattern, const char *path, bool any_root)
 {
-    const char *after_stars = floats(pattern) ? pattern : NULL, *taken = path;
+    const char *after_stars = any_root || floats(pattern) ? unanchored(pattern) : NULL;
+    const char *taken = path;
     for (pattern = unanchored(pattern); *pattern;) {
         if (str_starts_with(pattern, "**/") && pattern[3]) {
             after_stars = pattern += 3;
@@ -88,17 +89,41 @@ bool pattern_names(const char *pattern, const char *path)
     return str_eq(unanchored(pattern), path);
 }
 
+static bool covers(const char *pattern, const char *path, bool any_root)
+{
+    /* Most paths are ruled out by lacking the pattern's first letters. */
+    const char *plain = unanchored(pattern), *letters = plain + strspn(plain, "*?/");
+    if (!memmem(path, strlen(path), letters, strcspn(letters, "*?[\\/")))
+        return false;
+    /* Git would read app/[id] as a glob alone, and leave in the folder that was meant. */
+    size_t len = strlen(plain) - str_ends_with(plain, "/");
+    for (const char *root = path; *root; root = any_root ? next_part(root) : "")
+        if ((strncmp(root, plain, len) == 0 && root[len] == '/') || str_eq(plain, root))
+            return true;
+    return glob_covers(pattern, path, any_root);
+}
+
 bool pattern_covers(const char *pattern, const char *path)
 {
-    /* Git would read app/[id] as a glob alone, and leave in the folder that was meant. */
-    const char *plain = unanchored(pattern);
-    size_t len = strlen(plain) - str_ends_with(plain, "/");
-    bool is_folder_above = strncmp(path, plain, len) == 0 && path[len] == '/';
-    return is_folder_above || pattern_names(pattern, path) || glob_covers(pattern, path);
+    return covers(pattern, path, false);
+}
+
+const char *exclusions_match(const struct json *patterns, const char *path, bool any_root)
+{
+    const char *found = NULL;
+    JSON_EACH (each, patterns) {
+        const char *pattern = json_as_str(each, "");
+        bool is_exception = *pattern == '!';
+        if (pattern[is_exception] && covers(pattern + is_exception, path, any_root))
+            found = is_exception ? NULL : pattern;
+    }
+    return found;
 }
 
 enum ruling overrides_ruling(const struct overrides *overrides, const char *path)
 {
+    if (exclusions_match(overrides->exclusions, path, false))
+        return RULING_EXCLUDE;
     enum ruling ruling = RULING_NONE;
     for (size_t i = 0; i < overrides->count; i++) {
         const struct override *override = &overrides->items[i];

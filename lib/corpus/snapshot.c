@@ -25,16 +25,28 @@ static bool repeats_another_source(struct snapshot *snapshot, const char *text, 
     return false;
 }
 
-static void add_source(struct snapshot *snapshot, const struct corpus *corpus, const char *name)
+/* The corpus is older than the overrides if the scans since have crashed. */
+static int add_source(struct snapshot *snapshot, const struct corpus *corpus, const char *data_dir,
+                      const char *name, struct err *err)
 {
-    for (size_t i = 0; i < corpus->n_files; i++) {
+    char *path = source_path(data_dir, name, SOURCE_SETTINGS);
+    struct json *settings = json_parse_file(path, SOURCE_MAX_SETTINGS_BYTES, err);
+    struct overrides overrides = {0};
+    int rc = settings ? overrides_from_json(settings, &overrides, err) : -1;
+    for (size_t i = 0; rc == 0 && i < corpus->n_files; i++) {
         const struct corpus_file *file = &corpus->files[i];
         const char *text = corpus_text(corpus, file);
         job_report_progress();
         if (file->verdict == CORPUS_ACCEPTED &&
+            ruling_keeps(overrides_ruling(&overrides, file->path), file->reason,
+                         file->overridden) &&
             !repeats_another_source(snapshot, text, file->text_bytes, name))
             str_assign(&corpus_writer_copy(&snapshot->writer, file, text)->source, name);
     }
+    free(overrides.items);
+    json_free(settings);
+    free(path);
+    return rc < 0 ? fail_within(err, "the source %s", name) : 0;
 }
 
 static int compare_names(const void *a, const void *b)
@@ -59,7 +71,7 @@ int source_snapshot(const char *data_dir, const char *const *names, size_t n_nam
                          "refresh it",
                          sorted[i]);
         else if (rc == 0)
-            add_source(&snapshot, &corpus, sorted[i]);
+            rc = add_source(&snapshot, &corpus, data_dir, sorted[i], err);
         else if (err->code == ERR_NOT_FOUND)
             err_set(err, ERR_NOT_FOUND, "the source %s has not been scanned" REMEDY "refresh it",
                     sorted[i]);

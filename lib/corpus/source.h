@@ -22,6 +22,7 @@
 #define SOURCE_CORPUS "corpus"           /* see corpus.h */
 
 #define SOURCE_FORMAT 1
+#define SOURCE_MAX_SETTINGS_BYTES (64 * MIB)
 
 /* DATA/sources/NAME/FILE, or the folder for a NULL file; the caller frees it. */
 char *source_path(const char *data_dir, const char *name, const char *file) NEVER_NULL;
@@ -29,8 +30,8 @@ char *source_path(const char *data_dir, const char *name, const char *file) NEVE
 /* source.json is
  *   {"format": 1, "kind": "folder" | "git" | "archive", "location": absolute path or URL,
  *    "branch"?, "username"? (goes with the token), "host_key"? ("ssh-ed25519 AAAA...": the only one
- *    accepted), "encoding"? (of files that are not UTF-8), "overrides"?: as in overrides.h}
- * and may hold other keys. A git source's location may be the path of a repository. */
+ *    accepted), "encoding"? (of files that are not UTF-8), "overrides"? and "exclusions"?: as in
+ * overrides.h} and may hold other keys. A git source's location may be the path of a repository. */
 enum source_kind { SOURCE_FOLDER, SOURCE_GIT, SOURCE_ARCHIVE, N_SOURCE_KINDS };
 
 struct source_settings {
@@ -50,7 +51,8 @@ bool source_is_git_url(const char *location);
  * "done" and "failed". It ends with "revision", and with "summary" (corpus_summary) if the corpus
  * has been replaced. */
 
-/* Writes one corpus of the named sources' accepted files. A file that is a near duplicate of one in
+/* Writes one corpus of the named sources' accepted files, less what their
+ * overrides now keep out. A file that is a near duplicate of one in
  * another source is left out, so that none crosses the split. */
 int source_snapshot(const char *data_dir, const char *const *names, size_t n_names,
                     const char *path, struct err *err);

@@ -143,3 +143,13 @@ test('Finetune: OOM: a lack of memory is reported as such', { skip }, async () =
   assert.deepEqual([code, large.status().phase], [78, 'out of memory']);
   assert.match(stderr, /^out of memory: .*4096 tokens; the run needs about .* GiB/m);
 });
+
+test('what was excluded after the last scan that ended is not trained on', async () => {
+  const source = folderSource(modules(9), { data, name: 'nine' });
+  await source.scan();
+  const later = { overrides: [{ pattern: 'm1.py', action: 'exclude' }], exclusions: ['m[23].py', '!m3.py'] };
+  source.write({ 'source.json': JSON.stringify({ ...source.settings, ...later }) });
+  const narrowed = new Run('narrowed', { sources: ['nine'], steps: 1 });
+  assert.equal((await narrowed.train()).code, 0);
+  assert.deepEqual(Object.keys(readCorpus(narrowed.file('corpus'))), [0, 3, 4, 5, 6, 7, 8].map((i) => `m${i}.py`));
+});
