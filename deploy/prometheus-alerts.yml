@@ -69,7 +69,7 @@ groups:
       - alert: KennelRequestsFailing
         expr: >-
           sum without (kind, outcome) (rate(kennel_requests_total{outcome="failed"}[10m]))
-          / sum without (kind, outcome) (rate(kennel_requests_total{outcome!="cancelled"}[10m])) > 0.05
+          / sum without (kind, outcome) (rate(kennel_requests_total{outcome=~"answered|failed"}[10m])) > 0.05
         for: 10m
         labels: { severity: warning }
         annotations:

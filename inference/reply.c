@@ -79,6 +79,7 @@ static void send_parsed(void *context, const struct result *piece)
     struct reply *reply = context;
     struct result result = *piece;
     result.index = reply->index;
+    result.n_generated = filter_n_tokens(reply->filter);
     outbox_add(reply->outbox, reply->lease, result, reply->task->stream);
 }
 
@@ -95,7 +96,8 @@ void reply_send(struct reply *reply)
     if (reply->parser)
         reply_parser_drain(reply->parser, send_parsed, reply);
     struct json *logprobs = take_logprobs(reply);
-    struct result text = {RESULT_TEXT, reply->index, buf_str(&reply->unsent), .logprobs = logprobs};
+    struct result text = {RESULT_TEXT, reply->index, buf_str(&reply->unsent), .logprobs = logprobs,
+                          .n_generated = filter_n_tokens(reply->filter)};
     if (reply->unsent.len || logprobs)
         outbox_add(reply->outbox, reply->lease, text, streamed);
     json_free(logprobs);

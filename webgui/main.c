@@ -21,6 +21,7 @@
 #include "webgui/core/config.h"
 #include "webgui/core/loop.h"
 #include "webgui/dialects/dialects.h"
+#include "webgui/dialects/metering.h"
 #include "webgui/evaluation/evaluation.h"
 #include "webgui/fleet/aliases.h"
 #include "webgui/fleet/fleet.h"
@@ -52,19 +53,15 @@
 #define HEARTBEAT_MS 10000
 
 static const struct route *const route_tables[] = {
-    worker_routes,     status_routes,
-    session_routes,    key_routes,
-    usage_routes,      audit_routes,
-    fleet_routes,      asset_routes,
-    stream_routes,     diagnostics_routes,
-    playground_routes, source_routes,
-    search_routes,     run_routes,
-    adapter_routes,    score_routes,
-    agent_routes,      bundle_routes,
-    host_routes,       evaluation_routes,
-    alias_routes,      people_routes,
-    grant_routes,      terminal_login_routes,
-    oidc_routes,       NULL,
+    worker_routes,      status_routes,     session_routes,
+    key_routes,         usage_routes,      audit_routes,
+    fleet_routes,       asset_routes,      stream_routes,
+    diagnostics_routes, playground_routes, source_routes,
+    search_routes,      run_routes,        adapter_routes,
+    score_routes,       agent_routes,      bundle_routes,
+    host_routes,        evaluation_routes, alias_routes,
+    people_routes,      grant_routes,      terminal_login_routes,
+    oidc_routes,        exclusion_routes,  NULL,
 };
 
 static bool find_host(const struct secret_hash *hash, struct caller *caller)
@@ -81,6 +78,12 @@ static bool find_host(const struct secret_hash *hash, struct caller *caller)
 static bool can_be_granted(enum grant_kind kind, const char *name)
 {
     return kind == GRANT_MODEL ? fleet_find(name) != NULL : adapters_find(name) != NULL;
+}
+
+static void note_failure(const struct http_call *call, const struct err *err)
+{
+    access_note_outcome(call, err);
+    metering_note_refusal(call, err);
 }
 
 static void fail_running(const struct err *why)
@@ -116,7 +119,7 @@ static void wire_layers(void)
         .find_client = proxy_find_client,
         .intercept = origin_serve_cors,
         .authorise = access_check,
-        .failed = access_note_outcome,
+        .failed = note_failure,
         .audit = audit_add,
         .warn = warning_raise,
         .fail_running = fail_running,

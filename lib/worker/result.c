@@ -5,6 +5,9 @@
 
 #include <float.h>
 
+/* So that the sum of a task's choices is an int. */
+#define MAX_GENERATED (INT32_MAX / TASK_MAX_CHOICES / 2)
+
 static const char *const type_names[N_RESULT_TYPES] = {
     [RESULT_ACCEPTED] = "accepted", [RESULT_TEXT] = "text",           [RESULT_FINISH] = "finish",
     [RESULT_VECTOR] = "vector",     [RESULT_TOKENS] = "tokens",       [RESULT_DONE] = "done",
@@ -12,9 +15,10 @@ static const char *const type_names[N_RESULT_TYPES] = {
 };
 
 static const char *const reason_names[N_FINISH_REASONS] = {
-    [FINISH_END] = "end",          [FINISH_STOP] = "stop",         [FINISH_LENGTH] = "length",
-    [FINISH_SCOPE] = "scope",      [FINISH_SUFFIX] = "suffix",     [FINISH_LOOP] = "loop",
-    [FINISH_CALLS] = "tool_calls", [FINISH_REPLACED] = "replaced", [FINISH_LATE] = "late",
+    [FINISH_END] = "end",           [FINISH_STOP] = "stop",         [FINISH_LENGTH] = "length",
+    [FINISH_SCOPE] = "scope",       [FINISH_SUFFIX] = "suffix",     [FINISH_LOOP] = "loop",
+    [FINISH_CALLS] = "tool_calls",  [FINISH_REPLACED] = "replaced", [FINISH_LATE] = "late",
+    [FINISH_EXCLUDED] = "excluded",
 };
 
 static const struct field usage_fields[] = {
@@ -44,8 +48,7 @@ const char *finish_reason_name(enum finish_reason reason)
 
 bool result_is_skip(const struct result *result)
 {
-    return result->type == RESULT_FINISH &&
-           (result->reason == FINISH_REPLACED || result->reason == FINISH_LATE);
+    return result->type == RESULT_FINISH && result->reason >= FINISH_REPLACED;
 }
 
 bool result_is_last(const struct result *result)
@@ -69,6 +72,8 @@ struct json *result_to_json(const struct result *result)
     json_set_int(object, "index", result->index);
     if (result->text)
         json_set_str(object, "text", result->text);
+    if (result->n_generated)
+        json_set_int(object, "generated", result->n_generated);
     if (result->logprobs)
         json_set(object, "logprobs", json_copy(result->logprobs));
     if (result->tokens)
@@ -116,6 +121,7 @@ int result_from_json(const struct json *json, result_fn *receive, void *context,
     };
     if (json_read_int(json, "index", 0, TASK_MAX_INPUTS - 1, &result.index, err) < 0 ||
         json_read_int(json, "call", 0, TASK_MAX_CALLS - 1, &result.call, err) < 0 ||
+        json_read_int(json, "generated", 0, MAX_GENERATED, &result.n_generated, err) < 0 ||
         json_read_typed(json, "logprobs", JSON_ARRAY, &result.logprobs, err) < 0 ||
         (type != RESULT_ERROR &&
          json_read_typed(json, "tokens", JSON_ARRAY, &result.tokens, err) < 0) ||

@@ -33,6 +33,7 @@ enum finish_reason {
     FINISH_CALLS,    /* the model ended its turn after one or more whole tool calls */
     FINISH_REPLACED, /* no model ran: a newer keystroke took its place in the queue */
     FINISH_LATE,     /* no model ran: the workers were busy for longer than anyone waits */
+    FINISH_EXCLUDED, /* no model ran: an admin has excluded the file */
     N_FINISH_REASONS
 };
 
@@ -61,7 +62,9 @@ struct result {
     size_t n_dimensions;
     const struct json *tokens; /* TOKENS: more of [{"id", "piece"}], or NULL */
     struct task_usage usage;   /* ACCEPTED and DONE */
-    const struct err *error;   /* ERROR, with its retry_after_s, tokens and max_tokens */
+    /* TEXT, REASONING and CALL: the choice's tokens so far; 0 from an engine that cannot tell. */
+    int n_generated;
+    const struct err *error; /* ERROR, with its retry_after_s, tokens and max_tokens */
     /* CALL. A call's pieces join into a JSON object, unless the reply is cut short (FINISH_LENGTH
      * or FINISH_STOP). */
     int call;            /* counts from 0 within the choice, and is below TASK_MAX_CALLS */
@@ -74,7 +77,7 @@ typedef void result_fn(void *context, const struct result *result);
 const char *finish_reason_name(enum finish_reason reason);
 /* DONE or ERROR. */
 bool result_is_last(const struct result *result);
-/* A FINISH as REPLACED or LATE, which only the queue gives. */
+/* A FINISH as REPLACED, LATE or EXCLUDED, which only the web process gives. */
 bool result_is_skip(const struct result *result);
 
 struct json *result_to_json(const struct result *result);

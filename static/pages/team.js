@@ -11,8 +11,11 @@ const GROUPS = [
   ['model', 'Model'],
   ['language', 'Language'],
   ['user', 'Person'],
+  ['group', 'Group'],
   ['day', 'Day'],
 ];
+/** @type {Record<string, string>} What an empty label means. */
+const BLANKS = { model: 'none reached', language: 'unknown', user: 'not kept', group: 'in no group' };
 
 /**
  * @param {number | null} value
@@ -20,9 +23,15 @@ const GROUPS = [
  */
 const known = (value, format) => (value === null ? muted('unknown') : format(value));
 
+/** @param {Record<string, any>} each */
+const failedCell = (each) => [count(each.failed), each.refused > 0 && h('small', null, `${count(each.refused)} refused`)];
+
+/** @param {Record<string, any>} each */
+const estimateCell = (each) => known(each.estimated_acceptance, (share) => `≈ ${percent(share)}`);
+
 /** @param {PageContext} context */
 function usageSection({ session, signal }) {
-  const groups = GROUPS.filter(([name]) => name !== 'user' || !session.anonymous_usage);
+  const groups = GROUPS.filter(([name]) => !['user', 'group'].includes(name) || !session.anonymous_usage);
   const by = select(
     groups.map(([name, title]) => [name, `By ${title.toLowerCase()}`]),
     { 'aria-label': 'Group by' },
@@ -47,9 +56,9 @@ function usageSection({ session, signal }) {
     table(
       usage,
       [
-        [groups[by.selectedIndex][1], (each) => h('strong', null, each[by.value] || 'not kept'), 'wide'],
+        [groups[by.selectedIndex][1], (each) => h('strong', null, each[by.value] || BLANKS[by.value]), 'wide'],
         ['Requests', (each) => count(each.requests), 'number'],
-        ['Failed', (each) => count(each.failed), 'number'],
+        ['Failed', failedCell, 'number'],
         ['First token', (each) => known(each.mean_first_token_ms, duration), 'number'],
         ['Tokens in', (each) => count(each.prompt_tokens), 'number'],
         ['Tokens out', (each) => count(each.completion_tokens), 'number'],
@@ -59,6 +68,7 @@ function usageSection({ session, signal }) {
           (each) => [known(each.accepted, count), each.acceptance !== null && muted(` (${percent(each.acceptance)})`)],
           'number',
         ],
+        ['Estimated acceptance', estimateCell, 'number'],
       ],
       'No requests in this period.',
     ),
@@ -69,7 +79,12 @@ function usageSection({ session, signal }) {
     'Usage',
     [by, days, download],
     region,
-    h('small', { class: 'muted' }, 'Only the Tabby and Refact plugins report acceptance. Code is never stored.'),
+    h(
+      'small',
+      { class: 'muted' },
+      'Only the Tabby and Refact plugins report acceptance. The estimate is for any plugin: how often the next text ',
+      'that it sent had the suggestion in it. Code is never stored.',
+    ),
   );
 }
 

@@ -152,6 +152,8 @@ struct choice *answer_add(struct answer *answer, size_t first, const struct resu
         answer->accepted = result->usage;
     if (result->type == RESULT_DONE)
         add_usage(&answer->usage, &result->usage);
+    JSON_EACH (token, result->logprobs)
+        answer->n_logprobs += 1 + (int64_t)json_count(json_get(token, "top"));
     if (result->type == RESULT_TOKENS)
         print_tokens(answer, result->tokens);
     if (result->type == RESULT_ACCEPTED || result_is_last(result) || result->index < 0 ||

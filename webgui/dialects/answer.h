@@ -60,6 +60,7 @@ struct answer {
     struct buf tokens; /* printed, between commas: ids, or as in struct result "with_pieces" */
     struct task_usage usage;    /* of all its tasks together */
     struct task_usage accepted; /* as far as it was known when the last task began */
+    int64_t n_logprobs;         /* of all choices, alternatives included */
     double total_ms;
     const char *call_prefix; /* of the ids that are drawn for calls; NULL is OpenAI's */
     bool hides_reasoning;

@@ -7,11 +7,18 @@
 #include "webgui/access/access.h"
 #include "webgui/dialects/metering.h"
 #include "webgui/dialects/models.h"
+#include "webgui/dialects/screening.h"
+#include "webgui/sources/exclusions.h"
+
+/* What one token's entry takes as JSON in memory, with its bytes. */
+#define LOGPROB_BYTES KIB
 
 struct exchange {
     struct http_call *call;
     const struct translation *translation;
     struct task_list list;
+    struct json *exclusions;   /* a copy, for the thread that reads the body */
+    bool *is_excluded;         /* for each task */
     struct err *refusal;       /* of the body, or NULL */
     const struct model *model; /* valid only until the first task has started */
     const struct adapter *adapter;
@@ -37,6 +44,8 @@ static void exchange_free(void *context)
     task_list_release(&exchange->list);
     answer_release(&exchange->answer);
     retrieval_release(&exchange->retrieval);
+    json_free(exchange->exclusions);
+    free(exchange->is_excluded);
     free(exchange->refusal);
     free(exchange);
 }
@@ -176,17 +185,27 @@ static void send_ending(struct exchange *exchange)
     end_stream(exchange);
 }
 
+/* On any thread. */
+static struct json *build_reply(void *context)
+{
+    struct exchange *exchange = context;
+    struct json *reply = exchange->translation->whole(&exchange->answer);
+    answer_release(&exchange->answer);
+    return retrieval_report(&exchange->retrieval, reply);
+}
+
 static void finish_exchange(struct exchange *exchange)
 {
-    exchange->answer.total_ms = (monotonic_us() - exchange->started_us) / 1000.0;
+    struct answer *answer = &exchange->answer;
+    answer->total_ms = (monotonic_us() - exchange->started_us) / 1000.0;
     access_note_outcome(exchange->call, NULL);
-    if (exchange->stream)
+    if (exchange->stream) {
         send_ending(exchange);
-    else
-        http_reply_json(exchange->call, 200,
-                        retrieval_report(&exchange->retrieval,
-                                         exchange->translation->whole(&exchange->answer)));
-    exchange_free(exchange);
+        exchange_free(exchange);
+    } else {
+        http_reply_built(exchange->call, answer->n_logprobs * LOGPROB_BYTES, build_reply,
+                         exchange_free, exchange);
+    }
 }
 
 static void receive(void *context, const struct result *result);
@@ -199,8 +218,9 @@ static void start_task(struct exchange *exchange, const struct model *model)
     answer_add_choices(answer, task->kind == TASK_EMBED ? task->n_inputs : (size_t)task->n_choices,
                        task->n_logprobs >= 0);
     struct err err;
-    exchange->run = metering_start(http_caller(exchange->call), model, answer->id, task,
-                                   &exchange->retrieval, (struct sink){receive, exchange}, &err);
+    struct metering_request request = {exchange->call, model, answer->id, &exchange->retrieval,
+                                       exchange->is_excluded[exchange->n_started - 1]};
+    exchange->run = metering_start(request, task, (struct sink){receive, exchange}, &err);
     if (!exchange->run)
         fail_exchange(exchange, &err);
 }
@@ -325,6 +345,9 @@ static void read_body(void *context)
         exchange->refusal = xmemdup(&err, sizeof err);
     else if (exchange->list.tasks[0].kind == TASK_EMBED)
         task_list_split_batch(&exchange->list);
+    exchange->is_excluded = xcalloc(exchange->list.n_tasks + 1, sizeof(bool));
+    for (size_t i = 0; !exchange->refusal && i < exchange->list.n_tasks; i++)
+        exchange->is_excluded[i] = !screen_task(exchange->exclusions, &exchange->list.tasks[i]);
 }
 
 static void begin_tasks(void *context)
@@ -354,10 +377,11 @@ static void begin_tasks(void *context)
 void exchange_serve(struct http_call *call, const struct translation *translation)
 {
     const struct json *body = exchange_body(call);
-    struct exchange exchange = {call, translation, .answer.request = body,
-                                .started_us = monotonic_us()};
-    if (body)
-        http_work(call, read_body, begin_tasks, xmemdup(&exchange, sizeof exchange));
+    if (!body)
+        return;
+    struct exchange exchange = {call, translation, .exclusions = json_copy(exclusions_list()),
+                                .answer.request = body, .started_us = monotonic_us()};
+    http_work(call, read_body, begin_tasks, xmemdup(&exchange, sizeof exchange));
 }
 
 void exchange_serve_route(struct http_call *call)

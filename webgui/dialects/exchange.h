@@ -46,9 +46,10 @@ struct translation {
 void exchange_serve(struct http_call *call, const struct translation *translation);
 /* The same for a route whose `data` is its translation, and such a route for editors. */
 void exchange_serve_route(struct http_call *call);
-#define EXCHANGE_ROUTE(path, translation, error_shape)                                             \
+#define EXCHANGE_ROUTE(path, translation, error_shape, usage_kind)                                 \
     {                                                                                              \
-        "POST", (path), ACCESS_EDITOR, exchange_serve_route, (error_shape), .data = &(translation) \
+        "POST", (path), ACCESS_EDITOR, exchange_serve_route, (error_shape),                        \
+            .data = &(translation), .usage = (usage_kind)                                          \
     }
 
 /* The call's body; or NULL, and the call has been refused. */

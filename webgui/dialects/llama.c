@@ -268,11 +268,11 @@ static void get_props(struct http_call *call)
 }
 
 const struct route llama_routes[] = {
-    EXCHANGE_ROUTE("/infill", infill, NULL),
-    EXCHANGE_ROUTE("/completion", completion, NULL),
-    EXCHANGE_ROUTE("/tokenize", tokenize, NULL),
-    EXCHANGE_ROUTE("/detokenize", detokenize, NULL),
-    EXCHANGE_ROUTE("/apply-template", template, NULL),
+    EXCHANGE_ROUTE("/infill", infill, NULL, "completion"),
+    EXCHANGE_ROUTE("/completion", completion, NULL, "completion"),
+    EXCHANGE_ROUTE("/tokenize", tokenize, NULL, NULL),
+    EXCHANGE_ROUTE("/detokenize", detokenize, NULL, NULL),
+    EXCHANGE_ROUTE("/apply-template", template, NULL, NULL),
     {"GET", "/props", ACCESS_EDITOR, get_props, NULL, NULL},
     {0},
 };

@@ -380,9 +380,9 @@ const struct route ollama_routes[] = {
     {"GET", "/api/ps", ACCESS_EDITOR, get_running, error_body, NULL},
     {"POST", "/api/show", ACCESS_EDITOR, post_show, error_body, NULL},
     {"POST", "/api/pull", ACCESS_EDITOR, post_pull, error_body, NULL},
-    {"POST", "/api/generate", ACCESS_EDITOR, post_generate, error_body, NULL},
-    {"POST", "/api/chat", ACCESS_EDITOR, post_chat, error_body, NULL},
-    EXCHANGE_ROUTE("/api/embed", embed, error_body),
-    EXCHANGE_ROUTE("/api/embeddings", old_embed, error_body),
+    {"POST", "/api/generate", ACCESS_EDITOR, post_generate, error_body, .usage = "completion"},
+    {"POST", "/api/chat", ACCESS_EDITOR, post_chat, error_body, .usage = "chat"},
+    EXCHANGE_ROUTE("/api/embed", embed, error_body, "embedding"),
+    EXCHANGE_ROUTE("/api/embeddings", old_embed, error_body, "embedding"),
     {0},
 };

@@ -250,10 +250,12 @@ static void get_model(struct http_call *call)
 const struct route openai_routes[] = {
     {"GET", "/v1/models", ACCESS_EDITOR, get_models, openai_error, NULL},
     {"GET", "/v1/models/{name...}", ACCESS_EDITOR, get_model, openai_error, NULL},
-    {"POST", "/v1/completions", ACCESS_EDITOR, openai_complete, openai_error, NULL},
-    EXCHANGE_ROUTE("/v1/chat/completions", openai_chat, openai_error),
-    EXCHANGE_ROUTE("/v1/embeddings", embeddings, openai_error),
-    EXCHANGE_ROUTE("/v1/fim/completions", fim, openai_error),
-    {"POST", "/beta/completions", ACCESS_EDITOR, openai_complete, openai_error, NULL},
+    {"POST", "/v1/completions", ACCESS_EDITOR, openai_complete, openai_error,
+     .usage = "completion"},
+    EXCHANGE_ROUTE("/v1/chat/completions", openai_chat, openai_error, "chat"),
+    EXCHANGE_ROUTE("/v1/embeddings", embeddings, openai_error, "embedding"),
+    EXCHANGE_ROUTE("/v1/fim/completions", fim, openai_error, "completion"),
+    {"POST", "/beta/completions", ACCESS_EDITOR, openai_complete, openai_error,
+     .usage = "completion"},
     {0},
 };

@@ -48,6 +48,7 @@ struct http_call {
     bool suspended;
     bool is_counted; /* among the editors' calls, whose number and memory are capped */
     bool delays_stop;
+    bool is_metered;  /* it is in the usage figures, however it ends */
     struct link link; /* among those that do */
     int64_t held_bytes;
     struct watch hang_up;

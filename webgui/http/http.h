@@ -48,6 +48,10 @@ void http_audit_subject(struct http_call *call, const char *subject);
 void http_reply(struct http_call *call, int status, const char *type, const void *bytes,
                 size_t len);
 void http_reply_json(struct http_call *call, int status, struct json *body);
+/* For a body that takes about `bytes` of memory to make. `build` may run on another thread, as in
+ * http_work(), and `release` follows on the loop. The call has ended when this returns. */
+void http_reply_built(struct http_call *call, int64_t bytes, struct json *(*build)(void *context),
+                      loop_fn *release, void *context);
 void http_reply_file(struct http_call *call, const char *type, const char *path);
 /* The error's status and Retry-After, with a body in the route's error shape. */
 void http_fail(struct http_call *call, const struct err *err);

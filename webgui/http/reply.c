@@ -66,13 +66,18 @@ void http_reply(struct http_call *call, int status, const char *type, const void
 struct printing {
     struct http_call *call;
     int status;
-    struct json *body;
+    struct json *body; /* unless it is to be built */
+    struct json *(*build)(void *context);
+    loop_fn *release;
+    void *context;
     struct buf text;
 };
 
 static void print_body(void *context)
 {
     struct printing *printing = context;
+    if (printing->build)
+        printing->body = printing->build(printing->context);
     json_print(&printing->text, printing->body);
     json_free(printing->body);
 }
@@ -86,19 +91,32 @@ static void send_printed(void *context)
     send_response(
         printing->call, printing->status, "application/json",
         MHD_create_response_from_buffer_with_free_callback(len, buf_detach(&printing->text), free));
+    if (printing->release)
+        printing->release(printing->context);
     free(printing);
 }
 
-void http_reply_json(struct http_call *call, int status, struct json *body)
+static void print_and_send(struct printing printing, int64_t bytes)
 {
+    struct http_call *call = printing.call;
     if (call->ended)
         BUG("%s was answered twice", call->path);
     call->ended = true;
     /* Only a suspended connection is sure to outlast the printing. */
-    int64_t bytes = call->suspended ? json_weight(body, MIB) : 0;
-    struct printing printing = {call, status, .body = body};
-    call_work(call, bytes > MIB ? bytes : 0, print_body, send_printed,
+    call_work(call, call->suspended && bytes > MIB ? bytes : 0, print_body, send_printed,
               xmemdup(&printing, sizeof printing));
+}
+
+void http_reply_json(struct http_call *call, int status, struct json *body)
+{
+    print_and_send((struct printing){call, status, body},
+                   call->suspended ? json_weight(body, MIB) : 0);
+}
+
+void http_reply_built(struct http_call *call, int64_t bytes, struct json *(*build)(void *context),
+                      loop_fn *release, void *context)
+{
+    print_and_send((struct printing){call, 200, NULL, build, release, context}, bytes);
 }
 
 void http_reply_file(struct http_call *call, const char *type, const char *path)

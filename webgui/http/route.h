@@ -38,6 +38,9 @@ struct route {
      * NULL is none. */
     const char *fields;
     const void *data; /* for the handler, through http_route() */
+    /* For a route that runs a model: "completion", "chat" or "embedding". A call that is refused
+     * counts in the usage figures as that. */
+    const char *usage;
 };
 
 /* For `fields`: the body is bytes, or a dialect's request. */

@@ -188,11 +188,12 @@ static bool index_is_valid(const struct task *task, const struct result *result)
     return (size_t)result->index < count;
 }
 
-/* A long text's tokens are not: held, they would take hundreds of times the text's memory. */
+/* A long text's tokens are not: held, they would take hundreds of times the text's memory. Nor are
+ * log-probabilities, which would all be passed on in one turn of the loop. */
 static bool is_held_back(const struct task *task, const struct result *result)
 {
-    return !task->stream && result->type != RESULT_ACCEPTED && result->type != RESULT_TOKENS &&
-           !result_is_last(result);
+    return !task->stream && task->n_logprobs < 0 && result->type != RESULT_ACCEPTED &&
+           result->type != RESULT_TOKENS && !result_is_last(result);
 }
 
 static void take_result(void *context, const struct result *result)

@@ -33,7 +33,7 @@ void activity_add(const struct usage_record *record)
     struct minute *minute = minute_at(wall_ms() / MINUTE_MS);
     int kind = str_index(kinds, ARRAY_LEN(kinds), record->kind);
     minute->n_requests[MAX(kind, 0)]++;
-    minute->n_failed += record->outcome == USAGE_FAILED;
+    minute->n_failed += record->outcome == USAGE_FAILED || record->outcome == USAGE_REFUSED;
     if (record->outcome == USAGE_ANSWERED) {
         double step = log(fmax(record->first_token_ms / FIRST_STEP_MS, 1)) / log(STEP_RATIO);
         minute->latencies[lround(fmin(step, N_STEPS - 1))]++;

@@ -26,7 +26,8 @@ static const struct description counters[N_COUNTERS] = {
     [DRAFT_ACCEPTED] = {"kennel_accepted_draft_tokens_total", "Drafted tokens that were right."},
 };
 
-static const char *const outcome_names[N_USAGE_OUTCOMES] = {"answered", "cancelled", "failed"};
+static const char *const outcome_names[N_USAGE_OUTCOMES] = {"answered", "cancelled", "failed",
+                                                            "refused"};
 
 struct histogram {
     double at_most[ARRAY_LEN(bucket_seconds)], sum;
@@ -68,13 +69,13 @@ void metrics_add(const struct usage_record *record)
 {
     struct series *series = series_of(record->model, record->kind);
     series->outcomes[record->outcome]++;
-    if (record->outcome != USAGE_ANSWERED)
-        return;
     series->counts[PROMPT] += record->tokens.prompt_tokens;
     series->counts[CACHED] += record->tokens.cached_tokens;
     series->counts[COMPLETION] += record->tokens.completion_tokens;
     series->counts[DRAFTED] += record->tokens.drafted_tokens;
     series->counts[DRAFT_ACCEPTED] += record->tokens.accepted_draft_tokens;
+    if (record->outcome != USAGE_ANSWERED)
+        return;
     observe(&series->histograms[QUEUE_WAIT], record->tokens.queue_ms);
     observe(&series->histograms[FIRST_TOKEN], record->first_token_ms);
     observe(&series->histograms[DURATION], record->total_ms);

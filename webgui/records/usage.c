@@ -13,11 +13,12 @@
 #define FLUSH_AT_ROWS 4096
 #define REMEMBERED_SUGGESTIONS 4096
 
-/* The usage table's columns, in its order. */
+/* The usage table's columns of counts. */
 enum column {
     ANSWERED = USAGE_ANSWERED,
     CANCELLED = USAGE_CANCELLED,
     FAILED = USAGE_FAILED,
+    REFUSED = USAGE_REFUSED,
     PROMPT_TOKENS,
     CACHED_TOKENS,
     COMPLETION_TOKENS,
@@ -26,13 +27,15 @@ enum column {
     SHOWN,
     ACCEPTED,
     ACCEPTED_UNSHOWN,
+    OFFERED,
+    KEPT,
     N_COLUMNS
 };
 
 static const char *const column_names[N_COLUMNS] = {
-    "answered",      "cancelled",         "failed",           "prompt_tokens",
-    "cached_tokens", "completion_tokens", "first_token_ms",   "total_ms",
-    "shown",         "accepted",          "accepted_unshown",
+    "answered",      "cancelled",         "failed",         "refused",  "prompt_tokens",
+    "cached_tokens", "completion_tokens", "first_token_ms", "total_ms", "shown",
+    "accepted",      "accepted_unshown",  "offered",        "kept",
 };
 
 enum { DAY, USER, MODEL, LANGUAGE, KIND, N_LABELS };
@@ -60,7 +63,10 @@ static size_t n_suggestions;
 static char *upsert_sql(void)
 {
     struct buf sql = {0};
-    buf_add_str(&sql, "INSERT INTO usage SELECT ");
+    buf_add_str(&sql, "INSERT INTO usage (day, user, model, language, kind");
+    for (int i = 0; i < N_COLUMNS; i++)
+        buf_printf(&sql, ", %s", column_names[i]);
+    buf_add_str(&sql, ") SELECT ");
     for (int i = 0; i < N_LABELS + N_COLUMNS; i++)
         buf_printf(&sql, "%sjson_extract(value, '$[%d]')", i ? ", " : "", i);
     buf_add_str(&sql, " FROM json_each(?) WHERE true ON CONFLICT DO UPDATE SET ");
@@ -160,6 +166,8 @@ void usage_add(const struct usage_record *record)
     counts[COMPLETION_TOKENS] += record->tokens.completion_tokens;
     counts[FIRST_TOKEN_MS] += record->first_token_ms;
     counts[TOTAL_MS] += record->total_ms;
+    counts[OFFERED] += record->offered;
+    counts[KEPT] += record->kept_last;
     if (record->outcome == USAGE_ANSWERED && str_eq(record->kind, "completion"))
         remember_suggestion(record);
 }
@@ -204,54 +212,67 @@ void usage_add_accepted(const struct caller *caller, const char *model, const ch
 
 /* What plugins did not report is null, never zero. */
 #define FIGURES                                                                                    \
-    "sum(answered + cancelled + failed) AS requests, sum(cancelled) AS cancelled,"                 \
-    " sum(failed) AS failed, sum(prompt_tokens) AS prompt_tokens,"                                 \
+    "sum(answered + cancelled + failed + refused) AS requests, sum(cancelled) AS cancelled,"       \
+    " sum(failed + refused) AS failed, sum(refused) AS refused, sum(prompt_tokens) AS "            \
+    "prompt_tokens,"                                                                               \
     " sum(cached_tokens) AS cached_tokens, sum(completion_tokens) AS completion_tokens,"           \
     " round(sum(first_token_ms) / sum(answered), 1) AS mean_first_token_ms,"                       \
     " round(sum(total_ms) / sum(answered), 1) AS mean_total_ms, nullif(sum(shown), 0) AS shown,"   \
     " iif(sum(shown + accepted_unshown), sum(accepted + accepted_unshown), NULL) AS accepted,"     \
-    " round(1.0 * sum(accepted) / sum(shown), 3) AS acceptance"
+    " round(1.0 * sum(accepted) / sum(shown), 3) AS acceptance,"                                   \
+    " round(min(1.0 * sum(kept) / sum(offered), 1), 3) AS estimated_acceptance,"                   \
+    " nullif(sum(offered), 0) AS estimated_from"
+
+/* Groups are as they are now. Whoever is in two counts in both, and whoever is in none under "". */
+#define USAGE_BY_GROUP                                                                             \
+    "(SELECT usage.*, ifnull(group_name, '') AS [group] FROM usage LEFT JOIN memberships ON "      \
+    "person = user)"
 
 /* The words go into SQL, so only these pass, and each once. */
-static int check_groups(const char *groups, struct err *err)
+static int quote_labels(const char *words, struct buf *columns, struct err *err)
 {
-    static const char *const labels[] = {"day", "user", "model", "language", "kind"};
+    static const char *const labels[] = {"day", "user", "group", "model", "language", "kind"};
     unsigned seen = 0;
     do {
         char word[16];
-        size_t len = strcspn(groups, ",");
-        str_copy(word, MIN(len + 1, sizeof word), groups);
+        size_t len = strcspn(words, ",");
+        str_copy(word, MIN(len + 1, sizeof word), words);
         int label = strlen(word) == len ? str_index(labels, ARRAY_LEN(labels), word) : -1;
         if (label < 0 || seen & 1u << label)
-            return fail_invalid(err, "\"by\" takes day, user, model, language and kind, each at "
-                                     "most once, with commas between");
-        if (config.anonymous_usage && str_eq(word, "user"))
+            return fail_invalid(err, "\"by\" takes day, user, group, model, language and kind, "
+                                     "each at most once, with commas between");
+        if (config.anonymous_usage && (str_eq(word, "user") || str_eq(word, "group")))
             return fail_as(err, ERR_FORBIDDEN,
                            "usage is not kept by person, since Kennel runs with --anonymous-usage");
+        buf_printf(columns, "%s[%s]", seen ? ", " : "", word);
         seen |= 1u << label;
-        groups += len;
-    } while (*groups++);
+        words += len;
+    } while (*words++);
     return 0;
 }
 
 static void get_usage(struct http_call *call)
 {
-    const char *groups = http_query(call, "by");
-    if (!groups)
-        groups = config.anonymous_usage ? "model,language" : "user,model,language";
+    const char *by = http_query(call, "by");
+    if (!by)
+        by = config.anonymous_usage ? "model,language" : "user,model,language";
     int64_t days = 30;
+    struct buf columns = {0};
     struct err err;
-    if (check_groups(groups, &err) < 0 || http_query_int(call, "days", 1, 3660, &days, &err) < 0) {
+    if (quote_labels(by, &columns, &err) < 0 ||
+        http_query_int(call, "days", 1, 3660, &days, &err) < 0) {
         http_fail(call, &err);
-        return;
+    } else {
+        char *sql =
+            xasprintf("SELECT %s, " FIGURES " FROM %s WHERE day >= date(?) GROUP BY %s ORDER BY %s",
+                      columns.data, strstr(by, "group") ? USAGE_BY_GROUP : "usage", columns.data,
+                      columns.data);
+        usage_flush();
+        reply_with_rows(call, "usage", sql,
+                        db_values("s", format_time(wall_ms() - (days - 1) * DAY_MS).text));
+        free(sql);
     }
-    char *sql =
-        xasprintf("SELECT %s, " FIGURES " FROM usage WHERE day >= date(?) GROUP BY %s ORDER BY %s",
-                  groups, groups, groups);
-    usage_flush();
-    reply_with_rows(call, "usage", sql,
-                    db_values("s", format_time(wall_ms() - (days - 1) * DAY_MS).text));
-    free(sql);
+    buf_release(&columns);
 }
 
 const struct route usage_routes[] = {

@@ -5,9 +5,15 @@
 #include "webgui/http/caller.h"
 #include "webgui/http/route.h"
 
-enum usage_outcome { USAGE_ANSWERED, USAGE_CANCELLED, USAGE_FAILED, N_USAGE_OUTCOMES };
+enum usage_outcome {
+    USAGE_ANSWERED,
+    USAGE_CANCELLED,
+    USAGE_FAILED,
+    USAGE_REFUSED, /* for something that its caller did, before any model was asked */
+    N_USAGE_OUTCOMES
+};
 
-/* A request that has ended. Only an answered one has tokens and times. */
+/* A request that has ended. Only an answered one has times. */
 struct usage_record {
     const char *id, *user, *model;
     const char *language; /* as language_name() gives it */
@@ -15,6 +21,8 @@ struct usage_record {
     enum usage_outcome outcome;
     struct task_usage tokens;
     double first_token_ms, total_ms;
+    /* As acceptance.h judges: it made a new suggestion, and its text had the last one in it. */
+    bool offered, kept_last;
 };
 
 void usage_add(const struct usage_record *record);

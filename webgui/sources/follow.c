@@ -4,6 +4,7 @@
 #include "lib/corpus/source.h"
 #include "webgui/core/config.h"
 #include "webgui/records/events.h"
+#include "webgui/sources/exclusions.h"
 #include "webgui/sources/source.h"
 
 /* More would only share the same disk and cores. */
@@ -95,9 +96,12 @@ static void start_job(struct source *source)
         const char *arguments[] = {"scan", source->name,
                                    source->doing == WISH_SCAN ? "--no-fetch" : NULL, NULL};
         char *path = source_path(config.data_dir, source->name, SOURCE_SETTINGS);
-        if (json_publish(path, source->settings, PUBLISH_VOLATILE, &source->failure) < 0 ||
+        struct json *settings = json_copy(source->settings);
+        json_set(settings, "exclusions", json_copy(exclusions_list()));
+        if (json_publish(path, settings, PUBLISH_VOLATILE, &source->failure) < 0 ||
             runner_start(&source->scan, arguments, NULL, &source->failure) < 0)
             take_scan(source, RUNNER_FAILED);
+        json_free(settings);
         free(path);
     }
 }

@@ -13,6 +13,7 @@
 #include "lib/corpus/source.h"
 #include "lib/index/index.h"
 #include "webgui/core/config.h"
+#include "webgui/sources/exclusions.h"
 #include "webgui/sources/index_pool.h"
 
 #define MAX_PUBLIC_KEY_BYTES (16 * KIB)
@@ -191,7 +192,7 @@ static int take_row(const char *name, const struct json *record, struct err *err
 
 int sources_load(struct err *err)
 {
-    return rows_load("sources", take_row, err);
+    return exclusions_load(err) < 0 ? -1 : rows_load("sources", take_row, err);
 }
 
 void source_ask(struct source *source, enum scan_wish wish)
@@ -214,6 +215,7 @@ static bool is_excluded(const struct source *source, const char *path)
     if (source && (source_is_busy(source) || source->failure.message[0] || source->index.wanted ||
                    source->index.failure.message[0]))
         overrides_from_json(source->settings, &overrides, &(struct err){0});
+    overrides.exclusions = exclusions_list();
     enum ruling ruling = overrides_ruling(&overrides, path);
     free(overrides.items);
     return ruling == RULING_EXCLUDE;

@@ -45,8 +45,9 @@ struct source {
 
 extern struct list all_sources;
 #define SOURCE_EACH(name) LIST_EACH (name, &all_sources, struct source, link)
-extern const struct route source_routes[];
+extern const struct route source_routes[], exclusion_routes[];
 
+/* The exclusions too. */
 int sources_load(struct err *err);
 /* In any case, removed ones included; or NULL. */
 struct source *source_named(const char *name);

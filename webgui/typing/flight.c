@@ -163,14 +163,15 @@ struct run *flight_join(struct digest owner, struct digest request, struct sink 
     return NULL;
 }
 
-struct run *flight_replay(const struct suggestion *answer, struct sink sink)
+struct run *flight_replay(const struct suggestion *answer, int n_choices, struct sink sink)
 {
     struct flight *flight = xcalloc(1, sizeof(*flight));
     record(flight, (struct result){.type = RESULT_ACCEPTED, .usage = answer->usage});
-    if (!str_empty(answer->text))
-        record(flight, (struct result){.type = RESULT_TEXT, .text = answer->text});
-    record(flight,
-           (struct result){.type = RESULT_FINISH, .reason = answer->reason, .text = answer->stop});
+    for (int i = 0; i < n_choices; i++) {
+        if (!str_empty(answer->text))
+            record(flight, (struct result){RESULT_TEXT, i, answer->text});
+        record(flight, (struct result){RESULT_FINISH, i, answer->stop, .reason = answer->reason});
+    }
     record(flight, (struct result){.type = RESULT_DONE, .usage = answer->usage});
     return follow(flight, sink);
 }

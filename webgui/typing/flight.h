@@ -19,5 +19,5 @@ struct run *flight_start(const char *model, struct task *task, struct flight_pla
                          struct sink sink, struct err *err);
 /* Follows the owner's flight for the same request, or returns NULL if there is none. */
 struct run *flight_join(struct digest owner, struct digest request, struct sink sink);
-/* A run that gives an answer which is already known. */
-struct run *flight_replay(const struct suggestion *answer, struct sink sink);
+/* A run that gives an answer which is already known, as each choice. */
+struct run *flight_replay(const struct suggestion *answer, int n_choices, struct sink sink);

@@ -56,7 +56,7 @@ static struct run *answer_unaided(struct flight_plan plan, struct digest setting
     struct suggestion rest;
     if (type_through_on &&
         type_through_recall(&suggestions, plan.owner, settings, task, monotonic_ms(), &rest)) {
-        struct run *run = flight_replay(&rest, sink);
+        struct run *run = flight_replay(&rest, 1, sink);
         suggestion_release(&rest);
         return run;
     }

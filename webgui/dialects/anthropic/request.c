@@ -197,8 +197,8 @@ static void refuse_other(struct http_call *call)
 }
 
 const struct route anthropic_routes[] = {
-    EXCHANGE_ROUTE("/v1/messages", messages, anthropic_error),
-    EXCHANGE_ROUTE("/v1/messages/count_tokens", count, anthropic_error),
+    EXCHANGE_ROUTE("/v1/messages", messages, anthropic_error, "chat"),
+    EXCHANGE_ROUTE("/v1/messages/count_tokens", count, anthropic_error, NULL),
     {"GET", "/v1/messages/{other...}", ACCESS_EDITOR, refuse_other, anthropic_error, NULL},
     {"POST", "/v1/messages/{other...}", ACCESS_EDITOR, refuse_other, anthropic_error, NULL},
     {0},

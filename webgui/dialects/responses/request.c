@@ -219,8 +219,8 @@ static void refuse_stored(struct http_call *call)
 }
 
 const struct route responses_routes[] = {
-    EXCHANGE_ROUTE("/v1/responses", responses, NULL),
-    EXCHANGE_ROUTE("/v1/responses/input_tokens", count, NULL),
+    EXCHANGE_ROUTE("/v1/responses", responses, NULL, "chat"),
+    EXCHANGE_ROUTE("/v1/responses/input_tokens", count, NULL, NULL),
     {"GET", "/v1/responses/{other...}", ACCESS_EDITOR, refuse_stored, NULL, NULL},
     {"POST", "/v1/responses/{other...}", ACCESS_EDITOR, refuse_stored, NULL, NULL},
     {0},
