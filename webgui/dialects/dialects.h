@@ -11,6 +11,7 @@ extern const struct route ollama_routes[];
 extern const struct route refact_routes[];
 extern const struct route responses_routes[];
 extern const struct route anthropic_routes[];
+extern const struct route mcp_routes[];
 
 /* Tabby shares /v1/completions with OpenAI, whose handler asks it first. */
 extern const struct translation tabby_completion;

@@ -127,7 +127,8 @@ static void follow_removal(struct source *source)
     runner_stop(&source->scan);
     runner_stop(&source->index.job);
     bool is_free = !dependents || dependents->let_go(source);
-    if (!is_free || source->erasing || source->receiving || has_job(source))
+    if (!is_free || source->erasing || source->receiving || has_job(source) ||
+        !runner_is_idle(&source->vectors.job))
         return;
     source->erasing = true;
     rows_erase("sources", source->name, source_path(config.data_dir, source->name, NULL),
@@ -140,6 +141,7 @@ void sources_follow(void)
     SOURCE_EACH (source) {
         take_scan(source, runner_follow(&source->scan, &source->failure));
         take_index(source, runner_follow(&source->index.job, &source->index.failure));
+        source_vectors_follow(&source->vectors, source->removed ? 0 : source->index.version);
         (source->removed ? follow_removal : follow_schedule)(source);
         n_jobs += has_job(source);
     }
