@@ -627,20 +627,39 @@ paths:
       responses:
         '200': { description: '`hosts`, `replicas`, and `allowed`: the hosts in contact that could run it. With none, the model would stop.' }
         default: *error
+  /exclusions:
+    get:
+      x-access: viewer
+      summary: The patterns of the paths that no model is shown
+      responses: &exclusions { '200': { description: '`patterns`, in their order' }, default: *error }
+    patch:
+      x-access: admin
+      summary: Add patterns at the end of that list, or take some off. Every source is scanned again.
+      requestBody:
+        content:
+          application/json:
+            schema: { properties: { add: { type: array, items: { type: string } }, remove: { type: array, items: { type: string } } } }
+      responses: *exclusions
+  /exclusions/{path}:
+    get:
+      x-access: viewer
+      summary: Whether a path is excluded
+      parameters: [{ name: path, in: path, required: true, schema: { type: string } }]
+      responses: { '200': { description: '`excluded_by`: the pattern, or null' }, default: *error }
   /usage:
     get:
       x-access: viewer
       summary: Usage and acceptance
       parameters:
-        - { name: by, in: query, description: 'Any of day, user, model, language and kind, with commas', schema: { type: string } }
+        - { name: by, in: query, description: 'Any of day, user, group, model, language and kind, with commas', schema: { type: string } }
         - { name: days, in: query, schema: { type: integer, default: 30 } }
         - &format { name: format, in: query, schema: { enum: [json, csv] } }
       responses:
         '200':
           description: >-
-            `usage`: rows with the groups, `requests`, `cancelled`, `failed`, `prompt_tokens`, `cached_tokens`,
-            `completion_tokens`, `mean_first_token_ms`, `mean_total_ms`, `shown`, `accepted` and `acceptance`.
-            Null is unknown.
+            `usage`: rows with the groups, `requests`, `cancelled`, `failed`, `refused`, `prompt_tokens`, `cached_tokens`,
+            `completion_tokens`, `mean_first_token_ms`, `mean_total_ms`, `shown`, `accepted`, `acceptance`,
+            `estimated_acceptance` and `estimated_from`. Null is unknown.
         default: *error
   /audit:
     get:
