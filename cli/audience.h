@@ -8,7 +8,7 @@
 #define AUDIENCE_FLAGS \
     {.name = "--only-admins", .help = "let nobody else use it"}, \
     {.name = "--all-keys", .help = "let everyone use it, as by default"}, \
-    {.name = "--only-group", .value = "NAME", .help = "limit it, and add this group; may be repeated"}, \
+    {.name = "--only-group", .value = "NAME", .help = "limit it, and add this group; repeatable"}, \
     {.name = "--only-person", .value = "NAME", .help = "the same for a person"}, \
     {.name = "--only-key", .value = "NAME", .help = "the same for a key"}
 #define AUDIENCE_DROP_FLAGS \

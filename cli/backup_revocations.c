@@ -45,7 +45,9 @@
                 COMMON_KEYS "), '$.principal_ids', json(" COMMON_PRINCIPALS "))") \
     "json_extract(new, '$.limited') AND (" WAS_OPEN " OR " IS_SHORTER(COMMON_KEYS, "key_ids") \
     " OR " IS_SHORTER(COMMON_PRINCIPALS, "principal_ids") ") RETURNING name"
-#define IS_DISABLED "(json_valid(record) AND json_extract(record, '$.disabled'))"
+#define IS_DISABLED(record) \
+    "(json_valid(" record ") AND ifnull(json_extract(" record ", '$.disabled'), 0))"
+#define CHANGED_MS(record) "ifnull(json_extract(" record ", '$.changed_ms'), 0)"
 /* clang-format on */
 #define RULES(record) "SELECT value FROM json_each(" record ", '$.settings.overrides')"
 #define EXCLUDES "json_extract(value, '$.action') = 'exclude'"
@@ -129,6 +131,7 @@ static int create_table(const struct merge *merge, sqlite3_stmt *row, struct err
     return 0;
 }
 
+/* clang-format off */
 static const struct step {
     const char *table; /* or "table.column"; an early release's database may lack it */
     const char *sql;
@@ -165,23 +168,36 @@ static const struct step {
      " IN (SELECT name FROM main.sqlite_schema) ORDER BY sql",
      NULL, create_table},
     /* Joining a group can take away as well as give, so no mixture of two states is sure to be
-     * within both. The backup's triggers end the keys of those who are disabled or gone. */
-    {"principals", "DELETE FROM main.principals WHERE id NOT IN (SELECT id FROM live.principals)"
-                   " AND " SAME_SERVER},
+     * within both, and the later one holds. That is the backup's if an older one was restored first. */
     {"principals",
-     "SELECT name FROM live.principals WHERE " IS_DISABLED " AND id NOT IN"
-     " (SELECT id FROM main.principals WHERE " IS_DISABLED ")",
+     "DELETE FROM main.principals AS p WHERE id NOT IN (SELECT id FROM live.principals) AND"
+     " json_valid(record) AND EXISTS (SELECT 1 FROM live.audit WHERE subject = p.name AND action ="
+     " iif(p.is_group, 'group_removed', 'person_removed') AND time_ms >="
+     " json_extract(p.record, '$.created_ms')) RETURNING name",
+     "These people and groups stay removed"},
+    {"principals",
+     "SELECT name FROM live.principals WHERE " IS_DISABLED("record") " AND id NOT IN"
+     " (SELECT id FROM main.principals WHERE " IS_DISABLED("record") ")",
      "These people stay disabled"},
-    {"principals", "INSERT INTO main.principals SELECT * FROM live.principals WHERE " IS_DISABLED
-                   " OR " SAME_SERVER " ON CONFLICT DO UPDATE SET record = excluded.record"},
     {"principals",
-     "SELECT 'people and groups, with their roles and limits' FROM live.principals WHERE id != 1 "
-     "AND " SAME_SERVER " LIMIT 1",
-     "These stay as they are now"},
-    {"keys", "UPDATE main.keys AS a SET owner = b.owner FROM live.keys b WHERE a.hash = b.hash"},
+     "INSERT INTO main.principals SELECT * FROM live.principals WHERE json_valid(record) AND ("
+     IS_DISABLED("record") " OR " SAME_SERVER ") ON CONFLICT DO UPDATE SET record = iif("
+     IS_DISABLED("record") ", json_set(excluded.record, '$.disabled', json('true')),"
+     " excluded.record) WHERE record != excluded.record AND (NOT json_valid(record) OR "
+     IS_DISABLED("excluded.record") " OR " CHANGED_MS("excluded.record") " >= "
+     CHANGED_MS("record") ")"},
+    {"principals",
+     "SELECT 'people and groups, with their roles and limits' FROM live.principals WHERE id != 1"
+     " AND " SAME_SERVER " LIMIT 1",
+     "These keep their latest state"},
+    {"keys", "UPDATE main.keys AS a SET owner = b.owner FROM live.keys b WHERE a.hash = b.hash AND"
+             " a.owner IS NULL AND b.owner IS NOT NULL"},
     {"keys.person_id",
-     "UPDATE OR IGNORE main.keys AS a SET person_id = b.person_id FROM live.keys b"
-     " WHERE a.hash = b.hash"},
+     "UPDATE OR IGNORE main.keys AS k SET person_id = p.id FROM main.principals p WHERE"
+     " k.person_id = 0 AND NOT p.is_group AND p.name = k.owner"},
+    {"keys.person_id",
+     "UPDATE main.keys SET revoked_ms = " NOW_MS " WHERE revoked_ms = 0 AND person_id AND person_id"
+     " NOT IN (SELECT id FROM main.principals WHERE NOT " IS_DISABLED("record") ")"},
     {"grants", "INSERT OR IGNORE INTO main.grants SELECT kind, name, '{\"limited\": false}' FROM "
                "live.grants"},
     {"grants", KEEP_LIMITS("grants", "kind || ' ' || lower(name)"),
@@ -205,6 +221,7 @@ static const struct step {
      " json_extract(record, '$.removed'))) RETURNING name",
      "These sources stay removed (a restore into an empty folder has them)"},
 };
+/* clang-format on */
 
 /* A damaged database is what a restore is for, so that is 1 and no failure. */
 static int judge_failure(const struct merge *merge, struct err *err)

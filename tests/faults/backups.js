@@ -11,8 +11,7 @@ const NOT_STATE = /^(logs\/|run\/|models\/|jobs\.d\/kennel-|before-restore-|watc
 const stateOf = (data) => hashesUnder(data, NOT_STATE);
 const newest = () => unpackFixture(fixtureNames.at(-1));
 
-async function restored(file) {
-  const data = tempDir();
+async function restored(file, data = tempDir()) {
   const { code, stderr } = await run(bin('kennel'), ['restore', file, '--data', data]);
   assert.equal(code, 0, stderr);
   return data;
@@ -61,19 +60,22 @@ export const restore = {
     const file = path.join(tempDir(), 'backup');
     await server.cli('backup', file);
     const old = writeTree({ ...jobs, 'kennel.db': 'old', 'admin.token': 'old', 'adapters/b/adapter.gguf': 'old' });
-    return { file, old, states: [stateOf(old), stateOf(await restored(file))] };
+    // A restore over a sound database merges it in, which changes the file's bytes even where no row changes.
+    const once = await restored(file);
+    return { file, old, states: [stateOf(old), stateOf(once), stateOf(await restored(file, once))] };
   },
 
-  async attempt(injector, { file, old, states: [before, wanted] }) {
+  async attempt(injector, { file, old, states: [before, wanted, merged] }) {
     injector.copyData(old);
     const { code } = await injector.during(() => injector.run('kennel', ['restore', file]));
     await injector.run('kennel-watchdog', []);
-    if (code === 0 || !isDeepStrictEqual(stateOf(injector.data), before)) {
+    const isRestored = code === 0 || !isDeepStrictEqual(stateOf(injector.data), before);
+    if (isRestored) {
       assert.deepEqual(stateOf(injector.data), wanted);
       const aside = fs.readdirSync(injector.data).find((name) => name.startsWith('before-restore-'));
       assert.deepEqual(stateOf(path.join(injector.data, aside)), before);
     }
     await injector.succeed('kennel', ['restore', file]);
-    assert.deepEqual(stateOf(injector.data), wanted);
+    assert.deepEqual(stateOf(injector.data), isRestored ? merged : wanted);
   },
 };

@@ -15,6 +15,7 @@
 
 static const struct field principal_fields[] = {
     FIELD(struct principal, created_ms, FIELD_INT64),
+    FIELD(struct principal, changed_ms, FIELD_INT64),
     FIELD(struct principal, disabled, FIELD_BOOL),
     FIELD(struct principal, issuer, FIELD_STRING),
     FIELD(struct principal, subject, FIELD_STRING),

@@ -17,6 +17,7 @@
 
 struct principal {
     int64_t id, created_ms;
+    int64_t changed_ms; /* by an admin; a restore keeps the later state */
     bool is_group;
     char name[128];        /* unique among people, or among groups; it never changes */
     enum caller_kind role; /* granted to it: user, viewer, admin, or CALLER_ANONYMOUS for none */

@@ -250,6 +250,7 @@ static void put_principal(struct http_call *call, struct principal *principal)
         free(principal->groups.ids);
         principal->groups = new.groups;
     }
+    principal->changed_ms = wall_ms();
     principal->role = new.role;
     principal->limits = new.limits;
     if ((principal->disabled = new.disabled))

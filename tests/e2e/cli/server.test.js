@@ -87,7 +87,7 @@ test('a key is issued with its limits, listed without its secret, and revoked', 
   const [listed] = JSON.parse(await ok('key', 'list', '--json'));
   assert.equal(Math.round((listed.expires_ms - listed.created_ms) / 864e5), 30);
   const table = await ok('key', 'list');
-  assert.match(table, /Café \/ laptop +active .* 60 +2\n/);
+  assert.match(table, /Café \/ laptop +active .* 60 +2 +-\n/);
   assert.ok(!table.includes(key));
   await ok('key', 'revoke', name);
   assert.equal((await server.call('/v1/models', { key })).status, 401);

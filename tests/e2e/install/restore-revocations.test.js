@@ -121,6 +121,25 @@ test('a new installation takes the backup whole, its tokens too', async () => {
   assert.deepEqual(await sourcesOf('bob'), ['harbour', 'payroll', 'shop', 'depot']);
 });
 
+test('a newer backup after an older one brings its people whole, but for those removed since', async () => {
+  const newer = path.join(tempDir(), 'newer');
+  await server.admin('POST', '/people', { name: 'gus' });
+  await server.admin('PATCH', '/people/di', { role: 'user' });
+  await server.admin('PATCH', '/people/ed', { disabled: true });
+  await succeed(server, 'backup', newer);
+  await server.stop();
+  server = await Server.start();
+  await restore(backup);
+  await succeed(server, 'person', 'remove', 'flo');
+  await succeed(server, 'person', 'set', 'ed', '--role', 'viewer');
+  assert.match(await restore(newer), /people and groups stay removed: flo\./);
+  assert.deepEqual(
+    (await server.admin('GET', '/people')).body.people.map(({ name, role, disabled }) => [name, role, disabled]),
+    [['cy', 'admin', false], ['di', 'user', false], ['ed', 'viewer', true], ['gus', null, false]],
+  );
+  assert.equal((await server.call('/v1/sources', { key: keys.flo })).status, 401);
+});
+
 test('a backup from before there were people lets no disabled person back in, and opens no model', async () => {
   await server.stop();
   const released = unpackFixture('0.1.0-schema-9');
