@@ -10,11 +10,11 @@
 /* {"completion": [names], "chat": [...], "embedding": [...]}, each role's default first. */
 static void get_models(struct http_call *call)
 {
+    const struct caller *caller = http_caller(call);
     struct json *body = json_new_object();
     for (enum role role = 0; role < N_ROLES; role++) {
         struct json *names = json_set_array(body, role_name(role));
-        struct err ignored;
-        const struct model *first = fleet_resolve(NULL, role, &ignored);
+        const struct model *first = models_default(role, caller);
         if (first)
             json_push(names, json_new_str(first->name));
         if (first && first->context && role == ROLE_CHAT)
@@ -24,11 +24,12 @@ static void get_models(struct http_call *call)
         if (first && first->card && role == ROLE_COMPLETION)
             json_set_bool(body, "completion_fim", *first->card->fim_family);
         for (size_t i = 0; i < fleet_count(); i++)
-            if (fleet_at(i) != first && (fleet_at(i)->roles & ROLE_BIT(role)))
+            if (fleet_at(i) != first && models_admit(fleet_at(i), caller) &&
+                (fleet_at(i)->roles & ROLE_BIT(role)))
                 json_push(names, json_new_str(fleet_at(i)->name));
         for (size_t i = 0; i < aliases_count(); i++) {
             const struct model *model = alias_listed_model(aliases_at(i));
-            if (model && (model->roles & ROLE_BIT(role)))
+            if (models_admit(model, caller) && (model->roles & ROLE_BIT(role)))
                 json_push(names, json_new_str(aliases_at(i)->name));
         }
     }
