@@ -52,13 +52,6 @@ void dispatch_drain(void)
     timer_start(&deadline, config.drain_timeout_ms, give_up, NULL);
 }
 
-void dispatch_drop_unauthorised(void)
-{
-    LIST_EACH (call, &running, struct http_call, link)
-        if (call->caller.kind != CALLER_ANONYMOUS && !call->ended && !http_still_authorised(call))
-            connection_drop(call->connection);
-}
-
 static int64_t declared_body_bytes(const struct http_call *call)
 {
     const char *length = http_header(call, "Content-Length");
@@ -78,6 +71,24 @@ static void refuse(struct http_call *call, const struct err *err)
     buf_release(&call->body);
     stop_counting(call);
     http_fail(call, err);
+}
+
+void dispatch_drop_unauthorised(void)
+{
+    LIST_EACH (call, &running, struct http_call, link) {
+        struct err err;
+        struct caller caller = call->caller;
+        if (caller.kind == CALLER_ANONYMOUS || call->ended ||
+            http_hooks.authorise(call, &caller, &err) == 0)
+            continue;
+        if (call->status || call->work.run) {
+            connection_drop(call->connection);
+            continue;
+        }
+        if (call->closed)
+            call->closed(call->closed_context);
+        refuse(call, &err);
+    }
 }
 
 /* The last eighth of the connections is kept for the admin's calls. */
@@ -188,7 +199,11 @@ enum MHD_Result dispatch_advance(void *origin, struct MHD_Connection *connection
     if (!call->handled && !call->work.run) {
         call->handled = true;
         struct err err;
-        if (body_check(call, &err) < 0)
+        /* A person may have lost their role while the body came. Editors' calls are dropped then.
+         */
+        bool is_stale = call->caller.person_id && !call_is_editors(call);
+        if ((is_stale && http_hooks.authorise(call, &call->caller, &err) < 0) ||
+            body_check(call, &err) < 0)
             http_fail(call, &err);
         else
             call->route->handle(call);

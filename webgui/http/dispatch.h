@@ -15,5 +15,6 @@ void dispatch_complete(void *unused, struct MHD_Connection *connection, void **s
  * and /ready get 503; workers, /health and the admin API are served to the end. The loop quits once
  * no request is running, and those that outlast config.drain_timeout_ms are failed. */
 void dispatch_drain(void);
-/* Hangs up on the editors' calls whose credential no longer holds, which cancels their work. */
+/* Cancels the editors' calls whose credential no longer holds. Each is told why, unless its reply
+ * has begun: then it is hung up on. */
 void dispatch_drop_unauthorised(void);
