@@ -54,7 +54,7 @@ struct answer {
     const struct json *request; /* the body, which its dialect has checked */
     char id[48], model[200];    /* MODEL:ADAPTER where one is used */
     int context;
-    int64_t created_ms;
+    int64_t created_ms, models_version;
     struct choice *choices;
     size_t n_choices;
     struct buf tokens; /* printed, between commas: ids, or as in struct result "with_pieces" */

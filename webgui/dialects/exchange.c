@@ -304,6 +304,7 @@ static void label_answer(struct exchange *exchange)
         http_add_header(exchange->call, "X-Kennel-Adapter", adapter->name);
     answer->context = exchange->model->context;
     answer->created_ms = wall_ms();
+    answer->models_version = models_version();
     http_add_header(exchange->call, "X-Request-Id", answer->id);
     if (translation->id_header)
         http_add_header(exchange->call, translation->id_header, answer->id);

@@ -26,6 +26,7 @@ struct translation {
     const char *call_prefix; /* as in struct answer */
     /* Adds at least one task, whose kind gives the model's role. It may run on any thread. */
     int (*read)(const struct json *body, struct task_list *list, struct err *err);
+    /* It may run on any thread too. */
     struct json *(*whole)(const struct answer *answer);
     /* If set, a full queue is answered with this and status 200. */
     struct json *(*overloaded)(const struct answer *answer, const struct err *err);

@@ -151,7 +151,7 @@ static void follow_offer(struct metered_run *metered, const struct task *task)
 /* A prefix keeps a name or an address from ever meeting a key's number. */
 static char *user_of(const struct caller *caller)
 {
-    if (caller->kind == CALLER_KEY)
+    if (caller->key_id)
         return xasprintf("key %" PRId64, caller->key_id);
     return xasprintf("%s %s", caller->kind == CALLER_ANONYMOUS ? "address" : "person",
                      caller->name);

@@ -166,7 +166,7 @@ static void add_extensions(struct json *reply, const struct answer *answer)
     json_set_int(timings, "drafted_tokens", usage->drafted_tokens);
     json_set_int(timings, "accepted_draft_tokens", usage->accepted_draft_tokens);
     json_set_bool(reply, "truncated", usage->truncated);
-    json_set_int(reply, "caps_version", models_version());
+    json_set_int(reply, "caps_version", answer->models_version);
 }
 
 static struct json *whole(const struct answer *answer, enum form form)
