@@ -64,7 +64,7 @@ void guide_accept(struct guide *guide, int32_t token)
 {
     struct piece piece = piece_of(guide, token);
     if (guide->waits) {
-        guide->waits = !str_eq(piece.text, REASONING_CLOSER);
+        guide->waits = !str_eq(piece.text, guide->reasoning_closer);
     } else if (guide->grammar && !piece.is_end) {
         matcher_take(guide->matcher, (struct span){piece.text, piece.len});
     }
@@ -115,7 +115,8 @@ void guide_follow(struct guide *guide, struct reply_parser *parser)
 int guide_init(struct guide *guide, const struct lexicon *lexicon, const struct task *task,
                const struct reply_form *form, const char *grammar, struct err *err)
 {
-    *guide = (struct guide){lexicon, task, .call = form->call};
+    *guide = (struct guide){lexicon, task, .call = form->call,
+                            .reasoning_closer = chat_format_reasoning_marks(form->format).after};
     bool reasons = reply_form_opens_reasoning(form);
     if (str_empty(grammar))
         return 0;

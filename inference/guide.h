@@ -10,6 +10,7 @@ struct guide {
     const struct lexicon *lexicon;
     const struct task *task;
     const struct call_syntax *call;
+    const char *reasoning_closer;
     const struct automaton *grammar; /* NULL while the reply is free */
     struct automaton *own_grammar;   /* the same, unless it belongs to another guide */
     struct matcher *matcher;

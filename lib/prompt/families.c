@@ -136,6 +136,18 @@ static const struct call_syntax mistral_call = {
     .outer = {"[TOOL_CALLS]"},
     .name = {"", "[ARGS]"},
 };
+static const struct call_syntax harmony_call = {
+    CALL_AS_NAME,
+    .outer = {" to=functions."},
+    .name = {"", "<|channel|>commentary json<|message|>"},
+    .between = "<|call|><|start|>assistant",
+};
+static const struct call_syntax gemma_call = {
+    CALL_AS_LITERAL,
+    .outer = {"<|tool_call>", "<tool_call|>"},
+    .name = {"call:"},
+    .value = {"<|\"|>", "<|\"|>"},
+};
 
 /* The words around a list of tools are those that the models were trained on. */
 #define SIGNATURES                                                                                 \
@@ -195,7 +207,25 @@ static const struct tool_list llama_tools = {
               "\n\n"},
     .between = "\n\n",
 };
+static const struct tool_list harmony_tools = {
+    .style = TOOL_AS_TYPESCRIPT,
+    .outer = {"# Tools\n\n## functions\n\nnamespace functions {\n\n", "} // namespace functions"},
+};
+static const struct tool_list gemma_tools = {
+    .style = TOOL_AS_LITERAL,
+    .outer = {"<|tool>declaration:", "<tool|>"},
+    .between = "<tool|><|tool>declaration:",
+};
 
+static const struct channel_syntax harmony_channels = {
+    .header_end = "<|message|>",
+    .header_marks = "<|start|><|channel|><|constrain|><|message|>",
+    .answer = "<|channel|>final<|message|>",
+    .aside = "<|channel|>commentary<|message|>",
+    .after_calls = "<|call|>",
+};
+
+static const struct sampling_advice gemma_sampling = {1, 0.95, 64};
 static const struct sampling_advice qwen_sampling = {0.7, 0.8, 20};
 static const struct sampling_advice qwen_reasoning_sampling = {0.6, 0.95, 20};
 static const struct sampling_advice llama_sampling = {0.6, 0.9, 0};
@@ -205,10 +235,10 @@ static const struct sampling_advice llama_sampling = {0.6, 0.9, 0};
     .assistant = {before "assistant" between, after}
 #define TOOL_RESPONSE .result = {"\n<tool_response>\n", "\n</tool_response>"}
 #define CHATML TURNS("<|im_start|>", "\n", "<|im_end|>\n"), TOOL_RESPONSE
+#define QWEN_TOOLS .tools = &qwen_tools, .call = &tagged_object, .before_calls = "\n"
 #define CHATML_WITH_JSON                                                                           \
     CHATML, .results = {"<|im_start|>user", "<|im_end|>\n"},                                       \
-            .default_system = {"<|im_start|>system", "<|im_end|>"}, .tools = &qwen_tools,          \
-            .call = &tagged_object, .before_calls = "\n"
+            .default_system = {"<|im_start|>system", "<|im_end|>"}, QWEN_TOOLS
 #define CHATML_WITH_TAGS                                                                           \
     CHATML, .call = &function_tags, .before_calls = "\n\n",                                        \
             .python_values_mark = "args_value is mapping"
@@ -221,6 +251,11 @@ static const struct sampling_advice llama_sampling = {0.6, 0.9, 0};
     LLAMA3, .unless = {"<function="}, .quotes_results = true,                                      \
             .preface_with_tools = "Environment: ipython\n",                                        \
             .preface = "Cutting Knowledge Date: December 2023\nToday Date: " today "\n\n"
+#define ANALYSIS "<|channel|>analysis<|message|>"
+#define HARMONY_START                                                                              \
+    "<|start|>system<|message|>You are ChatGPT, a large language model trained by OpenAI.\n"       \
+    "Knowledge cutoff: 2024-06\nCurrent date: %Y-%m-%d\n\nReasoning: medium\n\n# Valid channels: " \
+    "analysis, commentary, final. Channel must be included for every message."
 
 /* The first that matches a template is its format. */
 static const struct chat_format chat_formats[] = {
@@ -310,6 +345,78 @@ static const struct chat_format chat_formats[] = {
         .tools = &mistral_tools,
         .call = &mistral_call,
         .sampling = &(const struct sampling_advice){0.15, 1, 0},
+    },
+    {
+        .name = "gpt-oss",
+        .marks = {"<|channel|>", "<|start|>developer<|message|>", "<|call|>", "You are ChatGPT"},
+        .start = HARMONY_START "<|end|>",
+        .start_with_tools = HARMONY_START
+        "\nCalls to these tools must go to the commentary channel: 'functions'.<|end|>",
+        .system = {"<|start|>developer<|message|>", "<|end|>"},
+        .system_text = &(const struct wrap){"# Instructions\n\n", "\n\n"},
+        .user = {"<|start|>user<|message|>", "<|end|>"},
+        .assistant = {"<|start|>assistant", "<|end|>"},
+        .result_name = {"<|start|>functions."},
+        .result = {" to=assistant<|channel|>commentary<|message|>", "<|end|>"},
+        .quotes_results = true,
+        .tools = &harmony_tools,
+        .call = &harmony_call,
+        .reasoning = {{ANALYSIS, "<|end|><|start|>assistant"},
+                      ANALYSIS "<|end|><|start|>assistant",
+                      GAP_NEVER,
+                      .marks = {"<|channel|>analysis", "<|end|>"}},
+        .channels = &harmony_channels,
+        .sampling = &(const struct sampling_advice){1, 1, 0},
+    },
+    {
+        .name = "gemma4",
+        .marks = {"<|turn>", "<|tool_call>", "<|\"|>", "<|think|>"},
+        .system = {"<|turn>system\n", "<turn|>\n"},
+        .system_text = &(const struct wrap){0},
+        .user = {"<|turn>user\n", "<turn|>\n"},
+        .assistant = {"<|turn>model\n", "<turn|>\n"},
+        .result_name = {"<|tool_response>response:"},
+        .result = {"{value:<|\"|>", "<|\"|>}<tool_response|>"},
+        .joins_turns = true,
+        .trim = TRIM_ALL_BUT_RESULTS,
+        .tools = &gemma_tools,
+        .call = &gemma_call,
+        .reasoning = {{"<|channel>thought\n", "\n<channel|>"},
+                      "<|channel>thought\n<channel|>",
+                      GAP_NEVER,
+                      .marks = {"<|channel>thought", "<channel|>"},
+                      .request = "<|think|>\n"},
+        .sampling = &gemma_sampling,
+    },
+    {
+        .name = "gemma3", /* like Seed-Coder, it never learnt tools */
+        .marks = {"<start_of_turn>", "first_user_prefix"},
+        .unless = {"tools"},
+        .system = {"<start_of_turn>user\n", "\n\n"},
+        .system_joins_user = true,
+        .user = {"<start_of_turn>user\n", "<end_of_turn>\n"},
+        .assistant = {"<start_of_turn>model\n", "<end_of_turn>\n"},
+        .results = {"<start_of_turn>user", "<end_of_turn>\n"},
+        TOOL_RESPONSE,
+        .trim = TRIM_ALL,
+        QWEN_TOOLS,
+        .sampling = &gemma_sampling,
+    },
+    {
+        .name = "seed-coder", /* whose template spells no token */
+        .marks = {"utilizing the Seed-Coder model"},
+        .unless = {"tools", "</think>"},
+        .token = "<[begin▁of▁sentence]>",
+        TURNS("<[begin▁of▁sentence]>", "\n", "<[end▁of▁sentence]>"),
+        .results = {"<[begin▁of▁sentence]>user", "<[end▁of▁sentence]>"},
+        TOOL_RESPONSE,
+        .default_system_text =
+            "You are an AI programming assistant, utilizing the Seed-Coder model, developed by "
+            "ByteDance Seed, and you only answer questions related to computer science. For "
+            "politically sensitive questions, security and privacy issues, and other non-computer "
+            "science questions, you will refuse to answer.\n\n",
+        .trim = TRIM_ALL,
+        QWEN_TOOLS,
     },
     {
         .name = "llama3.2",

@@ -111,6 +111,16 @@ bool json_text_next_member(struct span *rest, struct span *key, struct span *val
     return true;
 }
 
+bool json_text_next_item(struct span *rest, struct span *item)
+{
+    struct span marked = json_text_skip_space(*rest);
+    if (marked.len == 0 || marked.text[0] == ']' ||
+        span_starts_with(json_text_skip_space(span_from(marked, 1)), span_of("]")))
+        return false;
+    *item = take_after_mark(rest);
+    return item->len > 0;
+}
+
 void json_text_escape(struct buf *out, struct span text)
 {
     static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";

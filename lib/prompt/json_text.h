@@ -14,6 +14,8 @@ size_t json_text_value_len(struct span text);
 struct json *json_text_parse(struct span text);
 /* Takes the next member off the rest of a valid object; false at its end. */
 bool json_text_next_member(struct span *rest, struct span *key, struct span *value);
+/* The same for an array. */
+bool json_text_next_item(struct span *rest, struct span *item);
 
 /* Appends valid JSON as Python's json.dumps(ensure_ascii=False) writes it, which is what chat
  * models have learnt. An indent of 0 gives one line. */

@@ -37,11 +37,13 @@ struct reply_form {
     /* The start of the reply, with which the prompt ends: of a forced call, or of reasoning. NULL
      * for none. */
     char *opening;
+    const struct chat_format *format; /* NULL for the engine's */
 };
 
 static inline bool reply_form_opens_reasoning(const struct reply_form *form)
 {
-    return form->opening && str_starts_with(form->opening, REASONING_OPENER);
+    return form->opening &&
+           str_starts_with(form->opening, chat_format_reasoning_marks(form->format).before);
 }
 
 struct prompt {

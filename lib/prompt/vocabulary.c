@@ -116,12 +116,19 @@ static void learn_chat_format(struct vocabulary *vocabulary)
     const struct chat_format *format =
         str_empty(template) ? chat_format_find("chatml") : chat_format_near(template);
     mark_reply_tokens(vocabulary, REASONING_OPENER REASONING_CLOSER);
-    if (!format || vocabulary_find(vocabulary, format->marks[0]) == NO_TOKEN)
+    if (!format ||
+        vocabulary_find(vocabulary, format->token ? format->token : format->marks[0]) == NO_TOKEN)
         return;
     vocabulary->chat_format = format;
     const struct call_syntax *call = format->call;
     const struct wrap wraps[] = {
-        call->outer, call->name, call->key, call->value, {call->end, call->between}};
+        call->outer,
+        call->name,
+        call->key,
+        call->value,
+        {call->end},
+        format->reasoning.marks,
+        {format->channels ? format->channels->header_marks : call->between}};
     for (size_t i = 0; i < ARRAY_LEN(wraps); i++) {
         mark_reply_tokens(vocabulary, wraps[i].before);
         mark_reply_tokens(vocabulary, wraps[i].after);

@@ -37,10 +37,12 @@ FUZZ_TARGET(data, len)
     if (len == 0)
         return;
     struct task task = task_new(TASK_CHAT);
-    static const char *const formats[] = {"chatml", "qwen3", "qwen3-coder",
-                                          "llama3", "glm",   "devstral"};
-    size_t chosen = data[0] & 0x80 ? 4 + (data[0] & 1) : data[0] & 3;
-    struct reply_form form = {chat_format_find(formats[chosen])->call, .may_reason = chosen == 1};
+    static const char *const formats[] = {"chatml", "qwen3",    "qwen3-coder", "llama3",
+                                          "glm",    "devstral", "gpt-oss",     "gemma4"};
+    size_t chosen = data[0] & 0x80 ? 4 + (data[0] & 3) : data[0] & 3;
+    const struct chat_format *format = chat_format_find(formats[chosen]);
+    struct reply_form form = {format->call, .may_reason = chosen == 1 || chosen > 5,
+                              .format = format};
     task_add_tool(&task, "put", NULL, NULL);
     task.tools[0].parameters = xstrdup(schema);
     task.single_call = data[0] & 4;

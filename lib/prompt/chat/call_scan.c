@@ -3,6 +3,7 @@
 #include "lib/prompt/grammar/schema.h"
 
 #define MAX_NAME_BYTES 1024
+#define MAX_DEPTH 64
 
 /* Each step returns false once the scan cannot go on, with `malformed` set unless more text might
  * help. */
@@ -123,13 +124,13 @@ static bool take_json_call(struct scanner *scanner, bool needs_arguments)
     return (scanner->scan.tool && scanner->scan.arguments.len > 0) || refuse(scanner);
 }
 
-/* What stands on its line before the mark, or with no mark before the next tag or line. The caller
- * frees it. */
+/* What stands on its line before the mark, or with no mark before the next tag, line or
+ * literal. The caller frees it. */
 static char *take_name(struct scanner *scanner, const char *markup)
 {
     struct span rest = json_text_skip_space(scanner->rest), mark = mark_of(markup);
     struct span line = span_first_line(span_head(rest, MAX_NAME_BYTES));
-    size_t len = span_find(line, mark.len ? mark : span_of("<"));
+    size_t len = span_find(line, mark.len ? mark : span_of(call_name_end(scanner->syntax)));
     if (len == line.len && (mark.len || len == rest.len)) {
         scanner->malformed = line.len < rest.len;
         return NULL;
@@ -214,6 +215,67 @@ static bool take_tagged_arguments(struct scanner *scanner)
     return true;
 }
 
+/* Sent as it comes, as a tagged string is. */
+static bool take_literal_string(struct scanner *scanner)
+{
+    return expect(scanner, scanner->syntax->value.before) &&
+           take_tagged_value(scanner, SCHEMA_STRING);
+}
+
+static bool take_literal_key(struct scanner *scanner)
+{
+    if (span_starts_with(json_text_skip_space(scanner->rest), span_of("<"))) {
+        if (!take_literal_string(scanner) || !expect(scanner, ":"))
+            return false;
+    } else {
+        char *key = take_name(scanner, ":");
+        if (!key)
+            return false;
+        json_text_quote(&scanner->scan.arguments, span_of(key));
+        free(key);
+    }
+    buf_add_str(&scanner->scan.arguments, ": ");
+    return true;
+}
+
+static bool take_literal(struct scanner *scanner, int depth);
+
+static bool take_literal_container(struct scanner *scanner, bool is_object, int depth)
+{
+    struct buf *out = &scanner->scan.arguments;
+    const char *opener = is_object ? "{" : "[", *closer = is_object ? "}" : "]";
+    if (depth > MAX_DEPTH)
+        return refuse(scanner);
+    if (!expect(scanner, opener))
+        return false;
+    buf_add_str(out, opener);
+    for (bool is_first = true; !accept(scanner, closer); is_first = false) {
+        if (may_come(scanner, closer) || (!is_first && !expect(scanner, ",")))
+            return false;
+        buf_add_str(out, is_first ? "" : ", ");
+        if ((is_object && !take_literal_key(scanner)) || !take_literal(scanner, depth + 1))
+            return false;
+    }
+    buf_add_str(out, closer);
+    return true;
+}
+
+/* Appends the value as JSON. Numbers, words and JSON's own strings stay as they are. */
+static bool take_literal(struct scanner *scanner, int depth)
+{
+    struct span rest = json_text_skip_space(scanner->rest);
+    if (rest.len == 0)
+        return false;
+    if (rest.text[0] == '{' || rest.text[0] == '[')
+        return take_literal_container(scanner, rest.text[0] == '{', depth);
+    if (rest.text[0] == '<')
+        return take_literal_string(scanner);
+    size_t len = json_text_value_len(rest);
+    buf_add(&scanner->scan.arguments, rest.text, len);
+    scanner->rest = span_from(rest, len);
+    return len > 0;
+}
+
 static bool take_named_call(struct scanner *scanner)
 {
     const struct call_syntax *syntax = scanner->syntax;
@@ -221,6 +283,8 @@ static bool take_named_call(struct scanner *scanner)
         expect(scanner, syntax->name.before) ? take_name(scanner, syntax->name.after) : NULL;
     bool going = name && name_tool(scanner, name);
     free(name);
+    if (syntax->style == CALL_AS_LITERAL)
+        return going && take_literal_container(scanner, true, 0);
     return going &&
            (syntax->style == CALL_AS_TAGS ? take_tagged_arguments : take_json_arguments)(scanner);
 }

@@ -40,6 +40,28 @@ static bool forces_call(const struct task *task)
     return task->tool_choice == TOOL_CHOICE_REQUIRED || task->tool_choice == TOOL_CHOICE_NAMED;
 }
 
+static void start_reasoning(struct layout *layout, struct reply_form *form)
+{
+    form->opening = xstrdup(layout->format->reasoning.kept.before);
+    layout_markup(layout, form->opening);
+}
+
+/* For formats whose models open their reasoning themselves: always, or if the system turn asks.
+ * Gemma's larger models are shown an empty one otherwise, at the start of a turn. */
+static void open_marked_reasoning(struct layout *layout, struct reply_form *form,
+                                  const char *ending)
+{
+    const struct task *task = layout->task;
+    const struct reasoning_syntax *syntax = &layout->format->reasoning;
+    bool in_turn = layout->skeleton.len == layout->settled_len;
+    bool reasons = !forces_call(task) && (syntax->request ? task->reasoning == REASONING_ON
+                                                          : task->reasoning != REASONING_OFF);
+    if (reasons && (in_turn || task->response_format != RESPONSE_TEXT))
+        start_reasoning(layout, form);
+    else if (!reasons && !in_turn && (!syntax->request || strstr(ending, syntax->marks.after)))
+        layout_markup(layout, syntax->none);
+}
+
 /* Models of one format differ in what their template does when it opens the assistant's turn: it
  * may open the reasoning, have a switch for it, or neither. A grammar can only wait for reasoning
  * that is known to come. */
@@ -50,6 +72,10 @@ static void open_reasoning(struct layout *layout, struct reply_form *form)
     const char *ending = strstr(layout->template, "add_generation_prompt");
     if (!syntax->none || !ending)
         return;
+    if (syntax->marks.before) {
+        open_marked_reasoning(layout, form, ending);
+        return;
+    }
     bool has_switch = strstr(ending, "enable_thinking");
     bool opens = strstr(ending, REASONING_OPENER "'") || strstr(ending, REASONING_OPENER "\\n'");
     bool has_format = task->response_format != RESPONSE_TEXT;
@@ -61,13 +87,12 @@ static void open_reasoning(struct layout *layout, struct reply_form *form)
         layout_markup(layout, syntax->none);
         form->may_reason = false;
     } else if (opens || has_format) {
-        form->opening = xstrdup(syntax->kept.before);
-        layout_markup(layout, form->opening);
+        start_reasoning(layout, form);
     }
 }
 
-/* As much of a forced call as is certain, ending where the model's tokens would: a last space or
- * equals sign belongs to the next one. */
+/* As much of a forced call as is certain, ending where the model's tokens would: a last space, dot
+ * or equals sign belongs to the next one. */
 static void open_call(struct layout *layout, struct reply_form *form)
 {
     const struct task *task = layout->task;
@@ -82,7 +107,7 @@ static void open_call(struct layout *layout, struct reply_form *form)
         layout_text(layout, syntax->name, span_of(name));
     else
         layout_markup(layout, syntax->name.before);
-    if (strchr(" =", skeleton->data[skeleton->len - 1]))
+    if (strchr(" .=", skeleton->data[skeleton->len - 1]))
         buf_truncate(skeleton, skeleton->len - 1);
     layout_fill(layout, skeleton->data + start, &opening);
     form->opening = buf_detach(&opening);
@@ -95,9 +120,10 @@ static int lay_out(const struct vocabulary *vocabulary, const struct task *task,
     const struct chat_format *format = vocabulary->chat_format;
     const char *template = span_of(vocabulary->tokenizer.chat_template).text;
     *layout = (struct layout){task, template, .format = format};
-    *form =
-        (struct reply_form){format ? format->call : NULL,
-                            .may_reason = strstr(template, REASONING_CLOSER) && !task->continues};
+    bool may_reason =
+        strstr(template, REASONING_CLOSER) || (format && format->reasoning.marks.before);
+    *form = (struct reply_form){format ? format->call : NULL,
+                                .may_reason = may_reason && !task->continues, .format = format};
     if (!format)
         return lay_out_by_engine(&vocabulary->tokenizer, layout, err);
     layout->prints_as_python =
@@ -108,7 +134,7 @@ static int lay_out(const struct vocabulary *vocabulary, const struct task *task,
         layout_unfinished_turn(layout);
         return 0;
     }
-    layout_markup(layout, format->assistant.before);
+    layout_open_assistant_turn(layout, task->n_messages);
     open_reasoning(layout, form);
     if (forces_call(task))
         open_call(layout, form);

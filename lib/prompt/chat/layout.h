@@ -36,7 +36,14 @@ bool layout_has_role(const struct layout *layout, size_t index, const char *role
 /* Without white space at its ends, as Python's strip() sees it. */
 struct span layout_trim(struct span span);
 
+void layout_tool_as_typescript(struct buf *out, const struct tool *tool);
+
 /* These need a format. */
+void layout_tool_as_literal(struct layout *layout, const struct tool *tool);
+/* A valid JSON value, as CALL_AS_LITERAL writes it. */
+void layout_literal(struct layout *layout, struct span json);
+/* Opens the assistant's turn for the message at `index`, unless the one before left it open. */
+void layout_open_assistant_turn(struct layout *layout, size_t index);
 void layout_tools(struct layout *layout);
 void layout_call(struct layout *layout, const struct tool_call *call);
 /* The first `count` messages, each as a whole turn. */

@@ -4,8 +4,9 @@
 
 /* Fewer bytes of a call's opener, at the end of a reply that was cut, are as likely to be text. */
 #define TELLING_OPENER_BYTES 3
+#define MAX_HEADER_BYTES 512
 
-enum place { AT_START, IN_REASONING, IN_ANSWER, IN_CALL };
+enum place { AT_START, AT_HEADER, IN_REASONING, IN_ANSWER, IN_CALL };
 
 struct reply_piece {
     enum result_type type;
@@ -16,7 +17,9 @@ struct reply_piece {
 
 struct reply_parser {
     const struct task *task;
-    const struct call_syntax *syntax; /* NULL if it may not call */
+    const struct call_syntax *syntax;     /* NULL if it may not call */
+    const struct chat_format *channelled; /* the format, if its messages have headers */
+    struct wrap reasoning;
     int max_calls, n_calls;
     bool calls_lead; /* after some answer, what looks like a call is a part of that answer */
 
@@ -85,7 +88,7 @@ static size_t before_space(struct span text, size_t end)
 static bool step_at_start(struct reply_parser *parser)
 {
     struct span held = span_of_buf(&parser->held), rest = json_text_skip_space(held);
-    struct span opener = span_of(REASONING_OPENER);
+    struct span opener = span_of(parser->reasoning.before);
     if (span_starts_with(rest, opener))
         pass_mark(parser, held.len - rest.len + opener.len, IN_REASONING);
     else if (parser->ended || !span_starts_with(opener, rest))
@@ -93,17 +96,56 @@ static bool step_at_start(struct reply_parser *parser)
     return parser->place != AT_START;
 }
 
-static bool step_in_reasoning(struct reply_parser *parser)
+/* A call's recipient may stand on either side of its channel, and its type is spelt in several
+ * ways. The header is respelt as the format writes it. */
+static void respell_call(struct reply_parser *parser, struct span recipient, size_t header_len)
 {
-    struct span held = held_text(parser), closer = span_of(REASONING_CLOSER);
+    const struct call_syntax *syntax = parser->channelled->call;
+    struct buf text = {0};
+    size_t len = MIN(span_find(recipient, span_of(" ")), span_find(recipient, span_of("<")));
+    buf_printf(&text, "%.*s%s", (int)len, recipient.text, syntax->name.after);
+    buf_add(&text, parser->held.data + header_len, parser->held.len - header_len);
+    buf_release(&parser->held);
+    parser->held = text;
+}
+
+/* Text that is no header is an answer. A call that may not be made is one too. */
+static bool step_at_header(struct reply_parser *parser)
+{
+    const struct chat_format *format = parser->channelled;
+    struct span held = span_head(span_of_buf(&parser->held), MAX_HEADER_BYTES);
+    struct span end = span_of(format->channels->header_end);
+    struct span header = span_head(held, span_find(held, end));
+    if (header.len == held.len) {
+        if (held.len < MAX_HEADER_BYTES && !parser->ended)
+            return false;
+        bool has_begun = span_holds(held, "<|") || (parser->is_cut && span_holds(held, "to="));
+        pass_mark(parser, has_begun && held.len < MAX_HEADER_BYTES ? held.len : 0, IN_ANSWER);
+        return true;
+    }
+    size_t to = span_find(header, span_trim(span_of(format->call->outer.before)));
+    if (to < header.len) {
+        respell_call(parser, span_from(header, to), header.len + end.len);
+        parser->place = parser->n_calls < parser->max_calls ? IN_CALL : IN_ANSWER;
+    } else {
+        pass_mark(parser, header.len + end.len,
+                  span_holds(header, parser->reasoning.before) ? IN_REASONING : IN_ANSWER);
+    }
+    return true;
+}
+
+/* Reasoning, or with channels any message's text, up to its closer. */
+static bool step_to_closer(struct reply_parser *parser)
+{
+    struct span held = held_text(parser), closer = span_of(parser->reasoning.after);
     size_t at = span_find(held, closer);
     bool found = at < held.len;
     if (!found && !parser->ended)
         at -= span_overlap(held, closer);
     size_t len = before_space(held, at);
-    release(parser, RESULT_REASONING, len);
+    release(parser, parser->place == IN_REASONING ? RESULT_REASONING : RESULT_TEXT, len);
     if (found)
-        pass_mark(parser, at - len + closer.len, IN_ANSWER);
+        pass_mark(parser, at - len + closer.len, parser->channelled ? AT_HEADER : IN_ANSWER);
     return found;
 }
 
@@ -125,6 +167,8 @@ static size_t find_opener(const struct reply_parser *parser, struct span held, b
 /* White space before a call stays held with it, in case that turns out to be text. */
 static bool step_in_answer(struct reply_parser *parser)
 {
+    if (parser->channelled)
+        return step_to_closer(parser);
     struct span held = held_text(parser);
     bool found;
     size_t len = before_space(held, find_opener(parser, held, &found));
@@ -175,7 +219,8 @@ static void leave_call(struct reply_parser *parser, const struct call_scan *scan
         send_arguments(parser, scan);
         parser->n_calls += scan->verdict != CALL_PARTIAL;
         bool took_all = scan->verdict == CALL_PARTIAL || scan->verdict == CALL_UNCLOSED;
-        pass_mark(parser, took_all ? parser->held.len : start + scan->len, IN_ANSWER);
+        pass_mark(parser, took_all ? parser->held.len : start + scan->len,
+                  parser->channelled ? AT_HEADER : IN_ANSWER);
     } else if (is_cut_call(parser, scan, start)) {
         pass_mark(parser, parser->held.len, IN_ANSWER);
     } else {
@@ -203,10 +248,8 @@ static bool step_in_call(struct reply_parser *parser)
 static void advance(struct reply_parser *parser)
 {
     static bool (*const steps[])(struct reply_parser *) = {
-        [AT_START] = step_at_start,
-        [IN_REASONING] = step_in_reasoning,
-        [IN_ANSWER] = step_in_answer,
-        [IN_CALL] = step_in_call,
+        [AT_START] = step_at_start,   [AT_HEADER] = step_at_header, [IN_REASONING] = step_to_closer,
+        [IN_ANSWER] = step_in_answer, [IN_CALL] = step_in_call,
     };
     while (steps[parser->place](parser))
         continue;
@@ -216,18 +259,23 @@ struct reply_parser *reply_parser_new(const struct task *task, const struct repl
 {
     bool may_call = task_may_call(task);
     bool single = task->single_call || task->tool_choice == TOOL_CHOICE_NAMED;
-    if (!may_call && !form->may_reason)
+    bool has_channels = form->format && form->format->channels;
+    if (!may_call && !form->may_reason && !has_channels)
         return NULL;
     struct reply_parser *parser = xmalloc(sizeof *parser);
     *parser = (struct reply_parser){
         .task = task,
         .syntax = may_call ? form->call : NULL,
+        .channelled = has_channels ? form->format : NULL,
+        .reasoning = chat_format_reasoning_marks(form->format),
         .max_calls = !may_call ? 0
                      : single  ? 1
                                : TASK_MAX_CALLS,
         .calls_lead =
             (may_call && call_syntax_is_bare(form->call)) || task->response_format != RESPONSE_TEXT,
-        .place = form->may_reason ? AT_START : IN_ANSWER,
+        .place = !form->may_reason ? IN_ANSWER
+                 : has_channels    ? AT_HEADER
+                                   : AT_START,
     };
     reply_parser_feed(parser, span_of(form->opening));
     return parser;

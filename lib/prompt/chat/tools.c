@@ -99,6 +99,10 @@ void layout_tools(struct layout *layout)
         layout_markup(layout, i > 0 ? list->between : "");
         if (list->style == TOOL_AS_TAGS)
             add_tool_as_tags(layout_slot(layout), tool);
+        else if (list->style == TOOL_AS_TYPESCRIPT)
+            layout_tool_as_typescript(layout_slot(layout), tool);
+        else if (list->style == TOOL_AS_LITERAL)
+            layout_tool_as_literal(layout, tool);
         else
             add_tool_as_json(layout_slot(layout), tool, list->style == TOOL_AS_JSON ? 0 : 4);
     }
@@ -122,6 +126,8 @@ void layout_call(struct layout *layout, const struct tool_call *call)
     layout_text(layout, syntax->name, span_of(call->name));
     if (json_type(arguments) != JSON_OBJECT)
         layout_text(layout, (struct wrap){0}, rest);
+    else if (syntax->style == CALL_AS_LITERAL)
+        layout_literal(layout, rest);
     else if (syntax->style != CALL_AS_TAGS)
         json_text_restyle(layout_slot(layout), rest, 0);
     else

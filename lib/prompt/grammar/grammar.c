@@ -67,10 +67,16 @@ static void note(struct grammar *grammar, const char *problem)
         STR_COPY(grammar->problem, problem);
 }
 
+static void add_any(const struct grammar *grammar, const char *rule, struct buf *out)
+{
+    bool differs = grammar->quote && !str_eq(rule, "number") && !str_eq(rule, "integer");
+    buf_printf(out, "%s%s", differs ? "literal-" : "", rule);
+}
+
 static void loosen(struct grammar *grammar, const char *problem, const char *rule, struct buf *out)
 {
     note(grammar, problem);
-    buf_add_str(out, rule);
+    add_any(grammar, rule, out);
 }
 
 void grammar_add_literal(struct buf *out, struct span text)
@@ -89,7 +95,15 @@ void grammar_add_literal(struct buf *out, struct span text)
 static void add_json_literal(struct grammar *grammar, const struct json *value, struct buf *out)
 {
     struct buf text = {0};
-    json_text_add_value(&text, value);
+    const char *quote = grammar->quote, *string = json_as_str(value, NULL);
+    if (quote && (json_first(value) || (string && strstr(string, quote)))) {
+        add_any(grammar, "value", out);
+        return;
+    }
+    if (quote && string)
+        buf_printf(&text, "%s%s%s", quote, string, quote);
+    else
+        json_text_add_value(&text, value);
     grammar_add_literal(out, span_of_buf(&text));
     grammar->n_steps += text.len;
     buf_release(&text);
@@ -129,8 +143,8 @@ static void add_string(struct grammar *grammar, const struct json *node, struct 
     int format = str_index(formats, ARRAY_LEN(formats), json_str(node, "format", ""));
     struct counts counts = read_counts(grammar, node, "minLength", "maxLength");
     const char *pattern = json_str(node, "pattern", NULL), *problem = NULL;
-    if (!pattern && format < 0 && counts.least == 0 && counts.most < 0) {
-        buf_add_str(out, "string");
+    if (grammar->quote || (!pattern && format < 0 && counts.least == 0 && counts.most < 0)) {
+        add_any(grammar, "string", out);
         return;
     }
     buf_add_str(out, "\"\\\"\" ");
@@ -192,10 +206,10 @@ static void add_alternative(struct grammar *grammar, struct grammar_container pl
         add_string(grammar, alternative.node, out);
     else if (alternative.kind == SCHEMA_INTEGER || alternative.kind == SCHEMA_NUMBER)
         add_number(grammar, alternative, out);
+    else if (alternative.kind == SCHEMA_NULL || alternative.kind == SCHEMA_BOOLEAN)
+        buf_add_str(out, alternative.kind == SCHEMA_NULL ? "\"null\"" : "\"true\" | \"false\"");
     else
-        buf_add_str(out, alternative.kind == SCHEMA_NULL      ? "\"null\""
-                         : alternative.kind == SCHEMA_BOOLEAN ? "\"true\" | \"false\""
-                                                              : "value");
+        add_any(grammar, "value", out);
 }
 
 /* What tells an object from others at once: its first property's name and constant text. */
@@ -333,7 +347,13 @@ static void write_property(struct grammar *grammar, struct grammar_container pla
     bool may_end = true;
     for (size_t i = at + 1; i < count; i++)
         may_end &= !properties[i].is_required;
-    json_text_quote(&key, span_of(properties[at].name));
+    const char *name = properties[at].name, *quote = grammar->quote;
+    if (quote && *name && !strpbrk(name, ":<} \t\r\n"))
+        quote = "";
+    if (quote)
+        buf_printf(&key, "%s%s%s", quote, name, quote);
+    else
+        json_text_quote(&key, span_of(name));
     buf_add_char(&key, ':');
     grammar_add_literal(&rule, span_of_buf(&key));
     buf_add_str(&rule, " ws ");
@@ -359,8 +379,8 @@ static void add_map(struct grammar *grammar, struct grammar_container place, siz
         buf_add_str(out, "\"{\" ws \"}\"");
         return;
     }
-    buf_printf(out, "\"{\" ws (c%zu-0 (\",\" ws c%zu-0)* ws)? \"}\"\nc%zu-0 ::= string \":\" ws ",
-               index, index, index);
+    buf_printf(out, "\"{\" ws (c%zu-0 (\",\" ws c%zu-0)* ws)? \"}\"\nc%zu-0 ::= %s \":\" ws ",
+               index, index, index, grammar->quote ? "literal-key" : "string");
     add_value(grammar, place, values, false, out);
 }
 

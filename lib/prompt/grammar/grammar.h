@@ -15,6 +15,9 @@
 struct grammar {
     struct buf text;
     char problem[160]; /* the first thing that is looser than its schema, or "" */
+    /* While this is set, values are not JSON but CALL_AS_LITERAL's, with this around strings. The
+     * caller writes the rules literal-value, -object, -array, -string and -key. */
+    const char *quote;
     size_t n_steps;
     struct grammar_container *containers;
     size_t n_containers, n_written;

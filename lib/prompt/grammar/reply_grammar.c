@@ -26,7 +26,7 @@ static void add_loose_markup(struct buf *out, const char *markup)
 /* The rule for any name before this markup. */
 static void add_name_rule(struct buf *out, const char *rule, const char *after)
 {
-    buf_printf(out, "%s ::= [^\\x%02X\\\\\\n]{1,256}\n", rule, str_empty(after) ? '<' : after[0]);
+    buf_printf(out, "%s ::= [^\\x%02X\\\\\\n]{1,256}\n", rule, after[0]);
 }
 
 /* Any text and the first closer of a value; textN has seen N bytes of that. */
@@ -46,6 +46,15 @@ static void add_text_rules(struct buf *out, struct wrap value)
     buf_printf(out, "text%d\n", value.before[strlen(value.before) - 1] == first);
 }
 
+static const char literal_rules[] =
+    "literal-value ::= literal-object | literal-array | literal-string | number | \"true\" | "
+    "\"false\" | \"null\"\n"
+    "literal-object ::= \"{\" ws (literal-member (\",\" ws literal-member)* ws)? \"}\"\n"
+    "literal-member ::= literal-key \":\" ws literal-value\n"
+    "literal-key ::= [^:<}\\x00-\\x20]{1,256} | literal-string\n"
+    "literal-array ::= \"[\" ws (literal-value (\",\" ws literal-value)* ws)? \"]\"\n"
+    "literal-string ::= tagged-text\n";
+
 /* `tool` is a call from its name to the end of its arguments. */
 static void add_call_rules(struct buf *out, const struct call_syntax *syntax)
 {
@@ -57,10 +66,14 @@ static void add_call_rules(struct buf *out, const struct call_syntax *syntax)
     buf_add_str(out, " tool");
     add_loose_markup(out, syntax->end);
     add_loose_markup(out, syntax->outer.after);
-    buf_add_str(out, "\nafter-name ::=");
+    buf_add_str(out, "\nafter-name ::= \"\"");
     (is_tagged ? add_markup : add_loose_markup)(out, syntax->name.after);
     buf_add_char(out, '\n');
-    add_name_rule(out, "any-name", syntax->name.after);
+    add_name_rule(out, "any-name", syntax->name.after ? syntax->name.after : call_name_end(syntax));
+    if (syntax->style == CALL_AS_LITERAL) {
+        buf_add_str(out, literal_rules);
+        add_text_rules(out, syntax->value);
+    }
     if (!is_tagged)
         return;
     add_name_rule(out, "any-key", syntax->key.after);
@@ -156,6 +169,7 @@ static void add_calls(struct grammar *grammar, const struct task *task,
                       const struct call_syntax *syntax, struct json *schemas)
 {
     struct buf tools = {0};
+    grammar->quote = syntax->style == CALL_AS_LITERAL ? syntax->value.before : NULL;
     for (const struct tool *tool = task->tools; tool < task->tools + task->n_tools; tool++) {
         if (task_find_tool(task, tool->name) != tool ||
             (task->tool_choice == TOOL_CHOICE_NAMED && !str_eq(tool->name, task->chosen_tool)))
@@ -194,6 +208,22 @@ static int add_answer(struct grammar *grammar, const struct task *task, struct j
     return 0;
 }
 
+/* After reasoning come the rest of its closer, and with channels the next header. */
+static void add_root(struct buf *out, const struct reply_form *form, bool may_answer, bool may_call)
+{
+    const struct chat_format *format = form->format;
+    bool has_channels = format && format->channels;
+    buf_add_str(out, "root ::=");
+    if (reply_form_opens_reasoning(form) && has_channels)
+        add_markup(out, format->reasoning.kept.after + strlen(format->reasoning.marks.after));
+    else if (reply_form_opens_reasoning(form))
+        buf_add_str(out, " \"\\n\\n\"?");
+    buf_add_str(out, " (");
+    if (may_answer && has_channels)
+        add_markup(out, format->channels->answer);
+    buf_printf(out, "%s)\n", !may_answer ? "calls" : may_call ? "answer | calls" : "answer");
+}
+
 int reply_grammar_write(const struct task *task, const struct reply_form *form, struct buf *out,
                         struct err *err)
 {
@@ -205,10 +235,10 @@ int reply_grammar_write(const struct task *task, const struct reply_form *form, 
     int rc = forced ? 0 : add_answer(&grammar, task, schemas, err);
     if (rc == 0 && may_call)
         add_calls(&grammar, task, form->call, schemas);
-    const char *gap = reply_form_opens_reasoning(form) ? "\"\\n\\n\"? " : "";
-    const char *root = forced ? "calls" : may_call ? "answer | calls" : "answer";
-    if (rc == 0)
-        buf_printf(out, "root ::= %s(%s)\n%s", gap, root, buf_str(&grammar.text));
+    if (rc == 0) {
+        add_root(out, form, !forced, may_call);
+        buf_add_str(out, buf_str(&grammar.text));
+    }
     grammar_release(&grammar);
     json_free(schemas);
     return rc;
@@ -218,7 +248,10 @@ void reply_grammar_write_any_call(const struct call_syntax *syntax, struct buf *
 {
     struct grammar grammar = grammar_new();
     buf_printf(out, "root ::= call\ntool ::= any-name after-name %s\n%s",
-               syntax->style == CALL_AS_TAGS ? "parameters" : "object", buf_str(&grammar.text));
+               syntax->style == CALL_AS_TAGS      ? "parameters"
+               : syntax->style == CALL_AS_LITERAL ? "literal-object"
+                                                  : "object",
+               buf_str(&grammar.text));
     add_call_rules(out, syntax);
     grammar_release(&grammar);
 }

@@ -51,7 +51,7 @@ static void new_task(const char *format, const char *schema)
     task = task_new(TASK_CHAT);
     task_add_tool(&task, "put", NULL, NULL);
     task.tools[0].parameters = xstrdup(schema);
-    form = (struct reply_form){.call = chat_format_find(format)->call};
+    form = (struct reply_form){chat_format_find(format)->call, .format = chat_format_find(format)};
 }
 
 static void start_reply(void)
@@ -166,6 +166,46 @@ TEST(a_reply_with_a_format_may_call_a_tool_instead)
     assert_true(write_text("Free text") && !may_end() && write_text("</think>\n\n"));
     assert_true(!write_text("Text") && write_text(OPEN_CALL "{}}\n</tool_call>"));
     assert_string_equal(end_reply(FINISH_END), "‹Free text›«put {}»|tool_calls");
+}
+
+TEST(an_answer_with_a_format_has_its_header)
+{
+    new_task("gpt-oss", NULL);
+    task.response_format = RESPONSE_JSON;
+    form.may_reason = true;
+    form.opening = "<|channel|>analysis<|message|>";
+    start_reply();
+    assert_true(write_text("So") && !may_end() && write_text("<|end|>") && !write_text("{"));
+    assert_true(write_text("<|start|>assistant<|channel|>final<|message|>") && !write_text("Text"));
+    assert_true(write_text("{}") && may_end());
+    assert_string_equal(end_reply(FINISH_END), "‹So›{}");
+}
+
+TEST(a_call_after_any_header_is_kept_well_formed)
+{
+    new_task("gpt-oss", NULL);
+    form.may_reason = true;
+    start_reply();
+    assert_true(write_text("<|channel|>commentary to=functions.put <|constrain|>json<|message|>{"));
+    assert_true(!may_end() && !write_text("a") && write_text("\"a\":1}") && may_end());
+    assert_string_equal(end_reply(FINISH_END), "«put {\"a\":1}»|tool_calls");
+}
+
+TEST(a_literal_is_kept_well_formed_and_a_forced_one_fits_its_schema)
+{
+    new_task("gemma4", "{\"properties\": {\"a\": {\"enum\": [\"x\"]}, \"b c\": {\"items\": "
+                       "{\"type\": \"string\"}, \"type\": \"array\"}}, \"required\": [\"a\"]}");
+    start_reply();
+    assert_true(write_text("<|tool_call>call:put{z:") && !may_end() && !write_text("x"));
+    assert_true(write_text("[<|\"|>\"\n<|\"|>]}<tool_call|>") && may_end());
+    assert_string_equal(end_reply(FINISH_END), "«put {\"z\": [\"\\\"\\n\"]}»|tool_calls");
+    task.tool_choice = TOOL_CHOICE_REQUIRED;
+    form.opening = "<|tool_call>call:put";
+    start_reply();
+    assert_true(write_text("{") && !write_text("z") && write_text("a:<|\"|>") && !write_text("y"));
+    assert_true(write_text("x<|\"|>,<|\"|>b c<|\"|>:[") && !write_text("1"));
+    assert_true(write_text("]}<tool_call|>") && may_end());
+    assert_string_equal(end_reply(FINISH_END), "«put {\"a\": \"x\", \"b c\": []}»|tool_calls");
 }
 
 static bool accepts(const char *schema, const char *text)
@@ -319,6 +359,9 @@ int main(void)
         cmocka_unit_test(so_is_a_call_in_tags_or_in_bare_json),
         cmocka_unit_test(a_call_in_a_form_that_no_grammar_has_is_held_until_it_is_whole),
         cmocka_unit_test(a_reply_with_a_format_may_call_a_tool_instead),
+        cmocka_unit_test(an_answer_with_a_format_has_its_header),
+        cmocka_unit_test(a_call_after_any_header_is_kept_well_formed),
+        cmocka_unit_test(a_literal_is_kept_well_formed_and_a_forced_one_fits_its_schema),
         cmocka_unit_test(any_range_takes_the_integers_inside_it_and_no_other),
         cmocka_unit_test(lists_that_start_alike_may_nest_deeply),
         cmocka_unit_test(the_most_tools_with_long_schemas_can_be_required),

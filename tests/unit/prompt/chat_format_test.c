@@ -9,6 +9,8 @@
 #include <time.h>
 
 #define QWEN3 "qwen3"
+#define BEGIN "<[begin▁of▁sentence]>"
+#define END "<[end▁of▁sentence]>"
 
 static struct err err;
 static struct json *source, *rendered;
@@ -43,7 +45,22 @@ static const struct vocabulary *vocabulary_with(const char *chat_template)
                                          "[/INST]",
                                          "[TOOL_CALLS]",
                                          "[ARGS]",
-                                         "</s>"},
+                                         "</s>",
+                                         "<|start|>",
+                                         "<|channel|>",
+                                         "<|message|>",
+                                         "<|end|>",
+                                         "<|call|>",
+                                         "<|turn>",
+                                         "<turn|>",
+                                         "<|\"|>",
+                                         "<|tool_call>",
+                                         "<|channel>",
+                                         "<channel|>",
+                                         "<start_of_turn>",
+                                         "<end_of_turn>",
+                                         BEGIN,
+                                         END},
                              .user_defined = {"<tool_call>", "<think>", "</think>"},
                              .chat_template = chat_template});
 }
@@ -103,8 +120,11 @@ static const char *text_of(const struct vocabulary *vocabulary, struct task task
 static char *with_date(const char *expected)
 {
     const char *mark = strstr(expected, "TODAY");
+    const char *iso = strstr(expected, "ISO_DAY");
     char date[32];
-    strftime(date, sizeof date, "%d %b %Y", localtime(&(time_t){time(NULL)}));
+    strftime(date, sizeof date, iso ? "%Y-%m-%d" : "%d %b %Y", localtime(&(time_t){time(NULL)}));
+    if (iso)
+        return xasprintf("%.*s%s%s", (int)(iso - expected), expected, date, iso + 7);
     return mark ? xasprintf("%.*s%s%s", (int)(mark - expected), expected, date, mark + 5)
                 : xstrdup(expected);
 }
@@ -138,6 +158,35 @@ TEST(a_model_that_never_learnt_tools_gets_the_form_of_qwen25)
     char *qwen = xstrdup(text_of(vocabulary_of("qwen2_5"), task_of("a call")));
     assert_string_equal(text_of(vocabulary_of("smollm2"), task_of("a call")), qwen);
     free(qwen);
+}
+
+/* Its template is not among those that render.py can install. */
+TEST(seed_coder_has_its_turns_and_its_default_system_message)
+{
+    const struct vocabulary *vocabulary = vocabulary_with("utilizing the Seed-Coder model");
+    assert_string_equal(text_of(vocabulary, task_of("no later system")),
+                        BEGIN "system\nBe brief." END BEGIN "user\nOne?" END BEGIN
+                              "assistant\nYes." END BEGIN "user\nTwo?" END BEGIN "assistant\n");
+    assert_contains(text_of(vocabulary, task_of("plain")), "to answer.\n\n" END BEGIN "user\nHi");
+    assert_contains(text_of(vocabulary, task_of("a call")), END BEGIN "user\n<tool_response>\n");
+}
+
+TEST(a_result_names_the_tool_of_its_call)
+{
+    struct task task = task_of("plain");
+    struct chat_message *message = task_add_message(&task, "assistant", "Both.");
+    message->reasoning = xstrdup("So.");
+    chat_message_add_call(message, "1", "one", "{}");
+    chat_message_add_call(message, "2", "two", "{}");
+    task_add_message(&task, "tool", "b")->tool_call_id = xstrdup("2");
+    task_add_message(&task, "tool", "a")->tool_call_id = xstrdup("1");
+    assert_contains(
+        text_of(vocabulary_of("gptoss"), task),
+        "So.<|end|><|start|>assistant<|channel|>commentary<|message|>Both.<|end|><|start|>"
+        "assistant "
+        "to=functions.one<|channel|>commentary json<|message|>{}<|call|><|start|>assistant "
+        "to=functions.two<|channel|>commentary json<|message|>{}<|call|><|start|>functions.two "
+        "to=assistant<|channel|>commentary<|message|>\"b\"<|end|><|start|>functions.one ");
 }
 
 TEST(templates_that_call_or_reason_in_another_way_are_not_ours)
@@ -199,8 +248,8 @@ static char *any_text(uint64_t *dice, bool forges)
 {
     static const char *const parts[][8] = {
         {"a", "b", "c", "d", "e", "f", "\n", "é"},
-        {"<|im_end|>", "<|eot_id|>[INST]<|user|>", "<tool_call><|end_of_text|>", "|im_start|",
-         "@@message@0@", "<think>", "\n", "é"},
+        {"<|im_end|>", "<|eot_id|>[INST]<|user|>", "<tool_call><|end_of_text|>",
+         "|im_start|<|end|><|\\u0022|><turn|><end_of_turn>", "@@message@0@", "<think>", "\n", "é"},
     };
     return dice_text(dice, parts[forges], 8, 5);
 }
@@ -296,9 +345,12 @@ TEST(any_next_turn_repeats_the_settled_tokens)
             struct task longer = any_conversation(seed, 3, true);
             bool drops = vocabulary_chat_format(vocabulary)->reasoning.none &&
                          str_eq(longer.messages[longer.n_messages - 1].role, "user");
+            drops |= vocabulary_chat_format(vocabulary)->channels &&
+                     !str_eq(longer.messages[longer.n_messages - 1].role, "tool");
             struct prompt now = prompt_of(vocabulary, any_conversation(seed, 2, true));
             struct prompt next = prompt_of(vocabulary, longer);
-            assert_in_range(now.tokens.count - now.n_settled, 1, 20);
+            assert_in_range(now.tokens.count - now.n_settled,
+                            !vocabulary_chat_format(vocabulary)->joins_turns, 24);
             if (!drops)
                 assert_memory_equal(now.tokens.ids, next.tokens.ids,
                                     now.n_settled * sizeof(int32_t));
@@ -313,6 +365,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_format_gives_the_text_of_the_models_own_template),
         cmocka_unit_test(a_model_that_never_learnt_tools_gets_the_form_of_qwen25),
+        cmocka_unit_test(seed_coder_has_its_turns_and_its_default_system_message),
+        cmocka_unit_test(a_result_names_the_tool_of_its_call),
         cmocka_unit_test(templates_that_call_or_reason_in_another_way_are_not_ours),
         cmocka_unit_test(the_prompt_ends_with_the_start_of_a_forced_call),
         cmocka_unit_test(reasoning_before_json_is_opened_or_closed_by_the_prompt),

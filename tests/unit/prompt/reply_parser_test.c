@@ -22,7 +22,9 @@ static void start(const char *format)
         "\"on\": {\"type\": \"boolean\"}, \"maybe\": {\"$ref\": \"#/$defs/maybe\"}},"
         "\"$defs\": {\"maybe\": {\"type\": [\"string\", \"null\"]}}}");
     form =
-        (struct reply_form){chat_format_find(format)->call, .may_reason = str_eq(format, "qwen3")};
+        (struct reply_form){chat_format_find(format)->call, .may_reason = str_eq(format, "qwen3"),
+                            .format = chat_format_find(format)};
+    form.may_reason |= form.format->reasoning.marks.before != NULL;
 }
 
 /* However the text is split. */
@@ -51,6 +53,39 @@ TEST(reasoning_comes_only_first_and_apart)
     expect_text("<thin");
     form.opening = "<think>\n";
     expect("Opened.</think>Hi", "‹Opened.›Hi");
+}
+
+#define NEXT "<|end|><|start|>assistant"
+
+TEST(headers_part_reasoning_answers_and_calls)
+{
+    start("gpt-oss");
+    expect("<|channel|>analysis<|message|>So to=functions.put" NEXT
+           "<|channel|>final<|message|>Hi <|",
+           "‹So to=functions.put›Hi <|");
+    expect("<|channel|>analysis<|message|>So" NEXT "<|channel|>commentary<|message|>Wait." NEXT
+           "<|channel|>commentary to=functions.put <|constrain|>json<|message|>{\"n\":1}",
+           "‹So›Wait.«put {\"n\":1}»|tool_calls");
+    expect(" to=functions.put<|channel|>analysis<|message|>{}", "«put {}»|tool_calls");
+    expect("<|channel|>final <|constrain|>json<|message|>{}", "{}");
+    expect("<|channel|>analysis<|message|>So" NEXT "<|channel|>fin", "‹So›");
+    expect_text("to=functions.other<|channel|>commentary json<|message|>{}");
+    expect_text("No header");
+}
+
+#define Q "<|\"|>"
+#define LITERAL(arguments) "<|tool_call>call:put{" arguments "}<tool_call|>"
+
+TEST(a_literal_becomes_json)
+{
+    start("gemma4");
+    expect("<|channel>thought\nSo\n<channel|>Two." LITERAL("")
+               LITERAL("text:" Q "a \"b\",}\n\\<|" Q ",n:-1.5, all:[{" Q "a:b" Q ":null},[],true]"),
+           "‹So›Two.«put {}»«put {\"text\": \"a \\\"b\\\",}\\n\\\\<|\", \"n\": -1.5, \"all\": "
+           "[{\"a:b\": null}, [], true]}»|tool_calls");
+    expect_text(LITERAL("n:one"));
+    expect_text(LITERAL("n:1 m:2"));
+    expect_text("<|tool_call>call:other{}<tool_call|>");
 }
 
 TEST(calls_come_in_parallel_among_text)
@@ -207,6 +242,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reasoning_comes_only_first_and_apart),
+        cmocka_unit_test(headers_part_reasoning_answers_and_calls),
+        cmocka_unit_test(a_literal_becomes_json),
         cmocka_unit_test(calls_come_in_parallel_among_text),
         cmocka_unit_test(a_call_may_stray_a_little_from_its_form),
         cmocka_unit_test(a_malformed_call_comes_back_as_text),
