@@ -16,6 +16,7 @@ static size_t n_entries;
 static int entry_from_json(const struct json *json, struct catalogue_entry *entry, struct err *err)
 {
     entry->name = json_str(json, "name", "");
+    entry->safetensors = json_str(json, "safetensors", NULL);
     entry->repository = json_str(json, "repository", "");
     entry->description = json_str(json, "description", "");
     entry->licence = json_str(json, "licence", "");

@@ -5,7 +5,8 @@
 
 struct catalogue_entry {
     const char *name; /* keeps the family in it, which plugins look for: "qwen2.5-coder:1.5b" */
-    const char *repository; /* OWNER/NAME[:QUANT] */
+    const char *repository;  /* OWNER/NAME[:QUANT] */
+    const char *safetensors; /* the repository of its unquantized weights, for vLLM; or NULL */
     const char *description, *licence, *fim_family;
     unsigned roles;
     unsigned default_for; /* the roles for which Kennel may choose it unasked */

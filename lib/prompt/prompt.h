@@ -65,6 +65,10 @@ struct prompt {
  * *prompt is left released. */
 int prompt_build(const struct vocabulary *vocabulary, const struct task *task, int context,
                  struct prompt *prompt, struct err *err);
+/* Puts a task's reference where generated text would go, healed text and all, within `context`.
+ * Returns how many tokens that adds. */
+int prompt_add_reference(const struct vocabulary *vocabulary, const char *reference, int context,
+                         struct prompt *prompt);
 void prompt_release(struct prompt *prompt);
 
 /* For TASK_TEMPLATE: appends the text of the prompt that the task's messages make. */
