@@ -73,7 +73,7 @@ struct json *log_relay_collect(const char *data_dir)
     free(path);
 
     struct json *log = json_new_array();
-    if (lines)
+    if (n_lines > 0)
         qsort(lines, n_lines, sizeof *lines, compare_times);
     for (size_t i = 0; i < n_lines; i++) {
         size_t len = MIN(strlen(lines[i].text), JOIN_LOG_LINE_BYTES);
