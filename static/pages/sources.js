@@ -6,6 +6,7 @@ import { withStatus } from '../lib/live.js';
 import { button, confirmFirst, copyButton } from '../parts/actions.js';
 import { audienceCell, audienceDialog } from '../parts/audience.js';
 import { badge, codeBlock, notice, progressBar, prose, row, section, table } from '../parts/widgets.js';
+import { exclusionsSection } from './sources-exclusions.js';
 import { scanDialog } from './sources-files.js';
 import { searchSection } from './sources-search.js';
 import { sourceDialog } from './sources-settings.js';
@@ -120,7 +121,7 @@ export function sourcesPage({ session, isAdmin, signal }) {
     listed = names;
   });
   const add = isAdmin && button('Add a source', () => sourceDialog(), { kind: 'primary' });
-  return [section('Repositories', add, region), search.element];
+  return [section('Repositories', add, region), search.element, exclusionsSection(isAdmin)];
 }
 
 /**
