@@ -16,7 +16,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#define MAX_SETTINGS_BYTES (64 * MIB)
 #define MAX_UNPACKED_BYTES (4 * GIB)
 
 static const char usage[] =
@@ -121,7 +120,7 @@ static int read_and_refresh(struct source_job *job, struct err *err)
 {
     char *settings_path = source_path(job->data_dir, job->name, SOURCE_SETTINGS);
     char *corpus_path = source_path(job->data_dir, job->name, SOURCE_CORPUS);
-    struct json *json = json_parse_file(settings_path, MAX_SETTINGS_BYTES, err);
+    struct json *json = json_parse_file(settings_path, SOURCE_MAX_SETTINGS_BYTES, err);
     bool failed = !json || source_settings_from_json(json, &job->settings, err) < 0 ||
                   corpus_writer_open(&job->writer, corpus_path, err) < 0;
     if (!failed && (failed = refresh(job, err) < 0))

@@ -17,8 +17,7 @@
 #define MAX_READ_BYTES (16 * MIB)
 #define MAX_CORPUS_BYTES (8 * GIB)
 #define HELD_OUT_ONE_IN 10
-#define CONFIRMED_REASON "A confirmed override includes it."
-#define EXCLUDED_REASON "An override excludes it."
+#define EXCLUDED_REASON "An override, or the server's list of exclusions, keeps it out."
 
 struct scan {
     const char *root, *encoding;
@@ -278,13 +277,6 @@ int scan_files(const struct listing_request *request, const struct listing *list
     return rc;
 }
 
-static bool is_still_let_in(const struct corpus_file *file, enum ruling ruling)
-{
-    if (str_starts_with(file->reason ? file->reason : "", CONFIRMED_REASON))
-        return ruling == RULING_INCLUDE_CONFIRMED;
-    return file->overridden ? ruling_includes(ruling) : ruling != RULING_EXCLUDE;
-}
-
 bool scan_narrow(const struct overrides *overrides, struct corpus_writer *writer)
 {
     struct corpus last;
@@ -295,7 +287,7 @@ bool scan_narrow(const struct overrides *overrides, struct corpus_writer *writer
         if (!corpus_has_text(file))
             continue;
         enum ruling ruling = overrides_ruling(overrides, file->path);
-        if (is_still_let_in(file, ruling))
+        if (ruling_keeps(ruling, file->reason, file->overridden))
             continue;
         is_narrower = true;
         file->verdict = CORPUS_EXCLUDED;

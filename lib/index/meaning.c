@@ -1,8 +1,8 @@
 #include "lib/index/meaning.h"
 
-#include "lib/index/nearest.h"
-
 #include <math.h>
+
+#define ROWS_READ 2000
 
 static double cosine_at(const struct vectors *vectors, const float *question, size_t place)
 {
@@ -13,20 +13,62 @@ static double cosine_at(const struct vectors *vectors, const float *question, si
     return sum * vectors->rows[place].scale;
 }
 
+__attribute__((always_inline)) static inline void
+count_differences(const struct vectors *vectors, const uint64_t *signs, uint16_t *distances)
+{
+    size_t n_words = vector_sign_bytes(vectors->dimensions) / sizeof *signs;
+    const uint64_t *row = (const uint64_t *)vectors->signs;
+    for (size_t i = 0; i < vectors->count; i++, row += n_words) {
+        int distance = 0;
+        for (size_t word = 0; word < n_words; word++)
+            distance += __builtin_popcountll(row[word] ^ signs[word]);
+        distances[i] = (uint16_t)distance;
+    }
+}
+
+#ifdef __x86_64__
+__attribute__((target("popcnt"))) static void
+count_by_instruction(const struct vectors *vectors, const uint64_t *signs, uint16_t *distances)
+{
+    count_differences(vectors, signs, distances);
+}
+#endif
+
+/* For each row, in how many signs it differs from the question. The caller frees it. */
+static uint16_t *distances_from(const struct vectors *vectors, const float *question)
+{
+    uint64_t signs[VECTORS_MAX_DIMENSIONS / 64];
+    vector_signs(question, vectors->mean, vectors->dimensions, (uint8_t *)signs);
+    uint16_t *distances = xcalloc(vectors->count + 1, sizeof *distances);
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("popcnt")) {
+        count_by_instruction(vectors, signs, distances);
+        return distances;
+    }
+#endif
+    count_differences(vectors, signs, distances);
+    return distances;
+}
+
 size_t meaning_nearest(const struct vectors *vectors, const float *question, struct candidate *best,
                        size_t most)
 {
-    struct nearest nearest;
-    uint64_t signs[VECTORS_MAX_DIMENSIONS / 64];
-    vector_signs(question, vectors->mean, vectors->dimensions, (uint8_t *)signs);
-    nearest_codes((uint8_t *)signs, vectors->signs, vectors->count,
-                  vector_sign_bytes(vectors->dimensions), &nearest);
-    size_t count = 0;
-    for (size_t i = 0; i < nearest.count; i++) {
-        size_t place = (size_t)nearest.places[i];
-        struct candidate next = {vectors->rows[place].id, cosine_at(vectors, question, place)};
+    uint16_t *distances = distances_from(vectors, question);
+    size_t *n_at = xcalloc(vector_sign_bytes(vectors->dimensions) * 8 + 1, sizeof *n_at);
+    for (size_t i = 0; i < vectors->count; i++)
+        n_at[distances[i]]++;
+    size_t farthest = 0, n_ties = MIN(vectors->count, ROWS_READ), count = 0;
+    for (; n_at[farthest] < n_ties; farthest++)
+        n_ties -= n_at[farthest];
+    for (size_t i = 0; i < vectors->count; i++) {
+        if (distances[i] > farthest || (distances[i] == farthest && n_ties == 0))
+            continue;
+        n_ties -= distances[i] == farthest;
+        struct candidate next = {vectors->rows[i].id, cosine_at(vectors, question, i)};
         count = candidates_keep_best(best, count, most, next);
     }
+    free(n_at);
+    free(distances);
     return count;
 }
 

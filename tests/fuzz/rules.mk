@@ -26,7 +26,7 @@ $(FUZZ)/obj/%.o: %.c $(ENGINE)/stamp
 # The kernels parse nothing and take minutes to instrument, so they are linked as they are. The tests'
 # objects go first, so that their definitions replace the product's, and these plain archives last,
 # so that theirs replace nothing.
-$(FUZZ_PROGRAMS): $(call archives_of,lib/kernels lib/index lib/common) tests/fuzz/rules.mk
+$(FUZZ_PROGRAMS): $(call archives_of,lib/kernels lib/common) tests/fuzz/rules.mk
 	$(call say,LINK,$@)$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $(filter $(FUZZ)/obj/tests/%,$^) \
 		$(filter-out $(FUZZ)/obj/tests/%,$(filter %.o,$^)) $(filter %.a,$^) -Wl,--allow-multiple-definition \
 		-Wl,--as-needed,--wrap=cJSON_GetObjectItemCaseSensitive \
