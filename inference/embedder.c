@@ -2,7 +2,9 @@
  * one request as fit. A decoder reads a longer input over several batches, alone. */
 #include "inference/service.h"
 
+#include "lib/card/card.h"
 #include "lib/common/clock.h"
+#include "lib/common/units.h"
 #include "lib/common/utf8.h"
 
 #include <math.h>
@@ -25,8 +27,9 @@ struct embedder {
     struct list requests; /* the first has the turn */
     enum llama_pooling_type pooling;
     int n_dimensions, longest_input;
-    int n_tokens_read; /* of the first request's next input, which are cached */
-    float *sum;        /* of that input's batches so far */
+    int second_text_offset; /* RERANK_OFFSET_KEY's, or 0 */
+    int n_tokens_read;      /* of the first request's next input, which are cached */
+    float *sum;             /* of that input's batches so far */
 };
 
 static struct embedder *embedder_of(struct service *service)
@@ -62,12 +65,39 @@ static bool tokenize_input(struct embedder *embedder, const struct task_input *i
     return input->text[len] == '\0';
 }
 
+/* A closing token such as [SEP] is part of what the model was trained to see. */
+static void shorten(const struct embedder *embedder, struct tokens *tokens, size_t limit)
+{
+    if (tokens->count <= limit)
+        return;
+    int32_t last = tokens->ids[tokens->count - 1];
+    if (vocabulary_piece(embedder->workshop->lexicon.vocabulary, last).is_control)
+        tokens->ids[limit - 1] = last;
+    tokens->count = limit;
+}
+
+/* BERT reads [CLS] query [SEP] text [SEP], and RoBERTa <s> query </s></s> text </s>. */
+static void pair_with(const struct embedder *embedder, const struct tokens *query,
+                      struct tokens *text)
+{
+    struct tokens pair = {0};
+    for (size_t i = 0; i < query->count; i++)
+        tokens_add(&pair, query->ids[i]);
+    if (llama_vocab_type(embedder->workshop->lexicon.vocab) != LLAMA_VOCAB_TYPE_WPM)
+        tokens_add(&pair, text->ids[text->count - 1]);
+    for (size_t i = 1; i < text->count; i++)
+        tokens_add(&pair, text->ids[i] + embedder->second_text_offset);
+    free(text->ids);
+    *text = pair;
+}
+
 static int read_input(struct embedder *embedder, const struct task *task, size_t index,
-                      struct embedding_request *request, struct err *err)
+                      const struct tokens *query, struct embedding_request *request,
+                      struct err *err)
 {
     struct tokens *tokens = &request->inputs[index];
     bool whole = tokenize_input(embedder, &task->inputs[index], tokens);
-    size_t limit = embedder->longest_input;
+    size_t limit = embedder->longest_input - query->count;
     if (tokens->count == 0)
         return fail_invalid(err, "input %zu is empty; leave it out", index);
     if (!task->truncate && tokens->count > limit)
@@ -81,13 +111,9 @@ static int read_input(struct embedder *embedder, const struct task *task, size_t
                        "or shorten it",
                        index, limit * MOST_BYTES_PER_TOKEN);
     request->usage.truncated |= !whole || tokens->count > limit;
-    if (tokens->count > limit) {
-        /* A closing token such as [SEP] is part of what the model was trained to see. */
-        int32_t last = tokens->ids[tokens->count - 1];
-        if (vocabulary_piece(embedder->workshop->lexicon.vocabulary, last).is_control)
-            tokens->ids[limit - 1] = last;
-        tokens->count = limit;
-    }
+    shorten(embedder, tokens, limit);
+    if (task->query)
+        pair_with(embedder, query, tokens);
     request->usage.prompt_tokens += (int)tokens->count;
     return 0;
 }
@@ -100,17 +126,32 @@ static void *prepare(struct service *service, struct lease lease, struct task *t
                 "this model is loaded to embed, and generates no text; name another model");
         return NULL;
     }
+    struct embedder *embedder = embedder_of(service);
+    if ((embedder->pooling == LLAMA_POOLING_TYPE_RANK) != (task->query != NULL)) {
+        err_set(err, ERR_INVALID_REQUEST, "this model %s; name another model",
+                task->query ? "does not rerank" : "reranks, at /v1/rerank, and gives no vectors");
+        return NULL;
+    }
+    if (task->query && llama_get_memory(embedder->workshop->runner.context)) {
+        err_set(err, ERR_INVALID_REQUEST,
+                "this reranker is a decoder, and Kennel reranks with encoders; name another model");
+        return NULL;
+    }
+    struct tokens query = {0};
+    tokenize_input(embedder, &(struct task_input){task->query}, &query);
+    shorten(embedder, &query, MAX(embedder->longest_input / 2, 1));
     struct embedding_request *request = xmalloc(sizeof *request);
     *request = (struct embedding_request){.lease = lease,
                                           .inputs = xcalloc(task->n_inputs, sizeof(struct tokens)),
                                           .n_inputs = task->n_inputs,
                                           .started_us = monotonic_us()};
-    for (size_t i = 0; i < task->n_inputs; i++) {
-        if (read_input(embedder_of(service), task, i, request, err) < 0) {
+    for (size_t i = 0; request && i < task->n_inputs; i++) {
+        if (read_input(embedder, task, i, &query, request, err) < 0) {
             free_request(request);
-            return NULL;
+            request = NULL;
         }
     }
+    free(query.ids);
     return request;
 }
 
@@ -159,6 +200,8 @@ static void pool(struct embedder *embedder, int slot, int batch_index, int n_tok
 {
     struct llama_context *context = embedder->workshop->runner.context;
     bool is_start = embedder->n_tokens_read == 0;
+    if (embedder->pooling == LLAMA_POOLING_TYPE_RANK)
+        n_tokens = 1;
     if (is_start || embedder->pooling == LLAMA_POOLING_TYPE_LAST)
         memset(embedder->sum, 0, embedder->n_dimensions * sizeof *embedder->sum);
     if (embedder->pooling == LLAMA_POOLING_TYPE_NONE) {
@@ -172,7 +215,7 @@ static void pool(struct embedder *embedder, int slot, int batch_index, int n_tok
 static void send_vector(struct embedder *embedder, struct embedding_request *request)
 {
     double squares = 0;
-    for (int i = 0; i < embedder->n_dimensions; i++)
+    for (int i = 0; embedder->pooling != LLAMA_POOLING_TYPE_RANK && i < embedder->n_dimensions; i++)
         squares += (double)embedder->sum[i] * embedder->sum[i];
     for (int i = 0; squares > 0 && i < embedder->n_dimensions; i++)
         embedder->sum[i] = (float)(embedder->sum[i] / sqrt(squares));
@@ -275,6 +318,11 @@ struct service *embedder_new(struct workshop *workshop)
     embedder->n_dimensions = embedder->pooling == LLAMA_POOLING_TYPE_RANK
                                  ? (int)llama_model_n_cls_out(runner->model)
                                  : llama_model_n_embd_out(runner->model);
+    char offset[16] = "";
+    int64_t number = 0, n_tokens = workshop->lexicon.n_tokens;
+    if (llama_model_meta_val_str(runner->model, RERANK_OFFSET_KEY, offset, sizeof offset) > 0)
+        parse_int(offset, 0, n_tokens / 2, &number, &(struct err){0});
+    embedder->second_text_offset = (int)number;
     embedder->sum = xcalloc(embedder->n_dimensions, sizeof *embedder->sum);
     return &embedder->service;
 }

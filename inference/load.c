@@ -92,6 +92,8 @@ static int prepare(struct worker *worker)
         return fail_with(worker, &err,
                          "Check the driver with `kennel doctor` and retry, or assign the model to "
                          "another device.");
+    if (worker->card.reranks)
+        runner->params.contexts[0].pooling_type = LLAMA_POOLING_TYPE_RANK;
     return 0;
 }
 

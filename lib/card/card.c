@@ -100,6 +100,7 @@ static int card_from_json(const struct json *json, const char *folder, struct ca
     STR_COPY(card->eos, json_str(json, "eos", ""));
     card->has_chat_template = json_bool(json, "has_chat_template", false);
     /* An older card does not say, and this was the one such family that was known then. */
+    card->reranks = json_bool(json, "reranks", false);
     card->reasons = json_bool(json, "reasons", str_eq(card->architecture, "qwen3"));
     card->lists_tools = json_bool(json, "lists_tools", false);
     card->misfit = MAX(0, str_index(misfit_names, N_MISFITS, json_str(json, "misfit", NULL)));
@@ -134,6 +135,7 @@ static struct json *card_to_json(const struct card *card, const char *folder)
     json_set_bool(json, "has_chat_template", card->has_chat_template);
     json_set_bool(json, "lists_tools", card->lists_tools);
     json_set_bool(json, "reasons", card->reasons);
+    json_set_bool(json, "reranks", card->reranks);
     json_set_str(json, "misfit", misfit_names[card->misfit]);
     json_set(json, "shape", model_shape_to_json(&card->shape));
     return json;

@@ -43,10 +43,16 @@ struct card {
     bool has_chat_template;
     bool lists_tools; /* its template has a place for them */
     bool reasons;     /* its template has a place for reasoning */
+    bool reranks;     /* it has the embedding role, but scores a text against a query */
     enum misfit misfit;
     bool is_outdated; /* Kennel has learnt families since, of which this model may be one */
     struct model_shape shape;
 };
+
+/* libllama gives every token the type of a pair's first text. So a converted reranker has each
+ * token twice, the second time with the other type folded in, and this key says how many ids later.
+ */
+#define RERANK_OFFSET_KEY "kennel.second_text_offset"
 
 /* DATA/models/NAME; the caller frees it. */
 char *model_folder(const char *data_dir, const char *name);

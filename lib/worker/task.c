@@ -139,6 +139,7 @@ struct task task_copy(const struct task *task)
     copy.user = xstrdup(task->user);
     copy.adapter = xstrdup(task->adapter);
     copy.adapter_digest = xstrdup(task->adapter_digest);
+    copy.query = xstrdup(task->query);
     copy.reference = xstrdup(task->reference);
     copy.fill = (struct fill){
         .prefix = xstrdup(fill->prefix),
@@ -227,6 +228,7 @@ void task_release(struct task *task)
     free(task->adapter);
     free(task->adapter_digest);
     free(task->reference);
+    free(task->query);
     *task = (struct task){0};
 }
 

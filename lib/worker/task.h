@@ -131,6 +131,9 @@ struct task {
     /* TASK_FILL: nothing is generated. This text is taken to follow the cursor, and TEXT results
      * give its tokens' log-probabilities. What the context has no room for is left out. */
     char *reference;
+    /* TASK_EMBED, for a reranker: each vector is one number, the logit that its input answers this.
+     */
+    char *query;
 
     struct fill fill;
     struct chat_message *messages;

@@ -40,14 +40,23 @@ static const struct field tool_fields[] = {
 };
 
 static const struct field task_fields[] = {
-    FIELD(struct task, user, FIELD_STRING),        FIELD(struct task, n_choices, FIELD_INT),
-    FIELD(struct task, max_tokens, FIELD_INT),     FIELD(struct task, n_logprobs, FIELD_INT),
-    FIELD(struct task, echo, FIELD_BOOL),          FIELD(struct task, exact, FIELD_BOOL),
-    FIELD(struct task, stream, FIELD_BOOL),        FIELD(struct task, ignore_eos, FIELD_BOOL),
-    FIELD(struct task, truncate, FIELD_BOOL),      FIELD(struct task, add_special, FIELD_BOOL),
-    FIELD(struct task, parse_special, FIELD_BOOL), FIELD(struct task, background, FIELD_BOOL),
-    FIELD(struct task, adapter, FIELD_STRING),     FIELD(struct task, adapter_digest, FIELD_STRING),
-    FIELD(struct task, reference, FIELD_STRING),   {0},
+    FIELD(struct task, user, FIELD_STRING),
+    FIELD(struct task, n_choices, FIELD_INT),
+    FIELD(struct task, max_tokens, FIELD_INT),
+    FIELD(struct task, n_logprobs, FIELD_INT),
+    FIELD(struct task, echo, FIELD_BOOL),
+    FIELD(struct task, exact, FIELD_BOOL),
+    FIELD(struct task, stream, FIELD_BOOL),
+    FIELD(struct task, ignore_eos, FIELD_BOOL),
+    FIELD(struct task, truncate, FIELD_BOOL),
+    FIELD(struct task, add_special, FIELD_BOOL),
+    FIELD(struct task, parse_special, FIELD_BOOL),
+    FIELD(struct task, background, FIELD_BOOL),
+    FIELD(struct task, adapter, FIELD_STRING),
+    FIELD(struct task, adapter_digest, FIELD_STRING),
+    FIELD(struct task, reference, FIELD_STRING),
+    FIELD(struct task, query, FIELD_STRING),
+    {0},
 };
 
 static const struct field fill_fields[] = {

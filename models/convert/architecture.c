@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "lib/card/card.h"
+
 #define MAX_LAYERS 512
 #define MAX_WIDTH (1 << 18)
 #define MAX_TOKENS (1 << 22)
@@ -242,6 +244,16 @@ static int read_encoder(const struct reading *reading, struct err *err)
                      reading->figures->n_token_types);
     /* What sentence-transformers does with a plain encoder. */
     set_count(reading, "pooling_type", LLAMA_POOLING_TYPE_MEAN);
+    const char *class = json_as_str(json_first(json_get(reading->config, "architectures")), "");
+    reading->figures->reranks = str_ends_with(class, "ForSequenceClassification");
+    if (!reading->figures->reranks)
+        return 0;
+    if (json_count(json_get(reading->config, "id2label")) != 1 ||
+        reading->figures->n_token_types != 2)
+        return fail_invalid(
+            err, "it is a classifier, where a reranker has one label and two types of token");
+    set_count(reading, "pooling_type", LLAMA_POOLING_TYPE_RANK);
+    gguf_set_val_u32(reading->gguf, RERANK_OFFSET_KEY, reading->figures->n_vocab);
     return 0;
 }
 

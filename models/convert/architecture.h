@@ -13,6 +13,7 @@ struct hyperparameters {
     int n_layers, width, n_feed_forward, n_heads, n_kv_heads, head_size, n_vocab;
     int n_positions, n_token_types;
     bool has_shared_mlp; /* Granite 4's feed-forward, whose gate and up are one matrix */
+    bool reranks;        /* a BERT that scores a pair of texts; see RERANK_OFFSET_KEY */
     bool has_output;     /* a matrix of its own, and not the embeddings again */
     /* Llama 3 stretches its slow rotations: the divisor of each of head_size / 2 frequencies. */
     bool has_rope_factors;

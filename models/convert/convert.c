@@ -85,7 +85,9 @@ static int describe(struct conversion *conversion, const char *folder, struct er
     bool failed =
         choose_target(conversion, err) < 0 || checkpoint_read(&checkpoint, folder, err) < 0 ||
         architecture_read(&checkpoint, &conversion->figures, conversion->gguf, err) < 0 ||
-        vocabulary_convert(&checkpoint, conversion->figures.n_vocab, conversion->gguf, err) < 0;
+        vocabulary_convert(&checkpoint,
+                           conversion->figures.n_vocab * (conversion->figures.reranks ? 2 : 1),
+                           conversion->gguf, err) < 0;
     if (!failed) {
         set_general_keys(conversion, checkpoint.licence);
         set_sampling_keys(conversion->gguf, checkpoint.generation_config);

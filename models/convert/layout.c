@@ -4,7 +4,7 @@
 
 #define MISMATCH REMEDY "check that config.json and the weights belong together"
 
-enum size { NONE, WIDTH, INNER, QUERIES, KEYS, HEAD, VOCAB, POSITIONS, TOKEN_TYPES, N_SIZES };
+enum size { NONE, WIDTH, INNER, QUERIES, KEYS, HEAD, VOCAB, POSITIONS, TOKEN_TYPES, ONE, N_SIZES };
 
 enum {
     LLAMA = 1 << ARCH_LLAMA,
@@ -38,6 +38,11 @@ static const struct module outer_modules[] = {
 };
 
 static const struct module output_module = {"lm_head", "output", DECODERS, .rows = VOCAB, WIDTH};
+
+static const struct module rerank_modules[] = {
+    {"pooler.dense", "cls", BERT, WIDTH, WIDTH, .needs_bias = BERT, .stays_f32 = true},
+    {"classifier", "cls.output", BERT, ONE, WIDTH, .needs_bias = BERT, .stays_f32 = true},
+};
 
 static const struct module layer_modules[] = {
     {"input_layernorm", "attn_norm", DECODERS, .rows = WIDTH},
@@ -180,6 +185,22 @@ static int add_layers(struct planner *planner, struct err *err)
     return 0;
 }
 
+static struct planned_tensor *planned(const struct layout *layout, const char *name)
+{
+    struct planned_tensor *tensor = layout->tensors;
+    while (!str_eq(tensor->name, name))
+        tensor++;
+    return tensor;
+}
+
+static int add_reranking(struct planner *planner, struct err *err)
+{
+    struct planned_tensor *tokens = planned(planner->layout, "token_embd.weight");
+    tokens->token_types = planned(planner->layout, "token_types.weight")->source;
+    tokens->n_rows *= 2;
+    return add_modules(planner, rerank_modules, ARRAY_LEN(rerank_modules), err);
+}
+
 /* Buffers, BERT's pretraining heads, and a tied copy of the embeddings. */
 static bool is_dispensable(const char *name)
 {
@@ -219,6 +240,7 @@ int layout_plan(struct layout *layout, const struct hyperparameters *figures,
         .sizes[VOCAB] = figures->n_vocab,
         .sizes[POSITIONS] = figures->n_positions,
         .sizes[TOKEN_TYPES] = figures->n_token_types,
+        .sizes[ONE] = 1,
         .is_used = xcalloc(files->count, sizeof(bool)),
     };
     if (figures->has_rope_factors)
@@ -232,6 +254,7 @@ int layout_plan(struct layout *layout, const struct hyperparameters *figures,
         };
     bool failed = add_modules(&planner, outer_modules, ARRAY_LEN(outer_modules), err) < 0 ||
                   (figures->has_output && add_module(&planner, &output_module, err) < 0) ||
+                  (figures->reranks && add_reranking(&planner, err) < 0) ||
                   add_layers(&planner, err) < 0 || check_none_left(&planner, err) < 0;
     free(planner.is_used);
     return failed ? -1 : 0;

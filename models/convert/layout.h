@@ -17,6 +17,9 @@ struct planned_tensor {
     /* ggml's llama rotates neighbouring rows of a head, where transformers rotates its halves. This
      * is the head's size for a tensor whose rows must be interleaved so, and else 0. */
     int interleaved_rows;
+    /* If set, the source's rows are there twice: the second time plus the second row of this, less
+     * its first. */
+    const struct stored_tensor *token_types;
 };
 
 /* {0} is an empty one. It points into the figures and files that it was made from. */

@@ -78,14 +78,28 @@ static int64_t source_row(const struct planned_tensor *tensor, int64_t row)
     return row - in_head + in_head % 2 * (head_size / 2) + in_head / 2;
 }
 
+static int make_second_type(const struct planned_tensor *tensor, float *values, int64_t count,
+                            struct err *err)
+{
+    int64_t width = tensor->n_columns;
+    float *types = xcalloc(2 * width, sizeof *types);
+    int rc = safetensors_read(tensor->token_types, 0, 2 * width, types, err);
+    for (int64_t i = 0; i < count; i++)
+        values[i] += types[width + i % width] - types[i % width];
+    free(types);
+    return rc;
+}
+
 static int write_rows(struct gguf_output *output, const struct planned_tensor *tensor,
-                      int64_t first, int64_t n_rows, struct err *err)
+                      int64_t first, int64_t n_rows, bool is_repeat, struct err *err)
 {
     int64_t n_columns = tensor->n_columns;
     float *values = xcalloc(n_rows * n_columns, sizeof *values);
     char *encoded = xcalloc(n_rows, row_bytes(tensor));
     int rc = safetensors_read(tensor->source, (tensor->first_row + first) * n_columns,
                               n_rows * n_columns, values, err);
+    if (rc == 0 && is_repeat)
+        rc = make_second_type(tensor, values, n_rows * n_columns, err);
     if (rc == 0)
         rc = check_range(tensor, values, n_rows * n_columns, err);
     for (int64_t row = 0; row < n_rows && rc == 0; row++)
@@ -109,8 +123,11 @@ int writer_write_tensor(struct gguf_output *output, const struct planned_tensor 
 
     if (tensor->values && emit(output, tensor->values, bytes, err) < 0)
         return -1;
-    for (int64_t row = 0; tensor->source && row < tensor->n_rows; row += chunk_rows)
-        if (write_rows(output, tensor, row, MIN(chunk_rows, tensor->n_rows - row), err) < 0)
-            return -1;
+    int n_copies = tensor->token_types ? 2 : 1;
+    int64_t n_rows = tensor->source ? tensor->n_rows / n_copies : 0;
+    for (int copy = 0; copy < n_copies; copy++)
+        for (int64_t row = 0; row < n_rows; row += chunk_rows)
+            if (write_rows(output, tensor, row, MIN(chunk_rows, n_rows - row), copy > 0, err) < 0)
+                return -1;
     return emit(output, padding, GGML_PAD(bytes, GGUF_DEFAULT_ALIGNMENT) - bytes, err);
 }

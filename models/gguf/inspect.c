@@ -114,12 +114,16 @@ static void read_vocabulary(const struct gguf_context *gguf, struct card *card,
     token_table_release(&tokens);
 }
 
-static unsigned roles_of(const struct gguf_context *gguf, const struct card *card)
+static unsigned read_roles(const struct gguf_context *gguf, struct card *card)
 {
     char *key = xasprintf("%s.pooling_type", card->architecture);
-    bool pools = metadata_int(gguf, key, LLAMA_POOLING_TYPE_NONE) > LLAMA_POOLING_TYPE_NONE;
+    int64_t pooling = metadata_int(gguf, key, LLAMA_POOLING_TYPE_NONE);
     free(key);
-    if (pools || card->shape.is_encoder)
+    /* The GGUFs of many rerankers name no pooling. */
+    card->reranks =
+        pooling == LLAMA_POOLING_TYPE_RANK ||
+        (pooling == LLAMA_POOLING_TYPE_NONE && gguf_find_tensor(gguf, "cls.weight") >= 0);
+    if (pooling > LLAMA_POOLING_TYPE_NONE || card->shape.is_encoder)
         return ROLE_BIT(ROLE_EMBEDDING);
     return ROLE_BIT(ROLE_COMPLETION) | (card->has_chat_template ? ROLE_BIT(ROLE_CHAT) : 0);
 }
@@ -174,7 +178,7 @@ static int read_model(const struct gguf_context *gguf, struct card *card,
     card->lists_tools = template && strstr(template, "tools");
     card->reasons = template && (strstr(template, "think") || strstr(template, "reasoning"));
     card->misfit = misfit_of(card, template);
-    card->roles = roles_of(gguf, card);
+    card->roles = read_roles(gguf, card);
     read_quantization(gguf, &weights, card);
     read_vocabulary(gguf, card, tokenizer_json);
     return 0;

@@ -86,3 +86,5 @@ export const smolLm2Fim = () => converted('smollm2-fim', smolLm2Checkpoint(), wi
 export const granite = () => converted('granite', graniteCheckpoint());
 /** all-MiniLM-L6-v2 at Q8_0, served as "minilm". */
 export const miniLm = () => converted('minilm', miniLmCheckpoint());
+/** Its cross-encoder at Q8_0, served as "reranker". */
+export const reranker = () => converted('reranker', checkpoint('cross-encoder/ms-marco-MiniLM-L6-v2', COMMON_FILES));

@@ -103,7 +103,7 @@ struct member *member_default_for(enum role role)
 {
     struct member *best = NULL;
     MEMBER_EACH (member)
-        if (!member->removed && (member->model.roles & ROLE_BIT(role)) &&
+        if (!member->removed && (member->model.roles & ROLE_BIT(role)) && !member->card.reranks &&
             (!best || rank_as_default(member, role) > rank_as_default(best, role)))
             best = member;
     return best;

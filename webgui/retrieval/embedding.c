@@ -17,6 +17,7 @@ static void receive(void *context, const struct result *result)
     if (!result_is_last(result))
         return;
     embedding->run = NULL;
+    embedding->n_tokens = result->usage.prompt_tokens;
     if (result->type == RESULT_ERROR) {
         free(embedding->vectors);
         embedding->vectors = NULL;
@@ -25,14 +26,19 @@ static void receive(void *context, const struct result *result)
     embedding->done(embedding->context);
 }
 
+struct sink embedding_sink(struct embedding *embedding, size_t count, loop_fn *done, void *context)
+{
+    *embedding = (struct embedding){.count = count, .done = done, .context = context};
+    return (struct sink){receive, embedding};
+}
+
 int embedding_start(struct embedding *embedding, const char *model, struct task *task,
                     loop_fn *done, void *context)
 {
-    *embedding = (struct embedding){.count = task->n_inputs, .done = done, .context = context};
+    struct sink sink = embedding_sink(embedding, task->n_inputs, done, context);
     task->truncate = true;
     if (task_check(task, &embedding->failure) == 0)
-        embedding->run =
-            queue_submit(model, task, (struct sink){receive, embedding}, &embedding->failure);
+        embedding->run = queue_submit(model, task, sink, &embedding->failure);
     task_release(task);
     return embedding->run ? 0 : -1;
 }
