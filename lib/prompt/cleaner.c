@@ -1,18 +1,14 @@
-/* Two questions are kept apart. When has enough been read? That is the scope, an echo of the lines
- * below, or a loop. Where in it does the suggestion end? At the seam that fits best. */
+/* Follows the model's text line by line, and tells when enough has been read: at the end of the
+ * scope, an echo of the lines below, or a loop. Where in it the suggestion ends is choice.h's job.
+ */
 #include "lib/prompt/cleaner.h"
 
+#include "lib/prompt/choice.h"
 #include "lib/prompt/repetition.h"
 #include "lib/prompt/scope.h"
-#include "lib/prompt/seam.h"
 
-/* How much text on each side of the cursor is looked at. */
-#define REACH_BYTES 8192
-/* And how much of the cursor's line, which is read again for every seam that is tried. */
-#define REACH_IN_LINE 320
 /* How many statements past its scope a suggestion that does not fit may go on. */
 #define PATIENCE 3
-#define NOWHERE SIZE_MAX
 
 struct cleaner {
     /* The cursor's line up to the cursor, then the suggestion, which starts at `origin`. */
@@ -23,16 +19,8 @@ struct cleaner {
     size_t outer_depth;   /* how many of its open brackets are from before the cursor */
 
     struct hole hole;
-    struct buf lines_below;
-    struct span next_code; /* the first line below that is no comment */
-    bool pushes_line_down; /* the cursor stands before its line's code */
-
-    struct seam *seams; /* in order, with offsets in `text` */
-    size_t n_seams;
-    struct seam empty;      /* of writing nothing on an empty line */
-    bool may_withhold;      /* that line needs something particular, which the model may miss */
+    struct choice choice;
     size_t first_statement; /* where it ends, or NOWHERE */
-    size_t scope_end;       /* where it first went past its scope, or NOWHERE */
     int n_past_scope;
 
     struct scope scope;
@@ -45,90 +33,23 @@ struct cleaner {
     enum finish_reason reason;
 };
 
-static struct span first_code_line(const char *comment, struct span lines)
-{
-    struct layout layout = {.comment = comment};
-    struct span line = span_of("");
-    while (lines.len > 0 && !layout.had_code)
-        layout_add_line(&layout, line = span_next_line(&lines));
-    return layout.had_code ? line : span_of("");
-}
-
-static size_t depth_after(struct layout layout, struct span line)
-{
-    layout_add_line(&layout, line);
-    return layout.depth;
-}
-
-static void read_prefix(struct cleaner *cleaner, const struct cursor *cursor, struct span after)
-{
-    struct span before = span_of_buf(&cursor->before);
-    struct span near = span_from(before, before.len - MIN(before.len, REACH_BYTES));
-    if (near.len < before.len && span_holds(near, "\n"))
-        span_next_line(&near);
-    struct span line = span_last_line(near);
-    line = span_from(line, line.len - MIN(line.len, REACH_IN_LINE));
-    buf_add(&cleaner->text, line.text, line.len);
-    cleaner->origin = line.len;
-    cleaner->layout =
-        layout_of_window(cursor->comment, span_head(near, near.len - line.len), after);
-    cleaner->outer_depth = depth_after(cleaner->layout, line);
-    cleaner->hole.above = cleaner->layout;
-}
-
-static void read_suffix(struct cleaner *cleaner, struct span after)
-{
-    struct span line = span_first_line(after), before = span_of_buf(&cleaner->text);
-    cleaner->scope = scope_at(before, line);
-    cleaner->pushes_line_down = span_is_blank(before) && !span_is_blank(line);
-    if (cleaner->pushes_line_down)
-        buf_add(&cleaner->lines_below, before.text, before.len);
-    else
-        span_next_line(&after);
-    buf_add(&cleaner->lines_below, after.text, after.len);
-
-    struct hole *hole = &cleaner->hole;
-    bool in_line = cleaner->scope.kind == SCOPE_LINE;
-    hole->rest = span_head(span_trim_end(line), in_line ? REACH_IN_LINE : 0);
-    hole->floor = hole->cursor_indent = span_indent(before);
-    hole->tabs = span_holds(after, "\n\t") || span_starts_with(before, span_of("\t"));
-    hole->below = span_of_buf(&cleaner->lines_below);
-    cleaner->echo = echo_of(in_line ? span_of("") : hole->below, cleaner->pushes_line_down);
-    cleaner->next_code = first_code_line(cleaner->layout.comment, cleaner->echo.below);
-}
-
-/* The file already has the body of the statement that is being written. */
-static bool body_follows(const struct cleaner *cleaner)
-{
-    struct span next = cleaner->next_code;
-    size_t floor = cleaner->scope.floor;
-    return span_indent(next) > floor ||
-           (span_indent(next) == floor && span_eq(span_trim(next), span_of("{")));
-}
-
-/* On an empty line, what the file lacks there may be enough of a suggestion, or better than one. */
-static void weigh_empty_line(struct cleaner *cleaner)
-{
-    struct span line = span_of_buf(&cleaner->text);
-    if (!span_is_blank(line) || cleaner->pushes_line_down || !cleaner->layout.familiar)
-        return;
-    cleaner->may_withhold = body_follows(cleaner);
-    cleaner->empty = seam_at_line_end(&cleaner->hole, &cleaner->layout, line, line.len);
-    cleaner->may_withhold |= cleaner->empty.cost != SEAM_PERFECT;
-}
-
 struct cleaner *cleaner_new(const struct cursor *cursor, const struct task *task, bool indent_only)
 {
     struct cleaner *cleaner = xcalloc(1, sizeof(*cleaner));
     cleaner->min_indent = MAX(task->fill.min_indent, 0);
     cleaner->indent_only = indent_only;
-    cleaner->first_statement = cleaner->scope_end = NOWHERE;
-    cleaner->hole.stops = task->stops;
-    cleaner->hole.n_stops = task->n_stops;
-    struct span after = span_head(span_of_buf(&cursor->after), REACH_BYTES);
-    read_prefix(cleaner, cursor, after);
-    read_suffix(cleaner, after);
-    weigh_empty_line(cleaner);
+    cleaner->first_statement = NOWHERE;
+    cleaner->hole = hole_at(cursor, task);
+
+    const struct hole *hole = &cleaner->hole;
+    buf_add(&cleaner->text, hole->before.text, hole->before.len);
+    cleaner->origin = hole->before.len;
+    cleaner->layout = hole->above;
+    cleaner->outer_depth = layout_after(hole->above, hole->before).depth;
+    cleaner->scope = scope_at(hole->before, hole->rest);
+    struct span lines = hole->rest.len > 0 ? span_of("") : span_of_buf(&hole->below);
+    cleaner->echo = echo_of(lines, hole->pushes_line_down);
+    cleaner->choice = choice_for(hole);
     return cleaner;
 }
 
@@ -136,12 +57,9 @@ void cleaner_free(struct cleaner *cleaner)
 {
     if (!cleaner)
         return;
-    for (size_t i = 0; i < cleaner->n_seams; i++)
-        free(cleaner->seams[i].mending);
-    free(cleaner->seams);
-    free(cleaner->empty.mending);
+    choice_release(&cleaner->choice);
+    hole_release(&cleaner->hole);
     buf_release(&cleaner->text);
-    buf_release(&cleaner->lines_below);
     free(cleaner);
 }
 
@@ -177,39 +95,10 @@ static bool in_own_brackets(const struct cleaner *cleaner)
     return cleaner->layout.depth > cleaner->outer_depth && cleaner->line_start > 0;
 }
 
-static unsigned last_cost(const struct cleaner *cleaner)
-{
-    return cleaner->n_seams > 0 ? cleaner->seams[cleaner->n_seams - 1].cost : SEAM_PERFECT;
-}
-
 static void add_seam(struct cleaner *cleaner, struct seam seam)
 {
     seam.end += cleaner->line_start;
-    *ARRAY_PUSH(cleaner->seams, cleaner->n_seams) = seam;
-}
-
-/* The last of the cheapest that end by `limit`, or NULL. */
-static const struct seam *best_seam(const struct cleaner *cleaner, size_t limit)
-{
-    const struct seam *best = NULL;
-    for (size_t i = 0; i < cleaner->n_seams; i++)
-        if (cleaner->seams[i].end <= limit && (!best || cleaner->seams[i].cost <= best->cost))
-            best = &cleaner->seams[i];
-    return best;
-}
-
-/* NULL where nothing is better than what the model wrote. */
-static const struct seam *chosen_seam(const struct cleaner *cleaner, size_t limit)
-{
-    const struct seam *best = best_seam(cleaner, limit), *empty = &cleaner->empty;
-    const struct seam *in_scope = best_seam(cleaner, MIN(limit, cleaner->scope_end));
-    if (in_scope && in_scope->cost / SEAM_FAULT == best->cost / SEAM_FAULT && best->cost > 0)
-        best = in_scope;
-    if (!cleaner->may_withhold || (best && best->cost < SEAM_FAULT))
-        return best;
-    if (empty->cost == SEAM_MENDED)
-        return empty;
-    return body_follows(cleaner) ? NULL : best;
+    choice_add(&cleaner->choice, seam);
 }
 
 static void finish(struct cleaner *cleaner, size_t end, enum finish_reason reason)
@@ -233,13 +122,14 @@ static void finish_by(struct cleaner *cleaner, size_t limit, enum finish_reason 
     /* A model that neither stops nor meets the statements below has not taken them into account. */
     if (reason == FINISH_SCOPE || reason == FINISH_LENGTH || reason == FINISH_LOOP)
         limit = MIN(limit, cleaner->first_statement);
-    const struct seam *seam = chosen_seam(cleaner, limit);
+    const struct seam *seam = choice_make(&cleaner->choice, &cleaner->hole,
+                                          span_of_buf(&cleaner->text), limit, reason == FINISH_END);
     finish(cleaner, seam ? seam->end : 0, reason);
     if (seam && seam->mending)
         buf_add_str(&cleaner->text, seam->mending);
     /* Code that the suggestion pushes down must land on a line of its own, indented as it was. */
-    if (seam && cleaner->pushes_line_down)
-        buf_printf(&cleaner->text, "\n%.*s", (int)cleaner->origin, buf_str(&cleaner->lines_below));
+    if (seam && cleaner->hole.pushes_line_down)
+        buf_printf(&cleaner->text, "\n%.*s", (int)cleaner->origin, buf_str(&cleaner->hole.below));
 }
 
 /* The current line, unless it cannot be an echo since it closes the suggestion's own bracket. */
@@ -268,23 +158,24 @@ static enum scope_verdict judge_later_line(struct cleaner *cleaner, struct span 
         return SCOPE_INSIDE;
     bool in_own_list =
         in_own_brackets(cleaner) && cleaner->layout.open[cleaner->layout.depth - 1].lists;
-    if (scope->started && body_follows(cleaner) && !in_own_list && indent > scope->floor &&
-        indent >= span_indent(cleaner->next_code))
+    if (scope->started && hole_has_body(&cleaner->hole) && !in_own_list && indent > scope->floor &&
+        indent >= span_indent(cleaner->hole.next_code))
         return SCOPE_OUTSIDE;
-    if (!in_line(cleaner) && closes && indent < scope->floor && last_cost(cleaner) == SEAM_PERFECT)
+    if (!in_line(cleaner) && closes && indent < scope->floor &&
+        choice_last_cost(&cleaner->choice) == SEAM_PERFECT)
         return SCOPE_OUTSIDE;
 
     enum scope_verdict verdict = scope_judge(
         scope, (struct scope_line){line, complete, cleaner->follows_blank_line,
                                    cleaner->layout.last == TOKEN_VALUE, in_own_brackets(cleaner)});
-    if (verdict != SCOPE_OUTSIDE || last_cost(cleaner) < SEAM_FAULT || in_line(cleaner) ||
-        cleaner->n_past_scope == PATIENCE)
+    if (verdict != SCOPE_OUTSIDE || choice_last_cost(&cleaner->choice) < SEAM_FAULT ||
+        in_line(cleaner) || cleaner->n_past_scope == PATIENCE)
         return verdict;
     if (indent < scope->cursor_indent && !complete && layout_is_word(line.text[line.len - 1]))
         return SCOPE_UNDECIDED;
     if (indent < scope->cursor_indent && layout_head_of(line) != HEAD_CATCH)
         return SCOPE_OUTSIDE;
-    cleaner->scope_end = MIN(cleaner->scope_end, cleaner->line_start);
+    cleaner->choice.scope_end = MIN(cleaner->choice.scope_end, cleaner->line_start);
     cleaner->n_past_scope++;
     scope_go_on(scope, indent);
     return SCOPE_INSIDE;
@@ -314,10 +205,10 @@ static void judge_line(struct cleaner *cleaner, bool complete)
 /* Where statements follow in the file, notes the end of the suggestion's first one. */
 static void note_statement(struct cleaner *cleaner)
 {
-    struct span line = current_line(cleaner), next = cleaner->next_code;
+    struct span line = current_line(cleaner), next = cleaner->hole.next_code;
     size_t floor = cleaner->scope.floor;
-    if (cleaner->first_statement == NOWHERE && cleaner->n_seams > 0 &&
-        last_cost(cleaner) == SEAM_PERFECT && span_indent(line) == floor &&
+    if (cleaner->first_statement == NOWHERE && cleaner->choice.n_seams > 0 &&
+        choice_last_cost(&cleaner->choice) == SEAM_PERFECT && span_indent(line) == floor &&
         starts_statement(line) && span_indent(next) == floor && starts_statement(next))
         cleaner->first_statement = cleaner->line_start;
 }
@@ -335,18 +226,22 @@ static void end_line_above_suffix(struct cleaner *cleaner, enum finish_reason re
     }
     struct span line = span_trim_end(current_line(cleaner));
     struct span pushed = span_trim(span_first_line(cleaner->echo.below));
-    if (cleaner->pushes_line_down && cleaner->line_start == 0 && cleaner->echo.start == NOWHERE &&
-        span_ends_with(line, pushed) && seam_fits(&cleaner->hole, &cleaner->layout, line)) {
+    if (cleaner->hole.pushes_line_down && cleaner->line_start == 0 &&
+        cleaner->echo.start == NOWHERE && span_ends_with(line, pushed) &&
+        seam_fits(&cleaner->hole, &cleaner->layout, line)) {
         finish(cleaner, line.len - pushed.len, FINISH_SUFFIX); /* `await ` at ▮f() */
         return;
     }
-    struct seam seam = seam_at_line_end(&cleaner->hole, &cleaner->layout, line, own_start(cleaner));
+    /* Where the file itself fails the checks, the model knows better where to end. */
+    struct seam seam = {line.len};
+    if (reason != FINISH_END || !cleaner->layout.foreign)
+        seam = seam_at_line_end(&cleaner->hole, &cleaner->layout, line, own_start(cleaner));
     if (reason == FINISH_END && seam.cost == SEAM_AFTER_COMMENT)
         seam.cost = SEAM_PERFECT;
     add_seam(cleaner, seam);
     bool cut_at_closer =
         strcspn(span_from(line, seam.end).text, ")]}") < span_from(line, seam.end).len;
-    if (cut_at_closer || (seam.cost == SEAM_PERFECT && body_follows(cleaner)))
+    if (cut_at_closer || (seam.cost == SEAM_PERFECT && hole_has_body(&cleaner->hole)))
         finish_by(cleaner, NOWHERE, FINISH_SUFFIX);
 }
 
@@ -360,8 +255,9 @@ static void end_line_before_rest(struct cleaner *cleaner, enum finish_reason rea
     struct seam seam = seam_in_line(&cleaner->hole, &cleaner->layout, line, own_start(cleaner),
                                     reason == FINISH_END);
     bool meets_rest = seam.n_matched > 0;
-    bool goes_on = reason == FINISH_SCOPE && !(meets_rest && seam.cost == SEAM_PERFECT) &&
-                   (fills_brackets || depth_after(cleaner->layout, line) > cleaner->outer_depth);
+    bool goes_on =
+        reason == FINISH_SCOPE && !(meets_rest && seam.cost == SEAM_PERFECT) &&
+        (fills_brackets || layout_after(cleaner->layout, line).depth > cleaner->outer_depth);
     seam.cost += goes_on ? SEAM_AFTER_COMMENT : 0;
     add_seam(cleaner, seam);
     if (goes_on)
@@ -401,7 +297,7 @@ static void seek_rest(struct cleaner *cleaner)
 {
     struct span line = current_line(cleaner), rest = cleaner->hole.rest;
     struct span sign = span_head(rest, layout_is_closer(rest.text[0]) ? 1 : CERTAIN_REPEAT_BYTES);
-    if (line.len <= 2 * REACH_IN_LINE && !layout_is_word(sign.text[sign.len - 1]) &&
+    if (line.len <= 2 * HOLE_REACH_IN_LINE && !layout_is_word(sign.text[sign.len - 1]) &&
         span_ends_with(span_from(line, own_start(cleaner)), sign) &&
         (sign.len > 1 || layout_is_closer(rest.text[0])) &&
         seam_fits(&cleaner->hole, &cleaner->layout, span_head(line, line.len - sign.len)))
@@ -422,22 +318,19 @@ static void seek_loop(struct cleaner *cleaner)
         finish_by(cleaner, end, FINISH_LOOP);
 }
 
-/* Whether the cursor already stands as deep as the next statement can. */
-static bool is_indented(const struct cleaner *cleaner)
+/* Models often indent a line that the editor has indented already. */
+static void drop_second_indent(struct cleaner *cleaner, char first)
 {
-    const struct layout *layout = &cleaner->layout;
-    if (cleaner->indent_only || cleaner->origin == 0 || !span_is_blank(current_line(cleaner)))
-        return false;
-    if (layout->last == TOKEN_OPENER || layout->last == TOKEN_COLON)
-        return cleaner->origin > layout->indent;
-    return layout->last == TOKEN_SEMICOLON && cleaner->origin >= layout->indent;
+    if (first == ' ' || first == '\t' || cleaner->line_start > 0 || cleaner->line_judged ||
+        cleaner->indent_only || !hole_is_indented_for(&cleaner->hole, first))
+        return;
+    buf_truncate(&cleaner->text, cleaner->origin);
+    cleaner->repetition = (struct repetition){0};
 }
 
 static void add_byte(struct cleaner *cleaner, char byte)
 {
-    if ((byte == ' ' || byte == '\t') && cleaner->text.len == cleaner->origin &&
-        is_indented(cleaner))
-        return;
+    drop_second_indent(cleaner, byte);
     if (byte == '\n') {
         add_newline(cleaner);
     } else {
@@ -461,9 +354,9 @@ void cleaner_add(struct cleaner *cleaner, struct span text)
 static bool is_part_of_line(const struct cleaner *cleaner, enum finish_reason reason)
 {
     struct span line = current_line(cleaner);
-    if (cleaner->n_seams > 0 || in_line(cleaner) || line_is_blank(cleaner))
+    if (cleaner->choice.n_seams > 0 || in_line(cleaner) || line_is_blank(cleaner))
         return false;
-    if (cleaner->pushes_line_down && cleaner->line_start == 0)
+    if (cleaner->hole.pushes_line_down && cleaner->line_start == 0)
         return reason != FINISH_STOP &&
                (reason != FINISH_END || strchr(" .([!*&", line.text[line.len - 1]));
     return reason != FINISH_END;
@@ -479,13 +372,13 @@ void cleaner_end(struct cleaner *cleaner, enum finish_reason reason, bool at_lin
     }
     bool is_part = is_part_of_line(cleaner, reason);
     /* The token limit may have cut the line anywhere. */
-    if (reason != FINISH_LENGTH || at_line_end || cleaner->n_seams == 0)
+    if (reason != FINISH_LENGTH || at_line_end || cleaner->choice.n_seams == 0)
         end_line(cleaner, reason);
     if (cleaner->finished)
         return;
     size_t len = span_trim_end(span_of_buf(&cleaner->text)).len;
     if (is_part && cleaner->echo.start == NOWHERE)
-        finish(cleaner, cleaner->pushes_line_down ? cleaner->text.len : len, reason);
+        finish(cleaner, cleaner->hole.pushes_line_down ? cleaner->text.len : len, reason);
     else
         finish_by(cleaner, NOWHERE, reason);
 }
@@ -498,16 +391,17 @@ static size_t certain_to(const struct cleaner *cleaner)
         return cleaner->indent_only ? end : 0;
     end = MIN(end, cleaner->text.len - cleaner->repetition.longest);
     end = MIN(end, MIN(cleaner->echo.start, cleaner->first_statement));
-    if (cleaner->n_seams > 0) {
-        const struct seam *seam = best_seam(cleaner, end);
+    if (cleaner->choice.n_seams > 0) {
+        const struct seam *seam = choice_cheapest(&cleaner->choice, end);
         return seam && seam->cost == SEAM_PERFECT ? seam->end : 0;
     }
     /* A first line is cut only before a closer or what dangles, unless it may be dropped whole. */
-    if (cleaner->pushes_line_down || cleaner->may_withhold ||
+    if (cleaner->hole.pushes_line_down ||
+        choice_may_drop_first_line(&cleaner->choice, &cleaner->hole) ||
         echo_may_start(&cleaner->echo, current_line(cleaner)))
         return 0;
     end = MIN(end, cleaner->origin + strcspn(suggestion_to(cleaner, NOWHERE).text, ")]}"));
-    while (end > cleaner->origin && strchr(SEAM_DANGLING, buf_str(&cleaner->text)[end - 1]))
+    while (end > cleaner->origin && strchr(SEAM_DANGLING ";", buf_str(&cleaner->text)[end - 1]))
         end--;
     return end;
 }

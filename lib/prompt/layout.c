@@ -2,6 +2,9 @@
 
 #include <ctype.h>
 
+#define WORDS_IN_SENTENCE 6
+#define LINES_PER_FAULT 24 /* the fewest in a file that is not foreign */
+
 static bool is_one_of(char byte, const char *bytes)
 {
     return byte && strchr(bytes, byte);
@@ -229,16 +232,19 @@ static enum layout_token close_bracket(struct layout *layout, char byte, bool st
     return opener->lists || in_list(layout) ? TOKEN_VALUE : TOKEN_BLOCK_END;
 }
 
+static bool is_directive(struct span code)
+{
+    return byte_at(code, 0) == '#' &&
+           span_is_among(first_word(span_from(code, 1)),
+                         "define elif else endif error if ifdef ifndef include pragma undef ");
+}
+
 static bool starts_comment(const struct layout *layout, struct span line, size_t at)
 {
     struct span rest = span_from(line, at);
-    bool is_directive =
-        rest.text[0] == '#' && span_is_among(first_word(span_from(rest, 1)),
-                                             "define elif else endif error if ifdef ifndef include "
-                                             "pragma undef ");
-    if (is_directive || layout->comment)
-        return is_directive || (span_starts_with(rest, span_of(layout->comment)) &&
-                                !is_one_of(byte_at(line, at - 1), "${:"));
+    if (layout->comment)
+        return span_starts_with(rest, span_of(layout->comment)) &&
+               !is_one_of(byte_at(line, at - 1), "${:");
     /* Inside this line's parentheses, // is more likely Python's division. */
     if (span_starts_with(rest, span_of("//")))
         return layout->depth <= layout->least_depth || !in_list(layout) ||
@@ -277,7 +283,7 @@ static enum layout_token operator_of(struct span text)
         return TOKEN_COLON;
     if (span_is_among(text, "++ -- "))
         return TOKEN_VALUE;
-    bool unsure = is_one_of(text.text[text.len - 1], "*>?!&/:") || span_holds(text, "..");
+    bool unsure = is_one_of(text.text[text.len - 1], "*>?!&/:%") || span_holds(text, "..");
     return unsure && !span_is_among(text, "&& => -> ") ? TOKEN_UNSURE : TOKEN_OPERATOR;
 }
 
@@ -330,6 +336,8 @@ static size_t add_token(struct layout *layout, struct span line, size_t at)
         kind = TOKEN_OPERATOR;
     }
     layout->last = kind;
+    layout->n_words = isalpha((unsigned char)byte) ? layout->n_words + 1 : 0;
+    layout->n_sentences += layout->n_words == WORDS_IN_SENTENCE;
     return end;
 }
 
@@ -352,6 +360,12 @@ void layout_add_line(struct layout *layout, struct span line)
     bool started = layout->until && layout->until[0] != '*';
     layout->had_code = layout->in_comment = false;
     layout->least_depth = layout->depth;
+    layout->n_words = 0;
+    if (!layout->until && (layout->in_directive || is_directive(span_trim(line)))) {
+        layout->in_comment = true;
+        layout->in_directive = span_ends_with(line, span_of("\\"));
+        return;
+    }
     for (size_t at = 0; at < line.len;) {
         if (layout->until) {
             at = skip_to(line, at, span_of(layout->until));
@@ -374,6 +388,7 @@ void layout_add_line(struct layout *layout, struct span line)
             at = text ? at + strlen(text[0]) : add_token(layout, line, at);
         }
     }
+    layout->n_lines += layout->had_code;
     if (layout->had_code && layout->last == TOKEN_OPENER && layout->depth > 0)
         innermost(layout)->ends_line = true;
     if (layout->had_code && layout->last == TOKEN_COMMA && layout->depth > 0)
@@ -381,6 +396,12 @@ void layout_add_line(struct layout *layout, struct span line)
     if (layout->had_code && is_one_of(span_trim(line).text[0], "@#[") &&
         layout->last == TOKEN_VALUE && !in_list(layout)) /* a decorator or an attribute */
         layout->last = TOKEN_UNSURE;
+}
+
+struct layout layout_after(struct layout layout, struct span line)
+{
+    layout_add_line(&layout, line);
+    return layout;
 }
 
 bool layout_starts_inside(struct span text, const char *until)
@@ -421,6 +442,8 @@ struct layout layout_of_window(const char *comment, struct span above, struct sp
     }
     while (above.len > 0)
         layout_add_line(&layout, span_next_line(&above));
-    layout.familiar = has_blocks && layout.line_faults + layout.token_faults == 0;
+    unsigned faults = layout.line_faults + layout.token_faults, odd = faults + layout.n_sentences;
+    layout.foreign = odd > 1 && odd * LINES_PER_FAULT > layout.n_lines;
+    layout.familiar = has_blocks && faults == 0 && !layout.foreign;
     return layout;
 }

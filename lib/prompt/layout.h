@@ -55,6 +55,7 @@ struct layout {
     bool semicolons;     /* statements end with one */
     bool colons;         /* blocks start with one */
     bool familiar;       /* the window has blocks and no fault, so a new one is a real one */
+    bool foreign;        /* it is prose, or so full of faults that they say little */
 
     /* The innermost last; deeper ones push out the first. */
     struct layout_opener open[LAYOUT_MAX_DEPTH];
@@ -64,12 +65,16 @@ struct layout {
     const char *until;  /* what ends the string or comment that spans lines, or NULL */
     bool had_code;      /* the last line had more than comments and the inside of a string */
     bool in_comment;    /* and it ended in a comment */
+    bool in_directive;  /* or in a macro that goes on */
 
     enum layout_token last;
     enum layout_head head;
     unsigned indent; /* of the last statement, or item of a list */
     bool follows_comma;
+    unsigned n_words;     /* in a row, up to the last token */
+    unsigned n_sentences; /* such rows that are too long for code */
 
+    unsigned n_lines;      /* that had code */
     unsigned token_faults; /* within lines */
     unsigned line_faults;  /* between them; these depend on style */
 };
@@ -78,6 +83,8 @@ struct layout {
 struct layout layout_of_window(const char *comment, struct span above, struct span below);
 /* Takes a line without its newline. */
 void layout_add_line(struct layout *layout, struct span line);
+/* The same, on a copy. */
+struct layout layout_after(struct layout layout, struct span line);
 
 /* Whether the text seems to begin inside a string or comment that `until` ends. */
 bool layout_starts_inside(struct span text, const char *until);

@@ -1,5 +1,6 @@
 #include "lib/prompt/seam.h"
 
+#include <ctype.h>
 #include <limits.h>
 
 #define MAX_READ_BELOW 2048
@@ -24,7 +25,7 @@ static bool may_close(const struct hole *hole, const struct layout *layout)
     const struct layout_opener *opener = &layout->open[layout->depth - 1];
     return (opener->statement_indent >= hole->cursor_indent && opener->ends_line) ||
            (hole->above.familiar && opener->lists && !opener->ends_line &&
-            !span_is_blank(hole->below));
+            !span_is_blank(span_of_buf(&hole->below)));
 }
 
 /* Reads on until the cursor's statement is over. What lies deeper, the suggestion cannot change. */
@@ -33,7 +34,7 @@ static unsigned faults_below(const struct hole *hole, struct layout *layout)
     unsigned faults = 0;
     size_t depth = layout->depth;
     bool first = true;
-    struct span below = span_head(hole->below, MAX_READ_BELOW);
+    struct span below = span_head(span_of_buf(&hole->below), MAX_READ_BELOW);
     if (span_is_blank(below)) { /* Some clients send nothing of the blocks around the cursor. */
         layout->depth = may_close(hole, layout) ? depth : 0;
         below = span_of("*");
@@ -72,7 +73,9 @@ static unsigned cost_of(const struct hole *hole, struct layout layout, struct sp
     buf_release(&joined);
     unsigned faults = faults_of(&layout) - hole->above.token_faults - excused;
     if (layout.until && layout.until != hole->above.until)
-        faults += !layout_starts_inside(hole->below, layout.until);
+        faults += !layout_starts_inside(span_of_buf(&hole->below), layout.until);
+    else if (!layout.until && hole->until)
+        faults += layout_starts_inside(span_of_buf(&hole->below), hole->until);
     return (faults + faults_below(hole, &layout)) * SEAM_FAULT;
 }
 
@@ -106,13 +109,13 @@ static bool may_end_with(const struct hole *hole, const struct layout *after, st
                (after->head == HEAD_PLAIN || after->head == HEAD_JUMP);
     case ',':
         return (after->familiar && after->follows_comma) ||
-               (after->depth > 0 && after->open[after->depth - 1].commas);
+               (!after->foreign && after->depth > 0 && after->open[after->depth - 1].commas);
     case ':':
         return after->familiar && after->colons;
     case '{':
-        return after->familiar && is_head && span_holds(hole->below, "}");
+        return after->familiar && is_head && span_holds(span_of_buf(&hole->below), "}");
     default:
-        return span_holds(hole->below, "\n)");
+        return span_holds(span_of_buf(&hole->below), "\n)");
     }
 }
 
@@ -138,8 +141,7 @@ static void try_endings(const struct hole *hole, const struct layout *above, str
 static void mend(const struct hole *hole, const struct layout *above, struct span line,
                  struct seam *best)
 {
-    struct layout after = *above;
-    layout_add_line(&after, line);
+    struct layout after = layout_after(*above, line);
     struct buf text = {0};
     char blank = (char)(hole->tabs || span_starts_with(line, span_of("\t")) ? '\t' : ' ');
     if (after.until && after.until != hole->above.until && after.until[0] != '`')
@@ -169,19 +171,29 @@ static void try_cut(const struct hole *hole, const struct layout *above, struct 
         *best = cut;
 }
 
+/* A statement that lacks a parenthesis gets it before its end, and not after. */
+static void try_closing_before_semicolon(const struct hole *hole, const struct layout *above,
+                                         struct span line, struct seam *best)
+{
+    struct layout after = layout_after(*above, line);
+    struct buf ending = {0};
+    while (after.depth > after.least_depth && after.open[after.depth - 1].closer != '}')
+        buf_add_char(&ending, after.open[--after.depth].closer);
+    buf_add_char(&ending, ';');
+    if (ending.len > 1)
+        try_mending(hole, above, span_head(line, line.len - 1), buf_str(&ending), best);
+    buf_release(&ending);
+}
+
 /* The offset of the line's first closer for a bracket from before the cursor, or line.len. */
 static size_t outer_closer(const struct hole *hole, const struct layout *above, struct span line,
                            size_t start)
 {
-    struct layout layout = *above;
-    layout_add_line(&layout, span_head(line, start));
-    size_t depth = start > 0 ? layout.depth : hole->above.depth;
+    size_t depth =
+        start > 0 ? layout_after(*above, span_head(line, start)).depth : hole->above.depth;
     for (size_t at = start; at < MIN(line.len, start + MAX_TRIED_IN_LINE); at++) {
-        if (!layout_is_closer(line.text[at]))
-            continue;
-        layout = *above;
-        layout_add_line(&layout, span_head(line, at + 1));
-        if (layout.depth < depth)
+        if (layout_is_closer(line.text[at]) &&
+            layout_after(*above, span_head(line, at + 1)).depth < depth)
             return at;
     }
     return line.len;
@@ -192,11 +204,12 @@ struct seam seam_at_line_end(const struct hole *hole, const struct layout *above
 {
     line = span_head(line, MAX(span_trim_end(line).len, start));
     struct seam best = {line.len, cost_of(hole, *above, line, "")};
-    struct layout after = *above;
-    layout_add_line(&after, line);
+    struct layout after = layout_after(*above, line);
     if (best.cost == SEAM_PERFECT && !after.had_code && !span_is_blank(line))
         return (struct seam){line.len, SEAM_AFTER_COMMENT};
     mend(hole, above, line, &best);
+    if (line.len > start && span_ends_with(line, span_of(";")) && above->familiar)
+        try_closing_before_semicolon(hole, above, line, &best);
     size_t end = line.len;
     while (end > start && strchr(SEAM_DANGLING, line.text[end - 1]))
         end--;
@@ -222,12 +235,6 @@ static size_t matched_len(struct span text, struct span rest)
     return span_is_blank(span_head(rest, len)) ? 0 : len;
 }
 
-static bool ends_in_comment(struct layout layout, struct span line)
-{
-    layout_add_line(&layout, line);
-    return layout.in_comment;
-}
-
 static bool ends_token(struct span line, size_t start, size_t at)
 {
     return !splits_word(line, at) && (at == start || at == line.len || line.text[at - 1] != ' ');
@@ -241,13 +248,13 @@ struct seam seam_in_line(const struct hole *hole, const struct layout *above, st
         word_end++;
     struct seam best = {start, UINT_MAX};
     size_t best_worth = 0;
-    bool opens_comment =
-        ends_in_comment(*above, line) && !ends_in_comment(*above, span_head(line, start));
+    bool opens_comment = layout_after(*above, line).in_comment &&
+                         !layout_after(*above, span_head(line, start)).in_comment;
     for (size_t at = start; at <= line.len; at++) {
         at = at > start + MAX_TRIED_IN_LINE ? line.len : at;
         size_t matched = matched_len(span_from(line, at), hole->rest), worth = 2 * matched;
         if ((matched == 0 && !ends_token(line, start, at)) ||
-            (opens_comment && ends_in_comment(*above, span_head(line, at))))
+            (opens_comment && layout_after(*above, span_head(line, at)).in_comment))
             continue;
         if (matched == hole->rest.len)
             worth += WORTH_OF_ALL;
@@ -262,6 +269,8 @@ struct seam seam_in_line(const struct hole *hole, const struct layout *above, st
         }
     }
     if (ended && best.n_matched == 0 && best.end < line.len) {
+        if (above->foreign)
+            return (struct seam){line.len};
         struct seam whole = {.cost = UINT_MAX};
         mend(hole, above, line, &whole);
         if (whole.cost == SEAM_MENDED)
@@ -269,4 +278,43 @@ struct seam seam_in_line(const struct hole *hole, const struct layout *above, st
         free(whole.mending);
     }
     return best;
+}
+
+/* Whether the statement has to go on below. A brace that touches a name starts a literal, which
+ * could not hold a body. */
+static bool leads_on(const struct layout *above, struct span line)
+{
+    struct layout after = layout_after(*above, line);
+    if (after.last == TOKEN_OPERATOR)
+        return !span_ends_with(line, span_of(".")) && (!after.colons || after.depth > 0);
+    if (span_ends_with(line, span_of("{")))
+        return span_ends_with(line, span_of(" {"));
+    return after.last == TOKEN_OPENER || after.last == TOKEN_COMMA;
+}
+
+static bool is_closed_below(const struct hole *hole, struct span line)
+{
+    struct layout layout = layout_after(hole->above, line);
+    struct span below = span_head(span_of_buf(&hole->below), MAX_READ_BELOW);
+    size_t depth = layout.depth;
+    while (depth > hole->above.depth && below.len > 0) {
+        layout_add_line(&layout, span_next_line(&below));
+        depth = layout.least_depth;
+    }
+    return depth <= hole->above.depth;
+}
+
+size_t seam_leading_on(const struct hole *hole, struct span line)
+{
+    size_t start = hole->before.len;
+    for (size_t end = MIN(line.len, start + MAX_TRIED_IN_LINE); end > start; end--) {
+        struct span piece = span_head(line, end);
+        char last = line.text[end - 1];
+        bool ends_sign = ispunct((unsigned char)last) &&
+                         (end == line.len || line.text[end] == ' ' || strchr("([{", last));
+        if (ends_sign && leads_on(&hole->above, piece) && seam_fits(hole, &hole->above, piece) &&
+            is_closed_below(hole, piece))
+            return end;
+    }
+    return 0;
 }

@@ -2,19 +2,7 @@
  * after the cursor, and counting what does not fit (layout.h). */
 #pragma once
 
-#include "lib/prompt/layout.h"
-
-/* What a suggestion has to join. */
-struct hole {
-    struct span rest;  /* the code after the cursor on its line, if the suggestion runs into it */
-    struct span below; /* the lines after that */
-    size_t floor;      /* the indentation of the cursor's statement or block */
-    size_t cursor_indent;
-    bool tabs;
-    struct layout above; /* of the lines over the cursor's */
-    char *const *stops;  /* which no mending may hold */
-    size_t n_stops;
-};
+#include "lib/prompt/hole.h"
 
 /* Lower is better: a seam that needs closing or a cut ranks between the perfect and the faulty. */
 enum { SEAM_PERFECT = 0, SEAM_MENDED = 1, SEAM_AFTER_COMMENT = 2, SEAM_FAULT = 4 };
@@ -42,3 +30,6 @@ struct seam seam_at_line_end(const struct hole *hole, const struct layout *above
  * wrote most of that rest again. `ended` says that the model itself stopped where `line` does. */
 struct seam seam_in_line(const struct hole *hole, const struct layout *above, struct span line,
                          size_t start, bool ended);
+/* The length of the longest start of the cursor's line that the lines below continue, as
+ * `if (a &&` or `import {`; or 0. */
+size_t seam_leading_on(const struct hole *hole, struct span line);

@@ -275,6 +275,39 @@ TEST(a_body_that_follows_is_neither_written_nor_closed)
     expect("def f():\n    ▮\n        b()\n", "a()\n", "", FINISH_END);
 }
 
+TEST(a_line_that_does_not_fit_is_cut_where_the_lines_below_continue_it)
+{
+    expect("import { a } from 'a';\nimp▮\n  c,\n} from 'c';\n",
+           "ort { b } from 'b';\nf();\ng();\nh();\ni();\nj();", "ort {", FINISH_SCOPE);
+    expect("def f():\n    s = Sta▮\n              limit=1)\n", "ck()\n\ndef g():", "ck(",
+           FINISH_SCOPE);
+    expect("def f():\n    ▮\n        b()\n", "x = [1, 2]\n\ndef g():", "", FINISH_SCOPE);
+}
+
+TEST(a_missing_parenthesis_goes_before_the_semicolon)
+{
+    expect("void f() {\n    a();\n    ▮\n}\n", "g(h(1);", "g(h(1));", FINISH_END);
+}
+
+TEST(a_macro_is_no_body)
+{
+    expect_whole("void f()\n{\n    a();\n▮\n\n#define G() \\\n    b()\n", "}");
+}
+
+TEST(a_docstring_that_ends_below_is_not_closed)
+{
+    expect_cut_off("def f():\n    \"\"\"Sum▮\n\n    Really\n    \"\"\"\n    return 1\n",
+                   "s up.\n    \"\"\"\n    return 2", "s up.");
+}
+
+TEST(the_models_own_end_stands_in_a_file_that_is_no_code)
+{
+    expect_whole(
+        "<p>\nThe flags of the assembler are these (all\nof them are in the list that follows,\n"
+        "in the order of their names).\nEach is defined in the pack▮\nthat uses it.\n",
+        "age (see");
+}
+
 TEST(statements_that_follow_are_not_replaced)
 {
     const char *file = "def f():\n    ▮\n    return total\n";
@@ -319,6 +352,8 @@ TEST(nothing_is_added_that_the_client_stops_at)
 TEST(an_indented_cursor_is_not_indented_again)
 {
     expect("func f() {\n\t▮\n}\n", "\ta()", "a()", FINISH_END);
+    expect("func f() {\n\tif a {\n\t\tb()\n\t▮\n\t\tc()\n\t}\n}\n", "\t} else {", "} else {",
+           FINISH_SUFFIX);
     expect_whole("class A:\n    def f():\n    ▮\n", "    a()");
 }
 
@@ -328,6 +363,9 @@ TEST(a_loop_of_white_space_ends_soon_and_deep_indentation_is_none)
     struct task task = toy_fill("x = ▮\n");
     assert_in_range(play(&task, NULL, memset(tabs, '\t', 200), 1).n_tokens, 1, 20);
     expect_of(task, deep, deep, FINISH_END);
+    task = toy_fill("func f() {\n\t▮\n}\n");
+    assert_in_range(play(&task, NULL, tabs, 1).n_tokens, 1, 20);
+    task_release(&task);
     free(tabs);
     free(deep);
 }
@@ -448,6 +486,11 @@ int main(void)
         cmocka_unit_test(a_try_comes_with_its_handler),
         cmocka_unit_test(no_block_is_left_open),
         cmocka_unit_test(a_body_that_follows_is_neither_written_nor_closed),
+        cmocka_unit_test(a_line_that_does_not_fit_is_cut_where_the_lines_below_continue_it),
+        cmocka_unit_test(a_missing_parenthesis_goes_before_the_semicolon),
+        cmocka_unit_test(a_macro_is_no_body),
+        cmocka_unit_test(a_docstring_that_ends_below_is_not_closed),
+        cmocka_unit_test(the_models_own_end_stands_in_a_file_that_is_no_code),
         cmocka_unit_test(statements_that_follow_are_not_replaced),
         cmocka_unit_test(a_file_that_is_not_finished_still_gets_suggestions),
         cmocka_unit_test(a_stray_semicolon_is_no_style_and_prose_gets_no_punctuation),
