@@ -33,3 +33,16 @@ export function benchModel(folder, name) {
   execFileSync(python(folder), [path.join(root, 'bench/models', script), ...args], TO_STDERR);
   return file;
 }
+
+/**
+ * @param {string} folder
+ * @param {string} name "smol-fim", "grown-1.5b" or "grown-7b"
+ * @returns {string} the same weights as a folder of safetensors
+ */
+export function benchCheckpoint(folder, name) {
+  const out = path.resolve(folder, `${name}-bf16`);
+  if (fs.existsSync(path.join(out, 'config.json'))) return out;
+  const args = [benchModel(folder, name), path.join(folder, 'smol-fim'), out];
+  execFileSync(python(folder), [path.join(root, 'bench/models/unpack_model.py'), ...args], TO_STDERR);
+  return out;
+}

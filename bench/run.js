@@ -8,7 +8,7 @@ import { measureFairness } from './fairness.js';
 import { measureHumanEval } from './humaneval.js';
 import { measureGrowth, measureIndex } from './index.js';
 import { measureLimits } from './limits.js';
-import { benchModel } from './models.js';
+import { benchCheckpoint, benchModel } from './models.js';
 import { measureOverhead } from './overhead.js';
 import { markdownTable } from './report.js';
 import { measureRetrieval } from './retrieval.js';
@@ -18,6 +18,7 @@ import { measureTeam } from './team.js';
 import { measureThroughput } from './throughput.js';
 import { measureTuning } from './tuning.js';
 import { measureCrowd, measureTechniques, measureTyping } from './typing.js';
+import { measureKeystrokes, vllmStarters } from './vllm.js';
 import { measureWatchdog } from './watchdog.js';
 
 const [folder, ...wanted] = process.argv.slice(2);
@@ -34,6 +35,16 @@ async function measureShape(type) {
   const file = benchModel(folder, 'coder-1.5b-shape').replace(/q8_0(?=\.gguf$)/, type);
   if (fs.existsSync(file)) return measureThroughput(file, { short: 3, long: 1 });
   console.log(`Not run: there is no ${file}. llama-quantize --allow-requantize makes it of the Q8_0 file.`);
+  return [];
+}
+
+/**
+ * @param {string} name
+ * @param {(given: import('./typing.js').Inputs) => Promise<import('./report.js').Row[]>} measure
+ */
+async function withVllm(name, measure) {
+  if (process.env.VLLM) return measure({ ...inputs(), model: benchCheckpoint(folder, name) });
+  console.log('Not run: set VLLM to a `vllm` program, such as the one that `kennel engine install vllm` gets.');
   return [];
 }
 
@@ -64,7 +75,9 @@ const sections = {
 const byDefault = Object.keys(sections);
 for (const size of ['1.5b', '7b']) {
   sections[`gpu-${size}`] = () => measureTeam({ ...inputs(), model: benchModel(folder, `grown-${size}`) }, 'gpu');
+  sections[`vllm-${size}`] = () => withVllm(`grown-${size}`, (given) => measureTeam(given, 'gpu', vllmStarters));
 }
+sections['vllm-keystrokes'] = () => withVllm('smol-fim', measureKeystrokes);
 
 const unknown = wanted.find((name) => !Object.hasOwn(sections, name));
 if (unknown) throw new Error(`there is no section "${unknown}"; choose from ${Object.keys(sections).join(', ')}`);

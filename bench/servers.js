@@ -22,6 +22,7 @@ import { Server, tempDir, until } from '../tests/support/server.js';
  * @property {number} [users] how many ask at once
  * @property {boolean} [gpu] gives each of llama-server's users a whole context, and its settings for a GPU
  * @property {Record<string, string>} [env] for Kennel
+ * @property {string} [engine] likewise
  */
 
 export const THREADS = os.availableParallelism?.() ?? os.cpus().length;
@@ -32,14 +33,14 @@ export const THREADS = os.availableParallelism?.() ?? os.cpus().length;
  * @param {NodeJS.ProcessEnv} env
  * @returns {Promise<() => Promise<void>>} what stops it
  */
-async function launch([program, ...args], probeUrl, env) {
+export async function launch([program, ...args], probeUrl, env) {
   const child = spawn(program, args, { env, stdio: 'ignore' });
   const exited = once(child, 'exit');
   process.on('exit', () => child.kill());
   await until(program, () => {
     if (child.exitCode !== null) throw new Error(`${[program, ...args].join(' ')} ended with ${child.exitCode}`);
     return fetch(probeUrl).then((reply) => reply.ok, () => false);
-  }, 300_000);
+  }, 900_000);
   return async () => {
     child.kill();
     await exited;
@@ -50,9 +51,10 @@ async function launch([program, ...args], probeUrl, env) {
  * @param {Setup} setup
  * @returns {Promise<Contender & { server: Server }>}
  */
-export async function startKennel({ model, context, env }, label = 'Kennel') {
+export async function startKennel({ model, context, env, engine = 'auto' }, label = 'Kennel') {
   const server = await Server.start({ env });
-  const added = await server.cli('model', 'add', model, '--name', 'bench', '--context', `${context}`, '--wait');
+  const flags = ['--name', 'bench', '--context', `${context}`, '--engine', engine, '--wait'];
+  const added = await server.cli('model', 'add', model, ...flags);
   if (added.code !== 0) throw new Error(added.stderr);
   return { label, dialect: 'llama', url: server.url, model: 'bench', server, stop: () => server.stop() };
 }

@@ -21,7 +21,7 @@ import { replay } from './typing.js';
 /** `crowd` is how many chat, or type beside them, or are agents. The last five are in tokens. */
 const SIZES = {
   gpu: {
-    typists: [1, 8, 32, 64], replies: [1, 8, 64], crowd: 8, seconds: 12,
+    typists: [1, 8, 32, 64, 128], replies: [1, 8, 64], crowd: 8, seconds: 12,
     context: 16384, prefill: 4000, chat: 12000, agent: 8000, turn: 500,
   },
   cpu: {
@@ -138,9 +138,10 @@ function textsOf(code, seed) {
  * WORKLOADS, TYPISTS, DURATION and SEED change the run. A workload's text depends on its name and the seed alone.
  * @param {import('./typing.js').Inputs} inputs
  * @param {keyof SIZES} device
+ * @param {typeof starters} startersOf
  * @returns {Promise<Row[]>}
  */
-export async function measureTeam({ model, sources }, device) {
+export async function measureTeam({ model, sources }, device, startersOf = starters) {
   const { env } = process;
   const known = Object.keys(WORKLOADS);
   const names = env.WORKLOADS?.split(/[ ,]+/) ?? known;
@@ -153,7 +154,7 @@ export async function measureTeam({ model, sources }, device) {
   /** @type {Map<string, Row>} */
   const rows = new Map();
   const users = Math.max(...size.replies);
-  for (const start of starters({ model, context: size.context, users, gpu: device === 'gpu' })) {
+  for (const start of startersOf({ model, context: size.context, users, gpu: device === 'gpu' })) {
     const contender = await start();
     /** @type {Trial['note']} */
     const note = (measure, runs, better) => {
@@ -163,6 +164,11 @@ export async function measureTeam({ model, sources }, device) {
     try {
       const warmUp = textsOf(code, seed - 1);
       await Promise.all(times(4, (person) => chat(contender, [warmUp(300)], 8, person)));
+      // vLLM compiles kernels for each shape of work when it first meets it.
+      for (const name of startersOf === starters ? [] : names) {
+        const brief = { ...size, seconds: 3, typists: typists.slice(-1) };
+        await WORKLOADS[name]({ contender, size: brief, sources, seed: seed - 500, text: warmUp, note: () => {} });
+      }
       for (const name of names) {
         const own = seed + 1000 * known.indexOf(name);
         const trial = { contender, size, sources, seed: own, text: textsOf(code, own), note };

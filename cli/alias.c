@@ -39,6 +39,7 @@ static int set_alias(const struct invocation *call, struct err *err)
     const char *name = call->operands[0];
     struct json *body = json_new_object();
     json_set_str(body, "target", call->operands[1]);
+    cli_put_text(body, "fallback", call, "--fallback");
     struct admin_request request = {
         .method = "PUT", .route = "/aliases", .name = name, .body = body};
     struct json *alias = cli_ask(call->data_dir, request, err);
@@ -74,12 +75,13 @@ void cli_print_aliases(const struct json *aliases)
         return;
     }
     struct table table = {0};
-    table_heading(&table, "ALIAS\tMODEL\tMOVING TO");
+    table_heading(&table, "ALIAS\tMODEL\tMOVING TO\tFALLBACK");
     JSON_EACH (alias, aliases) {
         table_row(&table);
         table_cell(&table, "%s", json_str(alias, "name", ""));
         table_cell(&table, "%s", json_str(alias, "target", ""));
         table_cell(&table, "%s", json_str(alias, "pending", ""));
+        table_cell(&table, "%s", json_str(alias, "fallback", ""));
         table_remark(&table, json_str(alias, "message", NULL));
     }
     table_print(&table);
@@ -99,6 +101,9 @@ const struct command alias_set_command = {
     .summary = "Point a name, or a pattern like 'claude-*', at a model",
     .flags =
         (const struct flag[]){{.name = "--wait", .help = "return once it has moved, or cannot"},
+                              {.name = "--fallback",
+                               .value = "MODEL",
+                               .help = "answers while the first is starting or failed; '' is none"},
                               {0}},
     .run = set_alias,
 };

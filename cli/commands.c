@@ -13,6 +13,7 @@ extern const struct command model_unload_command;
 extern const struct command model_list_command;
 extern const struct command model_pull_command;
 extern const struct command model_fit_command;
+extern const struct command engine_install_command;
 extern const struct command alias_set_command;
 extern const struct command alias_remove_command;
 extern const struct command alias_list_command;
@@ -83,6 +84,7 @@ const struct command *const cli_commands[] = {
     &model_list_command,
     &model_pull_command,
     &model_fit_command,
+    &engine_install_command,
     &alias_set_command,
     &alias_remove_command,
     &alias_list_command,

@@ -30,7 +30,9 @@ static const struct flag add_flags[] = {
     {.name = "--unpin", .help = "let it be evicted when it is idle"},
     {.name = "--idle-timeout", .value = "TIME", .help = "unload it when unused for this long"},
     {.name = "--busy-timeout", .value = "TIME", .help = "the longest that one request may run"},
-    {.name = "--engine", .value = "ENGINE", .help = "kennel, llama-server or auto"},
+    {.name = "--engine", .value = "ENGINE", .help = "kennel, llama-server, vllm or auto"},
+    {.name = "--fp8", .help = "have vLLM hold the weights in 8 bits"},
+    {.name = "--no-fp8", .help = "have it hold them as they are stored, as at first"},
     {.name = "--upstream-model", .value = "MODEL", .help = "what an endpoint calls the model"},
     {.name = "--api-key-file", .value = "FILE", .help = "holds an endpoint's key; - is stdin"},
     {.name = "--fim-family", .value = "FAMILY", .help = "an endpoint's FIM markers, like qwen"},
@@ -62,6 +64,7 @@ static int put_settings(struct json *body, const struct invocation *call, struct
         {0},
     };
     if (put_switch(body, "pinned", call, "--pin", "--unpin", err) < 0 ||
+        put_switch(body, "fp8", call, "--fp8", "--no-fp8", err) < 0 ||
         put_switch(body, "allow_sources", call, "--allow-sources", "--deny-sources", err) < 0)
         return -1;
     cli_put_list(body, "roles", call, "--role");

@@ -22,6 +22,7 @@ static const struct flag flags[] = {
     SETTING("--no-local-models", NULL, "KENNEL_NO_LOCAL_MODELS", "run models on worker hosts only"),
     SETTING("--threads", "N", "KENNEL_THREADS", "CPU threads for each model"),
     SETTING("--llama-server", "FILE", "KENNEL_LLAMA_SERVER", "run this, not the packaged one"),
+    SETTING("--vllm", "FILE", "KENNEL_VLLM", "run this vLLM, not the installed one"),
     SETTING("--idle-timeout", "TIME", "KENNEL_IDLE_TIMEOUT", "unload a model unused for this long"),
     SETTING("--busy-timeout", "TIME", "KENNEL_BUSY_TIMEOUT", "the longest one request may run"),
     SETTING("--drain-timeout", "TIME", "KENNEL_DRAIN_TIMEOUT",

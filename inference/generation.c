@@ -111,21 +111,6 @@ static void echo_prompt(struct generation *generation)
     buf_release(&text);
 }
 
-/* Puts the reference where generated text would go, healed text and all. Returns how many tokens
- * that adds. */
-static int add_reference(const struct generation_tools *tools, const char *reference, int context,
-                         struct prompt *prompt)
-{
-    size_t before = prompt->tokens.count;
-    char *text = xasprintf("%s%s", prompt->healed ? prompt->healed : "", reference);
-    vocabulary_encode_plain(tools->workshop->lexicon.vocabulary, text, strlen(text),
-                            &prompt->tokens);
-    free(text);
-    prompt->tokens.count = MIN(prompt->tokens.count, (size_t)context);
-    prompt->max_tokens = 0;
-    return (int)(prompt->tokens.count - before);
-}
-
 struct generation *generation_new(struct generation_tools *tools, struct lease lease,
                                   struct task *task, struct err *err)
 {
@@ -136,7 +121,9 @@ struct generation *generation_new(struct generation_tools *tools, struct lease l
                                           : scheduler_longest_context(&tools->scheduler);
     if (prompt_build(tools->workshop->lexicon.vocabulary, task, context, &prompt, err) < 0)
         return NULL;
-    int n_scored = task->reference ? add_reference(tools, task->reference, context, &prompt) : 0;
+    int n_scored = task->reference ? prompt_add_reference(tools->workshop->lexicon.vocabulary,
+                                                          task->reference, context, &prompt)
+                                   : 0;
     struct generation *generation = xmalloc(sizeof *generation);
     *generation = (struct generation){
         .tools = tools,

@@ -10,11 +10,16 @@ struct outbox {
     struct worker_client *client;
     int n_waiting;
     bool due;
+    result_fn *receive; /* if set, takes the results in the client's place */
+    void *context;
 };
 
 static inline void outbox_add(struct outbox *outbox, struct lease lease, struct result result,
                               bool awaited)
 {
-    worker_client_send(outbox->client, lease, &result);
+    if (outbox->receive)
+        outbox->receive(outbox->context, &result);
+    else
+        worker_client_send(outbox->client, lease, &result);
     outbox->due |= awaited || result_is_last(&result) || ++outbox->n_waiting >= OUTBOX_MAX_WAITING;
 }

@@ -11,7 +11,7 @@
 #include "models/pull.h"
 
 static const char usage[] =
-    "usage: kennel-models [--data DIR] pull SOURCE [--name NAME] [--terminal]\n"
+    "usage: kennel-models [--data DIR] pull SOURCE [--name NAME] [--terminal] [--safetensors]\n"
     "       kennel-models shape PATH [--status FILE]\n"
     "       kennel-models [--data DIR] probe SOURCE\n"
     "\n"
@@ -70,9 +70,13 @@ static int (*const commands[])(const struct pull_request *) = {run_pull, run_sha
 int main(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"data", required_argument, NULL, 'd'}, {"name", required_argument, NULL, 'n'},
-        {"terminal", no_argument, NULL, 't'},   {"status", required_argument, NULL, 's'},
-        {"help", no_argument, NULL, 'h'},       {0},
+        {"data", required_argument, NULL, 'd'},
+        {"name", required_argument, NULL, 'n'},
+        {"terminal", no_argument, NULL, 't'},
+        {"status", required_argument, NULL, 's'},
+        {"safetensors", no_argument, NULL, 'w'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     struct pull_request request = {0};
     int option;
@@ -85,6 +89,8 @@ int main(int argc, char **argv)
             shape_report.path = optarg;
         else if (option == 't')
             request.terminal = true;
+        else if (option == 'w')
+            request.safetensors = true;
         else
             break;
     }

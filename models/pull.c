@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "lib/card/vllm.h"
 #include "lib/common/file.h"
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
@@ -27,6 +28,7 @@ struct pull {
     struct card card;
     struct buf tokenizer_json; /* the source's own, or empty */
     struct progress progress;
+    bool wants_safetensors;
 };
 
 /* Returns a descriptor that holds the name's lock until it is closed, or the process dies. */
@@ -187,6 +189,35 @@ static int get_gguf(struct pull *pull, struct err *err)
     return 0;
 }
 
+/* Those that a conversion has just used are not downloaded again. */
+static int add_safetensors(struct pull *pull, struct err *err)
+{
+    struct model_source source = pull->source;
+    char *fetched = xasprintf("%s/" CHECKPOINT_FOLDER, pull->folder);
+    char *kept = xasprintf("%s/" SAFETENSORS_FOLDER, pull->folder);
+    int rc = 0;
+    if (source.entry && source.entry->safetensors)
+        STR_COPY(source.location, source.entry->safetensors);
+    if (!is_folder(kept))
+        rc = hub_fetch_safetensors(pull->data_dir, &source, pull->folder, &pull->progress, err) < 0
+                 ? -1
+                 : folder_replace(fetched, kept, err);
+    free(kept);
+    free(fetched);
+    return rc;
+}
+
+/* Also after a pull that was killed at its very end. */
+static int settle_checkpoint(struct pull *pull, struct err *err)
+{
+    if (pull->source.kind != SOURCE_HUB)
+        return 0;
+    if (pull->wants_safetensors && add_safetensors(pull, err) < 0)
+        return -1;
+    remove_in_folder(pull, CHECKPOINT_FOLDER);
+    return 0;
+}
+
 static int keep_card(struct pull *pull, struct card *old, struct err *err)
 {
     int64_t modified_ms = disk_modified_ms(old->path);
@@ -199,8 +230,8 @@ static int keep_card(struct pull *pull, struct card *old, struct err *err)
     STR_COPY(old->source, pull->card.source);
     old->modified_ms = modified_ms;
     pull->card = *old;
-    if (pull->source.kind == SOURCE_HUB)
-        remove_in_folder(pull, CHECKPOINT_FOLDER); /* of a pull that was killed at its very end */
+    if (settle_checkpoint(pull, err) < 0)
+        return -1;
     return is_current ? 0 : card_write(pull->data_dir, old, err);
 }
 
@@ -217,18 +248,19 @@ static int pull_locked(struct pull *pull, struct err *err)
 
     if (pull->source.entry)
         STR_COPY(pull->card.licence, pull->source.entry->licence);
-    if (get_gguf(pull, err) < 0 || write_card(pull, err) < 0)
+    if (get_gguf(pull, err) < 0)
         return -1;
-    if (pull->source.kind == SOURCE_HUB)
-        remove_in_folder(pull, CHECKPOINT_FOLDER);
+    remove_in_folder(pull, SAFETENSORS_FOLDER); /* of the model that had this name */
+    if (write_card(pull, err) < 0)
+        return -1;
     if (had_card)
         remove_replaced(pull, &old);
-    return 0;
+    return settle_checkpoint(pull, err);
 }
 
 int pull_model(const struct pull_request *request)
 {
-    struct pull pull = {.data_dir = request->data_dir};
+    struct pull pull = {.data_dir = request->data_dir, .wants_safetensors = request->safetensors};
     struct err err;
     int rc = model_source_parse(request->source, &pull.source, &err);
     const char *name = request->name ? request->name : pull.source.name;

@@ -8,6 +8,7 @@ struct pull_request {
     const char *source; /* as the user gave it */
     const char *name;   /* NULL for the source's own */
     bool terminal;
+    bool safetensors; /* of a hub model are wanted too, in SAFETENSORS_FOLDER */
 };
 
 /* Does only what is left to do, so it also resumes. It waits for another pull of the same name, and

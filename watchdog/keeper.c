@@ -1,7 +1,7 @@
 #include "watchdog/keeper.h"
 
+#include "lib/common/children.h"
 #include "lib/common/log.h"
-#include "watchdog/children.h"
 
 #include <errno.h>
 #include <fcntl.h>

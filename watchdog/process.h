@@ -1,7 +1,7 @@
 /* One run of a job: its process, the descendants that outlive it, and what they write. */
 #pragma once
 
-#include "watchdog/children.h"
+#include "lib/common/children.h"
 #include "watchdog/launch.h"
 #include "watchdog/poller.h"
 

@@ -1,6 +1,7 @@
 #include "devices/agent/jobs.h"
 
 #include "devices/agent/store.h"
+#include "lib/card/engine.h"
 #include "lib/common/job_template.h"
 #include "lib/plan/process_memory.h"
 #include "lib/plan/worker_job.h"
@@ -16,6 +17,8 @@ struct order {
     struct bundle bundle;
     const char *tag;
     struct load_settings settings;
+    bool on_vllm, fp8;
+    unsigned roles;
 };
 
 static int read_order(const struct json *entry, struct order *order, struct err *err)
@@ -25,6 +28,11 @@ static int read_order(const struct json *entry, struct order *order, struct err 
         return fail_invalid(err, "an assignment needs a tag");
     if (bundle_parse(bundle_kind_name(BUNDLE_MODEL), json_str(entry, "model", NULL),
                      json_str(entry, "version", NULL), &order->bundle, err) < 0)
+        return -1;
+    const struct json *vllm = json_get(entry, "vllm");
+    order->on_vllm = json_type(vllm) == JSON_OBJECT;
+    order->fp8 = json_bool(vllm, "fp8", false);
+    if (roles_from_json(json_get(vllm, "roles"), &order->roles, err) < 0)
         return -1;
     return load_settings_from_json(json_get(entry, "settings"), &order->settings, err);
 }
@@ -57,7 +65,15 @@ static struct json *make_job(const char *data_dir, const struct order *order, st
     char *alias = xasprintf(REPLICA_JOB_PREFIX "%s", order->tag);
     struct json *arguments = worker_job_arguments(order->bundle.name, alias, &order->settings);
     struct json *keys = worker_job_gpu_keys(&report, &order->settings);
-    struct json *job = job_template_fill(data_dir, "infer", arguments, keys, err);
+    if (order->on_vllm) {
+        struct json *options = json_new_object();
+        json_set_str(options, "engine", engine_name(ENGINE_VLLM));
+        json_set(options, "roles", roles_to_json(order->roles));
+        json_set_bool(options, "fp8", order->fp8);
+        worker_job_add_options(arguments, options);
+    }
+    struct json *job =
+        job_template_fill(data_dir, order->on_vllm ? "upstream" : "infer", arguments, keys, err);
     if (job)
         json_set_str(job, "tag", order->tag);
     json_free(keys);

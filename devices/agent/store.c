@@ -1,6 +1,7 @@
 #include "devices/agent/store.h"
 
 #include "lib/card/card.h"
+#include "lib/card/vllm.h"
 #include "lib/common/file.h"
 #include "lib/common/log.h"
 
@@ -31,12 +32,27 @@ char *store_folder(const char *data_dir, const struct bundle *bundle)
     return xasprintf("%s/%s/%s", data_dir, folders[bundle->kind], bundle->name);
 }
 
-char *store_part_path(const char *data_dir, const struct bundle *bundle, int part, int n_parts)
+static int count_ggufs(const struct json *parts)
 {
+    int count = 0;
+    JSON_EACH (part, parts)
+        count += !json_get(part, "name");
+    return count;
+}
+
+char *store_part_path(const char *data_dir, const struct bundle *bundle, const struct json *parts,
+                      int part)
+{
+    const struct json *entry = json_first(parts);
+    for (int i = 1; i < part; i++)
+        entry = json_next(entry);
+    const char *name = json_str(entry, "name", "");
+    int n_parts = count_ggufs(parts);
     char *folder = store_folder(data_dir, bundle);
     const char *stem = bundle_kind_name(bundle->kind);
-    char *path = n_parts == 1 ? xasprintf("%s/%s.gguf", folder, stem)
-                              : xasprintf("%s/%s-%05d-of-%05d.gguf", folder, stem, part, n_parts);
+    char *path = vllm_reads_file(name) ? xasprintf("%s/" SAFETENSORS_FOLDER "/%s", folder, name)
+                 : n_parts == 1        ? xasprintf("%s/%s.gguf", folder, stem)
+                                : xasprintf("%s/%s-%05d-of-%05d.gguf", folder, stem, part, n_parts);
     free(folder);
     return path;
 }
@@ -44,11 +60,11 @@ char *store_part_path(const char *data_dir, const struct bundle *bundle, int par
 static bool parts_are_there(const char *data_dir, const struct bundle *bundle,
                             const struct json *parts)
 {
-    int number = 0, n_parts = (int)json_count(parts);
-    bool whole = n_parts > 0;
+    int number = 0;
+    bool whole = json_first(parts);
     JSON_EACH (part, parts) {
         struct stat info;
-        char *path = store_part_path(data_dir, bundle, ++number, n_parts);
+        char *path = store_part_path(data_dir, bundle, parts, ++number);
         whole &= stat(path, &info) == 0 && info.st_size == json_int(part, "bytes", -1);
         free(path);
     }
@@ -92,8 +108,7 @@ static int write_card(const char *data_dir, const struct bundle *bundle, const c
 {
     if (json_type(json_get(manifest, "card")) != JSON_OBJECT)
         return fail(err, "the server has sent no card");
-    char *first =
-        store_part_path(data_dir, bundle, 1, (int)json_count(json_get(manifest, "parts")));
+    char *first = store_part_path(data_dir, bundle, json_get(manifest, "parts"), 1);
     struct json *json = json_copy(json_get(manifest, "card"));
     /* JSON may repeat a key, and the first one counts. */
     static const char *const paths[] = {"path", "tokenizer_path", "source"};
@@ -112,10 +127,11 @@ static int write_card(const char *data_dir, const struct bundle *bundle, const c
 }
 
 static void remove_leftovers(const char *data_dir, const struct bundle *bundle, const char *folder,
-                             int n_parts)
+                             const struct json *parts)
 {
+    int n_parts = count_ggufs(parts);
     struct err ignored;
-    char *last = store_part_path(data_dir, bundle, n_parts, n_parts);
+    char *last = store_part_path(data_dir, bundle, parts, n_parts);
     const char *kept = n_parts == 1 ? path_base_name(last) : strstr(path_base_name(last), "-of-");
     struct json *files = store_list(folder, ".");
     JSON_EACH (entry, files) {
@@ -129,13 +145,31 @@ static void remove_leftovers(const char *data_dir, const struct bundle *bundle, 
     free(last);
 }
 
+/* vLLM would read an earlier version's shards too. */
+static void remove_unlisted_weights(const char *folder, const struct json *parts)
+{
+    struct err ignored;
+    struct json *files = store_list(folder, SAFETENSORS_FOLDER);
+    JSON_EACH (file, files) {
+        bool is_listed = false;
+        JSON_EACH (part, parts)
+            is_listed |= str_eq(json_str(part, "name", NULL), json_as_str(file, ""));
+        char *path = xasprintf("%s/" SAFETENSORS_FOLDER "/%s", folder, json_as_str(file, ""));
+        if (!is_listed)
+            file_remove_tree(path, &ignored);
+        free(path);
+    }
+    json_free(files);
+}
+
 int store_finish(const char *data_dir, const struct bundle *bundle, const struct json *manifest,
                  struct err *err)
 {
     const struct json *parts = json_get(manifest, "parts");
     char *folder = store_folder(data_dir, bundle);
     int rc = bundle->kind == BUNDLE_MODEL ? write_card(data_dir, bundle, folder, manifest, err) : 0;
-    remove_leftovers(data_dir, bundle, folder, (int)json_count(parts));
+    remove_leftovers(data_dir, bundle, folder, parts);
+    remove_unlisted_weights(folder, parts);
     if (rc == 0)
         rc = write_record(folder, bundle, parts, err);
     free(folder);

@@ -1,6 +1,7 @@
 #include "devices/agent/transfer.h"
 
 #include "devices/agent/store.h"
+#include "lib/card/vllm.h"
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
 #include "lib/common/log.h"
@@ -63,6 +64,9 @@ static int64_t check_manifest(const struct bundle *bundle, const struct json *ma
         if (bytes < 1 || bytes > MAX_PART_BYTES || digest[strspn(digest, "0123456789abcdef")] ||
             strlen(digest) != sizeof(struct part_digest) - 1)
             return fail(err, "the server lists a file without a proper size and digest");
+        if (json_get(part, "name") &&
+            (part == json_first(parts) || !vllm_reads_file(json_str(part, "name", ""))))
+            return fail(err, "the server lists a file by a name that no model's file has");
         total += bytes;
     }
     return total;
@@ -118,15 +122,19 @@ static bool hash_matches(void *state)
 }
 
 /* The partial file is named after the digest, so that no other version's is taken for it. */
-static void begin_part(struct transfer *transfer, const char *data_dir)
+static int begin_part(struct transfer *transfer, const char *data_dir, struct err *err)
 {
     static const struct resumable_hash hash = {start_hash, add_to_hash, hash_matches};
     const struct json *part = present_part(transfer);
-    int n_parts = (int)json_count(json_get(transfer->manifest, "parts"));
-    char *path = store_part_path(data_dir, &transfer->bundle, transfer->part, n_parts);
+    char *path = store_part_path(data_dir, &transfer->bundle, json_get(transfer->manifest, "parts"),
+                                 transfer->part);
     char *partial_path = xasprintf("%s.%.16s.partial", path, json_str(part, "blake2b", ""));
     transfer->copy =
         (struct resumable){path, partial_path, json_int(part, "bytes", 0), 0600, &hash, transfer};
+    char *folder = path_folder(path);
+    int rc = folder_create(folder, err);
+    free(folder);
+    return rc;
 }
 
 static int check_room(const struct resumable *copy, const char *data_dir, struct err *err)
@@ -172,8 +180,8 @@ static int advance_part(struct transfer *transfer, const char *data_dir,
                         struct server_client *server, struct err *err)
 {
     struct resumable *copy = &transfer->copy;
-    if (!copy->path)
-        begin_part(transfer, data_dir);
+    if (!copy->path && begin_part(transfer, data_dir, err) < 0)
+        return -1;
     if (copy->stage < RESUMABLE_GROWING)
         STR_COPY(transfer->status.detail, "checking what is on disk");
     if ((copy->stage < RESUMABLE_GROWING ? resumable_read_back(copy, err)

@@ -1,6 +1,6 @@
 #include "inference/upstream/child.h"
 
-#include <errno.h>
+#include <ctype.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,19 +9,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "inference/upstream/child_command.h"
-#include "lib/card/engine.h"
+#include "lib/common/children.h"
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
-#include "lib/common/paths.h"
 #include "lib/common/random.h"
 #include "lib/plan/oom.h"
 
-#define MAX_LOG_BYTES (8 * KIB)
+#define MAX_LOG_BYTES (32 * KIB)
 #define MAX_LINE_BYTES KIB
 #define REAP_STEP_MS 5
 #define EXIT_CANNOT_RUN 127
-#define KERNELS_FILE "kennel-kernels.so"
 
 static bool is_set_in(const struct words *variables, const char *entry)
 {
@@ -31,51 +28,24 @@ static bool is_set_in(const struct words *variables, const char *entry)
     return false;
 }
 
-static void prepend(struct words *variables, const char *name, const char *value)
-{
-    const char *inherited = getenv(name);
-    words_add(variables, "%s=%s%s%s", name, value, str_empty(inherited) ? "" : ":",
-              inherited ? inherited : "");
-}
-
-/* The packaged server needs its own C++ runtime, and has no vector kernels but Kennel's. Those are
- * named without their folder, since LD_PRELOAD is split at spaces. */
-static void add_packaged_variables(const char *program, struct words *variables)
-{
-    char *bin = path_folder(program), *kernels = shipped_path(KERNELS_FILE);
-    char *shared = path_folder(kernels), *folders = xasprintf("%s:%s/../lib:%s", bin, bin, shared);
-    prepend(variables, "LD_LIBRARY_PATH", folders);
-    if (file_exists(kernels))
-        prepend(variables, "LD_PRELOAD", KERNELS_FILE);
-    free(folders);
-    free(shared);
-    free(kernels);
-    free(bin);
-}
-
 /* Kennel's own secrets stay behind. */
-static struct words environment_for(const struct child *child, const char *program,
-                                    const struct child_plan *plan)
+static void add_environment(const struct child *child, struct words *variables)
 {
-    struct words variables = {0};
-    words_add(&variables, "LLAMA_API_KEY=%s", child->key);
-    child_add_variables(plan->settings, &variables);
-    if (llama_server_is_packaged())
-        add_packaged_variables(program, &variables);
+    words_add(variables, "%s=%s", child->kind->key_variable, child->key);
     for (char **entry = environ; *entry; entry++) {
         bool is_ours =
             (str_starts_with(*entry, "KENNEL_") && !str_starts_with(*entry, "KENNEL_KERNELS=")) ||
             str_starts_with(*entry, "HF_TOKEN=");
-        if (!is_ours && !is_set_in(&variables, *entry))
-            words_add(&variables, "%s", *entry);
+        if (!is_ours && !is_set_in(variables, *entry))
+            words_add(variables, "%s", *entry);
     }
-    return variables;
 }
 
 /* A socket's path holds 107 bytes, so both sides name it from within its folder. */
 static int make_folder(struct child *child, const struct child_plan *plan, struct err *err)
 {
-    child->folder = xasprintf("%s/run/llama-server/%s", plan->data_dir, plan->card->name);
+    child->folder =
+        xasprintf("%s/run/%s/%s", plan->data_dir, child->kind->folder, plan->card->name);
     if (file_remove_tree(child->folder, err) < 0 || folder_create(child->folder, err) < 0)
         return -1;
     child->folder_fd = open(child->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -103,45 +73,70 @@ static _Noreturn void become_server(const struct child *child, pid_t parent, int
     _exit(EXIT_CANNOT_RUN);
 }
 
-static int spawn(struct child *child, const char *program, const struct child_plan *plan,
-                 struct err *err)
+static int spawn(struct child *child, char **arguments, char **variables, struct err *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot make a pipe");
-    struct words arguments = {0}, variables = environment_for(child, program, plan);
-    words_add(&arguments, "%s", program);
-    child_add_arguments(plan->card, plan->settings, &arguments);
+    /* What it starts then stays ours to kill, whichever of its processes dies first. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     pid_t parent = getpid(), pid = fork();
     if (pid == 0)
-        become_server(child, parent, ends[1], arguments.items, variables.items);
-    int rc = pid < 0 ? fail_errno(err, "cannot start llama-server") : 0;
+        become_server(child, parent, ends[1], arguments, variables);
+    int rc = pid < 0 ? fail_errno(err, "cannot start %s", arguments[0]) : 0;
     child->pid = MAX(pid, 0);
     child->output_fd = ends[0];
     fcntl(child->output_fd, F_SETFL, O_NONBLOCK);
     close(ends[1]);
-    words_release(&arguments);
-    words_release(&variables);
     return rc;
 }
 
 int child_start(struct child *child, const struct child_plan *plan, struct err *err)
 {
-    char *named = llama_server_path(), *program = path_absolute(named);
+    struct words arguments = {0}, variables = {0};
+    child->milestone = child->kind->milestones;
     random_hex(child->key, sizeof child->key);
-    int rc = access(program, X_OK) < 0 ? fail_errno(err, "cannot run %s", program)
-                                       : make_folder(child, plan, err);
+    int rc = child->kind->command(plan, &arguments, &variables, err) < 0
+                 ? -1
+                 : make_folder(child, plan, err);
+    add_environment(child, &variables);
     if (rc == 0)
-        rc = spawn(child, program, plan, err);
-    free(program);
-    free(named);
+        rc = spawn(child, arguments.items, variables.items, err);
+    words_release(&arguments);
+    words_release(&variables);
     return rc;
+}
+
+/* A progress bar's line has "NN%" after the sign. */
+static void note_progress(struct child *child, const char *line)
+{
+    for (const struct milestone *milestone = child->milestone; milestone->sign; milestone++) {
+        const char *at = *milestone->sign ? strstr(line, milestone->sign) : NULL;
+        const char *percent = at ? strchr(at, '%') : NULL;
+        if (at && milestone != child->milestone)
+            child->share_of_milestone = 0;
+        child->milestone = at ? milestone : child->milestone;
+        while (percent && isdigit((unsigned char)percent[-1]))
+            percent--;
+        if (percent)
+            child->share_of_milestone =
+                CLAMP(strtod(percent, NULL) / 100, child->share_of_milestone, 1);
+    }
+}
+
+/* The frames of Python's tracebacks would crowd out their causes. */
+static bool is_frame(const char *line)
+{
+    return strstr(line, "  File \"") || strstr(line, "]     ") || strstr(line, ")     ");
 }
 
 static void take_line(struct child *child)
 {
     const char *line = buf_str(&child->line);
-    bool is_kept = !child->has_had_requests || strstr(line, "GGML_ASSERT") ||
+    if (!child->has_had_requests)
+        note_progress(child, line);
+    child->has_lost_a_process |= strstr(line, "died unexpectedly (exit code: -9)") != NULL;
+    bool is_kept = (!child->has_had_requests && !is_frame(line)) || strstr(line, "GGML_ASSERT") ||
                    (!strchr(line, '{') && !strstr(line, "exception") && oom_recognize(line, NULL));
     if (is_kept && *line)
         buf_printf(&child->log, "%s\n", line);
@@ -158,7 +153,7 @@ bool child_read_output(struct child *child)
     while (child->output_fd >= 0 && (len = read(child->output_fd, bytes, sizeof bytes)) > 0) {
         any = true;
         for (ssize_t i = 0; i < len; i++) {
-            if (bytes[i] == '\n')
+            if (bytes[i] == '\n' || bytes[i] == '\r')
                 take_line(child);
             else if (bytes[i] && child->line.len < MAX_LINE_BYTES)
                 buf_add_char(&child->line, bytes[i]);
@@ -185,52 +180,40 @@ bool child_has_ended(struct child *child, int wait_ms)
     return true;
 }
 
-/* The number that comes `n_skipped` words after the last `lead` in /proc/PID/FILE, or 0. */
-static int64_t figure_of(const struct child *child, const char *file, const char *lead,
-                         int n_skipped)
+static int64_t figure_of_all(const struct child *child, const char *file, const char *lead,
+                             int n_skipped)
 {
-    struct buf text = {0};
-    struct err ignored;
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", child->pid, file);
-    file_read(path, MIB, &text, &ignored);
-    const char *at = "";
-    for (const char *found = buf_str(&text); (found = strstr(found, lead));)
-        at = found += strlen(lead);
-    for (; n_skipped > 0; n_skipped--) {
-        at += strspn(at, " ");
-        at += strcspn(at, " ");
-    }
-    int64_t figure = strtoll(at, NULL, 10);
-    buf_release(&text);
-    return figure;
+    struct pids family = process_family(child->pid);
+    int64_t sum = 0;
+    for (size_t i = 0; i < family.count; i++)
+        sum += process_figure(family.items[i], file, lead, n_skipped);
+    free(family.items);
+    return sum;
 }
 
 int64_t child_peak_bytes(const struct child *child)
 {
-    return figure_of(child, "status", "VmHWM:", 0) * KIB;
+    return figure_of_all(child, "status", "VmHWM:", 0) * KIB;
 }
 
 bool child_has_advanced(struct child *child, bool or_time)
 {
     enum { WORDS_BEFORE_USER_TIME = 11 };
     int64_t bytes = child_peak_bytes(child),
-            ticks = figure_of(child, "stat", ")", WORDS_BEFORE_USER_TIME);
+            ticks = figure_of_all(child, "stat", ")", WORDS_BEFORE_USER_TIME);
     bool advanced = bytes > child->peak_bytes || (or_time && ticks > child->ticks);
     child->peak_bytes = bytes;
     child->ticks = ticks;
     return advanced;
 }
 
-/* It has nothing to save, and would wait for its requests. */
+/* It has nothing to save, but vLLM has shared memory to give back. */
 void child_release(struct child *child)
 {
     struct err ignored;
-    if (child->pid) {
-        kill(child->pid, SIGKILL);
-        while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
-            continue;
-    }
+    if (child->pid && child->kind->stop_wait_ms && kill(child->pid, SIGTERM) == 0)
+        child_has_ended(child, child->kind->stop_wait_ms);
+    children_kill_all();
     if (child->output_fd >= 0)
         close(child->output_fd);
     if (child->folder_fd >= 0)

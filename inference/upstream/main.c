@@ -2,12 +2,12 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <signal.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "inference/diagnosis.h"
 #include "inference/upstream/relay.h"
 #include "lib/card/endpoint.h"
 #include "lib/card/engine.h"
@@ -15,8 +15,8 @@
 #include "lib/common/job_report.h"
 #include "lib/common/log.h"
 #include "lib/common/paths.h"
+#include "lib/common/random.h"
 #include "lib/common/units.h"
-#include "lib/plan/oom.h"
 
 #define USAGE                                                                                      \
     "usage: kennel-upstream [--data DIR] --model NAME --job JOB --settings JSON --options JSON"
@@ -62,8 +62,13 @@ static struct json *configure(struct relay *relay, const char **values)
         die(EXIT_NO_RETRY, "--settings or --options: %s", err.message);
     if (is_endpoint)
         relay->settings.parallel = (int)json_int(options, "parallel", ENDPOINT_DEFAULT_PARALLEL);
-    relay->wire = (struct wire){
-        .target.is_llama_server = !is_endpoint, .root = "http://localhost", .is_local = true};
+    bool is_vllm = str_eq(json_str(options, "engine", NULL), engine_name(ENGINE_VLLM));
+    relay->wire = (struct wire){.target = {!is_endpoint && !is_vllm, .is_vllm = is_vllm},
+                                .root = "http://localhost",
+                                .is_local = true};
+    relay->child.kind = is_vllm ? &vllm_child : &llama_server_child;
+    relay->fp8 = json_bool(options, "fp8", false);
+    random_hex(relay->wire.target.secret, sizeof relay->wire.target.secret);
     json_free(settings);
     return options;
 }
@@ -116,7 +121,8 @@ static void serve(struct relay *relay)
     relay_enter_phase(relay, PHASE_SERVING, "");
     job_report_ready();
     log_info("serving %s through %s, %d at a time", relay->model_name,
-             relay->child.pid ? "llama-server" : relay->wire.root, relay->settings.parallel);
+             relay->child.pid ? target_name(&relay->wire.target) : relay->wire.root,
+             relay->settings.parallel);
     relay_serve(relay);
     worker_client_ask_to_stop(relay->client);
     pthread_join(thread, NULL);
@@ -124,36 +130,25 @@ static void serve(struct relay *relay)
         task_release(&event->task);
 }
 
-/* llama-server gives up with status 1 on a model that it cannot load, and says why. */
-static void diagnose_load(struct relay *relay)
-{
-    struct model_status *status = &relay->status;
-    const char *log = buf_str(&relay->child.log), *error = strcasestr(log, "error");
-    while (error && error > log && error[-1] != '\n')
-        error--;
-    diagnose_engine_failure(error && !oom_recognize(log, NULL) ? error : log,
-                            "loading it in llama-server", relay->model_name, status);
-    if (status->phase == PHASE_FAILED)
-        STR_COPY(status->remedy,
-                 "check the file, or start Kennel with --llama-server FILE, naming a "
-                 "newer one; `kennel logs` has its last lines");
-    relay->end = RELAY_FAILED;
-}
-
-/* Returns the exit status. A signal that ended llama-server is passed on as a shell would. */
+/* Returns the exit status. A signal that ended the child is passed on as a shell would. */
 static int report_end(struct relay *relay)
 {
     const struct child *child = &relay->child;
     if (relay->end == RELAY_STOPPED)
         return EXIT_SUCCESS;
     fputs(buf_str(&child->log), stderr);
+    if (relay->end == RELAY_CHILD_ENDED && relay->wire.target.is_vllm && child->has_had_requests &&
+        !child->log.len)
+        log_error("vLLM has ended; what it wrote is not kept, since it may quote a request");
+    if (relay->end == RELAY_CHILD_ENDED && child->has_lost_a_process)
+        return SHELL_SIGNAL_BASE + SIGKILL;
     if (relay->end == RELAY_CHILD_ENDED && WIFSIGNALED(child->status))
         return SHELL_SIGNAL_BASE + WTERMSIG(child->status);
     if (relay->end == RELAY_CHILD_ENDED &&
         (relay->status.phase != PHASE_LOADING || !WEXITSTATUS(child->status)))
         return MAX(WEXITSTATUS(child->status), EXIT_FAILURE);
     if (relay->end == RELAY_CHILD_ENDED)
-        diagnose_load(relay);
+        child->kind->diagnose(buf_str(&child->log), relay->model_name, &relay->status);
     worker_client_set_status(relay->client, &relay->status);
     log_error("%s", relay->status.cause);
     return EXIT_NO_RETRY;
@@ -163,7 +158,7 @@ static int run(struct relay *relay, const struct json *options)
 {
     struct err err;
     char *key = NULL;
-    if (relay->wire.target.is_llama_server)
+    if (target_is_child(&relay->wire.target))
         relay_reach_child(relay);
     else if (aim_at_endpoint(relay, options, &key, &err) < 0)
         relay_fail(relay, &err, "");
@@ -178,7 +173,11 @@ static int run(struct relay *relay, const struct json *options)
     int exit_status = report_end(relay);
     wire_close(&relay->wire);
     child_release(&relay->child);
-    lexicon_close(relay->lexicon);
+    lexicon_close(relay->wire.target.lexicon);
+    free(relay->wire.target.prefixes);
+    free(relay->wire.target.end_tokens.ids);
+    free(relay->wire.target.control_tokens.ids);
+    free(relay->card);
     free(key);
     return exit_status;
 }
@@ -200,6 +199,8 @@ int main(int argc, char **argv)
     const char *values[N_FLAGS] = {0};
     parse_flags(argc, argv, values);
     job_start();
+    if (sodium_init() < 0)
+        die(EXIT_FAILURE, "libsodium cannot start");
     char *data_dir = data_dir_resolve(values[DATA]);
     struct relay relay = {.data_dir = data_dir,
                           .model_name = values[MODEL],

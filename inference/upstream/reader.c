@@ -4,6 +4,7 @@
 
 #include "inference/upstream/choice.h"
 #include "inference/upstream/refusal.h"
+#include "inference/upstream/steering.h"
 
 #define BOM "\xEF\xBB\xBF"
 #define MAX_COUNT (INT32_MAX / 4)
@@ -14,6 +15,7 @@ struct reply_reader {
     result_fn *receive;
     void *context;
     struct task_progress progress;
+    struct steering *steering;
     struct relayed_choice choices[TASK_MAX_CHOICES];
     int n_choices; /* 0 for a task that generates nothing */
 
@@ -50,6 +52,11 @@ void reader_free(struct reply_reader *reader)
     buf_release(&reader->line);
     buf_release(&reader->data);
     free(reader);
+}
+
+void reader_steer(struct reply_reader *reader, struct steering *steering)
+{
+    reader->steering = steering;
 }
 
 struct task_progress *reader_progress(struct reply_reader *reader)
@@ -188,6 +195,8 @@ static enum reading take_choices(struct reply_reader *reader, const struct json 
 
 static enum reading end_choices(struct reply_reader *reader, bool was_whole, struct err *err)
 {
+    if (reader->steering)
+        return steering_end(reader->steering, err);
     if (!reader->accepted)
         return malformed(reader,
                          "it has no choices; check that the address is of an OpenAI-compatible API",
@@ -298,6 +307,8 @@ static enum reading take_json(struct reply_reader *reader, const struct buf *tex
     else if (!value)
         malformed(reader, "it is not JSON; check that the address is of an OpenAI-compatible API",
                   err);
+    else if (reader->steering)
+        reading = steering_take(reader->steering, value, reader->now_ms, err);
     else if (reader->form == FORM_WHOLE)
         reading = take_whole(reader, value, err);
     else
@@ -365,7 +376,8 @@ enum reading reader_end(struct reply_reader *reader, int64_t now_ms, struct err 
     reader->now_ms = now_ms;
     if (reader->form != FORM_EVENTS) {
         reader->form = FORM_WHOLE;
-        return take_json(reader, &reader->line, err);
+        enum reading reading = take_json(reader, &reader->line, err);
+        return reading == READING_GOES_ON ? end_choices(reader, false, err) : reading;
     }
     enum reading reading = reader_feed(reader, "\n\n", 2, now_ms, err);
     return reading == READING_GOES_ON ? end_choices(reader, false, err) : reading;

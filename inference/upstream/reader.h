@@ -17,12 +17,15 @@ enum reading {
 };
 
 struct reply_reader;
+struct steering;
 
 /* The task and the target must outlive it. */
 struct reply_reader *reader_new(const struct task *task, const struct target *target,
                                 result_fn *receive, void *context) NEVER_NULL;
 void reader_free(struct reply_reader *reader);
 
+/* Hands each event to the steering, in place of reading it. */
+void reader_steer(struct reply_reader *reader, struct steering *steering);
 struct task_progress *reader_progress(struct reply_reader *reader) NEVER_NULL;
 /* Whether any result has been sent. Until then the task may be asked again. */
 bool reader_has_answered(const struct reply_reader *reader);

@@ -113,10 +113,13 @@ static void read_figures(const struct json *error, const char *words, struct err
         figure_before(words, " in your prompt"), figure_before(words, " input tokens"),
         figure_after(words, "resulted in "),     figure_after(words, "Given: "),
         figure_after(words, "too long: ")};
-    const int64_t limits[] = {
-        json_int(error, "n_ctx", 0), figure_after(words, "context length is "),
-        figure_after(words, "must be <= "), figure_after(words, "must have less than "),
-        figure_before(words, " maximum")};
+    const int64_t limits[] = {json_int(error, "n_ctx", 0),
+                              figure_after(words, "context length is "),
+                              figure_after(words, "must be <= "),
+                              figure_after(words, "must have less than "),
+                              figure_before(words, " maximum"),
+                              figure_after(words, "than max_model_len="),
+                              figure_after(words, "max_total_tokens=")};
     err->tokens = first_known(tokens, ARRAY_LEN(tokens));
     err->max_tokens = first_known(limits, ARRAY_LEN(limits));
 }
@@ -127,9 +130,10 @@ static enum err_code classify(int status, const char *kind, const char *words)
     bool is_invalid = status == 400 || status == 413 || status == 422 ||
                       (status == 0 && HOLDS_ANY(kind, "validation", "invalid_request"));
     if (HOLDS_ANY(kind, "context_length", "exceed_context") ||
-        (status != 429 && HOLDS_ANY(words, "maximum context length", "prompt is too long",
-                                    "`inputs` tokens +", "`inputs` must have less",
-                                    "exceeds the available context", "is too large to process")))
+        (status != 429 &&
+         HOLDS_ANY(words, "maximum context length", "prompt is too long", "`inputs` tokens +",
+                   "`inputs` must have less", "exceeds the available context",
+                   "is too large to process", "cannot be greater than max_")))
         return ERR_CONTEXT_LENGTH;
     if (HOLDS_ANY(words, "CUDA out of memory", "OutOfMemory") ||
         (!is_invalid && (HOLDS_ANY(words, "out of memory", "more system memory") ||
@@ -151,12 +155,12 @@ static const char *remedy_for(int status, enum err_code code, const struct targe
 {
     if (code == ERR_OUT_OF_MEMORY)
         return "; it is out of memory, so send less at once, or give it more";
-    if (target->is_llama_server)
+    if (target_is_child(target))
         return "";
     if (status == 401 || status == 403)
         return "; it refuses Kennel's key, so set that with `kennel model set NAME --api-key-file`";
     if (status == 404)
-        return "; check the model's address and its upstream_model";
+        return "; check the model's address, and the endpoint's name for it";
     return status / 100 == 3 ? "; Kennel follows no redirect, so add the model by its final address"
                              : "";
 }

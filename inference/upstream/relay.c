@@ -35,16 +35,20 @@ void relay_fail(struct relay *relay, const struct err *err, const char *remedy)
 bool relay_child_is_to_blame(struct relay *relay, const struct err *err)
 {
     struct oom_evidence evidence;
-    if (!relay->wire.target.is_llama_server || refusal_blames_request(err))
+    const struct target *target = &relay->wire.target;
+    if (!target_is_child(target) || refusal_blames_request(err))
         return false;
+    /* vLLM's server outlives its engine by a little. */
+    bool is_dying = err->code == ERR_NETWORK || (target->is_vllm && !wire_is_healthy(&relay->wire));
+    bool has_ended = child_has_ended(&relay->child, is_dying ? DYING_MS : 0);
     child_read_output(&relay->child);
-    if (child_has_ended(&relay->child, err->code == ERR_NETWORK ? DYING_MS : 0)) {
+    if (has_ended || (is_dying && target->is_vllm)) {
         relay->end = relay->end ? relay->end : RELAY_CHILD_ENDED;
     } else if (oom_recognize(buf_str(&relay->child.log), &evidence) ||
                err->code == ERR_OUT_OF_MEMORY) {
         struct err why;
         err_set(&why, ERR_OUT_OF_MEMORY, "%s",
-                evidence.line[0] ? evidence.line : "llama-server could not allocate");
+                evidence.line[0] ? evidence.line : "it could not allocate");
         relay_fail(relay, &why, "free some memory, or choose a smaller context or model");
         relay->status.phase = PHASE_OUT_OF_MEMORY;
         relay->status.wanted_bytes = evidence.wanted_bytes;
@@ -61,11 +65,12 @@ static void take_signals(struct relay *relay)
         relay->end = RELAY_CHILD_ENDED;
 }
 
-/* The watchdog's stall_timeout is for llama-server, which a restart mends. It streams its progress
- * through a prompt, but not through an embedding. An endpoint has a limit on each request. */
+/* The watchdog's stall_timeout is for a child, which a restart mends. llama-server streams its
+ * progress through a prompt, but not through an embedding. An endpoint has a limit on each request.
+ */
 static bool has_advanced(struct relay *relay)
 {
-    bool advanced = !relay->wire.target.is_llama_server;
+    bool advanced = !target_is_child(&relay->wire.target);
     LIST_EACH (transfer, &relay->transfers, struct transfer, link) {
         advanced = advanced || transfer->has_news ||
                    (transfer->task.kind == TASK_EMBED && child_has_advanced(&relay->child, true));

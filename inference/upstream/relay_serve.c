@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "inference/text_tasks.h"
 #include "inference/upstream/refusal.h"
 #include "lib/common/clock.h"
 #include "lib/common/job_report.h"
@@ -10,8 +11,7 @@
 #define BUSY_STEP_MS 500
 #define IDLE_STEP_MS 60000
 #define PROBE_EVERY_MS 3000
-/* The cells that a request is expected to add to its prompt's, unless it asks for fewer. */
-#define EXPECTED_REPLY_TOKENS 1024
+#define MEASURE_EVERY_MS 1000
 
 struct courier {
     struct worker_client *client;
@@ -31,9 +31,33 @@ static void drop(struct relay *relay, struct transfer *transfer)
     transfer_free(transfer);
 }
 
+/* What vLLM's model needs of Kennel first. Returns whether that has settled the task. */
+static bool is_settled_here(struct relay *relay, const struct worker_event *event)
+{
+    const struct task *task = &event->task;
+    struct lexicon *lexicon = relay->wire.target.lexicon;
+    struct peft_place place = {relay->data_dir, relay->child.folder, relay->card, &relay->wire};
+    struct outbox outbox = {relay->client};
+    struct err err;
+    bool is_text = task->kind == TASK_TOKENIZE || task->kind == TASK_TEMPLATE;
+    int rc = lexicon_check_ids(lexicon, task, &err);
+    if (rc == 0)
+        rc = is_text ? text_task_answer(lexicon, task, event->lease, &outbox, &err)
+                     : peft_hold(&relay->adapters, &place, task, &err);
+    if (rc < 0)
+        outbox_add(&outbox, event->lease, (struct result){RESULT_ERROR, .error = &err}, true);
+    return rc < 0 || is_text;
+}
+
 static void take_event(struct relay *relay, struct worker_event *event)
 {
+    if (event->type == WORKER_TASK && relay->wire.target.is_vllm && is_settled_here(relay, event)) {
+        task_release(&event->task);
+        return;
+    }
     if (event->type == WORKER_TASK) {
+        if (task_priority(&event->task) == PRIORITY_COMPLETION)
+            relay->typed_ms = monotonic_ms();
         struct courier *courier =
             xmemdup(&(struct courier){relay->client, event->lease}, sizeof *courier);
         list_append(&relay->transfers,
@@ -48,40 +72,6 @@ static void take_event(struct relay *relay, struct worker_event *event)
         if (event->type != WORKER_CANCEL ||
             ((struct courier *)transfer->context)->lease.id == event->lease.id)
             drop(relay, transfer);
-}
-
-static int64_t expected_cells(const struct transfer *transfer)
-{
-    int most = transfer->task.max_tokens;
-    int64_t reply = most < 0 ? EXPECTED_REPLY_TOKENS : MIN(most, EXPECTED_REPLY_TOKENS);
-    return transfer->request.estimated_tokens + reply * transfer->task.n_choices;
-}
-
-/* llama-server's requests share one cache, and it fails all of them once that is full. */
-static bool has_room(const struct relay *relay, const struct transfer *newcomer)
-{
-    int64_t cells = expected_cells(newcomer);
-    int n_running = 0;
-    LIST_EACH (transfer, &relay->transfers, struct transfer, link) {
-        n_running += transfer->handle != NULL;
-        cells += transfer->handle ? expected_cells(transfer) : 0;
-    }
-    bool shares_cache = relay->wire.target.is_llama_server && !relay->settings.embedding;
-    return n_running == 0 || (n_running < relay->settings.parallel &&
-                              (!shares_cache || cells <= relay->settings.cache_tokens));
-}
-
-static void start_waiting(struct relay *relay)
-{
-    for (enum task_priority priority = 0; priority < N_PRIORITIES; priority++)
-        LIST_EACH (transfer, &relay->transfers, struct transfer, link) {
-            if (transfer->handle || transfer->outcome != READING_GOES_ON ||
-                task_priority(&transfer->task) != priority)
-                continue;
-            if (!has_room(relay, transfer))
-                return;
-            transfer_start(transfer);
-        }
 }
 
 /* The server's last error stands in the status until it answers a request again. */
@@ -124,7 +114,9 @@ static bool has_lost_endpoint(const struct relay *relay)
 
 static void idle(struct relay *relay)
 {
-    int64_t peak_bytes = relay->child.pid ? child_peak_bytes(&relay->child) : 0;
+    bool is_due = relay->child.pid && monotonic_ms() - relay->measured_ms >= MEASURE_EVERY_MS;
+    int64_t peak_bytes = is_due ? child_peak_bytes(&relay->child) : 0;
+    relay->measured_ms = is_due ? monotonic_ms() : relay->measured_ms;
     if (peak_bytes >= relay->status.used_bytes + MIB) {
         relay->status.used_bytes = peak_bytes;
         worker_client_set_status(relay->client, &relay->status);
@@ -145,7 +137,7 @@ void relay_serve(struct relay *relay)
              free(event))
             take_event(relay, event);
         do
-            start_waiting(relay);
+            relay_start_waiting(relay);
         while (settle_transfers(relay));
         worker_client_flush(relay->client, false);
         if (relay->end)

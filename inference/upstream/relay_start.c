@@ -1,72 +1,108 @@
 /* Reaching the other server, and the test batch. */
 #include "inference/upstream/relay.h"
 
+#include <stdio.h>
+
+#include "inference/upstream/prefixes.h"
 #include "inference/upstream/refusal.h"
-#include "lib/card/engine.h"
+#include "lib/common/clock.h"
 #include "lib/common/job_report.h"
 
 #define HEALTH_STEP_MS 50
+#define LONG_HEALTH_STEP_MS 250
+/* What a slot for a completion holds in Kennel's own worker on a GPU, so that both cut alike. */
+#define GPU_FILL_CONTEXT 4608
+#define MAX_CONTROL_TOKENS 64
 #define TEST_STEP_MS 250
 #define TEST_REPLY_TOKENS 16
 #define MAX_NAMES_BYTES 500
 
-static void await_health(struct relay *relay, const struct card *card)
+static void await_health(struct relay *relay)
 {
-    for (struct err ignored; !relay->end; relay_wait(relay, HEALTH_STEP_MS)) {
-        struct json *health = wire_get(&relay->wire, "/health", true, &ignored);
-        json_free(health);
-        if (health)
-            return;
-        if (!child_has_advanced(&relay->child, false))
+    struct child *child = &relay->child;
+    bool tells_progress = child->kind->milestones[1].sign;
+    for (; !relay->end && !wire_is_healthy(&relay->wire);
+         relay_wait(relay, tells_progress ? LONG_HEALTH_STEP_MS : HEALTH_STEP_MS)) {
+        /* Compiling takes minutes, and neither memory nor a line of output. */
+        if (!child_has_advanced(child, tells_progress))
             continue;
         job_report_progress();
-        double share = (double)relay->child.peak_bytes / (double)MAX(card->shape.weight_bytes, 1);
-        relay->status.progress = MIN(share, 0.99);
+        const struct milestone *milestone = child->milestone;
+        double share = tells_progress ? child->share_of_milestone
+                                      : (double)child->peak_bytes /
+                                            (double)MAX(relay->card->shape.weight_bytes, 1);
+        relay->status.progress =
+            milestone->from + (milestone->to - milestone->from) * MIN(share, 1);
+        STR_COPY(relay->status.detail, milestone->detail);
         worker_client_set_status(relay->client, &relay->status);
     }
 }
 
-/* Without it, as for a tokenizer that only a newer llama-server knows, fills go as text. */
-static void read_vocabulary(struct relay *relay, const struct card *card)
+/* Some vocabularies keep hundreds of control tokens in reserve, which no model writes. */
+static void prepare_steering(struct relay *relay)
 {
     struct target *target = &relay->wire.target;
-    if (!(relay->roles & ROLE_BIT(ROLE_COMPLETION)) || !(relay->lexicon = lexicon_open(card->path)))
-        return;
-    const struct chat_format *format = vocabulary_chat_format(relay->lexicon->vocabulary);
-    target->vocabulary = relay->lexicon->vocabulary;
-    target->sampling = format && format->sampling ? &relay->lexicon->sampling : NULL;
+    target->prefixes = xcalloc(1, sizeof *target->prefixes);
+    target->prefixes->capacity = relay->settings.cache_tokens;
+    target->fill_context = relay->settings.n_gpus ? GPU_FILL_CONTEXT : relay->settings.context;
+    for (int32_t token = 0; token < target->lexicon->n_tokens; token++) {
+        struct piece piece = vocabulary_piece(target->vocabulary, token);
+        if (piece.is_end)
+            tokens_add(&target->end_tokens, token);
+        if (piece.is_end || (piece.is_control && target->control_tokens.count < MAX_CONTROL_TOKENS))
+            tokens_add(&target->control_tokens, token);
+    }
+}
+
+/* llama-server does without it, as for a tokenizer that only a newer one knows: fills go as text.
+ */
+static int read_vocabulary(struct relay *relay, struct err *err)
+{
+    struct target *target = &relay->wire.target;
+    if (target->is_vllm || (relay->roles & ROLE_BIT(ROLE_COMPLETION)))
+        target->lexicon = lexicon_open(relay->card->path);
+    if (!target->lexicon)
+        return !target->is_vllm ? 0
+                                : fail(err,
+                                       "cannot read the vocabulary in %.500s" REMEDY
+                                       "remove the model and add it again",
+                                       relay->card->path);
+    const struct chat_format *format = vocabulary_chat_format(target->lexicon->vocabulary);
+    target->vocabulary = target->lexicon->vocabulary;
+    if (target->is_vllm || (format && format->sampling))
+        target->sampling = &target->lexicon->sampling;
+    if (target->is_vllm)
+        prepare_steering(relay);
+    return 0;
 }
 
 void relay_reach_child(struct relay *relay)
 {
     struct target *target = &relay->wire.target;
-    struct card *card = xmalloc(sizeof *card);
-    struct child_plan plan = {
-        .data_dir = relay->data_dir, .card = card, .settings = &relay->settings};
+    struct card *card = relay->card = xmalloc(sizeof *card);
+    struct child_plan plan = {relay->data_dir, card, &relay->settings, relay->fp8};
     struct err err;
     if (card_read(relay->data_dir, relay->model_name, card, &err) < 0) {
         relay_fail(relay, &err, "remove the model and add it again");
-    } else if (child_start(&relay->child, &plan, &err) < 0) {
-        relay_fail(relay, &err,
-                   llama_server_is_packaged()
-                       ? "build Kennel again with a network, or start it with --llama-server FILE"
-                       : "name a llama-server in --llama-server or " LLAMA_SERVER_VARIABLE);
-    } else {
-        target->key = relay->child.key;
-        target->fim = fim_family_find(card->fim_family);
-        target->context = relay->settings.context;
-        STR_COPY(target->model, card->name);
-        STR_COPY(relay->wire.socket_path, relay->child.socket_path);
-        wire_open(&relay->wire);
-        relay->status.engine_pid = relay->child.pid;
-        relay->status.on_gpu = relay->settings.n_gpus > 0 && relay->settings.gpu_layers > 0;
-        STR_COPY(relay->status.device,
-                 relay->status.on_gpu ? "GPU (llama-server)" : "CPU (llama-server)");
-        relay_enter_phase(relay, PHASE_LOADING, "llama-server is reading the weights");
-        read_vocabulary(relay, card);
-        await_health(relay, card);
+        return;
     }
-    free(card);
+    if (child_start(&relay->child, &plan, &err) < 0 || read_vocabulary(relay, &err) < 0) {
+        relay_fail(relay, &err, err_remedy(&err));
+        err_copy_cause(&err, relay->status.cause, sizeof relay->status.cause);
+        return;
+    }
+    target->key = relay->child.key;
+    target->fim = fim_family_find(card->fim_family);
+    target->context = relay->settings.context;
+    STR_COPY(target->model, card->name);
+    STR_COPY(relay->wire.socket_path, relay->child.socket_path);
+    wire_open(&relay->wire);
+    relay->status.engine_pid = relay->child.pid;
+    relay->status.on_gpu = relay->settings.n_gpus > 0 && relay->settings.gpu_layers > 0;
+    snprintf(relay->status.device, sizeof relay->status.device, "%s (%s)",
+             relay->status.on_gpu ? "GPU" : "CPU", target_name(target));
+    relay_enter_phase(relay, PHASE_LOADING, relay->child.milestone->detail);
+    await_health(relay);
 }
 
 /* In the words of vLLM, of OpenRouter and Together, of Groq, and of llama-server. */
@@ -108,6 +144,7 @@ void relay_reach_endpoint(struct relay *relay)
             found = entry;
     if (found) {
         STR_COPY(target->model, json_str(found, "id", ""));
+        target->is_vllm_endpoint = str_eq(json_str(found, "owned_by", NULL), "vllm");
         relay->status.context = context_of(found);
         target->context = target->context ? target->context : relay->status.context;
     } else if (!reply && (!target->model[0] || err.code == ERR_NETWORK)) {
@@ -138,24 +175,27 @@ static struct task test_task(enum role role)
     return task;
 }
 
-/* One whole micro-batch, which makes llama-server touch the buffers that it has reserved. */
-static struct task largest_batch(const struct load_settings *settings)
+/* One whole micro-batch, which makes a child touch the buffers that it has reserved. */
+static struct task largest_batch(const struct load_settings *settings, int32_t token)
 {
     struct task task = task_new(settings->embedding ? TASK_EMBED : TASK_RAW);
     struct task_input *input = ARRAY_PUSH(task.inputs, task.n_inputs);
     for (int i = 0; i < MIN(settings->micro_batch, settings->context - TEST_REPLY_TOKENS); i++)
-        *ARRAY_PUSH(input->tokens, input->n_tokens) = 'a';
+        *ARRAY_PUSH(input->tokens, input->n_tokens) = token;
     task.max_tokens = 1;
     return task;
 }
 
 static void run_test(struct relay *relay, struct task task, const char *what)
 {
+    if (relay->end) {
+        task_release(&task);
+        return;
+    }
     struct transfer *transfer = transfer_new(&relay->wire, &task, take_test_result, relay);
     list_append(&relay->transfers, &transfer->link);
-    if (transfer->outcome == READING_GOES_ON && !relay->end)
-        transfer_start(transfer);
-    while (transfer->outcome == READING_GOES_ON && !relay->end)
+    for (relay_start_waiting(relay); transfer->outcome == READING_GOES_ON && !relay->end;
+         relay_start_waiting(relay))
         relay_wait(relay, TEST_STEP_MS);
     if (transfer->outcome == READING_FAILED && !relay->end &&
         !relay_child_is_to_blame(relay, &transfer->err)) {
@@ -169,14 +209,32 @@ static void run_test(struct relay *relay, struct task task, const char *what)
     transfer_free(transfer);
 }
 
+/* Its kernels are compiled and its grammars' tables built on their first use, which must not be
+ * somebody's keystroke. The second large batch then shows its speed. */
+static void warm_up_vllm(struct relay *relay)
+{
+    struct task fill = task_new(TASK_FILL), batch = largest_batch(&relay->settings, 'b');
+    fill.fill.prefix = xstrdup("def main():\n    retur");
+    fill.max_tokens = TEST_REPLY_TOKENS;
+    fill.sampling.top_k = 40;
+    fill.sampling.top_p = 0.9;
+    run_test(relay, fill, "token healing");
+    double n_tokens = (double)batch.inputs[0].n_tokens;
+    int64_t began_ms = monotonic_ms();
+    run_test(relay, batch, "the largest batch");
+    relay->tokens_per_ms = n_tokens / (double)MAX(monotonic_ms() - began_ms, 1);
+}
+
 void relay_run_test_batch(struct relay *relay)
 {
-    bool is_llama_server = relay->wire.target.is_llama_server;
+    bool is_child = target_is_child(&relay->wire.target);
     relay_enter_phase(relay, PHASE_TEST_BATCH,
-                      is_llama_server ? "proving that the largest batch fits"
-                                      : "asking the endpoint for a short reply");
-    if (is_llama_server)
-        run_test(relay, largest_batch(&relay->settings), "the largest batch");
+                      is_child ? "proving that the largest batch fits"
+                               : "asking the endpoint for a short reply");
+    if (is_child)
+        run_test(relay, largest_batch(&relay->settings, 'a'), "the largest batch");
+    if (relay->wire.target.is_vllm)
+        warm_up_vllm(relay);
     for (enum role role = 0; role < N_ROLES; role++)
         if (relay->roles & ROLE_BIT(role))
             run_test(relay, test_task(role), role_name(role));

@@ -1,6 +1,7 @@
 #include "inference/upstream/request.h"
 
 #include <ctype.h>
+#include <sodium.h>
 #include <stdio.h>
 
 #include "inference/upstream/conversation.h"
@@ -24,6 +25,8 @@ static const char *const optional_fields[] = {
     "encoding_format",
     "parallel_tool_calls",
     "stop",
+    "priority",
+    "cache_salt",
     "top_k",
     "top_p",
     "min_p",
@@ -32,13 +35,13 @@ static const char *const optional_fields[] = {
 #define REFUSED_REASONING 1u
 #define REFUSED_MAX_TOKENS 2u
 /* From "top_k" on, they can be left out only of a greedy request, where they change nothing. */
-#define REFUSED_FILTERS (~0u << 7)
+#define REFUSED_FILTERS (~0u << 9)
 
 static bool calls_it_unknown(const char *message)
 {
-    static const char *const words[] = {"unsupported",    "not supported", "unrecognized",
-                                        "unknown",        "not permitted", "not allowed",
-                                        "extra_forbidden"};
+    static const char *const words[] = {"unsupported",     "not supported", "unrecognized",
+                                        "unknown",         "not permitted", "not allowed",
+                                        "extra_forbidden", "not enabled"};
     for (size_t i = 0; i < ARRAY_LEN(words); i++)
         if (strcasestr(message, words[i]))
             return true;
@@ -48,7 +51,7 @@ static bool calls_it_unknown(const char *message)
 /* As a word of its own, and not as a key in a quotation of the request. */
 static bool names_field(const char *message, const char *field)
 {
-    for (const char *at = message; (at = strstr(at, field)); at++) {
+    for (const char *at = message; (at = strcasestr(at, field)); at++) {
         const char *end = at + strlen(field);
         bool is_part =
             isalnum((unsigned char)*end) || *end == '_' || (at > message && at[-1] == '_');
@@ -92,7 +95,7 @@ static void leave_out_refused(const struct task *task, const struct target *targ
 
 /* A server keeps its own default for what a chat leaves unset. Outside chats, an endpoint is not
  * told a neutral value, since it may not know the field. */
-static void add_sampling(const struct task *task, const struct target *target, struct json *body)
+void request_add_sampling(const struct task *task, const struct target *target, struct json *body)
 {
     bool is_llama_server = target->is_llama_server;
     struct sampling settled = task->sampling, *sampling = &settled;
@@ -135,6 +138,8 @@ static int token_limit(const struct task *task, const struct task_progress *prog
         limit = UNLIMITED_FILL_TOKENS;
     if (limit < 0 && task->kind == TASK_RAW && !target->is_llama_server)
         limit = UNLIMITED_RAW_TOKENS;
+    if (progress->leaves_limit_out)
+        return -1;
     if (progress->room > 0)
         limit = limit < 0 ? progress->room : MIN(limit, progress->room);
     /* Few servers take 0. The one token is dropped. */
@@ -146,7 +151,7 @@ static void add_generation(const struct task *task, int limit, const struct targ
 {
     json_set_bool(body, "stream", true);
     json_set_bool(json_set_object(body, "stream_options"), "include_usage", true);
-    add_sampling(task, target, body);
+    request_add_sampling(task, target, body);
     if (limit >= 0)
         json_set_int(body, "max_tokens", limit);
     if (task->n_choices > 1)
@@ -163,12 +168,23 @@ static void add_generation(const struct task *task, int limit, const struct targ
         json_push(stops, json_new_str(task->stops[i]));
 }
 
+/* Printed here, since cJSON prints each number twice over, as a double. */
+struct json *request_token_list(const int32_t *tokens, size_t count)
+{
+    struct buf text = {0};
+    buf_add_char(&text, '[');
+    for (size_t i = 0; i < count; i++)
+        buf_printf(&text, i ? ",%d" : "%d", tokens[i]);
+    buf_add_char(&text, ']');
+    struct json *list = json_new_printed(buf_str(&text));
+    buf_release(&text);
+    return list;
+}
+
 static struct json *input_json(const struct task_input *input)
 {
-    struct json *json = input->text ? json_new_str(input->text) : json_new_array();
-    for (size_t i = 0; !input->text && i < input->n_tokens; i++)
-        json_push(json, json_new_int(input->tokens[i]));
-    return json;
+    return input->text ? json_new_str(input->text)
+                       : request_token_list(input->tokens, input->n_tokens);
 }
 
 static int add_chat(const struct task *task, const struct target *target, struct json *body,
@@ -208,9 +224,7 @@ static int add_fill_tokens(const struct task *task, const struct target *target,
     struct prompt prompt;
     if (prompt_build(target->vocabulary, task, target->context, &prompt, err) < 0)
         return -1;
-    json_set(body, "prompt",
-             input_json(&(struct task_input){.tokens = prompt.tokens.ids,
-                                             .n_tokens = prompt.tokens.count}));
+    json_set(body, "prompt", request_token_list(prompt.tokens.ids, prompt.tokens.count));
     if (prompt.healed && task->max_tokens != 0) {
         add_healing(prompt.healed, body);
         STR_COPY(request->healed, prompt.healed);
@@ -269,7 +283,7 @@ static const char *add_tokenizing(const struct task *task, const char *template_
 
 static int check_possible(const struct task *task, const struct target *target, struct err *err)
 {
-    if (task->adapter || task->reference)
+    if ((task->adapter || task->reference) && !target->is_vllm)
         return fail_invalid(err,
                             "adapters and scoring need Kennel's own worker, and %s serves this "
                             "model" REMEDY "%s",
@@ -323,14 +337,29 @@ static int estimate_tokens(const struct json *body)
     return (int)MIN(tokens, INT32_MAX / 2);
 }
 
+struct json *request_new_body(const struct task *task, const struct target *target)
+{
+    struct json *body = json_new_object();
+    json_set_str(body, "model", task->adapter ? task->adapter_digest : target->model);
+    if (!target->is_vllm && !target->is_vllm_endpoint)
+        return body;
+    unsigned char hash[crypto_generichash_BYTES_MIN];
+    char salt[2 * sizeof hash + 1], *owner = task_cache_owner(task);
+    crypto_generichash(hash, sizeof hash, (const unsigned char *)owner, strlen(owner),
+                       (const unsigned char *)target->secret, sizeof target->secret);
+    json_set_str(body, "cache_salt", sodium_bin2hex(salt, sizeof salt, hash, sizeof hash));
+    json_set_int(body, "priority", task_priority(task));
+    free(owner);
+    return body;
+}
+
 int request_build(const struct task *task, const struct task_progress *progress,
                   const struct target *target, struct api_request *request, struct err *err)
 {
     *request = (struct api_request){.refused_fields = target->refused_fields};
     if (check_possible(task, target, err) < 0)
         return -1;
-    struct json *body = json_new_object();
-    json_set_str(body, "model", target->model);
+    struct json *body = request_new_body(task, target);
     int rc = fill_body(task, progress, target, body, request, err);
     if (rc == 0) {
         leave_out_refused(task, target, body);

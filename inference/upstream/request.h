@@ -11,9 +11,10 @@
 /* How far a task has come that needs more than one request. {0} is its start. */
 struct task_progress {
     size_t n_embedded;
-    char *template_text; /* TASK_TEMPLATE: its tokens are yet to be counted */
-    bool overflowed;     /* a request was refused as too long, so a fill is cut shorter */
-    int room;            /* what the context leaves for the reply, once a refusal has told it */
+    char *template_text;   /* TASK_TEMPLATE: its tokens are yet to be counted */
+    bool overflowed;       /* a request was refused as too long, so a fill is cut shorter */
+    int room;              /* what the context leaves for the reply, once a refusal has told it */
+    bool leaves_limit_out; /* it is beyond the context, to the end of which a chat runs by itself */
 };
 
 struct api_request {
@@ -29,6 +30,10 @@ struct api_request {
 /* Refuses what the target cannot do. The caller releases `body`. */
 int request_build(const struct task *task, const struct task_progress *progress,
                   const struct target *target, struct api_request *request, struct err *err);
+/* The parts of that, for steering.h. A new body names the model, the priority and the cache. */
+struct json *request_new_body(const struct task *task, const struct target *target) NEVER_NULL;
+void request_add_sampling(const struct task *task, const struct target *target, struct json *body);
+struct json *request_token_list(const int32_t *tokens, size_t count) NEVER_NULL;
 /* Servers differ in the optional fields that they take. If this refusal is of one that the request
  * had, later requests leave it out or use its newer name, and the result is true. */
 bool request_learn_refusal(struct target *target, const struct api_request *request,

@@ -7,8 +7,9 @@
 #define BYTES_PER_TOKEN 3
 
 struct target {
-    /* Kennel's own child, whose extensions to OpenAI's API can be relied on. */
-    bool is_llama_server;
+    /* Kennel's own children, whose extensions to OpenAI's API can be relied on. */
+    bool is_llama_server, is_vllm;
+    bool is_vllm_endpoint;        /* somebody else's, of any release and with any flags */
     char model[256];              /* what it calls the model */
     const char *key;              /* may be NULL; it is blanked in whatever the server says */
     const struct fim_family *fim; /* NULL completes from the prefix alone */
@@ -17,10 +18,21 @@ struct target {
     const struct sampling *sampling;
     int context;             /* 0 if unknown */
     unsigned refused_fields; /* see request_learn_refusal() */
+    char secret[33]; /* salts the names of caches, so that a server does not learn who asks */
+
+    /* For steering.h. */
+    struct lexicon *lexicon;
+    struct prefixes *prefixes;
+    struct tokens end_tokens, control_tokens; /* what ends a chat, and a fill */
+    int fill_context;
 };
 
-/* "the endpoint" or "llama-server". */
+static inline bool target_is_child(const struct target *target)
+{
+    return target->is_llama_server || target->is_vllm;
+}
+
 static inline const char *target_name(const struct target *target)
 {
-    return target->is_llama_server ? "llama-server" : "the endpoint";
+    return target->is_llama_server ? "llama-server" : target->is_vllm ? "vLLM" : "the endpoint";
 }

@@ -5,6 +5,8 @@
 #include "lib/common/units.h"
 
 #define MAX_REFUSAL_BYTES (256 * KIB)
+/* Of the context, for a reply whose prompt is estimated to leave less. */
+#define LEAST_REPLY_SHARE 16
 
 static void prepare(struct transfer *transfer)
 {
@@ -13,6 +15,36 @@ static void prepare(struct transfer *transfer)
     int rc = request_build(&transfer->task, reader_progress(transfer->reader),
                            &transfer->wire->target, &transfer->request, &transfer->err);
     transfer->outcome = rc < 0 ? READING_FAILED : READING_GOES_ON;
+}
+
+static void *prepare_steering(void *context)
+{
+    struct transfer *transfer = context;
+    transfer->prepared = steering_prepare(transfer->steering, &transfer->err) < 0 ? -1 : 1;
+    curl_multi_wakeup(transfer->wire->multi);
+    return NULL;
+}
+
+static void start_steering(struct transfer *transfer, result_fn *receive)
+{
+    struct task *task = &transfer->task;
+    transfer->steering = steering_new(task, &transfer->wire->target, receive, transfer->context);
+    reader_steer(transfer->reader, transfer->steering);
+    transfer->is_preparing =
+        task->kind != TASK_FILL &&
+        pthread_create(&transfer->preparer, NULL, prepare_steering, transfer) == 0;
+    if (!transfer->is_preparing && steering_prepare(transfer->steering, &transfer->err) < 0)
+        transfer->outcome = READING_FAILED;
+}
+
+bool transfer_is_due(struct transfer *transfer)
+{
+    if (transfer->is_preparing && transfer->prepared) {
+        pthread_join(transfer->preparer, NULL);
+        transfer->is_preparing = false;
+        transfer->outcome = transfer->prepared < 0 ? READING_FAILED : READING_GOES_ON;
+    }
+    return !transfer->is_preparing && !transfer->handle && transfer->outcome == READING_GOES_ON;
 }
 
 struct transfer *transfer_new(struct wire *wire, struct task *task, result_fn *receive,
@@ -24,7 +56,10 @@ struct transfer *transfer_new(struct wire *wire, struct task *task, result_fn *r
     transfer->wire = wire;
     transfer->context = context;
     transfer->reader = reader_new(&transfer->task, &wire->target, receive, context);
-    prepare(transfer);
+    if (steering_applies(&transfer->task, &wire->target))
+        start_steering(transfer, receive);
+    else
+        prepare(transfer);
     return transfer;
 }
 
@@ -39,6 +74,9 @@ static void hang_up(struct transfer *transfer)
 void transfer_free(struct transfer *transfer)
 {
     hang_up(transfer);
+    if (transfer->is_preparing)
+        pthread_join(transfer->preparer, NULL);
+    steering_free(transfer->steering);
     reader_free(transfer->reader);
     task_release(&transfer->task);
     buf_release(&transfer->request.body);
@@ -63,8 +101,9 @@ static size_t take_bytes(char *bytes, size_t size, size_t count, void *context)
     else if (transfer->outcome == READING_GOES_ON)
         transfer->outcome =
             reader_feed(transfer->reader, bytes, size * count, transfer->heard_ms, &transfer->err);
-    bool goes_on =
-        transfer->outcome != READING_FAILED && transfer->refusal.len <= MAX_REFUSAL_BYTES;
+    bool goes_on = transfer->outcome != READING_FAILED &&
+                   transfer->outcome != READING_NEEDS_REQUEST &&
+                   transfer->refusal.len <= MAX_REFUSAL_BYTES;
     return goes_on ? size * count : 0;
 }
 
@@ -72,6 +111,11 @@ void transfer_start(struct transfer *transfer)
 {
     const struct api_request *request = &transfer->request;
     transfer->heard_ms = monotonic_ms();
+    if (transfer->steering) {
+        buf_release(&transfer->request.body);
+        steering_request(transfer->steering, transfer->slice, transfer->heard_ms,
+                         &transfer->request);
+    }
     reader_begin(transfer->reader, request, transfer->heard_ms);
     if (transfer->task.kind == TASK_TEMPLATE && !transfer->wire->target.is_llama_server) {
         reader_answer_with_estimate(transfer->reader);
@@ -96,6 +140,16 @@ static bool shorten(struct transfer *transfer)
     const struct err *err = &transfer->err;
     if (progress->overflowed || transfer->task.kind == TASK_EMBED)
         return false;
+    /* vLLM does not count a prompt if max_tokens alone is too much, and else stops where it is. */
+    bool is_uncounted = (!err->tokens && transfer->task.max_tokens > err->max_tokens) ||
+                        (transfer->task.kind != TASK_FILL && transfer->task.max_tokens > 1 &&
+                         strstr(err->message, "contains at least"));
+    if (is_uncounted && err->max_tokens > 0 && !progress->room) {
+        progress->leaves_limit_out = transfer->task.kind == TASK_CHAT;
+        progress->room = MAX(err->max_tokens / LEAST_REPLY_SHARE + 1,
+                             err->max_tokens - transfer->request.estimated_tokens);
+        return true;
+    }
     progress->overflowed = true;
     progress->room = err->tokens ? MAX(0, err->max_tokens - err->tokens) : 0;
     return progress->room > 0 || transfer->task.kind == TASK_FILL;
@@ -126,7 +180,9 @@ static void end_request(struct transfer *transfer, CURLcode result)
         transfer->outcome = reader_end(transfer->reader, monotonic_ms(), &transfer->err);
     }
     hang_up(transfer);
-    if (!is_worth_repeating(transfer))
+    if (transfer->steering && transfer->outcome == READING_NEEDS_REQUEST)
+        transfer->outcome = READING_GOES_ON;
+    if (transfer->steering || !is_worth_repeating(transfer))
         return;
     prepare(transfer);
     if (transfer->outcome == READING_GOES_ON)

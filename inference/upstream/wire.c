@@ -10,6 +10,7 @@
 
 #define CONNECT_TIMEOUT_S 10L
 #define GET_TIMEOUT_S 15L
+#define POST_TIMEOUT_S 60L
 #define MAX_GET_BYTES (16 * MIB)
 
 void wire_open(struct wire *wire)
@@ -35,7 +36,7 @@ void wire_close(struct wire *wire)
 CURL *wire_handle(const struct wire *wire, const char *route, bool at_root, char *problem)
 {
     char *url = xasprintf("%s%s%s", wire->root,
-                          wire->target.is_llama_server && !at_root ? "/v1" : "", route);
+                          target_is_child(&wire->target) && !at_root ? "/v1" : "", route);
     problem[0] = '\0';
     struct http_client_options options = {CONNECT_TIMEOUT_S * 1000, .is_direct = wire->is_local};
     CURL *handle = http_client_prepare(NULL, url, options);
@@ -70,8 +71,9 @@ void wire_explain(const struct wire *wire, CURL *handle, CURLcode result, const 
     if (status >= 300) {
         refusal_read(&wire->target, (int)status, buf_str(body), body->len, err);
         err->retry_after_s = retry_after_s(handle);
-    } else if (wire->target.is_llama_server) {
-        err_set(err, ERR_NETWORK, "the connection to llama-server failed: %s; try again", words);
+    } else if (target_is_child(&wire->target)) {
+        err_set(err, ERR_NETWORK, "the connection to %s failed: %s; try again",
+                target_name(&wire->target), words);
     } else if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
         err_set(err, ERR_NETWORK,
                 "cannot trust the endpoint %.300s: %s; name its CA's certificate in SSL_CERT_FILE",
@@ -89,25 +91,58 @@ static size_t collect(char *bytes, size_t size, size_t count, void *context)
     return body->len <= MAX_GET_BYTES ? size * count : 0;
 }
 
-struct json *wire_get(const struct wire *wire, const char *route, bool at_root, struct err *err)
+/* A GET unless there is a request. */
+static int exchange(const struct wire *wire, const char *route, bool at_root,
+                    const struct json *request, struct buf *reply, struct err *err)
 {
     char problem[CURL_ERROR_SIZE];
-    struct buf body = {0};
-    struct json *json = NULL;
+    struct buf text = {0};
     long status = 0;
     CURL *handle = wire_handle(wire, route, at_root, problem);
-    curl_easy_setopt(handle, CURLOPT_TIMEOUT, GET_TIMEOUT_S);
+    if (request) {
+        json_print(&text, request);
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDS, buf_str(&text));
+    }
+    curl_easy_setopt(handle, CURLOPT_TIMEOUT, request ? POST_TIMEOUT_S : GET_TIMEOUT_S);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, collect);
-    curl_easy_setopt(handle, CURLOPT_WRITEDATA, &body);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, reply);
     CURLcode result = curl_easy_perform(handle);
     curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
-    if (result != CURLE_OK || status >= 300)
-        wire_explain(wire, handle, result, problem, &body, err);
-    else if (!(json = json_parse(buf_str(&body), body.len, err)))
+    bool failed = result != CURLE_OK || status >= 300;
+    if (failed)
+        wire_explain(wire, handle, result, problem, reply, err);
+    curl_easy_cleanup(handle);
+    buf_release(&text);
+    return failed ? -1 : 0;
+}
+
+struct json *wire_get(const struct wire *wire, const char *route, bool at_root, struct err *err)
+{
+    struct buf body = {0};
+    struct json *json = NULL;
+    if (exchange(wire, route, at_root, NULL, &body, err) == 0 &&
+        !(json = json_parse(buf_str(&body), body.len, err)))
         err_set(err, ERR_UPSTREAM,
                 "%.300s%s is not JSON; check that the address is of an OpenAI-compatible API",
                 wire->root, route);
-    curl_easy_cleanup(handle);
     buf_release(&body);
     return json;
+}
+
+int wire_post(const struct wire *wire, const char *route, const struct json *request,
+              struct err *err)
+{
+    struct buf body = {0};
+    int rc = exchange(wire, route, false, request, &body, err);
+    buf_release(&body);
+    return rc;
+}
+
+bool wire_is_healthy(const struct wire *wire)
+{
+    struct buf body = {0};
+    struct err ignored;
+    int rc = exchange(wire, "/health", true, NULL, &body, &ignored);
+    buf_release(&body);
+    return rc == 0;
 }

@@ -30,3 +30,8 @@ void wire_explain(const struct wire *wire, CURL *handle, CURLcode result, const 
                   const struct buf *body, struct err *err);
 /* Waits for a small reply, which the caller frees. */
 struct json *wire_get(const struct wire *wire, const char *route, bool at_root, struct err *err);
+/* Waits for a reply, and drops it. */
+int wire_post(const struct wire *wire, const char *route, const struct json *request,
+              struct err *err);
+/* For a child. */
+bool wire_is_healthy(const struct wire *wire);

@@ -2,7 +2,7 @@
 
 #include "lib/common/paths.h"
 
-static const char *const names[N_ENGINES] = {"auto", "kennel", "llama-server", "upstream"};
+static const char *const names[N_ENGINES] = {"auto", "kennel", "llama-server", "vllm", "upstream"};
 
 const char *engine_name(enum engine engine)
 {
@@ -13,9 +13,9 @@ int engine_from_name(const char *name, enum engine *engine, struct err *err)
 {
     int index = str_index(names, N_ENGINES, name);
     if (index < 0)
-        return fail_invalid(err,
-                            "\"%.60s\" is not an engine" REMEDY "use auto, kennel or llama-server",
-                            name ? name : "");
+        return fail_invalid(
+            err, "\"%.60s\" is not an engine" REMEDY "use auto, kennel, llama-server or vllm",
+            name ? name : "");
     *engine = index;
     return 0;
 }

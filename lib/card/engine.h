@@ -7,6 +7,7 @@ enum engine {
     ENGINE_AUTO,         /* as an option only: engine_choose() decides */
     ENGINE_KENNEL,       /* kennel-infer */
     ENGINE_LLAMA_SERVER, /* a llama-server that kennel-upstream starts */
+    ENGINE_VLLM,         /* a vLLM that it starts */
     ENGINE_UPSTREAM,     /* somebody else's OpenAI-compatible endpoint */
     N_ENGINES
 };
@@ -14,7 +15,7 @@ enum engine {
 /* The variable that names a llama-server to run in place of the packaged one. */
 #define LLAMA_SERVER_VARIABLE "KENNEL_LLAMA_SERVER"
 
-/* "auto", "kennel", "llama-server" or "upstream". */
+/* "auto", "kennel", "llama-server", "vllm" or "upstream". */
 const char *engine_name(enum engine engine);
 int engine_from_name(const char *name, enum engine *engine, struct err *err);
 

@@ -1,4 +1,5 @@
-/* What a worker host copies from the server: a model's GGUF files with its card, or an adapter. */
+/* What a worker host copies from the server: a model's GGUF files with its card and for vLLM its
+ * safetensors, or an adapter. */
 #pragma once
 
 #include "lib/join/join.h"

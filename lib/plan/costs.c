@@ -87,24 +87,30 @@ static int64_t activation_token_bytes(const struct model_shape *shape)
     return !measured ? estimated : mostly_logits ? MIN(estimated, measured) : measured;
 }
 
+static int64_t vocabulary_bytes(const struct model_shape *shape)
+{
+    return shape->vocabulary_bytes ? shape->vocabulary_bytes
+                                   : (int64_t)shape->n_vocab * VOCABULARY_TOKEN_BYTES;
+}
+
 static int64_t llama_server_bytes(const struct model_shape *shape,
                                   const struct load_settings *settings)
 {
     int64_t sequence =
         PLAN_STATE_CHECKPOINTS * shape->state_bytes + (int64_t)shape->n_vocab * CANDIDATE_BYTES;
-    return shape->under_llama_server ? LLAMA_SERVER_BYTES + settings->parallel * sequence : 0;
+    int64_t relay = vocabulary_bytes(shape); /* kennel-upstream holds a copy of its own */
+    return shape->under_llama_server ? LLAMA_SERVER_BYTES + relay + settings->parallel * sequence
+                                     : 0;
 }
 
 static int64_t process_bytes(const struct model_shape *shape, const struct load_settings *settings,
                              int64_t cells)
 {
-    int64_t vocabulary = shape->vocabulary_bytes ? shape->vocabulary_bytes
-                                                 : (int64_t)shape->n_vocab * VOCABULARY_TOKEN_BYTES;
     int64_t thread =
         THREAD_BYTES + (int64_t)shape->n_feed_forward * THREAD_COLUMN_BYTES + cells * 4;
     int64_t requests = (int64_t)settings->context *
                        (settings->parallel * REQUEST_TOKEN_BYTES + TOKENIZER_TOKEN_BYTES);
-    return WORKER_BYTES + vocabulary + settings->threads * thread + requests +
+    return WORKER_BYTES + vocabulary_bytes(shape) + settings->threads * thread + requests +
            shape->n_layers * GRAPH_LAYER_BYTES + cells * CELL_BYTES +
            llama_server_bytes(shape, settings) + (settings->n_gpus ? GPU_HOST_RUNTIME_BYTES : 0);
 }

@@ -58,7 +58,7 @@ static bool fits(const struct fitting *fit, struct load_settings *settings)
 static bool fits_in_part(const struct fitting *fit, struct load_settings *settings)
 {
     int n_layers = fit->shape->n_layers;
-    while (settings->n_gpus && !fits(fit, settings)) {
+    while (settings->n_gpus && !fit->shape->under_vllm && !fits(fit, settings)) {
         if (fit->shape->expert_bytes && settings->cpu_expert_layers < n_layers)
             settings->cpu_expert_layers++;
         else if (settings->gpu_layers > 1)
@@ -196,6 +196,7 @@ struct plan_budget plan_choose_gpus(const struct model_shape *shape, const struc
 {
     struct plan_budget chosen = *offered;
     bool taken[MAX_GPUS] = {false};
+    int n_enough = MIN(offered->n_gpus, 1);
     for (chosen.n_gpus = 0; chosen.n_gpus < offered->n_gpus;) {
         int roomiest = -1;
         for (int i = 0; i < offered->n_gpus; i++) {
@@ -214,7 +215,11 @@ struct plan_budget plan_choose_gpus(const struct model_shape *shape, const struc
             break;
         }
         if (fits(&fit, &fit.wanted))
-            break;
+            return chosen;
+        struct load_settings least = plan_least(shape, goal, &fit.wanted);
+        n_enough = fits(&fit, &least) ? chosen.n_gpus : n_enough;
     }
+    /* vLLM's parts are equal, so one more GPU with little room can make it fit no longer. */
+    chosen.n_gpus = shape->under_vllm ? n_enough : chosen.n_gpus;
     return chosen;
 }

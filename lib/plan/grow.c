@@ -4,6 +4,7 @@
 /* A completion's 2,048 tokens of its file and as many of other files, its frame and its reply. */
 #define SHORT_SLOT_TOKENS 4608
 #define TYPISTS_PER_CORE 8
+#define VLLM_BATCH_FACTOR 4
 #define GPU_SHARE 0.9
 #define HOST_SHARE 0.5
 
@@ -28,8 +29,14 @@ static struct load_settings at_size(const struct model_shape *shape, const struc
     int n_long = goal->chat ? MAX(size.long_slots, CHATS_BESIDE_TYPISTS) : CHATS_BESIDE_TYPISTS;
     settings.parallel = size.typists + n_long;
     settings.micro_batch = MAX(settings.micro_batch, size.micro_batch);
-    settings.separate = size.long_slots > 0;
-    if (settings.separate) {
+    settings.separate = size.long_slots > 0 && !shape->under_vllm;
+    if (shape->under_vllm) {
+        /* Its sequences take only the pages that they fill, and its steps gain from being long. */
+        int typed = MIN(SHORT_SLOT_TOKENS, settings.context);
+        settings.cache_tokens =
+            MAX(settings.cache_tokens, (size.typists * typed + n_long * settings.context) / 2);
+        settings.micro_batch = MAX(settings.micro_batch, VLLM_BATCH_FACTOR * size.micro_batch);
+    } else if (settings.separate) {
         settings.short_slots = size.typists;
         settings.short_context = MIN(SHORT_SLOT_TOKENS, settings.context);
     } else if (settings.n_gpus == 0) {

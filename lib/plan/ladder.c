@@ -143,7 +143,7 @@ static bool describe_experts(const struct change *change, const struct load_sett
  */
 static bool lower_gpu_layers(const struct change *change, struct load_settings *to)
 {
-    if (!to->n_gpus)
+    if (!to->n_gpus || change->shape->under_vllm)
         return false;
     int counts[MAX_GPUS] = {0};
     to->gpu_layers = MIN(to->gpu_layers, change->shape->n_layers + 1);

@@ -37,6 +37,12 @@ static const char *const failures[] = {
     "libgomp: Thread creation failed: Resource temporarily unavailable",
     "OMP: Error #*: Memory allocation failed*",
     "OMP: Error #34: System unable to allocate necessary resources*",
+    /* Python, PyTorch and vLLM. */
+    "*MemoryError",
+    "*DefaultCPUAllocator: *allocate*",
+    "*Available memory on node * is less than *",
+    "*No available memory for the cache blocks*",
+    "*To serve at least one request with * is needed, which is larger than *",
     /* Vulkan, on the host's side. */
     "*ErrorOutOfHostMemory*",
     "*vk::OutOfHostMemoryError*",
@@ -45,6 +51,8 @@ static const char *const failures[] = {
 static const char *const gpu_failures[] = {
     "*cudaMalloc* failed: out of memory*",
     "*CUDA error: out of memory*",
+    "*CUDA out of memory*",
+    "*Free memory on device * is less than desired GPU memory utilization*",
     "*CUDA error: CUBLAS_STATUS_ALLOC_FAILED*",
     "*CUDA error: the resource allocation failed*",
     "*CUDA_ERROR_OUT_OF_MEMORY*",

@@ -11,6 +11,7 @@ struct oom_evidence {
 };
 
 /* Whether any line of `text` reports a failed allocation: Kennel's own, ggml's, libllama's, the C++
- * runtime's, OpenMP's, MKL's, the loader's, CUDA's or Vulkan's. `text` and `evidence` may be NULL.
- * The kernel's OOM kill leaves no text: it is SIGKILL with a rise in the cgroup's count. */
+ * runtime's, OpenMP's, MKL's, the loader's, vLLM's, CUDA's or Vulkan's. `text` and `evidence` may
+ * be NULL. The kernel's OOM kill leaves no text: it is SIGKILL with a rise in the cgroup's count.
+ */
 bool oom_recognize(const char *text, struct oom_evidence *evidence);

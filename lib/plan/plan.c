@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "lib/plan/costs.h"
+#include "lib/plan/vllm.h"
 
 static void add_up(struct device_plan *device)
 {
@@ -78,6 +79,8 @@ static struct device_plan plan_host(const struct model_shape *shape,
 
 struct plan plan_memory(const struct model_shape *shape, const struct load_settings *settings)
 {
+    if (shape->under_vllm)
+        return vllm_plan_memory(shape, settings);
     struct plan plan = {.settings = *settings};
     struct plan_costs costs = plan_costs(shape, settings);
     int n_offloaded = settings->n_gpus ? MIN(settings->gpu_layers, shape->n_layers + 1) : 0;

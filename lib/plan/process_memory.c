@@ -1,19 +1,13 @@
 #include "lib/plan/process_memory.h"
 
-#include "lib/common/file.h"
-
-#include <stdio.h>
+#include "lib/common/children.h"
 
 int64_t process_anonymous_bytes(int pid)
 {
-    struct buf text = {0};
-    struct err err;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/status", pid);
-    const char *line = NULL;
-    if (pid > 0 && file_read(path, MIB, &text, &err) == 0)
-        line = strstr(buf_str(&text), "RssAnon:");
-    int64_t bytes = line ? strtoll(line + strlen("RssAnon:"), NULL, 10) * KIB : 0;
-    buf_release(&text);
+    struct pids family = process_family(pid);
+    int64_t bytes = 0;
+    for (size_t i = 0; i < family.count; i++)
+        bytes += process_figure(family.items[i], "status", "RssAnon:", 0) * KIB;
+    free(family.items);
     return bytes;
 }

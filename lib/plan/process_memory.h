@@ -1,4 +1,4 @@
-/* What a running process takes from the CPU's free memory. */
+/* What a running process and its descendants take from the CPU's free memory. */
 #pragma once
 
 #include <stdint.h>

@@ -53,7 +53,8 @@ void plan_derive(const struct model_shape *shape, struct load_settings *settings
         settings->micro_batch = settings->cache_tokens = settings->context;
     if (settings->separate)
         settings->cache_tokens = load_settings_layout(settings).n_cells;
-    bool has_adapters = settings->n_gpus && !settings->embedding && !shape->under_llama_server;
+    bool has_adapters = settings->n_gpus && !settings->embedding && !shape->under_llama_server &&
+                        !shape->under_vllm;
     settings->adapter_bytes =
         has_adapters ? plan_adapter_bytes(shape) * (settings->separate ? GROWN_ADAPTERS : 1) : 0;
     int for_drafts = CLAMP(settings->parallel * OUTPUTS_PER_SEQUENCE, DRAFT_OUTPUTS,
@@ -68,7 +69,7 @@ int64_t plan_wanted_host_cache(const struct model_shape *shape,
     struct plan rest = plan_memory(shape, settings);
     int64_t bytes = settings->cache_tokens * plan_token_bytes(shape, KV_F16);
     int64_t most = MIN((rest.host.total + rest.gpu_bytes) / 4, host_bytes / 10);
-    return !load_settings_swap(settings)
+    return !load_settings_swap(settings) || shape->under_vllm
                ? 0
                : CLAMP(MIN(bytes, most), 0, MAX_HOST_CACHE_BYTES) / MIB * MIB;
 }
@@ -101,7 +102,7 @@ struct load_settings plan_least(const struct model_shape *shape, const struct pl
                                 const struct load_settings *from)
 {
     /* A quantized cache stores blocks of 32 values, which must not straddle heads. */
-    bool quantizable = !shape->is_encoder && shape->head_size % 32 == 0;
+    bool quantizable = !shape->is_encoder && !shape->under_vllm && shape->head_size % 32 == 0;
     struct load_settings least = *from;
     least.context = MIN(from->context, least_context(shape, goal));
     least.cache_tokens =

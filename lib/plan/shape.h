@@ -22,7 +22,7 @@ struct model_shape {
     int64_t
         compute_token_bytes; /* the compute buffer per token of a micro-batch, logits included */
 
-    bool under_llama_server; /* by its assignment, so never stored */
+    bool under_llama_server, under_vllm; /* by its assignment, so never stored */
 };
 
 struct json *model_shape_to_json(const struct model_shape *shape);

@@ -15,6 +15,16 @@ struct json *worker_job_arguments(const char *model, const char *job,
     return arguments;
 }
 
+void worker_job_add_options(struct json *arguments, struct json *options)
+{
+    struct buf text = {0};
+    json_print(&text, options);
+    json_push(arguments, json_new_str("--options"));
+    json_push(arguments, json_new_str(buf_str(&text)));
+    buf_release(&text);
+    json_free(options);
+}
+
 struct json *worker_job_gpu_keys(const struct device_report *report,
                                  const struct load_settings *settings)
 {

@@ -161,3 +161,15 @@ void prompt_release(struct prompt *prompt)
     free(prompt->form.opening);
     *prompt = (struct prompt){0};
 }
+
+int prompt_add_reference(const struct vocabulary *vocabulary, const char *reference, int context,
+                         struct prompt *prompt)
+{
+    size_t before = prompt->tokens.count;
+    char *text = xasprintf("%s%s", prompt->healed ? prompt->healed : "", reference);
+    vocabulary_encode_plain(vocabulary, text, strlen(text), &prompt->tokens);
+    free(text);
+    prompt->tokens.count = MIN(prompt->tokens.count, (size_t)context);
+    prompt->max_tokens = 0;
+    return (int)(prompt->tokens.count - before);
+}

@@ -130,13 +130,14 @@ static int want_shards(struct fetch *fetch, struct err *err)
 }
 
 /* The small files come first, so that a model that cannot be converted costs no gigabytes. */
-static int fetch_checkpoint(struct fetch *fetch, struct err *err)
+static int fetch_checkpoint(struct fetch *fetch, bool to_convert, struct err *err)
 {
     for (const char *const *name = checkpoint_files; *name; name++)
         want_in_checkpoint(fetch, hub_listing_find(&fetch->listing, *name));
-    double growth;
+    double growth = 0;
     if (get_wanted(fetch, 0, err) < 0 ||
-        convert_foresee(fetch->checkpoint_folder, fetch->source, &growth, err) < 0 ||
+        (to_convert &&
+         convert_foresee(fetch->checkpoint_folder, fetch->source, &growth, err) < 0) ||
         want_shards(fetch, err) < 0)
         return -1;
     return get_model_files(fetch, (int64_t)(growth * (double)wanted_bytes(fetch)), err);
@@ -172,16 +173,23 @@ static void remove_unlisted(const struct fetch *fetch)
     }
 }
 
+/* Without `fetched`, only safetensors will do. */
 static int fetch_listed(struct fetch *fetch, struct fetched *fetched, struct err *err)
 {
-    const struct hub_file *gguf = hub_choose_gguf(&fetch->listing, fetch->source->quantization);
+    const struct hub_file *gguf =
+        fetched ? hub_choose_gguf(&fetch->listing, fetch->source->quantization) : NULL;
     if (!gguf && !hub_listing_find(&fetch->listing, SAFETENSORS_SINGLE) &&
         !hub_listing_find(&fetch->listing, SAFETENSORS_INDEX))
-        return fail_no_model(fetch, err);
+        return fetched ? fail_no_model(fetch, err)
+                       : fail_as(err, ERR_MODEL_INVALID,
+                                 "%s has no safetensors, which vLLM needs" REMEDY
+                                 "add the repository that the GGUF was made from, or set the "
+                                 "engine to auto",
+                                 fetch->source->location);
     if (folder_create(fetch->downloader.folder, err) < 0)
         return -1;
     remove_unlisted(fetch);
-    return gguf ? fetch_gguf(fetch, gguf, fetched, err) : fetch_checkpoint(fetch, err);
+    return gguf ? fetch_gguf(fetch, gguf, fetched, err) : fetch_checkpoint(fetch, fetched, err);
 }
 
 int hub_fetch(const char *data_dir, const struct model_source *source, const char *folder,
@@ -193,7 +201,8 @@ int hub_fetch(const char *data_dir, const struct model_source *source, const cha
         .downloader = {&hub, source->location, folder, progress},
         .checkpoint_folder = xasprintf("%s/" CHECKPOINT_FOLDER, folder),
     };
-    *fetched = (struct fetched){0};
+    if (fetched)
+        *fetched = (struct fetched){0};
     progress_phase(progress, PHASE_DOWNLOADING, 0, "asking the hub for the model's files");
     int rc = hub_open(&hub, data_dir, err);
     if (rc == 0)
@@ -206,4 +215,10 @@ int hub_fetch(const char *data_dir, const struct model_source *source, const cha
     hub_listing_release(&fetch.listing);
     hub_close(&hub);
     return rc;
+}
+
+int hub_fetch_safetensors(const char *data_dir, const struct model_source *source,
+                          const char *folder, struct progress *progress, struct err *err)
+{
+    return hub_fetch(data_dir, source, folder, progress, NULL, err);
 }

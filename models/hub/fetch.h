@@ -16,3 +16,7 @@ struct fetched {
  * tokenizer.json, if it has one, goes into CHECKPOINT_FOLDER. */
 int hub_fetch(const char *data_dir, const struct model_source *source, const char *folder,
               struct progress *progress, struct fetched *fetched, struct err *err);
+/* Takes the repository's safetensors into CHECKPOINT_FOLDER, whether or not they can be converted.
+ */
+int hub_fetch_safetensors(const char *data_dir, const struct model_source *source,
+                          const char *folder, struct progress *progress, struct err *err);

@@ -17,14 +17,16 @@ export function aliasDialog(alias) {
     { required: true },
     alias?.pending ?? alias?.target ?? undefined,
   );
-  const submit = () =>
-    alias
-      ? api('PUT', routeOf(alias.name), { target: target.value })
-      : api('POST', '/aliases', { name: name.value.trim(), target: target.value });
+  const fallback = select([['', 'None'], ...[...names].map((each) => [each, each])], {}, alias?.fallback ?? '');
+  const submit = () => {
+    const body = { target: target.value, fallback: fallback.value || null };
+    return alias ? api('PUT', routeOf(alias.name), body) : api('POST', '/aliases', { name: name.value.trim(), ...body });
+  };
   return dialog(
     { title: alias ? `Move ${alias.name}` : 'Add an alias', verb: alias ? 'Move' : 'Add', submit },
     !alias && field('Name or pattern', name, 'Such as team-chat, or claude-* for every name that starts so.'),
     field('Points at', target, 'It moves once this model has passed its test batch.'),
+    field('Fallback', fallback, 'It answers while the first model is starting or has failed.'),
   );
 }
 
@@ -57,6 +59,7 @@ export function aliasTable(aliases, isAdmin) {
     [
       ['Alias', (alias) => h('strong', null, alias.name)],
       ['Model', (alias) => alias.target ?? muted('none yet')],
+      ['Fallback', (alias) => alias.fallback ?? muted('none')],
       ['State', standing, 'wide'],
       ['Actions', actions, 'actions'],
     ],

@@ -128,6 +128,21 @@ const struct alias_target *alias_destination(const struct alias *alias)
     return alias->current.model[0] ? &alias->current : &alias->next;
 }
 
+/* A fallback that is not in memory is loaded only for a model that has failed: one that is starting
+ * would have to compete with it for room. */
+const char *alias_fall_back(const struct alias *alias)
+{
+    const char *name = alias_destination(alias)->model;
+    const struct model *first = fleet_find(name), *second = fleet_find(alias->fallback);
+    struct err ignored;
+    if (!second || (first && first->status.phase == PHASE_SERVING))
+        return NULL;
+    bool is_coming = fleet_admit(name, &ignored) == 0;
+    bool answers = second->status.phase == PHASE_SERVING ||
+                   (!is_coming && second->card && second->status.phase != PHASE_FAILED);
+    return answers ? alias->fallback : NULL;
+}
+
 const struct model *alias_listed_model(const struct alias *alias)
 {
     const struct member *member = member_assigned(alias_destination(alias)->model);
@@ -137,12 +152,14 @@ const struct model *alias_listed_model(const struct alias *alias)
 
 static void save(const struct alias *alias, db_done_fn *done, void *context)
 {
-    db_run("INSERT INTO aliases (name, model, adapter, next_model, next_adapter, added_ms) VALUES "
-           "(?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (name) DO UPDATE SET model = ?2, adapter = ?3, "
-           "next_model = ?4, next_adapter = ?5",
-           db_values("sssssi", alias->name, alias->current.model, alias->current.adapter,
-                     alias->next.model, alias->next.adapter, wall_ms()),
-           done, context);
+    db_run(
+        "INSERT INTO aliases (name, model, adapter, next_model, next_adapter, added_ms, fallback) "
+        "VALUES "
+        "(?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (name) DO UPDATE SET model = ?2, adapter = ?3, "
+        "next_model = ?4, next_adapter = ?5, fallback = ?7",
+        db_values("sssssis", alias->name, alias->current.model, alias->current.adapter,
+                  alias->next.model, alias->next.adapter, wall_ms(), alias->fallback),
+        done, context);
     status_changed();
 }
 
@@ -206,18 +223,29 @@ static int check_new_name(const char *name, struct err *err)
     return 0;
 }
 
-int aliases_set(const char *name, const struct alias_target *target, db_done_fn *done,
-                void *context, struct err *err)
+int aliases_set(const char *name, const struct alias_target *target, const char *fallback,
+                db_done_fn *done, void *context, struct err *err)
 {
     struct alias *alias = find(name);
     struct member *to = member_assigned(target->model);
     if (alias ? check_same_kind(alias, to, err) < 0 : check_new_name(name, err) < 0)
         return -1;
+    const struct member *second = str_empty(fallback) ? NULL : member_assigned(fallback);
+    if (second && (second == to || embeds(second) || embeds(to)))
+        return fail_invalid(
+            err, "%s cannot stand in for %s" REMEDY "%s", fallback, target->model,
+            second == to
+                ? "name another model"
+                : "an embedding model's vectors are its own, so it has no fallback and is none");
     if (!alias) {
         alias = &aliases[n_aliases++];
         *alias = (struct alias){0};
         STR_COPY(alias->name, name);
     }
+    if (fallback)
+        STR_COPY(alias->fallback, fallback);
+    if (to && (embeds(to) || strcasecmp(alias->fallback, target->model) == 0))
+        alias->fallback[0] = '\0';
     bool stays = str_eq(spell(target).text, spell(&alias->current).text);
     alias->next = stays ? (struct alias_target){0} : *target;
     if (!stays && !move_if_passed(alias))
@@ -257,11 +285,16 @@ int aliases_release_model(const char *model, struct err *err)
                 "remove it",
                 model, names.data);
     buf_release(&names);
-    ALIAS_EACH (alias)
-        if (!in_use && strcasecmp(alias->next.model, model) == 0) {
+    ALIAS_EACH (alias) {
+        bool is_next = !in_use && strcasecmp(alias->next.model, model) == 0;
+        bool is_fallback = !in_use && strcasecmp(alias->fallback, model) == 0;
+        if (is_next)
             alias->next = (struct alias_target){0};
+        if (is_fallback)
+            alias->fallback[0] = '\0';
+        if (is_next || is_fallback)
             save(alias, NULL, NULL);
-        }
+    }
     return in_use ? -1 : 0;
 }
 
@@ -281,8 +314,12 @@ static int explain(const struct alias *alias, struct err *why)
     if (!alias->next.model[0] && !member_is_down(member))
         return 0;
     if (!alias->next.model[0]) {
+        const struct member *second = member_assigned(alias->fallback);
         member_explain(member, why);
-        return -1;
+        if (!second || member_is_down(second))
+            return -1;
+        err_prefix(why, "%s answers in its place", alias->fallback);
+        return 0;
     }
     if (check_same_kind(alias, member, why) < 0)
         return -1;
@@ -299,6 +336,7 @@ struct json *alias_to_json(const struct alias *alias)
     json_set_str(json, "name", alias->name);
     json_set_str(json, "target", alias->current.model[0] ? spell(&alias->current).text : NULL);
     json_set_str(json, "pending", alias->next.model[0] ? spell(&alias->next).text : NULL);
+    json_set_str(json, "fallback", alias->fallback[0] ? alias->fallback : NULL);
     json_set_str(json, "message", why.message[0] ? why.message : NULL);
     json_set_str(json, "error", stuck ? why.message : NULL);
     return json;
@@ -323,6 +361,7 @@ int aliases_start(struct err *err)
         STR_COPY(alias->name, json_str(row, "name", ""));
         STR_COPY(alias->current.model, json_str(row, "model", ""));
         STR_COPY(alias->current.adapter, json_str(row, "adapter", ""));
+        STR_COPY(alias->fallback, json_str(row, "fallback", ""));
         STR_COPY(alias->next.model, json_str(row, "next_model", ""));
         STR_COPY(alias->next.adapter, json_str(row, "next_adapter", ""));
     }

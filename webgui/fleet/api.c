@@ -113,7 +113,7 @@ static void restart_job(struct http_call *call)
 
 #define MODEL_FIELDS                                                                               \
     "source name roles context min_context gpus pinned idle_timeout_ms busy_timeout_ms engine "    \
-    "upstream_model "                                                                              \
+    "fp8 upstream_model "                                                                          \
     "api_key fim_family parallel allow_sources"
 
 const struct route fleet_routes[] = {

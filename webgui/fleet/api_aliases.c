@@ -67,6 +67,22 @@ static int read_target(const struct json *body, struct alias_target *target, str
     return 0;
 }
 
+/* Leaves *name NULL for an absent key, and gives "" for a null or an empty one. */
+static int read_fallback(const struct json *body, const char **name, struct err *err)
+{
+    JSON_EACH (field, body)
+        *name = str_eq(json_key(field), "fallback") ? "" : *name;
+    if (json_read_str(body, "fallback", name, err) < 0)
+        return -1;
+    const struct model *model = fleet_find(*name);
+    if (!model && !str_empty(*name)) {
+        fleet_explain(*name, err);
+        return fail_within(err, "a fallback must be a model");
+    }
+    *name = model ? model->name : *name;
+    return 0;
+}
+
 static int check_not_an_adapter(const char *name, struct err *err)
 {
     const char *wanted;
@@ -82,9 +98,11 @@ static void set_alias(struct http_call *call, const char *name)
     struct saving *saving = saving_new(name, aliases_named(name) ? 200 : 201);
     struct alias_target target;
     struct err err;
-    if (read_target(http_json(call, &err), &target, &err) < 0 ||
+    const struct json *body = http_json(call, &err);
+    const char *fallback = NULL;
+    if (read_target(body, &target, &err) < 0 || read_fallback(body, &fallback, &err) < 0 ||
         check_not_an_adapter(name, &err) < 0 ||
-        aliases_set(name, &target, on_saved, saving, &err) < 0) {
+        aliases_set(name, &target, fallback, on_saved, saving, &err) < 0) {
         free(saving);
         http_fail(call, &err);
         return;
@@ -136,8 +154,10 @@ static void get_aliases(struct http_call *call)
 
 const struct route alias_routes[] = {
     {"GET", "/admin/api/aliases", ACCESS_VIEWER, get_aliases, NULL, NULL},
-    {"POST", "/admin/api/aliases", ACCESS_ADMIN, post_alias, NULL, "alias_set", "name target"},
-    {"PUT", "/admin/api/aliases/{name...}", ACCESS_ADMIN, put_alias, NULL, "alias_set", "target"},
+    {"POST", "/admin/api/aliases", ACCESS_ADMIN, post_alias, NULL, "alias_set",
+     "name target fallback"},
+    {"PUT", "/admin/api/aliases/{name...}", ACCESS_ADMIN, put_alias, NULL, "alias_set",
+     "target fallback"},
     {"DELETE", "/admin/api/aliases/{name...}", ACCESS_ADMIN, delete_alias, NULL, "alias_removed"},
     {0},
 };

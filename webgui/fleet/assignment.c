@@ -162,19 +162,21 @@ static int read_engine_option(const struct json *json, const char *key,
         return read_text(json, key, options->upstream_model, sizeof options->upstream_model, err);
     if (str_eq(key, "fim_family"))
         return read_text(json, key, options->fim_family, sizeof options->fim_family, err);
-    if (str_eq(key, "allow_sources")) {
-        options->allow_sources = false;
-        return json_read_bool(json, key, &options->allow_sources, err);
+    if (str_eq(key, "allow_sources") || str_eq(key, "fp8")) {
+        bool *flag = str_eq(key, "fp8") ? &options->fp8 : &options->allow_sources;
+        *flag = false;
+        return json_read_bool(json, key, flag, err);
     }
     if (str_eq(key, "parallel")) {
         options->parallel = 0;
         return json_read_int(json, key, 1, ENDPOINT_MAX_PARALLEL, &options->parallel, err);
     }
-    return fail_invalid(err,
-                        "a model has no option \"%.60s\"; it has roles, context, min_context, "
-                        "gpus, pinned, idle_timeout_ms, busy_timeout_ms and engine, and for an "
-                        "endpoint upstream_model, api_key, fim_family, parallel and allow_sources",
-                        key);
+    return fail_invalid(
+        err,
+        "a model has no option \"%.60s\"; it has roles, context, min_context, "
+        "gpus, pinned, idle_timeout_ms, busy_timeout_ms, engine and fp8, and for an "
+        "endpoint upstream_model, api_key, fim_family, parallel and allow_sources",
+        key);
 }
 
 static int read_option(const struct json *json, const char *key, struct model_options *options,
@@ -265,7 +267,7 @@ int model_options_check(const struct model_options *options, enum model_source_k
     bool for_endpoint = options->upstream_model[0] || options->fim_family[0] || options->parallel ||
                         options->allow_sources || options->engine == ENGINE_UPSTREAM;
     bool for_file = options->gpus.cpu_only || options->gpus.count || options->min_context ||
-                    options->engine == ENGINE_KENNEL || options->engine == ENGINE_LLAMA_SERVER;
+                    (options->engine != ENGINE_AUTO && options->engine != ENGINE_UPSTREAM);
     if (kind != SOURCE_UPSTREAM && for_endpoint)
         return fail_invalid(err,
                             "upstream_model, fim_family, parallel, allow_sources and the engine "
@@ -274,6 +276,15 @@ int model_options_check(const struct model_options *options, enum model_source_k
     if (kind == SOURCE_UPSTREAM && for_file)
         return fail_invalid(err, "an endpoint runs its own model, so gpus, min_context and engine "
                                  "do not apply to it");
+    if (options->fp8 && options->engine != ENGINE_VLLM)
+        return fail_invalid(err, "fp8 is for the engine vllm" REMEDY "set both");
+    if (options->engine == ENGINE_VLLM && (options->roles & ROLE_BIT(ROLE_EMBEDDING)))
+        return fail_invalid(err, "Kennel runs vLLM for completion and chat only" REMEDY
+                                 "leave an embedding model's engine at auto");
+    if (options->engine == ENGINE_VLLM && kind == SOURCE_GGUF)
+        return fail_invalid(err, "vLLM reads safetensors, and this is a GGUF" REMEDY
+                                 "add the model by its name in the catalogue, its repository, or a "
+                                 "folder of safetensors");
     return options->fim_family[0] ? fim_family_check(options->fim_family, err) : 0;
 }
 
@@ -310,6 +321,8 @@ struct json *model_options_to_json(const struct model_options *options)
     set_unless(json, "busy_timeout_ms", options->busy_timeout_ms, TIMEOUT_UNSET);
     if (options->engine != ENGINE_AUTO)
         json_set_str(json, "engine", engine_name(options->engine));
+    if (options->fp8)
+        json_set_bool(json, "fp8", true);
     if (options->upstream_model[0])
         json_set_str(json, "upstream_model", options->upstream_model);
     if (options->fim_family[0])

@@ -18,6 +18,7 @@ struct model_options {
     bool pinned;
     int64_t idle_timeout_ms, busy_timeout_ms; /* 0 is none; TIMEOUT_UNSET is the server's */
     enum engine engine;
+    bool fp8; /* vLLM quantizes the weights as it loads them */
 
     /* An endpoint's. */
     char upstream_model[256]; /* what it calls the model; empty for the only one that it lists */

@@ -53,5 +53,5 @@ static bool note_failure(struct replica *replica)
 
 const struct engine_kind endpoint_engine = {
     "upstream", "its worker", "endpoint", make_up_card,
-    add_url,    take_limits,  read_end,   note_failure,
+    add_url,    take_limits,  read_end,   .note_failure = note_failure,
 };

@@ -7,7 +7,7 @@ struct engine_kind {
     const char *job_template;
     const char *process; /* begins a sentence on its end: "its worker" */
     /* What computes behind kennel-upstream, which is then given --options; NULL for Kennel's own
-     * worker, which alone applies adapters and runs on worker hosts. */
+     * worker. */
     const char *server;
 
     /* Amends member->claim, and the card, to what the engine needs. */
@@ -20,6 +20,12 @@ struct engine_kind {
     void (*read_end)(struct job_end *end);
     /* After a failure: may set replica->retry_at_ms. False if the failure is no news. */
     bool (*note_failure)(struct replica *replica);
+    bool takes_adapters; /* and scores text, by which they are judged */
+    bool runs_on_hosts;
 };
 
-extern const struct engine_kind endpoint_engine;
+extern const struct engine_kind endpoint_engine, vllm_engine;
+
+bool engine_vllm_has_weights(const struct card *card);
+/* Whether `auto` should choose it, by the card or else by the catalogue. */
+bool engine_vllm_suits(const struct member *member);

@@ -11,6 +11,7 @@
 #include "webgui/core/config.h"
 #include "webgui/fleet/engine.h"
 #include "webgui/fleet/machine.h"
+#include "webgui/fleet/member.h"
 #include "webgui/fleet/process.h"
 #include "webgui/fleet/replica.h"
 #include "webgui/jobs/run_folder.h"
@@ -46,7 +47,13 @@ static void adopt(const struct device_report *report)
     int64_t own_bytes = process_anonymous_bytes(server->run_pid);
     REPLICA_ON(replica, server)
     own_bytes += process_anonymous_bytes(machine_pid_of(replica));
+    bool is_first = !server->report_ms;
     machine_adopt(server, report, wall_ms() - report->time_ms, own_bytes);
+    /* `auto` chooses by the GPUs. */
+    MEMBER_EACH (member)
+        if (!member->removed && (is_first || !replica_holds_memory(member->local)) &&
+            engine_for(member) != member->model.engine)
+            member_derive(member);
     if (report->gpu_error[0])
         warning_raise("gpu_error", "%s", report->gpu_error);
     if (report->kernels_error[0])
@@ -141,15 +148,11 @@ static void write_job(struct replica *replica)
         worker_job_arguments(member->model.name, member->worker.name, settings);
     if (engine->server) {
         struct json *options = model_options_to_json(&member->assignment.options);
-        struct buf text = {0};
         json_set(options, "roles", roles_to_json(member->model.roles));
+        json_set_str(options, "engine", engine_name(member->model.engine));
         if (engine->add_options)
             engine->add_options(member, options);
-        json_print(&text, options);
-        json_push(arguments, json_new_str("--options"));
-        json_push(arguments, json_new_str(buf_str(&text)));
-        buf_release(&text);
-        json_free(options);
+        worker_job_add_options(arguments, options);
     }
     struct err err;
     if (derived_job_write(&member->worker, engine->job_template, arguments,

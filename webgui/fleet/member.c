@@ -114,8 +114,9 @@ static bool derive_goal(struct member *member)
     STR_COPY(before, member->goal);
     member->bundle = (struct bundle){.kind = BUNDLE_MODEL};
     STR_COPY(member->bundle.name, member->model.name);
-    fleet_fingerprint(member->bundle.version, "%s %s %lld %lld", card->source, card->sha256,
-                      (long long)card->file_bytes, (long long)card->modified_ms);
+    fleet_fingerprint(member->bundle.version, "%s %s %lld %lld%s", card->source, card->sha256,
+                      (long long)card->file_bytes, (long long)card->modified_ms,
+                      member->model.engine == ENGINE_VLLM ? " safetensors" : "");
     fleet_fingerprint(member->goal, "%s %u %d %s", member->bundle.version, member->model.roles,
                       member->model.engine, options);
     free(options);
@@ -126,9 +127,13 @@ void member_derive(struct member *member)
 {
     struct model *model = &member->model;
     model->roles = roles_of(member);
-    model->engine = engine_for(member);
     model->bars_sources = member_is_endpoint(member) && !member->assignment.options.allow_sources;
     claim_configure(&member->claim, &member->assignment.options, model->roles);
+    model->engine = engine_for(member);
+    /* A pull of what is on disk adds the safetensors. */
+    if (model->card && model->engine == ENGINE_VLLM && member->assignment.kind == SOURCE_HUB &&
+        !engine_vllm_has_weights(model->card))
+        model->card = NULL;
     member->claim.shape = member->card.shape;
     if (engine_of(member)->plan)
         engine_of(member)->plan(member);

@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include "lib/card/vllm.h"
 #include "lib/common/clock.h"
 #include "lib/common/units.h"
 #include "webgui/core/config.h"
+#include "webgui/fleet/machine.h"
 #include "webgui/fleet/member.h"
 #include "webgui/fleet/replica.h"
 
@@ -18,6 +20,10 @@ static void start(struct member *member)
                                              [SOURCE_SAFETENSORS] = PHASE_CONVERTING};
     const struct assignment *assignment = &member->assignment;
     struct err err;
+    /* Whether `auto` wants its safetensors too depends on the GPUs. */
+    if (!fleet.server.report_ms && vllm_is_present(config.data_dir) &&
+        !machine_is_fresh(&fleet.server))
+        return;
     if (assignment->kind == SOURCE_GGUF && access(assignment->source, R_OK) < 0) {
         err_set_errno(&err, "cannot read %.800s", assignment->source);
         err.code = ERR_MODEL_INVALID;
@@ -25,7 +31,12 @@ static void start(struct member *member)
         return;
     }
     member->pull_status = (struct model_status){.phase = first_phase[assignment->kind]};
-    const char *arguments[] = {"pull", assignment->source, "--name", assignment->name, NULL};
+    const char *arguments[] = {"pull",
+                               assignment->source,
+                               "--name",
+                               assignment->name,
+                               member->model.engine == ENGINE_VLLM ? "--safetensors" : NULL,
+                               NULL};
     if (runner_start(&member->pull, arguments, NULL, &err) < 0)
         replica_fail_with(member->local, &err, "mend that, then retry the model");
 }

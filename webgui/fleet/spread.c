@@ -175,7 +175,7 @@ bool spread_rule_admits(const struct spread_rule *rule, const struct host *host)
 
 bool spread_allows(const struct member *member, const struct host *host)
 {
-    if (engine_of(member)->server)
+    if (!engine_of(member)->runs_on_hosts)
         return host_is_server(host);
     return !member->removed && spread_rule_admits(rule_of(member->model.name), host);
 }

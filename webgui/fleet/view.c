@@ -105,7 +105,7 @@ static void add_replicas(const struct member *member, struct json *json)
     struct json *placement =
         json_set(json, "placement", spread_rule_to_json(rule_of(member->model.name)));
     json_set_bool(placement, "on_server", spread_allows(member, &fleet.server));
-    json_set_bool(placement, "movable", !engine_of(member)->server);
+    json_set_bool(placement, "movable", engine_of(member)->runs_on_hosts);
     struct json *replicas = json_set_array(json, "replicas");
     int64_t warm_people = 0;
     REPLICA_OF(replica, member)

@@ -157,6 +157,11 @@ static void add_job(struct replica *replica, struct json *jobs)
     json_set_str(json, "goal", replica->loaded_goal);
     json_set_str(json, "tag", replica->tag);
     json_set(json, "settings", load_settings_to_json(&replica->claim.plan.settings));
+    if (replica->member->model.engine == ENGINE_VLLM) {
+        struct json *vllm = json_set_object(json, "vllm");
+        json_set(vllm, "roles", roles_to_json(replica->member->model.roles));
+        json_set_bool(vllm, "fp8", replica->member->assignment.options.fp8);
+    }
 }
 
 static struct json *assignments_of(struct host *host)

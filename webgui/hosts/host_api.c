@@ -196,9 +196,9 @@ static struct member *read_rule(struct http_call *call, struct spread_rule *rule
     const struct json *body = http_json(call, &err);
     if (!body || spread_rule_read(body, rule, &err) < 0)
         http_fail(call, &err);
-    else if (engine_of(member)->server)
+    else if (!engine_of(member)->runs_on_hosts)
         http_fail_as(call, ERR_INVALID_REQUEST,
-                     "%s is not run by Kennel's own engine, so it stays on the server",
+                     "%s is not run by Kennel's own engine or by vLLM, so it stays on the server",
                      member->model.name);
     else
         return member;

@@ -14,7 +14,7 @@ models:
 
 secrets:
   # A Secret of your own, with the keys admin-token, join-token and metrics-token, and optionally
-  # hub-token. If empty, the chart makes one with random tokens, and keeps them across upgrades.
+  # hub-token and oidc-client-secret. If empty, the chart makes one with random tokens, and keeps them across upgrades.
   existing: ""
   # For gated models on the hub. It goes into the chart's own Secret.
   hubToken: ""
@@ -53,6 +53,25 @@ workerDefaults:
   env: {}
   resources:
     requests: { cpu: "2", memory: 8Gi }
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+# One model that is too large for a node, on vLLM across several. The server takes it as an endpoint.
+vllm:
+  # Its repository on the hub. With none, nothing is made.
+  model: ""
+  nodes: 2
+  gpusPerNode: 8
+  image: vllm/vllm-openai:v0.32.0
+  # More flags of `vllm serve`, such as [--enable-auto-tool-choice, --tool-call-parser=qwen3_coder].
+  args: []
+  runtimeClassName: ""
+  # Each pod downloads the weights.
+  storageLimit: 1Ti
+  env: {}
+  resources:
+    requests: { cpu: "8", memory: 64Gi }
   nodeSelector: {}
   tolerations: []
   affinity: {}

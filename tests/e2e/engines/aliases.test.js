@@ -37,7 +37,7 @@ test('it moves only once the new model has passed its test batch, and loses no r
   await until('the test batch', () => held.length);
   const { target, pending } = await assertOk(point('team-chat', 'new'));
   assert.deepEqual([target, pending, await answerer('team-chat')], ['old', 'new', 'old']);
-  assert.match((await server.cli('alias', 'list')).stdout, /team-chat +old +new\n.*test batch/);
+  assert.match((await server.cli('alias', 'list')).stdout, /team-chat +old +new +-\n.*test batch/);
 
   answers(500, { error: { message: 'no kernel image' } })(held[0][0]);
   mock.next.push((...call) => held.push(call));

@@ -176,6 +176,33 @@ test('max_tokens shrinks to what the context leaves, and a longer prompt is an o
   assert.equal((await modelOf(server, 'coder')).error, null);
 });
 
+test('vLLM\'s refusals that do not count the prompt are worked around too', async () => {
+  const beyond = 'max_tokens=32000 cannot be greater than max_model_len=4096. Please request fewer output tokens.';
+  const atLeast = 'This model\'s maximum context length is 4096 tokens. However, you requested 4000 output tokens and '
+    + 'your prompt contains at least 97 input tokens, for a total of at least 4097 tokens.';
+  for (const [message, limit] of [[beyond, 32000], [atLeast, 4000]]) {
+    mock.next.push(answers(400, { error: { message } }));
+    await assertOk(chat(server, 'coder', { max_tokens: limit }));
+    assert.equal(mock.last.body.max_tokens, undefined);
+  }
+  mock.next.push(answers(400, { error: { message: beyond } }));
+  await assertOk(server.post('/v1/completions', { model: 'coder', prompt: 'a'.repeat(3000), max_tokens: 32000 }));
+  assert.ok(mock.last.body.max_tokens > 3000 && mock.last.body.max_tokens < 3100);
+});
+
+test('a vLLM gets priorities, unless it refuses them, and a cache for each person', async (t) => {
+  const vllm = await ownMock(t);
+  vllm.models[0].owned_by = 'vllm';
+  await add(server, vllm.url, { name: 'theirs' });
+  await assertOk(chat(server, 'theirs'));
+  assert.deepEqual([vllm.last.body.priority, mock.last.body.priority], [1, undefined]);
+  assert.notEqual(vllm.last.body.cache_salt, vllm.requests[0].body.cache_salt);
+  vllm.next.push(answers(400, { error: { message: 'Got priority 1 but Priority scheduling is not enabled.' } }));
+  await assertOk(chat(server, 'theirs'));
+  assert.equal(vllm.last.body.priority, undefined);
+  assert.match(vllm.last.body.cache_salt, /^[0-9a-f]{32}$/);
+});
+
 test('a field that the endpoint does not take is renamed or left out from then on', async (t) => {
   const strict = await ownMock(t);
   const refusal = (message) => answers(400, { error: { message } });

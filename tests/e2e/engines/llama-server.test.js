@@ -111,7 +111,7 @@ test('nobody reaches it past Kennel: a private socket, a key outside argv, no UI
   const key = procFile(pid, 'environ').match(/LLAMA_API_KEY=(\w{32})/)[1];
   assert.ok(!procFile(pid, 'cmdline').includes(key) && !procFile(pid, 'environ').includes('hf_secret'));
   const statusOf = async (route, headers) => {
-    const socketPath = path.join(folder, 'llama.sock');
+    const socketPath = path.join(folder, 'engine.sock');
     const [reply] = await once(http.get({ socketPath, path: route, headers }), 'response');
     return reply.resume().statusCode;
   };

@@ -125,3 +125,24 @@ test('the containers\' arguments, variables and probes make a server and a worke
   const reply = await fetch(`${url}/v1/completions`, { method: 'POST', headers, body });
   assert.equal((await reply.json()).usage.completion_tokens, 2);
 });
+
+test('one model can span several nodes on vLLM, whose first pod is the server\'s endpoint', { skip }, async () => {
+  await output(install('big', { vllm: { model: 'org/huge', nodes: 3, gpusPerNode: 4, args: ['--dtype=half'] } }));
+  const { spec: { replicas, template } } = await get('statefulset', 'big-kennel-vllm');
+  const [{ command, args, resources, image: vllmImage }] = template.spec.containers;
+  assert.deepEqual([replicas, resources.limits['nvidia.com/gpu']], [3, '4']);
+  assert.match(variable(await containerOf('big-kennel'), 'KENNEL_MODEL').value, /,http:..big-kennel-vllm-0\./);
+  await get('networkpolicy', 'big-kennel-vllm');
+
+  const folder = tempDir();
+  fs.writeFileSync(path.join(folder, 'vllm'), '#!/bin/sh\necho "$@"\n', { mode: 0o755 });
+  const started = (rank) => output(run(command[0], [...command.slice(1), ...args], {
+    env: { HOSTNAME: `big-kennel-vllm-${rank}`, PATH: `${folder}:${process.env.PATH}` },
+  }));
+  assert.match(await started(0), /^serve org.huge --nnodes=3 .*-size=4 .*-size=3 .*--dtype=half --node-rank 0$/m);
+  assert.match(await started(2), / --headless --node-rank 2$/m);
+
+  const [version] = vllmImage.match(/[\d.]+$/);
+  assert.ok((await run(bin('kennel'), ['--help'])).stdout.includes(`vLLM ${version}`));
+  assert.ok(fs.readFileSync(path.join(root, 'Dockerfile'), 'utf8').includes(vllmImage));
+});

@@ -77,5 +77,5 @@ volumeMounts:
     secretKeyRef:
       name: {{ include "kennel.secret" (first .) | quote }}
       key: {{ last . }}
-      optional: {{ eq (last .) "hub-token" }}
+      optional: {{ has (last .) (list "hub-token" "oidc-client-secret") }}
 {{- end }}

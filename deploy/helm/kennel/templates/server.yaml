@@ -1,6 +1,10 @@
 {{- $parts := dict "root" . "own" .Values.server }}
 {{- $env := dict "KENNEL_NO_DEFAULT_MODEL" "1" }}
-{{- with .Values.models }}{{ $_ := set $env "KENNEL_MODEL" (join "," .) }}{{ end }}
+{{- $models := .Values.models }}
+{{- if .Values.vllm.model }}
+{{- $models = append $models (printf "http://%[1]s-vllm-0.%[1]s-vllm:8000/v1" (include "kennel.name" .)) }}
+{{- end }}
+{{- with $models }}{{ $_ := set $env "KENNEL_MODEL" (join "," .) }}{{ end }}
 {{- if not .Values.server.runsModels }}{{ $_ := set $env "KENNEL_NO_LOCAL_MODELS" "1" }}{{ end }}
 {{- with .Values.ingress.host }}
 {{- $_ := set $env "KENNEL_PUBLIC_URL" (printf "%s://%s" (empty $.Values.ingress.tlsSecret | ternary "http" "https") .) }}
@@ -42,6 +46,7 @@ spec:
             {{- include "kennel.secretEnv" (list . "KENNEL_JOIN_TOKEN" "join-token") | nindent 12 }}
             {{- include "kennel.secretEnv" (list . "KENNEL_METRICS_TOKEN" "metrics-token") | nindent 12 }}
             {{- include "kennel.secretEnv" (list . "HF_TOKEN" "hub-token") | nindent 12 }}
+            {{- include "kennel.secretEnv" (list . "KENNEL_OIDC_CLIENT_SECRET" "oidc-client-secret") | nindent 12 }}
             {{- include "kennel.env" (mergeOverwrite $env .Values.server.env) | indent 12 }}
           # Not /ready: that waits for a worker, which can only join through the Service.
           startupProbe:

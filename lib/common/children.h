@@ -14,3 +14,8 @@ struct pids {
 struct pids children_list(void);
 /* Kills and reaps every descendant. */
 void children_kill_all(void);
+
+/* Any process and its descendants, to be measured and not signalled; none for 0. Free `items`. */
+struct pids process_family(pid_t pid);
+/* The number that comes `n_skipped` words after the last `lead` in /proc/PID/FILE, or 0. */
+int64_t process_figure(pid_t pid, const char *file, const char *lead, int n_skipped);
