@@ -25,6 +25,10 @@ extern const struct command source_remove_command;
 extern const struct command source_list_command;
 extern const struct command source_files_command;
 extern const struct command source_search_command;
+extern const struct command exclusion_add_command;
+extern const struct command exclusion_remove_command;
+extern const struct command exclusion_list_command;
+extern const struct command exclusion_check_command;
 extern const struct command finetune_start_command;
 extern const struct command finetune_stop_command;
 extern const struct command finetune_resume_command;
@@ -95,6 +99,10 @@ const struct command *const cli_commands[] = {
     &source_list_command,
     &source_files_command,
     &source_search_command,
+    &exclusion_add_command,
+    &exclusion_remove_command,
+    &exclusion_list_command,
+    &exclusion_check_command,
     &finetune_start_command,
     &finetune_stop_command,
     &finetune_resume_command,
