@@ -300,6 +300,13 @@ struct json *json_new_object(void)
     return OURS(cJSON_CreateObject());
 }
 
+struct json *json_wrap(const char *key, struct json *value)
+{
+    struct json *object = json_new_object();
+    json_set(object, key, value);
+    return object;
+}
+
 struct json *json_new_array(void)
 {
     return OURS(cJSON_CreateArray());

@@ -77,6 +77,8 @@ int json_read_typed(const struct json *object, const char *key, enum json_type t
 
 /* Building. A NULL string or value becomes null, and invalid UTF-8 is repaired. */
 struct json *json_new_object(void) NEVER_NULL;
+/* An object of one member, which it takes. */
+struct json *json_wrap(const char *key, struct json *value) NEVER_NULL;
 struct json *json_new_array(void) NEVER_NULL;
 struct json *json_new_null(void) NEVER_NULL;
 struct json *json_new_str(const char *text) NEVER_NULL;

@@ -4,13 +4,13 @@
 #include "webgui/dialects/exchange.h"
 #include "webgui/dialects/models.h"
 #include "webgui/dialects/openai_reply.h"
-#include "webgui/fleet/aliases.h"
 #include "webgui/http/http.h"
 
 /* {"completion": [names], "chat": [...], "embedding": [...]}, each role's default first. */
 static void get_models(struct http_call *call)
 {
     const struct caller *caller = http_caller(call);
+    struct listed_model *list = models_list(caller);
     struct json *body = json_new_object();
     for (enum role role = 0; role < N_ROLES; role++) {
         struct json *names = json_set_array(body, role_name(role));
@@ -23,24 +23,20 @@ static void get_models(struct http_call *call)
             json_set_bool(body, "chat_tools", models_calls_tools(first));
         if (first && first->card && role == ROLE_COMPLETION)
             json_set_bool(body, "completion_fim", *first->card->fim_family);
-        for (size_t i = 0; i < fleet_count(); i++)
-            if (fleet_at(i) != first && models_admit(fleet_at(i), caller) &&
-                (fleet_at(i)->roles & ROLE_BIT(role)))
-                json_push(names, json_new_str(fleet_at(i)->name));
-        for (size_t i = 0; i < aliases_count(); i++) {
-            const struct model *model = alias_listed_model(aliases_at(i));
-            if (models_admit(model, caller) && (model->roles & ROLE_BIT(role)))
-                json_push(names, json_new_str(aliases_at(i)->name));
-        }
+        for (const struct listed_model *each = list; each->model; each++)
+            if (!each->adapter && (each->alias || each->model != first) &&
+                models_has_role(each->model, role))
+                json_push(names, json_new_str(listed_model_name(each).text));
     }
+    free(list);
     http_reply_json(call, 200, body);
 }
 
 const struct route playground_routes[] = {
     {"GET", "/admin/api/playground/models", ACCESS_MEMBER, get_models, NULL, NULL},
     {"POST", "/admin/api/playground/completions", ACCESS_MEMBER, openai_complete, openai_error,
-     NULL, ROUTE_ANY_BODY},
+     NULL, ROUTE_ANY_BODY, .usage = "completion"},
     {"POST", "/admin/api/playground/chat", ACCESS_MEMBER, exchange_serve_route, openai_error, NULL,
-     ROUTE_ANY_BODY, &openai_chat},
+     ROUTE_ANY_BODY, &openai_chat, "chat"},
     {0},
 };

@@ -54,6 +54,17 @@ const char *chat_read_name(const struct json *object, const char *key, struct er
     return NULL;
 }
 
+int chat_add_result(struct task *task, const char *call_id, const struct json *object,
+                    const char *key, struct err *err)
+{
+    struct buf text = {0};
+    buf_add_str(&text, json_bool(object, "is_error", false) ? "Error:" : "");
+    int rc = content_read(object, key, &text, err);
+    str_assign(&task_add_message(task, "tool", buf_str(&text))->tool_call_id, call_id);
+    buf_release(&text);
+    return rc;
+}
+
 int chat_add_call(struct task *task, const char *id, const char *name, const struct json *arguments,
                   struct err *err)
 {

@@ -25,6 +25,9 @@ const char *chat_read_name(const struct json *object, const char *key, struct er
 /* Adds a call to the task's last message. Arguments are JSON text, or the value itself. */
 int chat_add_call(struct task *task, const char *id, const char *name, const struct json *arguments,
                   struct err *err);
+/* Adds a tool's message of the text under `key`, marked if the object says "is_error". */
+int chat_add_result(struct task *task, const char *call_id, const struct json *object,
+                    const char *key, struct err *err);
 /* Adds the tool that `definition` describes, under `name`. */
 int chat_add_tool(struct task *task, const char *name, const struct json *definition,
                   const char *schema_key, struct err *err);

@@ -209,16 +209,9 @@ static int read_detokenize(const struct json *body, struct task_list *list, stru
     return 0;
 }
 
-static struct json *text_reply(const struct answer *answer, const char *key)
-{
-    struct json *reply = json_new_object();
-    json_set_str(reply, key, buf_str(&answer->choices->text));
-    return reply;
-}
-
 static struct json *content_reply(const struct answer *answer)
 {
-    return text_reply(answer, "content");
+    return json_wrap("content", json_new_str(buf_str(&answer->choices->text)));
 }
 
 static int read_template(const struct json *body, struct task_list *list, struct err *err)
@@ -228,7 +221,7 @@ static int read_template(const struct json *body, struct task_list *list, struct
 
 static struct json *prompt_reply(const struct answer *answer)
 {
-    return text_reply(answer, "prompt");
+    return json_wrap("prompt", json_new_str(buf_str(&answer->choices->text)));
 }
 
 #define GENERATION_REPLIES                                                                         \

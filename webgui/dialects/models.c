@@ -151,6 +151,32 @@ const struct model *models_default(enum role role, const struct caller *caller)
     return resolve((struct meaning){0}, role, caller, &ignored);
 }
 
+struct listed_model *models_list(const struct caller *caller)
+{
+    size_t n_models = fleet_count(), n_adapters = adapters_count();
+    size_t count = n_models + n_adapters + aliases_count();
+    struct listed_model *list = xcalloc(count + 1, sizeof *list), *end = list;
+    for (size_t i = 0; i < count; i++) {
+        struct listed_model next = {0};
+        if (i < n_models)
+            next.model = fleet_at(i);
+        else if (i < n_models + n_adapters)
+            next.model = fleet_find((next.adapter = adapters_at(i - n_models))->model);
+        else
+            next.model = alias_listed_model(next.alias = aliases_at(i - n_models - n_adapters));
+        if (models_admit(next.model, caller) &&
+            (!next.adapter || adapters_admit(next.adapter, caller)))
+            *end++ = next;
+    }
+    return list;
+}
+
+struct served_name listed_model_name(const struct listed_model *listed)
+{
+    const char *name = listed->alias ? listed->alias->name : listed->model->name;
+    return adapters_served_name(name, listed->adapter);
+}
+
 bool models_has_role(const struct model *model, enum role role)
 {
     return model->roles & ROLE_BIT(role);

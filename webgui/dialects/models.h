@@ -28,6 +28,17 @@ const struct model *models_default(enum role role, const struct caller *caller);
 /* False for no model. Here and above, a NULL caller may use everything. */
 bool models_admit(const struct model *model, const struct caller *caller);
 
+/* A name that clients are told of: a model's, or else its adapter's or an alias of it. */
+struct listed_model {
+    const struct model *model; /* NULL ends a list */
+    const struct adapter *adapter;
+    const struct alias *alias;
+};
+
+/* What the caller may use: models, then adapters, then aliases. The caller frees the list. */
+struct listed_model *models_list(const struct caller *caller) NEVER_NULL;
+struct served_name listed_model_name(const struct listed_model *listed);
+
 bool models_has_role(const struct model *model, enum role role);
 /* Whether a chat with it may offer tools, and whether it may reason before it answers. */
 bool models_calls_tools(const struct model *model);

@@ -14,9 +14,7 @@
 
 static struct json *error_body(const struct err *err)
 {
-    struct json *body = json_new_object();
-    json_set_str(body, "error", err->message);
-    return body;
+    return json_wrap("error", json_new_str(err->message));
 }
 
 /* The model of any role that the body names; or NULL, and the call has been refused. */
@@ -329,9 +327,7 @@ static int read_old_embed(const struct json *body, struct task_list *list, struc
 
 static struct json *old_embed_reply(const struct answer *answer)
 {
-    struct json *reply = json_new_object();
-    json_set(reply, "embedding", answer_vector_list(answer, 0));
-    return reply;
+    return json_wrap("embedding", answer_vector_list(answer, 0));
 }
 
 static const struct translation embed = {
@@ -340,19 +336,17 @@ static const struct translation old_embed = {.read = read_old_embed, .whole = ol
 
 static void get_version(struct http_call *call)
 {
-    struct json *reply = json_new_object();
-    json_set_str(reply, "version", COMPATIBLE_VERSION);
-    http_reply_json(call, 200, reply);
+    http_reply_json(call, 200, json_wrap("version", json_new_str(COMPATIBLE_VERSION)));
 }
 
 static void get_tags(struct http_call *call)
 {
-    http_reply_json(call, 200, ollama_tags(http_caller(call)));
+    http_reply_json(call, 200, ollama_models(http_caller(call), false));
 }
 
 static void get_running(struct http_call *call)
 {
-    http_reply_json(call, 200, ollama_running());
+    http_reply_json(call, 200, ollama_models(http_caller(call), true));
 }
 
 static void post_show(struct http_call *call)
@@ -369,9 +363,7 @@ static void post_pull(struct http_call *call)
     const struct json *body = exchange_body(call);
     if (!body || !named_model(call, body))
         return;
-    struct json *reply = json_new_object();
-    json_set_str(reply, "status", "success");
-    http_reply_json(call, 200, reply);
+    http_reply_json(call, 200, json_wrap("status", json_new_str("success")));
 }
 
 const struct route ollama_routes[] = {

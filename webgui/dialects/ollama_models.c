@@ -37,60 +37,44 @@ static void set_digest(struct json *entry, const struct model *model)
     json_set_str(entry, "digest", *known ? known : hex);
 }
 
-static struct json *add_entry(struct json *list, const struct model *model, int64_t bytes)
+static struct json *add_entry(struct json *entries, const struct listed_model *listed)
 {
-    struct json *entry = json_push_object(list);
-    json_set_str(entry, "name", model->name);
-    json_set_str(entry, "model", model->name);
+    const struct model *model = listed->model;
+    struct json *entry = json_push_object(entries);
+    json_set_str(entry, "name", listed_model_name(listed).text);
+    json_set_str(entry, "model", listed_model_name(listed).text);
     json_set_str(entry, "modified_at", format_time(model->added_ms).text);
-    json_set_int(entry, "size", bytes);
+    json_set_int(entry, "size",
+                 listed->adapter ? listed->adapter->facts.bytes : models_card(model)->file_bytes);
     set_digest(entry, model);
     json_set(entry, "details", details(models_card(model)));
     return entry;
 }
 
-struct json *ollama_tags(const struct caller *caller)
+static void add_running(struct json *entries, const struct listed_model *listed)
 {
-    struct json *reply = json_new_object();
-    struct json *list = json_set_array(reply, "models");
-    for (size_t i = 0; i < fleet_count(); i++)
-        if (models_admit(fleet_at(i), caller))
-            add_entry(list, fleet_at(i), models_card(fleet_at(i))->file_bytes);
-    for (size_t i = 0; i < adapters_count(); i++) {
-        const struct adapter *adapter = adapters_at(i);
-        const struct model *model = fleet_find(adapter->model);
-        if (!models_admit(model, caller) || !adapters_admit(adapter, caller))
-            continue;
-        struct json *entry = add_entry(list, model, adapter->facts.bytes);
-        json_set_str(entry, "name", adapters_served_name(model->name, adapter).text);
-        json_set_str(entry, "model", adapters_served_name(model->name, adapter).text);
-    }
-    for (size_t i = 0; i < aliases_count(); i++) {
-        const struct model *model = alias_listed_model(aliases_at(i));
-        if (!models_admit(model, caller))
-            continue;
-        struct json *entry = add_entry(list, model, models_card(model)->file_bytes);
-        json_set_str(entry, "name", aliases_at(i)->name);
-        json_set_str(entry, "model", aliases_at(i)->name);
-    }
-    return reply;
+    const struct model *model = listed->model;
+    if (listed->adapter || listed->alias || model->status.phase != PHASE_SERVING)
+        return;
+    struct json *entry = add_entry(entries, listed);
+    json_set_int(entry, "size", model->planned_bytes);
+    json_set_int(entry, "size_vram", model->planned_gpu_bytes);
+    json_set_int(entry, "context_length", model->context);
+    json_set_str(entry, "expires_at",
+                 model->unload_at_ms ? format_time(model->unload_at_ms).text : NEVER_EXPIRES);
 }
 
-struct json *ollama_running(void)
+struct json *ollama_models(const struct caller *caller, bool only_running)
 {
-    struct json *reply = json_new_object();
-    struct json *list = json_set_array(reply, "models");
-    for (size_t i = 0; i < fleet_count(); i++) {
-        const struct model *model = fleet_at(i);
-        if (model->status.phase != PHASE_SERVING)
-            continue;
-        struct json *entry = add_entry(list, model, model->planned_bytes);
-        json_set_int(entry, "size_vram", model->planned_gpu_bytes);
-        json_set_int(entry, "context_length", model->context);
-        json_set_str(entry, "expires_at",
-                     model->unload_at_ms ? format_time(model->unload_at_ms).text : NEVER_EXPIRES);
-    }
-    return reply;
+    struct json *entries = json_new_array();
+    struct listed_model *list = models_list(caller);
+    for (const struct listed_model *each = list; each->model; each++)
+        if (only_running)
+            add_running(entries, each);
+        else
+            add_entry(entries, each);
+    free(list);
+    return json_wrap("models", entries);
 }
 
 /* Copilot sizes its prompts by the context here, so it is the loaded one, not the trained one. */

@@ -4,8 +4,6 @@
 #include "webgui/fleet/fleet.h"
 #include "webgui/http/caller.h"
 
-/* Every assigned model, whatever its phase. */
-struct json *ollama_tags(const struct caller *caller) NEVER_NULL;
-/* Those in memory. */
-struct json *ollama_running(void) NEVER_NULL;
+/* What the caller may use, whatever its phase, or else the models of those that are in memory. */
+struct json *ollama_models(const struct caller *caller, bool only_running) NEVER_NULL;
 struct json *ollama_show(const struct model *model) NEVER_NULL;

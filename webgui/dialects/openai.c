@@ -149,12 +149,14 @@ void openai_complete(struct http_call *call)
         exchange_serve(call, &completion);
 }
 
-static struct json *describe_model(const struct model *model)
+static struct json *describe_model(const struct listed_model *listed)
 {
+    const struct model *model = listed->model;
     struct json *entry = json_new_object();
-    json_set_str(entry, "id", model->name);
+    json_set_str(entry, "id", listed_model_name(listed).text);
     json_set_str(entry, "object", "model");
-    json_set_int(entry, "created", model->added_ms / 1000);
+    json_set_int(entry, "created",
+                 (listed->adapter ? listed->adapter->added_ms : model->added_ms) / 1000);
     json_set_str(entry, "owned_by", "kennel");
     json_set(entry, "roles", roles_to_json(model->roles));
     json_set_str(entry, "phase", phase_name(model->status.phase));
@@ -164,23 +166,8 @@ static struct json *describe_model(const struct model *model)
         json_set_bool(entry, "supports_tools", models_calls_tools(model));
         json_set_bool(entry, "supports_reasoning", models_reasons(model));
     }
-    return entry;
-}
-
-static struct json *describe_adapter(const struct model *model, const struct adapter *adapter)
-{
-    struct json *entry = describe_model(model);
-    json_set_str(entry, "id", adapters_served_name(model->name, adapter).text);
-    json_set_int(entry, "created", adapter->added_ms / 1000);
-    json_set_str(entry, "parent", model->name);
-    return entry;
-}
-
-static struct json *describe_alias(const struct model *model, const struct alias *alias)
-{
-    struct json *entry = describe_model(model);
-    json_set_str(entry, "id", alias->name);
-    json_set_str(entry, "alias_of", model->name);
+    if (listed->adapter || listed->alias)
+        json_set_str(entry, listed->alias ? "alias_of" : "parent", model->name);
     return entry;
 }
 
@@ -206,25 +193,13 @@ static void get_models(struct http_call *call)
     struct json *reply = json_new_object();
     json_set_str(reply, "object", "list");
     struct json *data = json_set_array(reply, "data");
-    for (size_t i = 0; i < fleet_count(); i++)
-        if (models_admit(fleet_at(i), http_caller(call)))
-            json_push(data, for_client(call, describe_model(fleet_at(i))));
-    for (size_t i = 0; i < adapters_count(); i++) {
-        const struct model *model = fleet_find(adapters_at(i)->model);
-        if (models_admit(model, http_caller(call)) &&
-            adapters_admit(adapters_at(i), http_caller(call)))
-            json_push(data, for_client(call, describe_adapter(model, adapters_at(i))));
-    }
-    for (size_t i = 0; i < aliases_count(); i++) {
-        const struct model *model = alias_listed_model(aliases_at(i));
-        if (models_admit(model, http_caller(call)))
-            json_push(data, for_client(call, describe_alias(model, aliases_at(i))));
-    }
+    const char *last_id = NULL;
+    struct listed_model *list = models_list(http_caller(call));
+    for (const struct listed_model *each = list; each->model; each++)
+        last_id = json_str(json_push(data, for_client(call, describe_model(each))), "id", NULL);
+    free(list);
     json_set_bool(reply, "has_more", false);
     json_set_str(reply, "first_id", json_str(json_first(data), "id", NULL));
-    const char *last_id = NULL;
-    JSON_EACH (entry, data)
-        last_id = json_str(entry, "id", NULL);
     json_set_str(reply, "last_id", last_id);
     http_reply_json(call, 200, reply);
 }
@@ -240,11 +215,12 @@ static void get_model(struct http_call *call)
     }
     const struct adapter *adapter = models_named_adapter(http_path_parameter(call));
     const struct alias *alias = aliases_named(http_path_parameter(call));
-    struct json *entry = alias && alias_listed_model(alias) ? describe_alias(model, alias)
-                         : adapter && adapters_admit(adapter, http_caller(call))
-                             ? describe_adapter(model, adapter)
-                             : describe_model(model);
-    http_reply_json(call, 200, for_client(call, entry));
+    struct listed_model listed = {model};
+    if (alias && alias_listed_model(alias))
+        listed.alias = alias;
+    else if (adapter && adapters_admit(adapter, http_caller(call)))
+        listed.adapter = adapter;
+    http_reply_json(call, 200, for_client(call, describe_model(&listed)));
 }
 
 const struct route openai_routes[] = {

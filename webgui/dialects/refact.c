@@ -269,9 +269,7 @@ static void post_telemetry(struct http_call *call)
     }
     JSON_EACH (record, records)
         count_accepted(http_caller(call), record);
-    struct json *reply = json_new_object();
-    json_set_str(reply, "retcode", "OK");
-    http_reply_json(call, 200, reply);
+    http_reply_json(call, 200, json_wrap("retcode", json_new_str("OK")));
 }
 
 /* The plugin fetches a tokenizer without its key. */

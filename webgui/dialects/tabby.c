@@ -158,9 +158,7 @@ static void get_health(struct http_call *call)
 
 static void get_settings(struct http_call *call)
 {
-    struct json *settings = json_new_object();
-    json_set_bool(settings, "disable_client_side_telemetry", true);
-    http_reply_json(call, 200, settings);
+    http_reply_json(call, 200, json_wrap("disable_client_side_telemetry", json_new_bool(true)));
 }
 
 static void post_event(struct http_call *call)

@@ -58,9 +58,7 @@ static void send_rows(void *context, const struct json *rows, const struct err *
     } else if (reply->call && reply->as_csv) {
         send_csv(reply->call, reply->name, rows);
     } else if (reply->call) {
-        struct json *body = json_new_object();
-        json_set(body, reply->name, json_copy(rows));
-        http_reply_json(reply->call, 200, body);
+        http_reply_json(reply->call, 200, json_wrap(reply->name, json_copy(rows)));
     }
     free(reply);
 }

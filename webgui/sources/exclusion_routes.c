@@ -60,9 +60,7 @@ static int change_list(const struct json *body, struct json *list, struct buf *c
 
 static struct json *list_reply(const struct json *list)
 {
-    struct json *reply = json_new_object();
-    json_set(reply, "patterns", list ? json_copy(list) : json_new_array());
-    return reply;
+    return json_wrap("patterns", list ? json_copy(list) : json_new_array());
 }
 
 static void patch_exclusions(struct http_call *call)
@@ -96,10 +94,9 @@ static void get_exclusions(struct http_call *call)
 static void get_match(struct http_call *call)
 {
     const char *path = http_path_parameter(call);
-    struct json *reply = json_new_object();
-    json_set_str(reply, "excluded_by",
-                 exclusions_match_sent(exclusions_list(), path, strlen(path)));
-    http_reply_json(call, 200, reply);
+    http_reply_json(call, 200,
+                    json_wrap("excluded_by", json_new_str(exclusions_match_sent(
+                                                 exclusions_list(), path, strlen(path)))));
 }
 
 #define EXCLUSIONS "/admin/api/exclusions"

@@ -32,13 +32,7 @@ static int read_result(const struct json *block, struct task *task, struct err *
     if (task->n_messages >= TASK_MAX_MESSAGES)
         return fail_invalid(err, "a request may have at most %d messages and tool results",
                             TASK_MAX_MESSAGES);
-    struct buf text = {0};
-    buf_add_str(&text, json_bool(block, "is_error", false) ? "Error:" : "");
-    int rc = content_read(block, "content", &text, err);
-    str_assign(&task_add_message(task, "tool", buf_str(&text))->tool_call_id,
-               json_str(block, "tool_use_id", NULL));
-    buf_release(&text);
-    return rc;
+    return chat_add_result(task, json_str(block, "tool_use_id", NULL), block, "content", err);
 }
 
 static int read_use(const struct json *block, struct task *task, struct err *err)
@@ -168,9 +162,7 @@ static int read_count(const struct json *body, struct task_list *list, struct er
 
 static struct json *count_reply(const struct answer *answer)
 {
-    struct json *reply = json_new_object();
-    json_set_int(reply, "input_tokens", answer->usage.prompt_tokens);
-    return reply;
+    return json_wrap("input_tokens", json_new_int(answer->usage.prompt_tokens));
 }
 
 static const struct translation messages = {

@@ -99,12 +99,7 @@ static int read_custom_call(const struct json *item, struct task *task, struct e
 
 static int read_output(const struct json *item, struct task *task, struct err *err)
 {
-    struct buf text = {0};
-    int rc = content_read(item, "output", &text, err);
-    str_assign(&task_add_message(task, "tool", buf_str(&text))->tool_call_id,
-               json_str(item, "call_id", NULL));
-    buf_release(&text);
-    return rc;
+    return chat_add_result(task, json_str(item, "call_id", NULL), item, "output", err);
 }
 
 static int refuse_reference(const struct json *item, struct task *task, struct err *err)
