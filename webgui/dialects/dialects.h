@@ -12,6 +12,7 @@ extern const struct route refact_routes[];
 extern const struct route responses_routes[];
 extern const struct route anthropic_routes[];
 extern const struct route mcp_routes[];
+extern const struct route rerank_routes[];
 
 /* Tabby shares /v1/completions with OpenAI, whose handler asks it first. */
 extern const struct translation tabby_completion;
