@@ -122,6 +122,13 @@ const struct model *models_resolve(const char *name, enum role role, const struc
 {
     struct meaning meaning = meaning_of(name);
     const struct model *model = resolve(meaning, role, caller, err);
+    /* A fallback opens no model to somebody who may not use both. */
+    bool may_fall_back = meaning.alias && (model || !fleet_find(meaning.model));
+    const struct model *second = may_fall_back ? fleet_find(alias_fall_back(meaning.alias)) : NULL;
+    if (second && models_admit(second, caller)) {
+        meaning = (struct meaning){.model = second->name};
+        model = resolve(meaning, role, caller, err);
+    }
     return model && pick_adapter(model, meaning, caller, adapter, err) == 0 ? model : NULL;
 }
 
@@ -186,7 +193,8 @@ bool models_calls_tools(const struct model *model)
 {
     const struct card *card = models_card(model);
     bool is_foreign = card->misfit == MISFIT_TOOLS || card->misfit == MISFIT_TEMPLATE;
-    return card->has_chat_template && (model->engine != ENGINE_KENNEL || !is_foreign);
+    bool uses_our_formats = model->engine == ENGINE_KENNEL || model->engine == ENGINE_VLLM;
+    return card->has_chat_template && (!uses_our_formats || !is_foreign);
 }
 
 bool models_reasons(const struct model *model)

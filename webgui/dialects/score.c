@@ -149,9 +149,12 @@ static void post_score(struct http_call *call)
         return;
     struct scoring *scoring = xcalloc(1, sizeof *scoring);
     scoring->call = call;
+    struct err ignored;
     STR_COPY(scoring->model, model->name);
     scoring->task = line_task(body, adapter);
-    scoring->line = model->engine == ENGINE_KENNEL ? xstrdup(json_str(body, "line", "")) : NULL;
+    scoring->line = fleet_check_takes_adapters(model, &ignored) == 0
+                        ? xstrdup(json_str(body, "line", ""))
+                        : NULL;
     scoring->retrieval.source = json_str(body, "source", NULL);
     scoring->retrieval.without_file = json_str(body, "path", NULL);
     scoring->began_us = monotonic_us();
