@@ -164,11 +164,12 @@ static const struct step {
      " json_extract(options, '$.allow_sources')) AND " SAME_SERVER " RETURNING name",
      "These endpoints are still not sent the code of sources"},
     {"keys",
-     "SELECT sql FROM live.sqlite_schema WHERE name IN ('principals', 'grants') AND name NOT"
+     "SELECT sql FROM live.sqlite_schema WHERE name IN ('principals', 'grants', 'exclusions') AND name NOT"
      " IN (SELECT name FROM main.sqlite_schema) ORDER BY sql",
      NULL, create_table},
     /* Joining a group can take away as well as give, so no mixture of two states is sure to be
-     * within both, and the later one holds. That is the backup's if an older one was restored first. */
+     * within both, and the later one holds. That is the backup's if an older one was restored
+     * first. */
     {"principals",
      "DELETE FROM main.principals AS p WHERE id NOT IN (SELECT id FROM live.principals) AND"
      " json_valid(record) AND EXISTS (SELECT 1 FROM live.audit WHERE subject = p.name AND action ="
@@ -208,6 +209,14 @@ static const struct step {
                  " '$.settings.overrides', json(" STRICTER_RULES "))") STRICTER_RULES
      " != ifnull(json_extract(old.record, '$.settings.overrides'), '[]') RETURNING name",
      "These sources keep their exclusions, and are scanned again", forget_scan},
+    {"exclusions",
+     "UPDATE main.sources SET record = json_set(record, '$.must_scan', json('true')) WHERE"
+     " json_valid(record) AND (SELECT record FROM live.exclusions) IS NOT"
+     " (SELECT record FROM main.exclusions) AND " SAME_SERVER},
+    {"exclusions",
+     "REPLACE INTO main.exclusions SELECT * FROM live.exclusions WHERE record IS NOT"
+     " (SELECT record FROM main.exclusions) AND " SAME_SERVER " RETURNING 'the excluded paths'",
+     "These stay as they are now"},
     /* The audit log is the record of what was removed, so it is carried on. */
     {"audit", "INSERT INTO main.audit (time_ms, actor, address, action, subject) SELECT time_ms,"
               " actor, address, action, subject FROM live.audit WHERE time_ms >"
