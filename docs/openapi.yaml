@@ -164,7 +164,7 @@ paths:
       x-access: admin
       summary: Add an alias; one that exists is refused with 409
       requestBody:
-        content: { application/json: { schema: { required: [name, target], properties: { name: { type: string }, target: { type: string } } } } }
+        content: { application/json: { schema: { required: [name, target], properties: { name: { type: string }, target: { type: string }, fallback: { type: [string, 'null'] } } } } }
       responses: { '201': { description: The alias }, default: *error }
   /aliases/{name}:
     parameters: *named
@@ -172,7 +172,7 @@ paths:
       x-access: admin
       summary: Point a name or a pattern at a model, once that has passed its test batch
       requestBody:
-        content: { application/json: { schema: { required: [target], properties: { target: { type: string, description: 'MODEL or MODEL:ADAPTER' } } } } }
+        content: { application/json: { schema: { required: [target], properties: { target: { type: string, description: 'MODEL or MODEL:ADAPTER' }, fallback: { type: [string, 'null'], description: 'A model; null removes it, and absent keeps it' } } } } }
       responses:
         '201': &alias
           description: The alias
@@ -751,7 +751,8 @@ components:
         pinned: *flag
         idle_timeout_ms: *maybe-number
         busy_timeout_ms: *maybe-number
-        engine: { enum: [auto, kennel, llama-server, upstream, null] }
+        engine: { enum: [auto, kennel, llama-server, vllm, upstream, null] }
+        fp8: { type: [boolean, 'null'], description: 'vLLM holds the weights in 8 bits' }
         upstream_model: { type: [string, 'null'], description: What an endpoint calls the model }
         api_key: { type: [string, 'null'], writeOnly: true, description: An endpoint's key; never shown again }
         allow_sources: *flag
@@ -762,6 +763,7 @@ components:
         name: *text
         target: { type: [string, 'null'], description: Null until its first target has passed }
         pending: { type: [string, 'null'], description: Where it moves next }
+        fallback: { type: [string, 'null'], description: Answers while the target cannot }
         message: *maybe-text
         error: *maybe-text
     NewModel:
@@ -793,7 +795,7 @@ components:
         last_failure: { type: [object, 'null'], description: 'kind, time_ms, message and stderr_tail' }
         degraded: *flag
         stand_in: *flag
-        engine: { enum: [kennel, llama-server, upstream] }
+        engine: { enum: [kennel, llama-server, vllm, upstream] }
         engine_pid: *maybe-number
         endpoint: { type: [object, 'null'], description: 'url and key_set' }
         retry_after_s: *maybe-number
