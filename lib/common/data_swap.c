@@ -62,8 +62,8 @@ int64_t data_database_version(const char *data_dir)
 
 bool data_is_state(const char *data_dir, const char *name)
 {
-    static const char *const others[] = {".",      "..", "run",           "logs",
-                                         "models", WORK, "watchdog.lock", "lost+found"};
+    static const char *const others[] = {".",       "..", "run",           "logs",      "models",
+                                         "engines", WORK, "watchdog.lock", "lost+found"};
     return str_index(others, ARRAY_LEN(others), name) < 0 && !str_starts_with(name, SET_ASIDE) &&
            !is_backup(within(data_dir, name).text);
 }

@@ -277,7 +277,7 @@ int model_options_check(const struct model_options *options, enum model_source_k
         return fail_invalid(err, "an endpoint runs its own model, so gpus, min_context and engine "
                                  "do not apply to it");
     if (options->fp8 && options->engine != ENGINE_VLLM)
-        return fail_invalid(err, "fp8 is for the engine vllm" REMEDY "set both");
+        return fail_invalid(err, "fp8 is for the engine vllm" REMEDY "set both, or add --no-fp8");
     if (options->engine == ENGINE_VLLM && (options->roles & ROLE_BIT(ROLE_EMBEDDING)))
         return fail_invalid(err, "Kennel runs vLLM for completion and chat only" REMEDY
                                  "leave an embedding model's engine at auto");

@@ -60,13 +60,14 @@ test('a backup taken during writes serves elsewhere, with its keys, models, secr
 });
 
 test('a restore sets the old state aside, and keeps models and backups', async () => {
-  const data = folderWith({ 'kennel.db': 'old', 'kennel.db-wal': 'log', 'models/m/weights': 'w' });
+  const data = folderWith({ 'kennel.db': 'old', 'kennel.db-wal': 'log', 'models/m/weights': 'w', 'engines/vllm': '' });
   fs.copyFileSync(backup, path.join(data, 'saved'));
   assert.equal((await restore(path.join(data, 'saved'), data)).code, 0);
   const aside = fs.readdirSync(data).find((name) => name.startsWith('before-restore-'));
   const setAside = (name) => fs.readFileSync(path.join(data, aside, name), 'utf8');
   assert.deepEqual(['kennel.db', 'kennel.db-wal'].map(setAside), ['old', 'log']);
   assert.ok(['models/m/weights', 'saved', 'admin.token'].every((name) => fs.existsSync(path.join(data, name))));
+  assert.ok(fs.existsSync(path.join(data, 'engines/vllm')));
 });
 
 function withEndlessView() {
