@@ -6,7 +6,7 @@
 
 /* Raised when a card's keys change their meaning. New keys need no new format. */
 /* Raise it with a new row in lib/prompt/families.c, so that stored models are looked at again. */
-#define CARD_FAMILIES 1
+#define CARD_FAMILIES 2
 #define CARD_FORMAT 1
 #define CARD_MAX_BYTES MIB
 
