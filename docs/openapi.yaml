@@ -427,7 +427,8 @@ paths:
                 query: { type: string, maxLength: 4096 }
                 sources: { type: array, items: { type: string } }
                 limit: { type: integer, default: 10, maximum: 100 }
-      responses: { '200': { description: '`passages`, the `sources` that were searched, and `took_ms`' }, default: *error }
+                by: { enum: [both, words, meaning], default: both }
+      responses: { '200': { description: '`passages`, the `sources` that were searched, `by_meaning` and `took_ms`' }, default: *error }
   /playground/completions:
     post: { x-access: member, summary: 'As /v1/completions, for a login', responses: *done }
   /playground/chat:
@@ -858,6 +859,12 @@ components:
             summary:
               type: [object, 'null']
               description: files, lines, passages, definitions, bytes, changed_files, indexed_ms, scanned_ms and revision
+            error: *trouble
+        vectors:
+          properties:
+            state: { enum: ['off', queued, embedding, ready, failed] }
+            progress: *real
+            summary: { type: [object, 'null'], description: 'passages, and how many of them the last job embedded' }
             error: *trouble
     NewRun:
       properties:
