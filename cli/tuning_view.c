@@ -41,6 +41,20 @@ static void add_access_cell(struct table *table, const struct json *source)
     buf_release(&text);
 }
 
+/* Words answer all along, so the vectors are only a remark. */
+static void remark_on_vectors(struct table *table, const struct json *vectors)
+{
+    char *error = error_of(vectors), *remark = NULL;
+    if (*error)
+        remark = xasprintf("searched by words where it has no vectors: %s", error);
+    else if (str_eq(json_str(vectors, "state", NULL), "embedding"))
+        remark = xasprintf("embedding it for search by meaning: %d%%",
+                           (int)(100 * json_number(vectors, "progress", 0)));
+    table_remark(table, remark);
+    free(remark);
+    free(error);
+}
+
 static void add_source(struct table *table, const struct json *source)
 {
     const struct json *summary = json_get(source, "summary");
@@ -59,6 +73,7 @@ static void add_source(struct table *table, const struct json *source)
     if (*error)
         table_remark(table, json_str(source, "public_key", NULL));
     table_remark(table, index_error);
+    remark_on_vectors(table, json_get(source, "vectors"));
     table_remark(table, json_str(source, "warning", NULL));
     free(index_error);
     free(error);
@@ -109,6 +124,9 @@ void cli_print_index(const struct json *source)
         printf("Its index has %" PRId64 " files and %" PRId64 " definitions, in %s.\n",
                json_int(summary, "files", 0), json_int(summary, "definitions", 0),
                format_size(json_int(summary, "bytes", 0)).text);
+    if (is_in_state(index, "ready") && is_in_state(json_get(source, "vectors"), "off"))
+        puts("It is searched by words. With an embedding model it is searched by meaning too: "
+             "`kennel model add all-MiniLM-L6-v2`.");
 }
 
 static void add_change_cell(struct table *table, const struct json *run, const char *key,

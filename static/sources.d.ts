@@ -8,6 +8,11 @@ interface Source extends Audience {
     summary: { files: number; lines: number; definitions: number; bytes: number; indexed_ms: number } | null;
     error: { cause: string; remedy: string } | null;
   };
+  vectors: {
+    state: 'off' | 'queued' | 'embedding' | 'ready' | 'failed';
+    progress: number;
+    error: { cause: string; remedy: string } | null;
+  };
 }
 
 interface RunPlan {
@@ -22,6 +27,7 @@ interface UsableSource {
 interface Passage {
   source: string;
   path: string;
+  url?: string;
   first_line: number;
   last_line: number;
   reason: 'match' | 'definition' | 'similar';

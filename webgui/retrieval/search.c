@@ -2,9 +2,8 @@
  * body, since proxies log addresses. */
 #include "webgui/retrieval/search.h"
 
-#include "lib/common/clock.h"
 #include "lib/worker/protocol.h"
-#include "webgui/access/keys.h"
+#include "webgui/access/allowance.h"
 #include "webgui/retrieval/retrieval.h"
 
 #define MAX_QUERY_BYTES 4096
@@ -15,7 +14,7 @@ struct search {
     struct lookup *lookup; /* until it is done */
     struct http_call *call;
     search_reply_fn *reply;
-    int64_t key_id; /* that it counts against, or 0 */
+    struct caller counted; /* whose limits it counts against; {0} is nobody */
 };
 
 static int n_searches;
@@ -34,9 +33,7 @@ static struct json *sources_in(const struct lookup *lookup)
 static void search_free(void *context)
 {
     struct search *search = context;
-    struct key *key = keys_find_by_id(search->key_id);
-    if (key)
-        key_end_request(key);
+    allowance_end(&search->counted, 0);
     lookup_cancel(search->lookup);
     free(search);
     n_searches--;
@@ -82,10 +79,9 @@ static int admit(const struct caller *caller, struct search *search, struct err 
         err->retry_after_s = 1;
         return -1;
     }
-    struct key *key = caller->kind == CALLER_KEY ? keys_find_by_id(caller->key_id) : NULL;
-    if (key && key_begin_request(key, monotonic_ms(), err) < 0)
+    if (allowance_begin(caller, err) < 0)
         return -1;
-    search->key_id = key ? key->id : 0;
+    search->counted = *caller;
     return 0;
 }
 
