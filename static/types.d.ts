@@ -54,6 +54,7 @@ interface Alias {
   name: string;
   target: string | null;
   pending: string | null;
+  fallback: string | null;
   message: string | null;
   error: string | null;
 }

@@ -19,7 +19,7 @@ const ROLES = [
   ['embedding', 'Embedding'],
 ];
 /** @type {[string, string][]} */
-const ENGINES = [['', 'Automatic'], ['kennel', 'Kennel\'s own'], ['llama-server', 'llama-server']];
+const ENGINES = [['', 'Automatic'], ['kennel', 'Kennel\'s own'], ['llama-server', 'llama-server'], ['vllm', 'vLLM']];
 
 /** @param {Fit} fit */
 export function fitBadge({ verdict, message, stops, lowers }) {

@@ -40,7 +40,7 @@ test('a source is added, indexed, searched and limited, and the playground shows
   await page.getByLabel('<i>laptop').check();
   await assertAccessible(page, 'the access dialog');
   await submit(page, 'Save');
-  await see('1 key');
+  await see('key <i>laptop');
   assert.deepEqual((await server.status()).sources[0].keys, ['<i>laptop']);
 
   await visit(page, 'Playground');
