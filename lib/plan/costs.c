@@ -5,9 +5,9 @@
 #define CACHE_PADDING 256 /* libllama rounds the cache's cells up to this */
 #define ADAPTER_RANK 16
 
-/* A worker with no model: 23 MiB of code in Debian 12's libraries, 4 of heap and stacks, and 3 for
+/* A worker with no model: 23 MiB of code in Debian 12's libraries, 6 of heap and stacks, and 3 for
  * systems whose libraries are larger. */
-#define WORKER_BYTES (30 * MIB)
+#define WORKER_BYTES (32 * MIB)
 #define THREAD_BYTES (256 * KIB)      /* its stack, and attention's tiles */
 #define THREAD_COLUMN_BYTES 40        /* a panel of unpacked weights, for each of their columns */
 #define VOCABULARY_TOKEN_BYTES 400    /* where the dry run has not counted them */
