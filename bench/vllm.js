@@ -50,8 +50,9 @@ async function counts(address) {
   const metrics = await text(await new Promise((resolve, reject) => {
     http.get({ ...address, path: '/metrics' }, resolve).on('error', reject);
   }));
-  const total = (/** @type {string} */ name) => Number(metrics.match(new RegExp(`^vllm:${name}\\{.*\\} (.*)`, 'm'))?.[1]);
-  return [total('time_to_first_token_seconds_count'), total('prefix_cache_queries_total') - total('prefix_cache_hits_total')];
+  const names = ['time_to_first_token_seconds_count', 'prefix_cache_queries_total', 'prefix_cache_hits_total'];
+  const [requests, tokens, cached] = names.map((name) => Number(metrics.match(`\nvllm:${name}\\{.*\\} (.*)`)?.[1]));
+  return [requests, tokens - cached];
 }
 
 /**
@@ -79,7 +80,8 @@ export async function measureKeystrokes(inputs) {
   for (const start of [startManaged, startAlone]) {
     const contender = await start({ model: inputs.model, context: 4096 });
     const data = 'server' in contender && contender.server.data;
-    const address = data ? { socketPath: path.join(data, 'run/vllm/bench/engine.sock') }
+    const address = data
+      ? { socketPath: path.join(data, 'run/vllm/bench/engine.sock') }
       : { host: '127.0.0.1', port: new URL(contender.url).port };
     try {
       const before = await counts(address);

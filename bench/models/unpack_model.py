@@ -34,7 +34,8 @@ def header_of(source: gguf.GGUFReader) -> bytes:
     for tensor in source.tensors:
         name = ".".join(NAMES.get(part, part) for part in tensor.name.split("."))
         end = offset + 2 * int(tensor.n_elements)
-        entries[f"model.{name}"] = {"dtype": "BF16", "shape": tensor.shape.tolist()[::-1], "data_offsets": [offset, end]}
+        shape = tensor.shape.tolist()[::-1]
+        entries[f"model.{name}"] = {"dtype": "BF16", "shape": shape, "data_offsets": [offset, end]}
         offset = end
     text = json.dumps(entries).encode()
     text += b" " * (-len(text) % 8)

@@ -17,10 +17,11 @@ export function aliasDialog(alias) {
     { required: true },
     alias?.pending ?? alias?.target ?? undefined,
   );
-  const fallback = select([['', 'None'], ...[...names].map((each) => [each, each])], {}, alias?.fallback ?? '');
+  const fallback = select(['', ...names].map((each) => [each, each || 'None']), {}, alias?.fallback ?? '');
   const submit = () => {
     const body = { target: target.value, fallback: fallback.value || null };
-    return alias ? api('PUT', routeOf(alias.name), body) : api('POST', '/aliases', { name: name.value.trim(), ...body });
+    if (alias) return api('PUT', routeOf(alias.name), body);
+    return api('POST', '/aliases', { name: name.value.trim(), ...body });
   };
   return dialog(
     { title: alias ? `Move ${alias.name}` : 'Add an alias', verb: alias ? 'Move' : 'Add', submit },

@@ -10,7 +10,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const [folder, , weights, ...flags] = process.argv.slice(2);
 const orders = () => JSON.parse(fs.readFileSync(path.join(folder, 'orders.json'), 'utf8'));
-const note = (kind, more) => fs.appendFileSync(path.join(folder, 'notes.jsonl'), `${JSON.stringify({ kind, ...more })}\n`);
+const notes = path.join(folder, 'notes.jsonl');
+const note = (kind, more) => fs.appendFileSync(notes, `${JSON.stringify({ kind, ...more })}\n`);
 const words = flags.flatMap((flag) => flag.split('='));
 const flag = (name) => words[words.indexOf(name) + 1];
 const log = (text) => console.log(`(EngineCore pid=1) INFO 01-02 10:00:00 [core.py:1] ${text}`);
@@ -21,7 +22,7 @@ log('Initializing a V1 LLM engine (v0.32.0)');
 process.stderr.write('\rLoading safetensors checkpoint shards:  50% Completed | 1/2 [00:01<00:01]\r');
 for (const began = Date.now(); orders().hold; await sleep(20)) while (Date.now() - began < 30);
 const { fail, starts = Infinity } = orders();
-if (fail && fs.readFileSync(path.join(folder, 'notes.jsonl'), 'utf8').split('"kind":"start"').length - 1 <= starts) {
+if (fail && fs.readFileSync(notes, 'utf8').split('"kind":"start"').length - 1 <= starts) {
   log(`Traceback (most recent call last):\n  File "core.py", line 1\n${fail}`);
   console.log('RuntimeError: Engine core initialization failed. See root cause above.');
   process.exit(1);

@@ -51,7 +51,8 @@ test('it starts in private, offline, with the plan\'s figures and the downloaded
   const [start] = vllm.seen('start');
   assert.ok(fs.existsSync(path.join(start.weights, 'model.safetensors')) && start.weights.startsWith(server.data));
   assert.equal(fs.statSync(path.join(server.data, 'run/vllm/fast')).mode & 0o777, 0o700);
-  assert.deepEqual([start.env.VLLM_NO_USAGE_STATS, start.env.HF_HUB_OFFLINE, start.env.HF_TOKEN], ['1', '1', undefined]);
+  const { VLLM_NO_USAGE_STATS: quiet, HF_HUB_OFFLINE: offline, HF_TOKEN: token } = start.env;
+  assert.deepEqual([quiet, offline, token], ['1', '1', undefined]);
   assert.ok(start.env.VLLM_CACHE_ROOT.startsWith(server.data));
   const { context } = await modelOf(server, 'fast');
   assert.equal(valueOf(start, '--max-model-len'), `${context}`);
