@@ -62,9 +62,10 @@ static void record_refusal(const struct caller *caller, const char *model, const
 
 void metering_note_refusal(const struct http_call *call, const struct err *err)
 {
-    bool is_stranger =
-        call->caller.kind == CALLER_ANONYMOUS &&
-        (err->code == ERR_UNAUTHORIZED || err->code == ERR_FORBIDDEN || access_needs_keys());
+    /* These come before the caller is known, if at all. */
+    bool is_early =
+        err->code == ERR_METHOD || err->code == ERR_UNAUTHORIZED || err->code == ERR_FORBIDDEN;
+    bool is_stranger = call->caller.kind == CALLER_ANONYMOUS && (is_early || access_needs_keys());
     if (call->route && !call->is_metered && !is_stranger)
         record_refusal(&call->caller, "", call->route->usage);
 }

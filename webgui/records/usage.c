@@ -213,7 +213,7 @@ void usage_add_accepted(const struct caller *caller, const char *model, const ch
 /* What plugins did not report is null, never zero. */
 #define FIGURES                                                                                    \
     "sum(answered + cancelled + failed + refused) AS requests, sum(cancelled) AS cancelled,"       \
-    " sum(failed + refused) AS failed, sum(refused) AS refused, sum(prompt_tokens) AS "            \
+    " sum(failed + refused) AS failed, sum(prompt_tokens) AS "                                     \
     "prompt_tokens,"                                                                               \
     " sum(cached_tokens) AS cached_tokens, sum(completion_tokens) AS completion_tokens,"           \
     " round(sum(first_token_ms) / sum(answered), 1) AS mean_first_token_ms,"                       \
@@ -221,7 +221,7 @@ void usage_add_accepted(const struct caller *caller, const char *model, const ch
     " iif(sum(shown + accepted_unshown), sum(accepted + accepted_unshown), NULL) AS accepted,"     \
     " round(1.0 * sum(accepted) / sum(shown), 3) AS acceptance,"                                   \
     " round(min(1.0 * sum(kept) / sum(offered), 1), 3) AS estimated_acceptance,"                   \
-    " nullif(sum(offered), 0) AS estimated_from"
+    " nullif(sum(offered), 0) AS estimated_from, sum(refused) AS refused"
 
 /* Groups are as they are now. Whoever is in two counts in both, and whoever is in none under "". */
 #define USAGE_BY_GROUP                                                                             \

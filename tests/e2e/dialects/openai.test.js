@@ -126,6 +126,15 @@ test('a chat lists log-probabilities by token', async () => {
   assert.deepEqual([text, bytes, top[0].token, top[0].logprob], ['ab', [97, 98], 'x', -1]);
 });
 
+test('a reply with so many log-probabilities that another thread builds it is whole', async () => {
+  const top = Array.from({ length: 20 }, (_, i) => ({ token: `t${i}`, id: i, bytes: [116], logprob: -i }));
+  const piece = { text: 'a'.repeat(50), logprobs: Array(50).fill(token('a', -1, top)) };
+  const request = { messages: hello, logprobs: true, top_logprobs: 20 };
+  const { body } = await stage.ask('/v1/chat/completions', request, says(piece, piece, piece));
+  const { content } = body.choices[0].logprobs;
+  assert.deepEqual([content.length, content.at(-1).top_logprobs.length, body.caps_version > 0], [150, 20, true]);
+});
+
 test('a chat takes developer roles, parts, tool history and offered tools', async () => {
   const call = { id: 'c1', type: 'function', function: { name: 'cat', arguments: '{}' } };
   const { body, task } = await stage.ask('/v1/chat/completions', {

@@ -103,7 +103,7 @@ test('acceptance is counted where a plugin reports it, and is unknown elsewhere'
   assert.deepEqual(rows.map((row) => [row.language, row.requests, row.shown, row.accepted, row.acceptance]),
     [['go', 1, null, null, null], ['python', 2, 2, 1, 0.5]]);
   const csv = (await server.admin('GET', '/usage?by=user,language&format=csv')).text;
-  assert.match(csv, /\r\n"'=SUM\(A1\)","go",1,.*"unknown"\r\n/);
+  assert.match(csv, /\r\n"'=SUM\(A1\)","go",1,.*"unknown",0,1,0\r\n/);
   assert.ok(!fs.readFileSync(path.join(server.data, 'kennel.db-wal'), 'latin1').includes('private_name'));
   assert.equal((await server.admin('GET', '/usage?by=user;DROP')).status, 400);
 });
