@@ -7,6 +7,7 @@ import { accountSection, firstKeyWarning, issueKey, keysSection } from '../parts
 import { codeBlock, field, muted, notice, prose } from '../parts/widgets.js';
 import { AGENTS, AGENT_CONTEXT } from './connect-agents.js';
 import { EDITORS, PLUGINS } from './connect-editors.js';
+import { mcpSettings } from './connect-mcp.js';
 
 /**
  * @param {string} legend
@@ -71,13 +72,13 @@ function shortcomings(plugin, offer) {
  * @param {Offer} offer
  * @param {Session} session
  * @param {string} key
- * @returns {{ text: string, warnings: string[] }} no text if there is no model that the plugin could use
+ * @returns {{ url: string, text: string, warnings: string[] }} no text if there is no model that the plugin could use
  */
 export function settingsFor(plugin, offer, session, key) {
   const url = session.public_url ?? new URL('..', location.href).href.replace(/\/$/, '');
   const { completion: [completion], chat: [chat], chat_context: context = AGENT_CONTEXT } = offer;
   const text = rolesOf(plugin, offer)[0].length > 0 ? plugin.settings({ url, key, completion, chat, context }) : '';
-  return { text, warnings: shortcomings(plugin, offer) };
+  return { url, text, warnings: shortcomings(plugin, offer) };
 }
 
 /**
@@ -116,7 +117,9 @@ export function connectPage(context) {
   function showSettings() {
     const { plugin, key } = kept;
     if (!offer || !plugin) return;
-    const { text, warnings } = settingsFor(plugin, offer, session, key?.key ?? 'YOUR_KEY');
+    const secret = key?.key ?? 'YOUR_KEY';
+    const { url, text, warnings } = settingsFor(plugin, offer, session, secret);
+    const mcp = mcpSettings(plugin.name, kept.editor ?? '', url, secret);
     const remedy = isAdmin ? h('a', { href: '#/models' }, 'Open Models.') : 'An admin can change that.';
     render(
       settings,
@@ -124,6 +127,10 @@ export function connectPage(context) {
       text && [
         h('div', { class: 'card-head' }, h('p', null, prose(plugin.where)), copyButton('the settings', text)),
         codeBlock('Settings', text),
+      ],
+      mcp && [
+        h('div', { class: 'card-head' }, h('p', null, prose(mcp.where)), copyButton('the MCP server', mcp.text)),
+        codeBlock('MCP server', mcp.text),
       ],
     );
   }

@@ -27,6 +27,10 @@ function indexCell(source) {
     return [badge('busy', state), h('small', null, progressBar(`Index of ${source.name}`, progress))];
   }
   if (state === 'none' || (state === 'ready' && source.state !== 'ready')) return stateCell(source);
+  if (state === 'ready' && source.vectors.state === 'embedding') {
+    const bar = progressBar(`Vectors of ${source.name}`, source.vectors.progress);
+    return [badge('good', 'indexed'), h('small', null, 'embedding', bar)];
+  }
   const tone = state === 'ready' ? 'good' : state === 'failed' ? 'bad' : 'busy';
   return [badge(tone, state === 'ready' ? 'indexed' : state), h('small', null, summary && ago(summary.indexed_ms))];
 }
@@ -73,7 +77,7 @@ function actions(source) {
 }
 
 /** @param {Source} source */
-function sourceNotices({ name, error, index, warning, public_key: key }) {
+function sourceNotices({ name, error, index, vectors, warning, public_key: key }) {
   const say = (/** @type {string} */ subject, /** @type {string[]} */ ...clauses) => {
     return h('p', null, h('strong', null, `${subject}: `), prose(clauses.filter(Boolean).map(sentence).join(' ')));
   };
@@ -81,6 +85,7 @@ function sourceNotices({ name, error, index, warning, public_key: key }) {
   return [
     error && notice('bad', say(name, error.cause, error.remedy), deployKey),
     index.error && notice('bad', say(`The index of ${name}`, index.error.cause, index.error.remedy)),
+    vectors.error && notice('warn', say(`The vectors of ${name}`, vectors.error.cause, vectors.error.remedy)),
     warning && notice('warn', say(name, warning)),
   ];
 }

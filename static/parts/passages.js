@@ -25,6 +25,7 @@ export function passageView(passage, open = false) {
     { class: 'passage', open },
     h('summary', null, h('code', null, placeOf(passage)), ' ', muted(about(passage))),
     codeBlock(placeOf(passage), passage.text),
+    passage.url && h('a', { href: passage.url, target: '_blank', rel: 'noreferrer' }, 'Open on its forge'),
   );
 }
 
