@@ -47,7 +47,7 @@ async function populate(server, groupsEach) {
     await change('POST', '/sources', { name, location, ...limit });
   }
   if (groupsEach) await change('PATCH', '/grants/model/tiny', limit);
-  await server.untilStatus('the indexes', ({ sources }) => sources.every(({ index }) => index.state === 'ready'), 300_000);
+  await server.untilStatus('the indexes', ({ sources }) => sources.every(({ index }) => index.summary), 300_000);
   return keys;
 }
 
@@ -63,8 +63,8 @@ async function cpuMicroseconds(server, keys, [, count, head, body]) {
   const socket = net.connect(Number(new URL(server.url).port), '127.0.0.1').setNoDelay().setEncoding('utf8');
   const before = loopSeconds(server);
   for (let i = 0; i < count; i++) {
-    const headers = `Host: localhost\r\nAuthorization: Bearer ${keys[i % keys.length]}\r\nContent-Length: ${body.length}`;
-    socket.write(`${head} HTTP/1.1\r\n${headers}\r\n\r\n${body}`);
+    const headers = `Host: localhost\r\nAuthorization: Bearer ${keys[i % keys.length]}`;
+    socket.write(`${head} HTTP/1.1\r\n${headers}\r\nContent-Length: ${body.length}\r\n\r\n${body}`);
     let reply = '';
     while (!reply.endsWith('}')) reply += (await once(socket, 'data'))[0];
     if (!reply.startsWith('HTTP/1.1 200')) throw new Error(reply);

@@ -9,6 +9,7 @@ import { limitFields, limitsText } from '../parts/keys.js';
 import { badge, field, muted, nameInput, row, section, select, table } from '../parts/widgets.js';
 
 const PAGE = 25;
+const NAME_HINTS = { person: 'Such as their e-mail address.', group: 'A provider\'s group of this name is the same.' };
 
 /** @param {Person | Group} who */
 const pathOf = (who) => `/${'members' in who ? 'groups' : 'people'}/${encodeURIComponent(who.name)}`;
@@ -33,7 +34,7 @@ async function edit(kind, who) {
   }
   await dialog(
     { title: who ? `Change ${who.name}` : `Add a ${kind}`, verb: who ? 'Save' : 'Add', submit },
-    !who && field('Name', name, kind === 'person' ? 'Such as their e-mail address.' : 'A provider\'s group of this name is the same.'),
+    !who && field('Name', name, NAME_HINTS[kind]),
     field('Role', role, 'A viewer reads every page, and an admin changes everything. The highest role counts.'),
     groups && groups.element,
     limits.element,
@@ -76,7 +77,7 @@ const personCell = ({ name, disabled, effective: { refused } }) => [
 const groupsCell = ({ groups, provided_groups: provided, lapsed }) =>
   [...groups, ...provided.map((name) => `${name} (${lapsed ? 'lapsed' : 'provider'})`)].join(', ') || muted('none');
 
-/** @typedef {(label: string, work: () => Promise<unknown>, about?: string, kind?: string) => HTMLElement | false} Act */
+/** @typedef {(label: string, work: () => Promise<unknown>, about?: string, kind?: string) => Element | false} Act */
 
 /**
  * @param {Person} person
@@ -91,7 +92,7 @@ function personActions(person, act) {
       act('Disable', () => disable(person), name, 'danger'),
     ];
   }
-  const consequence = 'Their grants go too. If a provider still vouches for them, they can sign in again as a new person.';
+  const consequence = 'Their grants go too. If a provider still vouches for them, they can sign in as a new person.';
   return [
     act('Enable', () => api('PATCH', pathOf(person), { disabled: false }), name),
     act('Remove', () => remove(person, consequence), name, 'danger'),
@@ -115,7 +116,7 @@ function peopleSection(act) {
         ['Role', (person) => person.effective.role ?? muted('none')],
         ['Groups', groupsCell],
         ['Limits', (person) => limitsText(person.effective)],
-        ['Actions', (person) => personActions(person, act), 'actions'],
+        ['Actions', (person) => row(personActions(person, act)), 'actions'],
       ], search.value ? 'Nobody has such a name.' : 'Nobody yet. People appear when they sign in, or are added.'),
       total > people.length
       && row(muted(`${count(people.length)} of ${count(total)}`), limit < 1000 && button('Show more', showMore)),
@@ -136,10 +137,11 @@ function groupsSection(act) {
       ['Role', ({ role, flag_role: flagged }) =>
         [role, flagged && `${flagged} (by flag)`].filter(Boolean).join(', ') || muted('none')],
       ['Limits', limitsText],
-      ['Actions', (group) => [
+      ['Actions', (group) => row(
         act('Change', () => edit('group', group), `the group ${group.name}`),
-        group.name !== 'everyone' && act('Remove', () => remove(group, consequence), `the group ${group.name}`, 'danger'),
-      ], 'actions'],
+        group.name !== 'everyone'
+        && act('Remove', () => remove(group, consequence), `the group ${group.name}`, 'danger'),
+      ), 'actions'],
     ], 'No groups.'));
   return { element: section('Groups', act('Add a group', () => edit('group')), region), refresh };
 }

@@ -24,7 +24,8 @@ const BLANKS = { model: 'none reached', language: 'unknown', user: 'not kept', g
 const known = (value, format) => (value === null ? muted('unknown') : format(value));
 
 /** @param {Record<string, any>} each */
-const failedCell = (each) => [count(each.failed), each.refused > 0 && h('small', null, `${count(each.refused)} refused`)];
+const failedCell = (each) =>
+  [count(each.failed), each.refused > 0 && h('small', null, `${count(each.refused)} refused`)];
 
 /** @param {Record<string, any>} each */
 const estimateCell = (each) => known(each.estimated_acceptance, (share) => `≈ ${percent(share)}`);
@@ -132,7 +133,7 @@ function auditSection({ signal }) {
   return section(
     'Audit log',
     button('Export the log', exportLog),
-    h('div', { class: 'columns' }, field('Find in the log', search), field('From day (UTC)', from), field('To day (UTC)', to)),
+    h('div', { class: 'columns' }, field('Find in the log', search), field('From (UTC)', from), field('To (UTC)', to)),
     region,
   );
 }

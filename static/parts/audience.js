@@ -15,7 +15,8 @@ const SHOWN = 12;
 export function namePicker(title, load, names = []) {
   const chosen = new Set(names);
   const boxes = h('div');
-  const search = nameInput({ type: 'search', 'aria-label': `Find ${title.toLowerCase()}`, placeholder: 'Find', hidden: true });
+  const label = `Find ${title.toLowerCase()}`;
+  const search = nameInput({ type: 'search', 'aria-label': label, placeholder: label, hidden: true });
   /** @param {string} name */
   function box(name) {
     const input = h('input', { type: 'checkbox', checked: chosen.has(name) });

@@ -4,7 +4,7 @@ import { h, render } from '../lib/dom.js';
 import { ago, count, dateTime } from '../lib/format.js';
 import { serverNow } from '../lib/live.js';
 import { button, confirmFirst, dialog, fetched, keepFresh, showOnce } from './actions.js';
-import { badge, card, facts, field, muted, nameInput, notice, numberInput, section, select, table } from './widgets.js';
+import { badge, card, facts, field, muted, nameInput, notice, numberInput, row, section, select, table } from './widgets.js';
 
 const DAY_MS = 86_400_000;
 
@@ -48,7 +48,8 @@ export function limitFields(old, { withTokens = false, unset = 'No limit' } = {}
 }
 
 /** @param {Limits & { tokens_today?: number | null }} limits */
-export function limitsText({ requests_per_minute: rate, max_concurrent: atOnce, tokens_per_day: tokens, tokens_today: used }) {
+export function limitsText(limits) {
+  const { requests_per_minute: rate, max_concurrent: atOnce, tokens_per_day: tokens, tokens_today: used } = limits;
   const parts = [
     rate && `${count(rate)} a minute`,
     atOnce && `${count(atOnce)} at once`,
@@ -62,7 +63,8 @@ function personField(hint) {
   const input = nameInput({ name: 'owner', list: 'people-names', autocomplete: 'off' });
   const list = h('datalist', { id: 'people-names' });
   const offer = () => api('GET', `/people?limit=20&search=${encodeURIComponent(input.value)}`).then(
-    (/** @type {{ people: Person[] }} */ { people }) => render(list, people.map(({ name }) => h('option', { value: name }))),
+    (/** @type {{ people: Person[] }} */ { people }) =>
+      render(list, people.map(({ name }) => h('option', { value: name }))),
     () => {},
   );
   input.oninput = offer;
@@ -73,7 +75,7 @@ function personField(hint) {
 /** @param {Session} session */
 async function askForKey(session) {
   const name = h('input', { name: 'name', required: true, maxlength: 100, autocomplete: 'off' });
-  const owner = session.role === 'admin' && personField('Leave it empty for a service, whose usage is counted under the key\'s name.');
+  const owner = session.role === 'admin' && personField('Leave it empty for a service, such as CI.');
   const life = select([['0', 'Never'], ['30', 'In 30 days'], ['90', 'In 90 days'], ['365', 'In a year']]);
   const limits = limitFields(undefined);
   let secret = '';
@@ -136,11 +138,12 @@ export function keysSection({ session, isAdmin, signal }, title) {
           ['Limits', limitsText],
           [
             'Actions',
-            (key) => [
-              isAdmin && !key.owner && button('Give', () => give(key).then(refresh), { about: `${key.name} to a person` }),
+            (key) => row(
+              isAdmin && !key.owner
+              && button('Give', () => give(key).then(refresh), { about: `${key.name} to a person` }),
               (isAdmin || key.owner === session.name || key.id === session.key?.id)
               && button('Revoke', () => revoke(key).then(refresh), { kind: 'danger', about: key.name }),
-            ],
+            ),
             'actions',
           ],
         ],

@@ -185,16 +185,3 @@ void key_touch(struct key *key)
            db_values("ii", key->last_used_ms, key->id), NULL, NULL);
     on_use();
 }
-
-int key_begin_request(struct key *key, int64_t now_ms, struct err *err)
-{
-    if (meter_check(&key->meter, &key->limits, now_ms, 0, err) < 0)
-        return fail_within(err, "the key \"%s\"", key->name);
-    meter_begin(&key->meter, &key->limits);
-    return 0;
-}
-
-void key_end_request(struct key *key)
-{
-    meter_end(&key->meter, 0, 0);
-}

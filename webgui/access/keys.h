@@ -53,7 +53,3 @@ void key_note_outcome(struct key *key, const char *method, const char *path, con
 void key_add_outcome(const struct key *key, struct json *object);
 /* Notes the time of use, and stores it now and then. */
 void key_touch(struct key *key);
-
-/* Counts one more running request, or refuses with ERR_RATE_LIMITED. Pure. */
-int key_begin_request(struct key *key, int64_t now_ms, struct err *err);
-void key_end_request(struct key *key);

@@ -57,7 +57,8 @@ async function assertNothingCameBack() {
   assert.deepEqual([await sourcesOf('ann'), await sourcesOf('bob')], [['harbour', 'payroll', 'shop'], ['payroll']]);
   assert.equal((await server.admin('GET', '/sources/depot')).status, 404);
   assert.equal((await server.call('/v1/sources', { key: keys.cy })).status, 401);
-  assert.deepEqual(await Promise.all(['di', 'ed', 'flo'].map(sourcesOf)), [['payroll'], ['payroll'], ['payroll', 'shop']]);
+  const theirs = await Promise.all(['di', 'ed', 'flo'].map(sourcesOf));
+  assert.deepEqual(theirs, [['payroll'], ['payroll'], ['payroll', 'shop']]);
   const { people } = (await server.admin('GET', '/people')).body;
   assert.deepEqual(
     people.map((each) => [each.disabled, each.role, each.tokens_per_day]),
@@ -90,8 +91,10 @@ test('revocations, limits, exclusions and removals survive a restore, and a seco
   await succeed(server, 'admin', 'reset');
 
   const printed = await restore(backup);
-  for (const line of [/keys stay revoked: gone, cy\/laptop\./, /stay limited: harbour, shop\./, /exclusions.*: payroll\./, /removed.*: depot\./])
-    assert.match(printed, line);
+  for (const line of [
+    /keys stay revoked: gone, cy\/laptop\./, /stay limited: harbour, shop\./, /exclusions.*: payroll\./,
+    /removed.*: depot\./,
+  ]) assert.match(printed, line);
   assert.match(printed, /stay disabled: cy\.[^]*adapters stay limited: allowed\./);
   await assertNothingCameBack();
   await restore(backup);
@@ -150,7 +153,10 @@ test('a backup from before there were people lets no disabled person back in, an
   await succeed(server, 'grant', 'set', 'model', 'remote', '--only-admins');
   await restore(released.backup);
   const { people } = (await server.admin('GET', '/people')).body;
-  assert.deepEqual(people.map((each) => [each.name, each.disabled, each.requests_per_minute]), [['cy', true, null], ['zoë', false, 7]]);
+  assert.deepEqual(
+    people.map((each) => [each.name, each.disabled, each.requests_per_minute]),
+    [['cy', true, null], ['zoë', false, 7]],
+  );
   assert.equal((await server.admin('GET', '/keys')).body.keys[0].owner, 'zoë');
   assert.equal((await server.call('/v1/models/remote', { key: released.facts.key })).status, 403);
 });

@@ -105,7 +105,8 @@ test('a group opens it to every key of a member, and to none once they leave, wh
   await succeed(server, 'group', 'add', 'finance');
   await succeed(server, 'person', 'add', 'cy', '--group', 'finance');
   await succeed(server, 'grant', 'set', 'source', 'payroll', '--only-group', 'finance');
-  const keyFor = async (name) => ({ key: (await succeed(server, 'key', 'add', name, '--for', 'cy')).match(/kennel_\w+/)[0] });
+  const keyFor = async (name) =>
+    ({ key: (await succeed(server, 'key', 'add', name, '--for', 'cy')).match(/kennel_\w+/)[0] });
   const [first, second] = [await keyFor('desk'), await keyFor('tablet')];
   await assertDraws(true, first);
   await assertDraws(true, second);

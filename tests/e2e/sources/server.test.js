@@ -69,7 +69,7 @@ test('--only-key adds a key, and --drop-key takes one off', async () => {
   await succeed(server, 'source', 'add', codeBase('limited', 1), '--only-key', 'a');
   assert.match(await succeed(server, 'source', 'set', 'limited', '--only-key', 'b'), /the key a, the key b\./);
   assert.match(await succeed(server, 'source', 'set', 'limited', '--drop-key', 'a'), /admins, the key b\./);
-  assert.match((await server.cli('source', 'set', 'limited', '--drop-key', 'a')).stderr, /not limited to a key "a"/);
+  assert.match((await server.cli('source', 'set', 'limited', '--drop-key', 'a')).stderr, /"a" is not among its keys/);
   assert.deepEqual((await server.admin('GET', '/sources/limited')).body.keys, ['b']);
 });
 

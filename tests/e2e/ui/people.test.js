@@ -2,7 +2,9 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, before, test } from 'node:test';
-import { assertAccessible, launchBrowser, logIn, newPage, pageTitles, press, submit, visit } from '../../support/browser.js';
+import {
+  assertAccessible, launchBrowser, logIn, newPage, pageTitles, press, submit, visit,
+} from '../../support/browser.js';
 import { scriptedWorker } from '../../support/scripted-worker.js';
 import { Server, tinyModel } from '../../support/server.js';
 

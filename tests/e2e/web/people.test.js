@@ -38,7 +38,8 @@ async function restart(meanwhile) {
   server = await Server.ready({ ...options, data: server.data, args: ['--port', new URL(server.url).port] });
 }
 
-const keyFor = async (owner, name = 'laptop', more = {}) => (await change('POST', '/keys', { name, owner, ...more })).key;
+const keyFor = async (owner, name = 'laptop', more = {}) =>
+  (await change('POST', '/keys', { name, owner, ...more })).key;
 const add = async (name, grants) => await change('POST', '/people', { name, ...grants }) && keyFor(name);
 const complete = (key, more) => server.post('/v1/completions', { prompt: 'x', ...more }, { key });
 const statusOf = async (key, more) => (await complete(key, more)).status;
@@ -102,7 +103,8 @@ test('disabling a person ends their running requests, keys, logins and invitatio
   worker.requests.at(-1).finish();
   assert.equal((await staying).status, 200);
 
-  const tries = async () => [await statusOf(key), (await leaver('GET', '/session')).status, (await logIn({ code })).status];
+  const tries = async () =>
+    [await statusOf(key), (await leaver('GET', '/session')).status, (await logIn({ code })).status];
   assert.deepEqual(await tries(), [401, 401, 401]);
   assert.equal((await server.admin('POST', '/keys', { name: 'new', owner: 'leaver' })).status, 409);
   await succeed(server, 'person', 'enable', 'leaver');
@@ -136,6 +138,7 @@ test('a rate and a budget are a person\'s across their keys: their own, or their
   await succeed(server, 'person', 'set', 'ivy', '--tokens', '1000', '--rate', '1');
   assert.equal(await statusOf(keys[0]), 200);
   assert.match((await complete(keys[1])).text, /1 requests a minute/);
+  assert.equal((await server.post('/v1/search', { query: 'x' }, { key: keys[1] })).status, 429);
   assert.match(await succeed(server, 'person', 'list', '--group', 'juniors'), /\nivy +active +user +1 +- +1000 /);
 });
 
@@ -176,7 +179,8 @@ test('leaving a group loses the adapters granted to it, and those trained on its
   await succeed(server, 'source', 'add', payroll(2), '--only-group', 'research', '--wait');
   await importAdapter(server, 'big', 'paid', loraFile({ seed: 2 }));
   await succeed(server, 'grant', 'set', 'adapter', 'tuned', '--only-group', 'research');
-  const trained = `INSERT INTO adapter_sources SELECT digest, '["payroll"]', ${Date.now()} FROM adapters WHERE name = 'paid'`;
+  const trained = `INSERT INTO adapter_sources SELECT digest, '["payroll"]', ${Date.now()}
+    FROM adapters WHERE name = 'paid'`;
   await restart((database) => sql(database, trained));
 
   for (const name of ['tuned', 'paid']) {
@@ -250,7 +254,8 @@ test('a release\'s keys and proxy sign-on keep the access that they had, and gai
 
   const signedOn = (name, groups) => ({ headers: { 'x-forwarded-user': name, 'x-forwarded-groups': groups } });
   const sees = async (credential) => {
-    const { status, text } = await upgraded.call(credential.key ? '/v1/sources' : '/admin/api/playground/sources', credential);
+    const route = credential.key ? '/v1/sources' : '/admin/api/playground/sources';
+    const { status, text } = await upgraded.call(route, credential);
     return status === 200 ? text.includes('"shop"') : status;
   };
   const keys = [facts.key, 'listed', 'unlisted', facts.revokedKey].map((key) => ({ key }));
