@@ -56,6 +56,7 @@ async function assertNothingCameBack() {
   assert.equal((await server.post('/infengine-v1/host-poll', {}, { key: joinToken })).status, 401);
   assert.deepEqual([await sourcesOf('ann'), await sourcesOf('bob')], [['harbour', 'payroll', 'shop'], ['payroll']]);
   assert.equal((await server.admin('GET', '/sources/depot')).status, 404);
+  assert.equal((await server.admin('GET', '/exclusions')).body.patterns.at(-1), '/billing/');
   assert.equal((await server.call('/v1/sources', { key: keys.cy })).status, 401);
   const theirs = await Promise.all(['di', 'ed', 'flo'].map(sourcesOf));
   assert.deepEqual(theirs, [['payroll'], ['payroll'], ['payroll', 'shop']]);
@@ -88,6 +89,7 @@ test('revocations, limits, exclusions and removals survive a restore, and a seco
   await succeed(server, 'person', 'set', 'di', '--drop-group', 'pay', '--role', 'none', '--tokens', '5000');
   await succeed(server, 'grant', 'set', 'source', 'shop', '--drop-group', 'audit');
   await succeed(server, 'grant', 'set', 'model', 'allowed', '--only-group', 'pay');
+  await succeed(server, 'exclusion', 'add', '/billing/');
   await succeed(server, 'admin', 'reset');
 
   const printed = await restore(backup);
