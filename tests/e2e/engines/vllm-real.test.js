@@ -30,7 +30,7 @@ describe('a real vLLM', { skip }, () => {
     const greed = `if rm '${starve}' 2>/dev/null; then set -- "$@" --kv-cache-memory-bytes=${2 ** 50}; fi`;
     fs.writeFileSync(wrapper, `#!/bin/sh\n${greed}\nexec '${program}' "$@"\n`, { mode: 0o755 });
     const env = { KENNEL_THREADS: '1', KENNEL_VLLM: wrapper, KENNEL_VLLM_FLAGS: '--dtype float32' };
-    server = await Server.start({ env: { ...env, TORCH_COMPILE_DISABLE: '1' } });
+    server = await Server.start({ env: { ...env, TORCH_COMPILE_DISABLE: '1', PYTHONDONTWRITEBYTECODE: '' } });
     await add(server, vllmModel('fast'), { engine: 'vllm' });
     await add(server, `${vllmModel('own')}:F32`, { name: 'own' });
     await untilServing(() => true);
@@ -91,7 +91,7 @@ describe('a real vLLM', { skip }, () => {
     process.kill(pid, 'SIGKILL');
     await untilServing((model) => model.engine_pid !== pid);
     assert.deepEqual(family.filter(isAlive), []);
-    assert.match((await eventsOf(server, 'crashed'))[0].message, /its vLLM .*SIGKILL/);
+    assert.match((await eventsOf(server, 'crashed'))[0].message, /its vLLM was ended by signal 9/);
     const [{ message }] = await eventsOf(server, 'out_of_memory');
     assert.match(message, /free at the last report and .* planned.*Available memory on node.*stepped down/);
     await assertOk(complete(server, 'fast:for-fast'));
