@@ -76,7 +76,7 @@ test('an excluded snippet is dropped, and the rest of the request runs', async (
     `<|repo_name|>shop\n<|file_sep|>.env\n${SECRET}\n<|file_sep|>a.py\nkept()\n<|file_sep|>b.py\n${FIM}`,
     `.env\n${SECRET}<|file_separator|>a.py\nkept()<|file_separator|>b.py\n${FIM}`,
     `[SUFFIX][PREFIX]+++++ .env\n${SECRET}\n\n+++++ a.py\nkept()`,
-    `<fim_prefix>// Path: shop/.env\n// ${SECRET}\n// Path: .gitignore\n// .env\n// a.js\nkept()<fim_suffix><fim_middle>`,
+    `<fim_prefix># Path: shop/.env\n# ${SECRET}\n# Path: .gitignore\n# .env\n# a.py\nkept()<fim_suffix><fim_middle>`,
   ]) {
     for (const exact of [false, true]) await assertScreened('/v1/completions', { prompt, exact }, 'kept()');
   }
@@ -99,9 +99,10 @@ test('a chat is not shown a file that was attached, or that a tool read', async 
   const turns = [question, { role: 'assistant', content: '', tool_calls: calls }, ...outputs];
   await assertScreened('/api/chat', { stream: false, messages: turns }, 'kept()');
 
+  const read = (path) => ({ type: 'function_call', name: 'read', arguments: JSON.stringify({ path }) });
   const input = [
     question,
-    ...files.map(([path], i) => ({ type: 'function_call', call_id: `c${i}`, name: 'r', arguments: `{"path":"${path}"}` })),
+    ...files.map(([path], i) => ({ ...read(path), call_id: `c${i}` })),
     ...files.map(([, output], i) => ({ type: 'function_call_output', call_id: `c${i}`, output })),
   ];
   await assertScreened('/v1/responses', { input }, 'kept()');

@@ -22,7 +22,8 @@ test('paths are excluded, checked and let in again, and a refusal shows in the u
   await assertAccessible(page, 'exclusions');
   await press(page, 'Remove /billing/');
   await submit(page, 'Remove');
-  assert.deepEqual((await server.admin('GET', '/exclusions')).body.patterns.slice(-2), ['*.tfstate.backup', '<b>*.sql']);
+  const { patterns } = (await server.admin('GET', '/exclusions')).body;
+  assert.deepEqual(patterns.slice(-2), ['*.tfstate.backup', '<b>*.sql']);
 
   await server.post('/v1/completions', { prompt: 7 });
   await visit(page, 'Team');

@@ -69,7 +69,7 @@ test('each refusal counts once as failed, and a stranger or an unknown name make
   assert.match(metrics, /kennel_requests_total\{model="coder",kind="completion",outcome="refused"\} 1\n/);
 });
 
-test("a person's keys count together, and in each of their groups", async () => {
+test('the keys of a person count together, and in each of their groups', async () => {
   for (const name of ['web', 'ops']) await server.admin('POST', '/groups', { name });
   await server.admin('POST', '/people', { name: 'ann', groups: ['web', 'ops'] });
   await server.admin('POST', '/people', { name: 'bo', groups: ['web'] });
