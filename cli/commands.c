@@ -29,6 +29,13 @@ extern const struct command exclusion_add_command;
 extern const struct command exclusion_remove_command;
 extern const struct command exclusion_list_command;
 extern const struct command exclusion_check_command;
+extern const struct command forge_add_command;
+extern const struct command forge_set_command;
+extern const struct command forge_show_command;
+extern const struct command forge_pick_command;
+extern const struct command forge_webhook_command;
+extern const struct command forge_remove_command;
+extern const struct command forge_list_command;
 extern const struct command finetune_start_command;
 extern const struct command finetune_stop_command;
 extern const struct command finetune_resume_command;
@@ -103,6 +110,13 @@ const struct command *const cli_commands[] = {
     &exclusion_remove_command,
     &exclusion_list_command,
     &exclusion_check_command,
+    &forge_add_command,
+    &forge_set_command,
+    &forge_show_command,
+    &forge_pick_command,
+    &forge_webhook_command,
+    &forge_remove_command,
+    &forge_list_command,
     &finetune_start_command,
     &finetune_stop_command,
     &finetune_resume_command,

@@ -34,3 +34,29 @@ interface Passage {
   names: string[];
   text: string;
 }
+
+interface Repository {
+  path: string;
+  private: boolean;
+  fork: boolean;
+  archived: boolean;
+  empty: boolean;
+  source: string | null;
+}
+
+interface Forge extends Audience {
+  name: string;
+  kind: 'github' | 'gitlab' | 'gitea';
+  url: string;
+  owner: string;
+  has_token: boolean;
+  has_webhook: boolean;
+  adds_new: boolean;
+  opens_private: boolean;
+  listed_ms: number;
+  delivered_ms: number;
+  n_sources: number;
+  n_repositories: number;
+  repositories?: Repository[];
+  error: { cause: string; remedy: string } | null;
+}

@@ -38,7 +38,7 @@
 #include "webgui/records/usage.h"
 #include "webgui/records/warnings.h"
 #include "webgui/retrieval/retrieval.h"
-#include "webgui/sources/source.h"
+#include "webgui/sources/forge.h"
 #include "webgui/store/db.h"
 #include "webgui/tuning/tuning.h"
 #include "webgui/typing/typing.h"
@@ -53,15 +53,12 @@
 #define HEARTBEAT_MS 10000
 
 static const struct route *const route_tables[] = {
-    worker_routes,      status_routes,     session_routes,
-    key_routes,         usage_routes,      audit_routes,
-    fleet_routes,       asset_routes,      stream_routes,
-    diagnostics_routes, playground_routes, source_routes,
-    search_routes,      run_routes,        adapter_routes,
-    score_routes,       agent_routes,      bundle_routes,
-    host_routes,        evaluation_routes, alias_routes,
-    people_routes,      grant_routes,      terminal_login_routes,
-    oidc_routes,        exclusion_routes,  NULL,
+    worker_routes,     status_routes,    session_routes, key_routes,    usage_routes,
+    audit_routes,      fleet_routes,     asset_routes,   stream_routes, diagnostics_routes,
+    playground_routes, source_routes,    forge_routes,   search_routes, run_routes,
+    adapter_routes,    score_routes,     agent_routes,   bundle_routes, host_routes,
+    evaluation_routes, alias_routes,     people_routes,  grant_routes,  terminal_login_routes,
+    oidc_routes,       exclusion_routes, NULL,
 };
 
 static bool find_host(const struct secret_hash *hash, struct caller *caller)
@@ -215,7 +212,8 @@ int main(int argc, char **argv)
         access_start(find_host, status_changed, &err) < 0 ||
         grants_start(can_be_granted, &err) < 0 || oidc_start(&err) < 0 || typing_start(&err) < 0 ||
         retrieval_start(&err) < 0 || adapters_start(&err) < 0 || hosts_start(&err) < 0 ||
-        server_start(&err) < 0 || fleet_start(&fleet_hooks, &err) < 0 || tuning_start(&err) < 0)
+        server_start(&err) < 0 || fleet_start(&fleet_hooks, &err) < 0 || tuning_start(&err) < 0 ||
+        forges_start(&err) < 0)
         die(EXIT_NO_RETRY, "%s", err.message);
     print_welcome();
     job_report_ready();

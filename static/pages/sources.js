@@ -8,6 +8,7 @@ import { audienceCell, audienceDialog } from '../parts/audience.js';
 import { badge, codeBlock, notice, progressBar, prose, row, section, table } from '../parts/widgets.js';
 import { exclusionsSection } from './sources-exclusions.js';
 import { scanDialog } from './sources-files.js';
+import { forgesSection } from './sources-forges.js';
 import { searchSection } from './sources-search.js';
 import { sourceDialog } from './sources-settings.js';
 
@@ -126,7 +127,7 @@ export function sourcesPage({ session, isAdmin, signal }) {
     listed = names;
   });
   const add = isAdmin && button('Add a source', () => sourceDialog(), { kind: 'primary' });
-  return [section('Repositories', add, region), search.element, exclusionsSection(isAdmin)];
+  return [section('Repositories', add, region), isAdmin && forgesSection(signal), search.element, exclusionsSection(isAdmin)];
 }
 
 /**

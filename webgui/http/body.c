@@ -8,6 +8,9 @@
 #include <zstd_errors.h>
 
 #define PUBLIC_BODY_BYTES (64 * KIB)
+/* A push's lists the files of each commit, and its signature can be checked only once it is read.
+ */
+#define WEBHOOK_BODY_BYTES (2 * MIB)
 #define WORKER_BODY_BYTES (256 * MIB)
 /* Finding a member takes a look at each. */
 #define MAX_MEMBERS 10000
@@ -17,7 +20,7 @@
 static int64_t body_limit(const struct http_call *call)
 {
     if (call->route->access == ACCESS_PUBLIC)
-        return PUBLIC_BODY_BYTES;
+        return str_eq(call->route->fields, ROUTE_ANY_BODY) ? WEBHOOK_BODY_BYTES : PUBLIC_BODY_BYTES;
     return call_is_workers(call) ? WORKER_BODY_BYTES : HTTP_MAX_BODY_BYTES;
 }
 

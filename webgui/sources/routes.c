@@ -8,6 +8,7 @@
 #include "lib/corpus/location.h"
 #include "lib/corpus/source.h"
 #include "webgui/core/config.h"
+#include "webgui/sources/change.h"
 
 #define MAX_SECRET_BYTES (16 * KIB)
 #define MIN_REFRESH_MS 1000
@@ -56,15 +57,21 @@ static int read_settings(const struct json *body, struct json *settings, struct 
     return rc;
 }
 
-static int read_change(const struct json *body, const struct audience *old, struct change *change,
-                       struct err *err)
+int source_read_refresh(const struct json *body, int64_t *every_ms, struct err *err)
 {
-    int64_t *every_ms = &change->refresh_every_ms;
-    if (read_settings(body, change->settings, err) < 0 ||
-        json_read_int64(body, "refresh_every_ms", 0, MAX_REFRESH_MS, every_ms, err) < 0)
+    if (json_read_int64(body, "refresh_every_ms", 0, MAX_REFRESH_MS, every_ms, err) < 0)
         return -1;
     if (*every_ms && *every_ms < MIN_REFRESH_MS)
         return fail_invalid(err, "refresh_every_ms must be at least 1000, or 0 for never");
+    return 0;
+}
+
+static int read_change(const struct json *body, const struct audience *old, struct change *change,
+                       struct err *err)
+{
+    if (read_settings(body, change->settings, err) < 0 ||
+        source_read_refresh(body, &change->refresh_every_ms, err) < 0)
+        return -1;
     return audience_read(body, old, &change->limit, err);
 }
 
@@ -171,34 +178,43 @@ static enum scan_wish wish_after(const struct json *body)
     return wish;
 }
 
-/* Changes the source, or with NULL adds one. */
-static void put_source(struct http_call *call, struct source *source)
+struct source *source_put(struct source *source, const struct json *body, const struct caller *by,
+                          struct err *err)
 {
-    struct err err;
     char name[ROW_NAME_BYTES];
     bool is_new = !source;
     struct change change = {.settings = is_new ? json_new_object() : json_copy(source->settings),
                             .refresh_every_ms = is_new ? 0 : source->refresh_every_ms};
-    const struct json *body = http_json(call, &err);
-    if (!body || (is_new && read_new(body, change.settings, name, &err) < 0) ||
-        read_change(body, is_new ? &(struct audience){0} : &source->limit, &change, &err) < 0 ||
-        store_secrets(is_new ? name : source->name, body, &err) < 0) {
+    if ((is_new && read_new(body, change.settings, name, err) < 0) ||
+        read_change(body, is_new ? &(struct audience){0} : &source->limit, &change, err) < 0 ||
+        store_secrets(is_new ? name : source->name, body, err) < 0) {
         json_free(change.settings);
         audience_release(&change.limit);
-        http_fail(call, &err);
-        return;
+        return NULL;
     }
     if (is_new)
         source = source_new(name);
     json_free(source->settings);
     source->settings = change.settings;
-    audience_replace(&source->limit, change.limit, http_caller(call), "source", source->name);
+    audience_replace(&source->limit, change.limit, by, "source", source->name);
     source->refresh_every_ms = change.refresh_every_ms;
     source_read_folder(source, json_get(body, "overrides"));
     if (wish_after(body) && !awaits_upload(source))
         source_ask(source, wish_after(body));
+    return source;
+}
+
+static void put_source(struct http_call *call, struct source *old)
+{
+    struct err err;
+    const struct json *body = http_json(call, &err);
+    const struct source *source = body ? source_put(old, body, http_caller(call), &err) : NULL;
+    if (!source) {
+        http_fail(call, &err);
+        return;
+    }
     http_audit_subject(call, source->name);
-    reply_saved(call, is_new ? 201 : 200, source);
+    reply_saved(call, old ? 200 : 201, source);
 }
 
 static void add_source(struct http_call *call)
