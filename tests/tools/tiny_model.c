@@ -47,6 +47,10 @@ static const char *const markers[] = {"<|fim_prefix|>", "<|fim_middle|>", "<|fim
                                       "<|fim_pad|>",    "<|repo_name|>",  "<|file_sep|>"};
 static const char *const llama_controls[] = {"<|start_header_id|>", "<|end_header_id|>",
                                              "<|eot_id|>"};
+/* Each is a token only if the template holds it. */
+static const char *const other_controls[] = {
+    "<|start|>", "<|channel|>",  "<|message|>",  "<|end|>", "<|call|>",   "<|return|>", "<|turn>",
+    "<turn|>",   "<|tool_call>", "<tool_call|>", "<|\"|>",  "<|channel>", "<channel|>"};
 static const char *const qwen_marks[] = {"<tool_call>", "</tool_call>", "<think>", "</think>"};
 static const char chat_template[] =
     "{% for message in messages %}"
@@ -84,6 +88,9 @@ static void add_vocabulary(struct model *model)
         *ARRAY_PUSH(tokens, count) = xstrdup(markers[i]);
     for (size_t i = 0; model->template && i < ARRAY_LEN(llama_controls); i++)
         *ARRAY_PUSH(tokens, count) = xstrdup(llama_controls[i]);
+    for (size_t i = 0; model->template && i < ARRAY_LEN(other_controls); i++)
+        if (strstr(model->template, other_controls[i]))
+            *ARRAY_PUSH(tokens, count) = xstrdup(other_controls[i]);
     size_t end_of_controls = count;
     for (size_t i = 0; model->template && i < ARRAY_LEN(qwen_marks); i++)
         *ARRAY_PUSH(tokens, count) = xstrdup(qwen_marks[i]);

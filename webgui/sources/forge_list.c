@@ -76,6 +76,8 @@ int forge_place_read(const struct json *body, struct forge_place *place, struct 
         *slash = '\0';
         owner = slash + 1;
     }
+    if (str_ends_with(place->url, "/"))
+        owner = NULL;
     if (!owner || !is_path(owner) || (kind != FORGE_GITLAB && strchr(owner, '/')))
         return fail_invalid(err, "the address names no organisation, group or user" REMEDY
                                  "give that of its page, such as https://github.com/ORGANISATION");
