@@ -301,6 +301,55 @@ paths:
         content: { application/json: { schema: { $ref: '#/components/schemas/SourceOptions' } } }
       responses: *one-source
     delete: { x-access: admin, summary: Delete Kennel's copy of a source and its credentials, responses: *done }
+  /forges:
+    get:
+      x-access: admin
+      summary: The organisations on GitHub, GitLab and Gitea whose repositories can be picked
+      responses: { '200': { description: '`forges`, each without its `repositories`' }, default: *error }
+    post:
+      x-access: admin
+      summary: Add a forge; it is kept only if its repositories can be listed
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf: [{ $ref: '#/components/schemas/ForgeOptions' }]
+              properties:
+                url: { type: string, description: "Of the owner's page, or with `owner` of the forge" }
+                kind: { enum: [github, gitlab, gitea] }
+                owner: { type: string }
+                name: { type: string }
+      responses:
+        '201': &forge
+          description: The forge, with `repositories`, each with `id`, `path`, `private`, `fork`, `archived`, `empty` and `source`
+        default: *error
+  /forges/{name}:
+    parameters: *named
+    get: { x-access: admin, summary: One forge and its last list, responses: &one-forge { '200': *forge, default: *error } }
+    patch:
+      x-access: admin
+      summary: Change the options that are given; a token goes to its sources too
+      requestBody:
+        content: { application/json: { schema: { $ref: '#/components/schemas/ForgeOptions' } } }
+      responses: *one-forge
+    delete: { x-access: admin, summary: Forget a forge and every copy of its token; its sources stay, responses: *done }
+  /forges/{name}/refresh:
+    parameters: *named
+    post: { x-access: admin, summary: List its repositories again, responses: *one-forge }
+  /forges/{name}/sources:
+    parameters: *named
+    post:
+      x-access: admin
+      summary: Make sources of these repositories
+      requestBody:
+        content: { application/json: { schema: { properties: { repositories: { type: array, items: { type: string } } } } } }
+      responses: *one-forge
+  /forges/{name}/webhook:
+    parameters: *named
+    post:
+      x-access: admin
+      summary: Make a new secret for its webhooks, which is shown once
+      responses: { '200': { description: '`secret`, and the `path` to call under `public_url`' }, default: *error }
   /sources/{name}/removal:
     parameters: *named
     get:
@@ -809,6 +858,16 @@ components:
         planned_bytes: *number
         used_bytes: *number
         plan: { type: [object, 'null'], description: The settings and the bytes by device }
+    ForgeOptions:
+      properties:
+        token: { type: string, writeOnly: true }
+        adds_new: { type: boolean, description: Makes a source of each repository that appears }
+        opens_private: { type: boolean, description: 'Without it or a limit, a private one that adds itself is for admins' }
+        refresh_every_ms: *number
+        keys: *names
+        groups: *names
+        people: *names
+        limited: { type: boolean, description: Of the sources that it adds }
     SourceOptions:
       properties:
         branch: *text
