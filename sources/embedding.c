@@ -86,7 +86,7 @@ static int take_vector(struct round *round, const struct json *numbers, struct v
         (round->dimensions && count != round->dimensions))
         return fail(err,
                     "the model gave a vector of %zu numbers, where it gave %zu before, and %d is "
-                    "the limit" REMEDY "remove the model and add it again",
+                    "the limit" REMEDY "add the model again under another name",
                     count, round->dimensions, VECTORS_MAX_DIMENSIONS);
     JSON_EACH (number, numbers)
         vector[at++] = (float)json_as_number(number, 0);

@@ -1,10 +1,33 @@
 /* Puts a search's matches in one order, by their words and their meaning together. The weights
- * were fitted on the two repositories that bench/search/README.md names. */
+ * were chosen on the two repositories that docs/source-index.md names. */
 #include "lib/index/lookup.h"
 
 #include <math.h>
 
 #define MEANING_SHARE 0.5
+/* Among the first matches, a file's best gains this share of its second best. */
+#define SECOND_SHARE 0.2
+#define FIRST_MATCHES 30
+
+static bool is_same_file(const struct passage *a, const struct passage *b)
+{
+    return a->origin == b->origin && str_eq(a->path, b->path);
+}
+
+/* They are sorted. */
+static void add_seconds(struct passages *matches)
+{
+    size_t count = MIN(matches->count, FIRST_MATCHES);
+    for (struct passage *second = matches->items; count-- > 0; second++) {
+        struct passage *best = NULL;
+        size_t n_before = 0;
+        for (struct passage *earlier = matches->items; earlier < second; earlier++)
+            if (is_same_file(earlier, second) && n_before++ == 0)
+                best = earlier;
+        if (n_before == 1)
+            best->score += SECOND_SHARE * second->score;
+    }
+}
 
 void passages_rank(struct passages *matches, size_t limit)
 {
@@ -22,5 +45,7 @@ void passages_rank(struct passages *matches, size_t limit)
                                               : 1;
         match->score = match->worth * ((1 - MEANING_SHARE) * words + MEANING_SHARE * meaning);
     }
+    passages_keep_best(matches, MAX(limit, FIRST_MATCHES));
+    add_seconds(matches);
     passages_keep_best(matches, limit);
 }

@@ -23,10 +23,10 @@
 #define USUAL_WORDS 100.0
 /* What a term is worth, beside up to SATURATION + 1 for its uses. */
 #define DEFINED_WORTH 3.0
-#define IN_NAME_WORTH 1.0
-#define IN_PATH_WORTH 0.7
+#define IN_NAME_WORTH 0.5
+#define IN_PATH_WORTH 1.5
 /* What is left of the score of a passage that is not the code itself. */
-#define TEST_WORTH 0.7
+#define TEST_WORTH 0.6
 #define DOCUMENT_WORTH 0.85
 #define HISTORY_WORTH 0.6
 /* A README seldom says these of itself, so its top is taken to define them. */

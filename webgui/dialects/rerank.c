@@ -159,11 +159,8 @@ static void post_rerank(struct http_call *call)
     reranking->call = call;
     struct err err;
     const struct json *body = http_json(call, &err);
-    if (!body || start(reranking, body, &err) < 0) {
+    if (!body || start(reranking, body, &err) < 0)
         reranking->embedding.failure = err;
-        if (!reranking->embedding.done)
-            metering_note_refusal(call, &err);
-    }
     if (reranking->embedding.run)
         http_on_close(call, reranking_free, reranking);
     else

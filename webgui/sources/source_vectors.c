@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "lib/common/clock.h"
+#include "lib/common/hash.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/fleet.h"
 #include "webgui/records/events.h"
@@ -20,7 +21,11 @@ const struct model *source_embedder(struct embedder_id *id)
     *id = (struct embedder_id){""};
     if (!model || !model->card || model->bars_sources)
         return NULL;
-    snprintf(id->text, sizeof id->text, "%s@%" PRId64, model->name, model->added_ms);
+    if (model->card->sha256[0])
+        STR_COPY(id->text, model->card->sha256);
+    else
+        snprintf(id->text, sizeof id->text, "%s@%" PRIx64, model->name,
+                 str_hash((uint64_t)model->card->file_bytes, model->card->source));
     return model;
 }
 

@@ -6,7 +6,7 @@
 #include "webgui/fleet/model.h"
 #include "webgui/jobs/runner.h"
 
-/* A model's name, and when it was added: another file under the same name has other vectors. */
+/* What tells one model's vectors from another's: its file's digest, or else its name and source. */
 struct embedder_id {
     char text[VECTORS_MODEL_BYTES];
 };

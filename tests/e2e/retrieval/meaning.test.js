@@ -63,12 +63,13 @@ test('only what has changed is embedded again, and what is gone is not found', {
   assert.doesNotMatch((await search(QUESTION)).text, /abs\.py|brakes/);
 });
 
-test('vectors outlast a restart, and a file that is cut short is made anew', { skip }, async () => {
+test('vectors outlast a restart and the model\'s being added again, and a file that is cut short is made anew', { skip }, async () => {
   const restart = async () => {
     await server.stop();
-    server = await Server.ready({ data: server.data, models: [] });
+    server = await Server.ready({ data: server.data, models: [model] });
     await refresh();
   };
+  await succeed(server, 'model', 'remove', 'minilm');
   await restart();
   assert.equal((await embedded()).embedded, 0);
   const file = path.join(server.data, 'sources/harbour/vectors');
