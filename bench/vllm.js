@@ -64,9 +64,12 @@ async function measureInsertion(managed, { model, sources }) {
   const own = await startKennel({ model, context: 2048, engine: 'kennel' });
   const flags = ['--server', `vllm=${managed.url}`, '--server', `own=${own.url}`, '--to', process.env.CUTS || '600'];
   const script = path.join(root, 'bench/insertion/main.js');
-  const { stdout, stderr } = await run(process.execPath, [script, sources, ...flags], { timeout: 0 });
+  // The library as a whole has a few files in other languages, too few to cut.
+  const folders = process.env.SOURCES ? [sources] : ['asyncio', 'email'].map((name) => path.join(sources, name));
+  const { code, stdout, stderr } = await run(process.execPath, [script, ...folders, ...flags], { timeout: 0 });
   await own.stop();
   console.log(stdout, stderr);
+  if (code !== 0) process.exitCode = 1;
 }
 
 /**
