@@ -50,21 +50,22 @@ I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
 [database]\nDB_TYPE = sqlite3\n[security]\nINSTALL_LOCK = true\n[api]\nMAX_RESPONSE_ITEMS = 2
 [webhook]\nALLOWED_HOST_LIST = loopback\n[cron.update_checker]\nENABLED = false\n`);
   gitea('migrate');
-  gitea('admin', 'user', 'create', '--username', 'bench', '--password', PASSWORD, '--email', 'bench@example.com', '--admin');
+  const account = ['--username', 'bench', '--password', PASSWORD, '--email', 'bench@example.com'];
+  gitea('admin', 'user', 'create', ...account, '--admin');
   return spawn(program, [...settings, 'web'], { env, stdio: 'ignore' });
 }
 
 const work = tempDir();
+const AUTHOR = ['-c', 'user.name=b', '-c', 'user.email=b@example.com'];
 /** @param {...string} args */
-const git = (...args) => execFileSync('git', ['-C', work, '-c', 'user.name=b', '-c', 'user.email=b@example.com', ...args],
-  { stdio: 'pipe' });
+const git = (...args) => execFileSync('git', ['-C', work, ...AUTHOR, ...args], { stdio: 'pipe' });
 
 /**
  * @param {string} repository
  * @param {string} word
  */
 function push(repository, word) {
-  fs.writeFileSync(path.join(work, 'pushed.py'), `def ${word}(order):\n    total = order.price * order.count\n    return total\n`);
+  fs.writeFileSync(path.join(work, 'pushed.py'), `def ${word}(order):\n    return order.price * order.count\n`);
   git('add', '.');
   git('commit', '-qm', word);
   git('push', '-q', `http://bench:${PASSWORD}@127.0.0.1:${port}/acme/${repository}.git`, 'main');
@@ -77,7 +78,8 @@ function push(repository, word) {
  */
 async function msUntilFound(server, source, word) {
   const start = performance.now();
-  await until(word, async () => (await server.cli('source', 'search', word, '--source', source)).stdout.includes(`def ${word}(`));
+  const search = () => server.cli('source', 'search', word, '--source', source);
+  await until(word, async () => (await search()).stdout.includes(`def ${word}(`));
   return Math.round(performance.now() - start);
 }
 
@@ -85,8 +87,10 @@ async function msUntilFound(server, source, word) {
 async function measure(server) {
   await until('Gitea', () => fetch(`${url}/api/healthz`).then(({ ok }) => ok, () => false));
   await post('/orgs', { username: 'acme' });
-  for (const name of ['code', 'second', 'third']) await post('/orgs/acme/repos', { name, private: true, default_branch: 'main' });
-  execFileSync('tar', ['-xC', work], { input: execFileSync('git', ['-C', original, 'archive', 'HEAD'], { maxBuffer: 2 ** 30 }) });
+  for (const name of ['code', 'second', 'third'])
+    await post('/orgs/acme/repos', { name, private: true, default_branch: 'main' });
+  const input = execFileSync('git', ['-C', original, 'archive', 'HEAD'], { maxBuffer: 2 ** 30 });
+  execFileSync('tar', ['-xC', work], { input });
   git('init', '-q', '-b', 'main');
   push('code', 'first_word');
 

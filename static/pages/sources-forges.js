@@ -53,7 +53,11 @@ async function forgeDialog(forge) {
   const token = h('input', { type: 'password', autocomplete: 'off', placeholder: forge?.has_token && 'Unchanged' });
   const audience = audienceFields(forge, 'For each source that is added from now on.');
   const news = select(
-    [['list', 'Only list them'], ['add', 'Add them; a private one is not opened to everyone'], ['open', 'Add them all alike']],
+    [
+      ['list', 'Only list them'],
+      ['add', 'Add them; a private one is not opened to everyone'],
+      ['open', 'Add them all alike'],
+    ],
     {},
     !forge?.adds_new ? 'list' : forge.opens_private ? 'open' : 'add',
   );
@@ -90,7 +94,7 @@ async function showWebhook({ name, kind }) {
   const url = base ? base + path : new URL(`..${path}`, location.href).href;
   dialog(
     { title: `Webhook of ${name}`, verb: 'Done' },
-    h('p', null, `On ${TITLES[kind]}, add a webhook for pushes, with this address and secret. The secret is shown once.`),
+    h('p', null, `On ${TITLES[kind]}, add a webhook for pushes, with this address and secret. You see it once.`),
     codeBlock('The address', url),
     codeBlock('The secret', secret),
     row(copyButton('the address', url), copyButton('the secret', secret)),
@@ -104,6 +108,7 @@ async function showWebhook({ name, kind }) {
 function actions(forge, refresh) {
   const { name: about } = forge;
   const list = () => api('POST', `/forges/${about}/refresh`).catch(() => api('GET', `/forges/${about}`));
+  const firstSecret = () => showWebhook(forge).then(refresh);
   const replaceSecret = () => confirmFirst(
     { title: `Replace the secret of ${about}?`, verb: 'Replace', submit: () => showWebhook(forge) },
     h('p', null, 'Its webhooks fail until the forge has the new one.'),
@@ -116,7 +121,7 @@ function actions(forge, refresh) {
   const andRefresh = (work) => () => void work().then(refresh);
   return row(
     button('Repositories', async () => void pickDialog(await list()).then(refresh), { about: `of ${about}` }),
-    button('Webhook', forge.has_webhook ? replaceSecret : () => showWebhook(forge).then(refresh), { about: `of ${about}` }),
+    button('Webhook', forge.has_webhook ? replaceSecret : firstSecret, { about: `of ${about}` }),
     button('Settings', andRefresh(() => forgeDialog(forge)), { about: `of the forge ${about}` }),
     button('Remove', andRefresh(remove), { kind: 'danger', about: `the forge ${about}` }),
   );
@@ -128,7 +133,9 @@ function problemOf({ name, error }) {
 }
 
 /** @param {Forge} forge */
-const webhookCell = ({ has_webhook: has, delivered_ms: ms }) => (ms ? `Last called ${ago(ms)}` : has ? 'Waiting' : 'None');
+function webhookCell({ has_webhook: has, delivered_ms: ms }) {
+  return ms ? `Last called ${ago(ms)}` : has ? 'Waiting' : 'None';
+}
 
 /** @param {AbortSignal} signal */
 export function forgesSection(signal) {

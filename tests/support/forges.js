@@ -49,7 +49,8 @@ export class MockForge {
       return { ...common, ...own, full_name: path, private: isPrivate, fork, clone_url: 'https://elsewhere.invalid/x' };
     }
     const visibility = isPrivate ? 'internal' : 'public';
-    return { ...common, path_with_namespace: path, visibility, empty_repo: !folder, ...fork && { forked_from_project: {} } };
+    const parent = fork && { forked_from_project: {} };
+    return { ...common, ...parent, path_with_namespace: path, visibility, empty_repo: !folder };
   }
 
   answer(request, response) {
@@ -67,7 +68,8 @@ export class MockForge {
       return [404, {}, { message: 'Not Found' }];
     const page = Number(url.searchParams.get('page') ?? 1);
     const to = (number, relation) => `<https://behind-a-proxy.invalid/list?per_page=2&page=${number}>; rel="${relation}"`;
-    const links = [to(1, 'first'), ...page * PAGE < this.repositories.length ? [to(page + 1, 'next')] : [], to(9, 'last')];
+    const next = page * PAGE < this.repositories.length ? [to(page + 1, 'next')] : [];
+    const links = [to(1, 'first'), ...next, to(9, 'last')];
     const items = this.repositories.slice((page - 1) * PAGE, page * PAGE).map((each) => this.shown(each));
     return [200, { link: links.join(', ') }, items];
   }
@@ -87,12 +89,14 @@ export class MockForge {
 
   /** What fetch() needs to deliver a push. */
   delivery(repository, secret, { ref = 'refs/heads/main', asForm = false, ...more } = {}) {
-    const json = JSON.stringify({ ref, [this.kind === 'gitlab' ? 'project' : 'repository']: this.shown(repository), ...more });
+    const member = this.kind === 'gitlab' ? 'project' : 'repository';
+    const json = JSON.stringify({ ref, [member]: this.shown(repository), ...more });
     const body = asForm ? `${new URLSearchParams({ payload: json })}` : json;
     const signed = (key, text, encoding) => createHmac('sha256', key).update(text).digest(encoding);
     const key = Buffer.from(secret.slice('whsec_'.length), 'base64');
+    const standard = `v1,old v1,${signed(key, `a1.7.${body}`, 'base64')}`;
     const headers = this.kind === 'gitlab'
-      ? { 'webhook-id': 'a1', 'webhook-timestamp': '7', 'webhook-signature': `v1,old v1,${signed(key, `a1.7.${body}`, 'base64')}` }
+      ? { 'webhook-id': 'a1', 'webhook-timestamp': '7', 'webhook-signature': standard }
       : { 'x-hub-signature-256': `sha256=${signed(secret, body, 'hex')}` };
     return { method: 'POST', headers, body };
   }

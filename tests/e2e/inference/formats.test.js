@@ -1,4 +1,5 @@
-// The formats whose replies have marks of their own, through the real worker. The weights are random, so a grammar writes the reply.
+// The formats whose replies have marks of their own, through the real worker.
+// The weights are random, so a grammar writes the reply.
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { test } from 'node:test';
@@ -9,15 +10,17 @@ const TOKENS = {
   gptoss: '<|start|><|channel|><|message|><|end|><|call|><|return|>',
   gemma4_v10: '<|turn><turn|><|tool_call><tool_call|><|"|><|channel><channel|>',
 };
-const schema = { type: 'object', properties: { at: { type: 'array', items: { enum: ['a "b"'] }, minItems: 1, maxItems: 1 } }, required: ['at'] };
+const at = { type: 'array', items: { enum: ['a "b"'] }, minItems: 1, maxItems: 1 };
+const schema = { type: 'object', properties: { at }, required: ['at'] };
 
 test('gpt-oss and Gemma 4 are served by our own worker, and their marks stay out of replies', async (t) => {
-  const files = Object.entries(TOKENS).map(([name, tokens]) => tinyModel(name, '--template', tokens + models[name].cues));
+  const files = Object.keys(TOKENS).map((name) => tinyModel(name, '--template', TOKENS[name] + models[name].cues));
   const server = await Server.ready({ models: files, args: ['--threads', '1'] });
   t.after(() => server.stop());
   for (const model of Object.keys(TOKENS)) {
     const ask = async (more) => {
-      const request = { model, messages: [{ role: 'user', content: TOKENS[model] }], temperature: 0, max_tokens: 600, ...more };
+      const messages = [{ role: 'user', content: TOKENS[model] }];
+      const request = { model, messages, temperature: 0, max_tokens: 600, ...more };
       const { body } = await server.post('/v1/chat/completions', request);
       return body.choices?.[0] ?? assert.fail(JSON.stringify(body));
     };

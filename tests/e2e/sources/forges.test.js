@@ -17,8 +17,8 @@ after(() => server.stop());
 let seed = 0;
 const defining = (name) => ({ [`${name}.py`]: `${pythonModule(++seed)}def ${name}():\n    return 1\n` });
 const tokenFile = (text) => path.join(writeTree({ token: text }), 'token');
-const connect = (forge, settings) =>
-  server.admin('POST', '/forges', { url: `${forge.url}/${forge.owner}`, kind: forge.kind, token: forge.token, ...settings });
+const connect = ({ url, owner, kind, token }, settings) =>
+  server.admin('POST', '/forges', { url: `${url}/${owner}`, kind, token, ...settings });
 const sourceNamed = async (name) => (await server.admin('GET', `/sources/${name}`)).body;
 const secretOf = async (name) => (await succeed(server, 'forge', 'webhook', name)).split('\n')[0];
 const deliver = (name, delivery) => fetch(`${server.url}/hooks/${name}`, delivery);
@@ -32,7 +32,8 @@ for (const [kind, owner] of [['github', 'hub'], ['gitlab', 'group/lab'], ['gitea
     forge.create('copy', null, { fork: true });
     forge.create('old', null, { archived: true, isPrivate: false });
     const token = tokenFile(`\ufeff${forge.token}\r\n`);
-    const listed = await succeed(server, 'forge', 'add', `${forge.url}/${owner}/`, '--kind', kind, '--token-file', token);
+    const url = `${forge.url}/${owner}/`;
+    const listed = await succeed(server, 'forge', 'add', url, '--kind', kind, '--token-file', token);
     assert.match(listed, /old +archived.*\n.*copy +private, fork.*\n.*main +private/);
     await succeed(server, 'forge', 'pick', name, '--all', '--wait');
     assert.equal((await server.admin('GET', `/forges/${name}`)).body.n_sources, 1);
@@ -40,7 +41,8 @@ for (const [kind, owner] of [['github', 'hub'], ['gitlab', 'group/lab'], ['gitea
     assert.equal((await deliver(name, forge.delivery(main, 'whsec_'))).status, 401);
     const [stale, secret] = [await secretOf(name), await secretOf(name)];
     const signed = forge.delivery(main, secret);
-    for (const wrong of [forge.delivery(main, stale), { ...signed, body: `${signed.body} ` }, { ...signed, headers: {} }])
+    const altered = { ...signed, body: `${signed.body} ` };
+    for (const wrong of [forge.delivery(main, stale), altered, { ...signed, headers: {} }])
       assert.equal((await deliver(name, wrong)).status, 401);
     assert.equal((await deliver('nobody', signed)).status, 401);
     const refreshedBy = async (delivery) => (await (await deliver(name, delivery)).json()).refreshed;
@@ -61,7 +63,8 @@ test('new repositories add themselves once, private ones for admins, and a renam
   assert.equal((await connect(forge, { adds_new: true })).status, 201);
   const [secret, fresh] = [await secretOf('growing'), forge.create('fresh')];
   forge.create('open', defining('numbat'), { isPrivate: false });
-  const sources = async () => (await server.admin('POST', '/forges/growing/refresh')).body.repositories.map((each) => each.source);
+  const sources = async () =>
+    (await server.admin('POST', '/forges/growing/refresh')).body.repositories.map((each) => each.source);
   assert.deepEqual(await sources(), ['open', null, null]);
   forge.push(fresh, defining('bilby'));
   await deliver('growing', forge.delivery(fresh, secret));
@@ -112,7 +115,8 @@ test('a rate limit is waited out, and half a list is never taken', async (t) => 
     for (const name of ['a', 'b', 'c']) forge.create(name);
     await connect(forge);
     forge.refusals.push(undefined, refusal);
-    for (let i = 0; i < 2; i++) assert.equal((await server.admin('POST', `/forges/${forge.owner}/refresh`)).status, 429);
+    for (let i = 0; i < 2; i++)
+      assert.equal((await server.admin('POST', `/forges/${forge.owner}/refresh`)).status, 429);
     const { body } = await server.admin('GET', `/forges/${forge.owner}`);
     assert.deepEqual([forge.asked.length, body.n_repositories], [4, 3]);
     const waitS = (body.not_before_ms - body.tried_ms) / 1000;
@@ -136,7 +140,8 @@ test('secrets show nowhere, a new token reaches the sources, a backup has both, 
   forge.push(main, defining('platypus'));
   await succeed(server, 'forge', 'set', 'kept', '--token-file', tokenFile(forge.token));
   await searchable('kept', 'platypus');
-  const replies = await Promise.all(['/forges', '/forges/kept', '/audit', '/status'].map((route) => server.admin('GET', route)));
+  const routes = ['/forges', '/forges/kept', '/audit', '/status'];
+  const replies = await Promise.all(routes.map((route) => server.admin('GET', route)));
   const stored = ['kennel.db', 'kennel.db-wal'].map((file) => fs.readFileSync(path.join(server.data, file), 'latin1'));
   assert.doesNotMatch(`${JSON.stringify(replies.map(({ body }) => body))}${stored}${server.output}`, /made-up|whsec_/);
 
