@@ -1,10 +1,9 @@
-/* Times searches by words and meaning among a million synthetic passages, with no model.
+/* Times, in CPU time, searches by words and meaning among a million synthetic passages, with no model.
  *
  *   million FOLDER    makes the index and the vectors there if they are missing, and otherwise asks
  *
  * A passage is words drawn by Zipf's law, and its vector is random. A question is six of one
  * passage's words, and that one's vector with noise added. */
-#include "lib/common/clock.h"
 #include "lib/common/file.h"
 #include "lib/common/log.h"
 #include "lib/index/lookup.h"
@@ -14,6 +13,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <time.h>
 
 enum { FILES = 20000, PASSAGES_A_FILE = 50, LINES = 6, WORDS_A_LINE = 6, VOCABULARY = 50000 };
 enum { PASSAGES = FILES * PASSAGES_A_FILE, DIMENSIONS = 384, QUESTIONS = 300, RESULTS = 10 };
@@ -90,11 +90,11 @@ static bool ask(struct index *index, size_t number, bool with_words, int64_t *to
     add_random(vector, number + PASSAGES, sqrt(1 - QUESTION_COSINE * QUESTION_COSINE));
     struct index_question question = {with_words ? text.data : NULL, NULL, vector, DIMENSIONS,
                                       MODEL};
-    int64_t began_us = monotonic_us();
+    int64_t began_us = clock();
     if (index_matches(index, &question, RESULTS, &found, &err) < 0)
         die(1, "%s", err.message);
     passages_rank(&found, RESULTS);
-    *took_us = monotonic_us() - began_us;
+    *took_us = clock() - began_us;
     bool is_found = false;
     for (size_t i = 0; i < found.count; i++)
         is_found |= str_starts_with(found.items[i].text, text.data);

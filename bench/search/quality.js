@@ -3,7 +3,7 @@
 //   MODEL=EMBEDDING_MODEL node bench/search/quality.js WORK_FOLDER CLONE...
 //
 // The folder keeps the vectors for the next run. Without MODEL only words are measured, as of an earlier KENNEL_BUILD.
-// WAYS="both reranked" with RERANKER=MODEL measures that model on the best passages. QUESTIONS=N asks fewer of each kind.
+// WAYS="both reranked" with RERANKER=MODEL measures that model too. QUESTIONS=N asks fewer of each kind.
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';

@@ -52,7 +52,7 @@ function firstParagraph(doc, name) {
 }
 
 /**
- * Takes the docstrings of some functions out of the files, and asks each one's first paragraph without the function's name.
+ * Takes the docstrings of some functions out of the files, and asks each one's first paragraph, less the name.
  * @param {string} folder
  * @returns {Question[]}
  */

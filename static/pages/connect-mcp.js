@@ -15,16 +15,16 @@ const CLIENTS = {
     settings: ({ url, headers }) =>
       `claude mcp add --scope user --transport http kennel ${url} --header "Authorization: ${headers.Authorization}"`,
   },
-  'Codex': {
+  Codex: {
     where: 'add this to `~/.codex/config.toml`',
     settings: ({ url, headers }) =>
       `[mcp_servers.kennel]\nurl = "${url}"\nhttp_headers = { Authorization = "${headers.Authorization}" }`,
   },
-  'opencode': {
+  opencode: {
     where: 'add this to `~/.config/opencode/opencode.json`',
     settings: (address) => json({ mcp: { kennel: { type: 'remote', ...address } } }),
   },
-  'Zed': {
+  Zed: {
     where: 'add this to Zed\'s `settings.json`',
     settings: (address) => json({ context_servers: { kennel: address } }),
   },

@@ -11,8 +11,8 @@ const notebook = (source) => JSON.stringify({ nbformat: 4, cells: [
   { cell_type: 'code', source, outputs: [{ output_type: 'stream', text: ['confidential salaries'] }] },
 ] }, null, 1);
 const FILES = {
-  'README.md': ['document', `\uFEFF# Harbour\r\n\r\n${'Bills the ships that call at our port. '.repeat(20)}\r\n\r\n` +
-    '```\r\n# not a heading\r\n```\r\n\r\n## Mooring\r\n\r\nBollards are numbered from the lighthouse.\r\n'],
+  'README.md': ['document', `\uFEFF# Harbour\r\n\r\n${'Bills the ships that call at our port. '.repeat(20)}\r\n\r\n`
+  + '```\r\n# not a heading\r\n```\r\n\r\n## Mooring\r\n\r\nBollards are numbered from the lighthouse.\r\n'],
   'docs/tides.rst': ['document', 'Tides\n=====\n\nThe almanac gives the height of each spring tide.\n'],
   'deploy/values.yaml': ['document', 'pilotage:\n  replicas: 3\n  region: north-sea\n'],
   'api/berth.schema.json': ['document', '{\n  "title": "Berth",\n  "required": ["draught"]\n}\n'],
@@ -55,7 +55,8 @@ test('each kind is found, and prose is cut at its headings', async () => {
   const [section] = await search('bollards');
   assert.deepEqual([section.path, section.first_line, section.last_line], ['README.md', 9, 11]);
   assert.equal((await search('dredging'))[0].text,
-    '# %% [markdown]\nSeasonal dredging volumes,\nplotted for the board.\n# %%\nsilt = load_soundings()\nsilt.plot()\n');
+    '# %% [markdown]\nSeasonal dredging volumes,\nplotted for the board.\n'
+    + '# %%\nsilt = load_soundings()\nsilt.plot()\n');
 });
 
 test('nothing is found of secrets, outputs, lock files or data', async () => {

@@ -8,9 +8,10 @@ import { succeed } from '../../support/tuning.js';
 
 const OTHERS = {
   'docs/fees.md': '# Fees\n\nSee compute_harbour_tariff for what a ship owes at the quay.\n',
-  'tests/test_tariff.py': 'def test_rounding():\n    assert compute_harbour_tariff(1, None) == compute_harbour_tariff_v2()\n',
-  'boats.py': 'class Tug:\n    def berth(self):\n        return 1\n\n\nclass Ferry:\n    pass\n\n\n\n\n' +
-    '    def berth(self):\n        return 2\n',
+  'tests/test_tariff.py':
+    'def test_rounding():\n    assert compute_harbour_tariff(1, None) == compute_harbour_tariff_v2()\n',
+  'boats.py': 'class Tug:\n    def berth(self):\n        return 1\n\n\nclass Ferry:\n    pass\n\n\n\n\n'
+    + '    def berth(self):\n        return 2\n',
   'leak.py': `quay_token = "ghp_${'u8Kq2Zr5Lm9Xw3Vt7Nb1Hc6Yd4Fg0Js8Pe2A'}"\n`,
 };
 let server, clerk, bursar, key;
@@ -65,7 +66,8 @@ test('a type picks among definitions, and what a limit cuts off is said', async 
 
 test('a person without access finds nothing through any tool, and is not told of the source', async () => {
   const name = 'calculate_executive_bonus';
-  for (const [tool, given] of [['search', { query: name }], ['find_definition', { name }], ['find_references', { name }]]) {
+  const calls = { search: { query: name }, find_definition: { name }, find_references: { name } };
+  for (const [tool, given] of Object.entries(calls)) {
     assert.match(await use(bursar, tool, given), /^payroll: pay\/bonus\.py/);
     assert.doesNotMatch(await use(clerk, tool, given), /payroll|bonus/);
     assert.equal(await use(clerk, tool, { ...given, sources: ['payroll'] }, true),

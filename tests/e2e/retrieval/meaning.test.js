@@ -11,10 +11,12 @@ import { succeed } from '../../support/tuning.js';
 
 const { path: model, skip } = miniLm();
 const QUESTION = 'prevent automobile skidding';
-const BRAKES = 'def pulse_brakes(car):\n    """Stops the wheels of a vehicle locking on a slippery road."""\n    car.pulse()\n';
+const BRAKES
+  = 'def pulse_brakes(car):\n    """Stops the wheels of a vehicle locking on a slippery road."""\n    car.pulse()\n';
 const folder = harbour({
   'drive/abs.py': BRAKES,
-  'tests/test_levy.py': 'def test_assess_lighthouse_levy():\n    assert assess_lighthouse_levy(1, 2)  # lighthouse levy\n',
+  'tests/test_levy.py':
+    'def test_assess_lighthouse_levy():\n    assert assess_lighthouse_levy(1, 2)  # lighthouse levy\n',
   'README.md': '# Harbour\n\nBills the ships that call at our port, and settles their manifests.\n',
 });
 let server;
@@ -63,7 +65,7 @@ test('only what has changed is embedded again, and what is gone is not found', {
   assert.doesNotMatch((await search(QUESTION)).text, /abs\.py|brakes/);
 });
 
-test('vectors outlast a restart and the model\'s being added again, and a file that is cut short is made anew', { skip }, async () => {
+test('vectors outlast a restart and adding the model again; a damaged file is made anew', { skip }, async () => {
   const restart = async () => {
     await server.stop();
     server = await Server.ready({ data: server.data, models: [model] });
