@@ -14,7 +14,7 @@ static int lay_out_by_engine(const struct tokenizer *tokenizer, struct layout *l
         return fail_invalid(err,
                             "Kennel's own worker does not know how this model calls tools" REMEDY
                             "serve it with the llama-server engine, or use a model that "
-                            "docs/tool-calls.md lists");
+                            "docs/api.md lists");
     struct task outline = task_new(TASK_CHAT);
     for (size_t i = 0; i < task->n_messages - task->continues; i++) {
         layout_text(layout, (struct wrap){0}, span_of(task->messages[i].content));

@@ -202,7 +202,7 @@ static int add_answer(struct grammar *grammar, const struct task *task, struct j
         return fail_invalid(err,
                             "the response's schema cannot be enforced, because it has %s" REMEDY
                             "leave "
-                            "that out, or ask for any JSON object (docs/tool-calls.md lists what "
+                            "that out, or ask for any JSON object (docs/api.md lists what "
                             "is supported)",
                             grammar->problem);
     return 0;
