@@ -1,5 +1,5 @@
 // Holds the memory plan to each worker's real peak: node bench/memory.js [--seconds N] [--contexts A,B] MODEL.gguf...
-// A plan must never be under VmHWM, and at most 15% over it. docs/devices.md gives the method.
+// A plan must never be under VmHWM, and at most 15% over it.
 import fs from 'node:fs';
 import path from 'node:path';
 import { parseArgs } from 'node:util';

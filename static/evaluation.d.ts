@@ -1,4 +1,4 @@
-// What the admin API answers about evaluations (docs/evaluation.md).
+// What the admin API answers about evaluations (docs/openapi.yaml).
 
 interface Status {
   evaluations: Evaluation[];

@@ -1,4 +1,4 @@
-/* docs/devices.md derives each term, and bench/memory.js checks their sum. */
+/* docs/memory.md lists each term, and bench/memory.js checks their sum. */
 #include "lib/plan/costs.h"
 
 #define FLOAT_BYTES INT64_C(4)

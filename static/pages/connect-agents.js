@@ -1,4 +1,4 @@
-// Each coding agent's settings, as docs/agents.md gives them.
+// Each coding agent's settings, as docs/clients.md gives them.
 
 /** @typedef {import('./connect-editors.js').Values} Values */
 

@@ -1,4 +1,4 @@
-// Each plugin's settings, as docs/editors.md gives them.
+// Each plugin's settings, as docs/clients.md gives them.
 import { AGENTS, replyTokens } from './connect-agents.js';
 
 /**

@@ -1,4 +1,4 @@
-/* Stable names and patterns that point at a model. docs/engines.md gives the rules. An alias never
+/* Stable names and patterns that point at a model. docs/models.md gives the rules. An alias never
  * points at another, so there are no loops. */
 #pragma once
 

@@ -2,7 +2,7 @@
  * users taking turns.
  *
  * A suggestion, which is a fill that is neither exact nor in the background, may be skipped while
- * it waits: it ends with no text, as FINISH_REPLACED or FINISH_LATE. docs/completion.md says when.
+ * it waits: it ends with no text, as FINISH_REPLACED or FINISH_LATE. docs/limits.md says when.
  */
 #pragma once
 
