@@ -4,7 +4,9 @@ import { h, render } from '../lib/dom.js';
 import { ago, count, dateTime } from '../lib/format.js';
 import { serverNow } from '../lib/live.js';
 import { button, confirmFirst, dialog, fetched, keepFresh, showOnce } from './actions.js';
-import { badge, card, facts, field, muted, nameInput, notice, numberInput, row, section, select, table } from './widgets.js';
+import {
+  badge, card, facts, field, muted, nameInput, notice, numberInput, row, section, select, table,
+} from './widgets.js';
 
 const DAY_MS = 86_400_000;
 

@@ -10,7 +10,9 @@ import { add, assertOk, change, chat, eventsOf, modelOf, press, serve, untilMode
 
 const tiny = tinyModel('tiny', '--layers', '4');
 const load = (child) => child.status({ phase: 'serving', on_gpu: child.settings.gpus.length > 0 });
-const card = (neighbourMiB) => [fakeGpu('a', 8000, { processes: neighbourMiB ? [{ pid: 1, used_mib: neighbourMiB }] : [] })];
+const card = (neighbourMiB) => [
+  fakeGpu('a', 8000, { processes: neighbourMiB ? [{ pid: 1, used_mib: neighbourMiB }] : [] }),
+];
 const runOutOfMemory = (child) => {
   child.status({ phase: 'out of memory', code: 'out_of_memory', cause: 'no room' });
   child.exit(78);
@@ -20,7 +22,9 @@ for (const where of ['the server', 'a worker host']) {
   /** A server with `tiny` serving. The device is read only when the server asks for that. */
   async function start(t, env) {
     const worker = await scriptedWorker(undefined, { load });
-    const devices = { command_line: ['%BIN%/kennel-devices', '--data', '%DATA%'], policy: 'periodic', restart_every: 600 };
+    const devices = {
+      command_line: ['%BIN%/kennel-devices', '--data', '%DATA%'], policy: 'periodic', restart_every: 600,
+    };
     const machine = { env, jobs: { ...worker.jobs, devices } };
     const settings = { KENNEL_STEP_UP_AFTER: '200ms' };
     const server = where === 'the server'
@@ -88,7 +92,8 @@ for (const where of ['the server', 'a worker host']) {
       const alone = await modelOf(server, 'tiny');
       await add(server, tiny, { name: 'second', pinned: true });
       await untilPhase(server, 'second', 'serving');
-      const shared = await untilModel(server, 'tiny', (model) => model.warm_people && model.warm_people < alone.warm_people);
+      const shared = await untilModel(server, 'tiny',
+        (model) => model.warm_people && model.warm_people < alone.warm_people);
       assert.equal(shared.degraded, false);
       assert.ok(shared.planned_gpu_bytes < alone.planned_gpu_bytes);
       assert.deepEqual([worker.children.length, await eventsOf(server, 'evicted')], [3, []]);

@@ -8,14 +8,16 @@ import { tinyModel } from '../../support/server.js';
 import { assertOk, serve, serveReady } from './helpers.js';
 
 test('a card that the engine cannot drive is told before any model serves', async (t) => {
-  const server = await serveReady(t, { models: [tinyModel()], env: fakeGpus([fakeGpu('a', 8000)], { cuda: false }).env });
+  const { env } = fakeGpus([fakeGpu('a', 8000)], { cuda: false });
+  const server = await serveReady(t, { models: [tinyModel()], env });
   assert.match(server.output, /cannot drive GPU 0[^]*tiny is serving/);
   assert.match((await server.cli('status')).stdout, /Warning: the engine cannot drive GPU 0.*KENNEL_ENGINE=cuda/);
 });
 
 test('CPU kernels that are off under another ggml are a warning', async (t) => {
   const server = await serve(t, {});
-  const { devices: [cpu], warnings } = await server.untilStatus('a report', (status) => status.devices.length > 0 && status);
+  const { devices: [cpu], warnings } = await server.untilStatus('a report',
+    (status) => status.devices.length > 0 && status);
   assert.deepEqual(warnings, []);
   // The next report reuses what the last one found out about the engine.
   const file = path.join(server.data, 'run/devices.json');
