@@ -1,4 +1,4 @@
-/* Times, in CPU time, searches by words and meaning among a million synthetic passages, with no model.
+/* The CPU time of searches among a million synthetic passages, with no model.
  *
  *   million FOLDER    makes the index and the vectors there if they are missing, and otherwise asks
  *

@@ -1,5 +1,5 @@
 /* Puts a search's matches in one order, by their words and their meaning together. The weights
- * were chosen on the two repositories that docs/source-index.md names. */
+ * were chosen on the two repositories that docs/performance.md names. */
 #include "lib/index/lookup.h"
 
 #include <math.h>

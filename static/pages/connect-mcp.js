@@ -1,4 +1,4 @@
-// The settings that give an agent the team's sources, as docs/repository-context.md gives them.
+// The settings that give an agent the team's sources, as docs/clients.md gives them.
 
 /** @typedef {{ url: string, headers: { Authorization: string } }} Address */
 
