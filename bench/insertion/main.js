@@ -1,5 +1,5 @@
 // How cleanly suggestions insert. Text is cut out of real files, each server is asked for it on /infill, and the
-// language's own parser judges the file with the suggestion in it. docs/completion.md has the figures.
+// language's own parser judges the file with the suggestion in it. docs/performance.md has the figures.
 import fs from 'node:fs';
 import { parseArgs } from 'node:util';
 import { timed } from '../requests.js';
