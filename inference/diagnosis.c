@@ -3,8 +3,6 @@
 #include "lib/common/units.h"
 #include "lib/plan/oom.h"
 
-#include <stdio.h>
-
 struct known_failure {
     const char *signs[6]; /* in the engine's words; then NULL */
     const char *cause, *remedy;
@@ -55,13 +53,12 @@ static void report_lack_of_memory(const struct oom_evidence *evidence, const cha
                                   struct model_status *status)
 {
     status->phase = PHASE_OUT_OF_MEMORY;
-    status->code = ERR_OUT_OF_MEMORY;
     status->wanted_bytes = evidence->wanted_bytes;
-    snprintf(status->cause, sizeof status->cause, "the %s could not give %s while %s (%s)",
-             evidence->on_gpu ? "GPU" : "host",
-             evidence->wanted_bytes ? format_size(evidence->wanted_bytes).text : "more memory",
-             doing, evidence->line);
-    STR_COPY(status->remedy, "Free some memory, or choose a smaller context or model.");
+    err_set(&status->failure, ERR_OUT_OF_MEMORY, "the %s could not give %s while %s (%s)",
+            evidence->on_gpu ? "GPU" : "host",
+            evidence->wanted_bytes ? format_size(evidence->wanted_bytes).text : "more memory",
+            doing, evidence->line);
+    err_advise(&status->failure, "Free some memory, or choose a smaller context or model.");
 }
 
 void diagnose_engine_failure(const char *complaints, const char *doing, const char *path,
@@ -76,8 +73,7 @@ void diagnose_engine_failure(const char *complaints, const char *doing, const ch
         return;
     }
     status->phase = PHASE_FAILED;
-    status->code = ERR_MODEL_INVALID;
-    snprintf(status->cause, sizeof status->cause, "%s %s (while %s: %.*s)", path, failure->cause,
-             doing, (int)strcspn(line, "\n"), line);
-    STR_COPY(status->remedy, failure->remedy);
+    err_set(&status->failure, ERR_MODEL_INVALID, "%s %s (while %s: %.*s)", path, failure->cause,
+            doing, (int)strcspn(line, "\n"), line);
+    err_advise(&status->failure, "%s", failure->remedy);
 }

@@ -47,9 +47,7 @@ static void log_failed_allocation(void *unused, const char *line)
 static int fail_with(struct worker *worker, const struct err *err, const char *remedy)
 {
     worker->status.phase = PHASE_FAILED;
-    worker->status.code = ERR_MODEL_FAILED;
-    STR_COPY(worker->status.cause, err->message);
-    STR_COPY(worker->status.remedy, remedy);
+    err_set(&worker->status.failure, ERR_MODEL_FAILED, "%s" REMEDY "%s", err->message, remedy);
     return -1;
 }
 

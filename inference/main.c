@@ -98,9 +98,10 @@ static int report_failure(struct worker *worker)
     if (lasting)
         worker_send_status(worker);
     if (out_of_memory)
-        fprintf(stderr, "out of memory: %s\n", status->cause);
+        fprintf(stderr, "out of memory: %s\n", err_cause(&status->failure).text);
     else
-        log_error("%s. %s", status->cause, lasting ? status->remedy : "");
+        log_error("%s. %s", err_cause(&status->failure).text,
+                  lasting ? err_remedy(&status->failure) : "");
     return lasting ? EXIT_NO_RETRY : EXIT_FAILURE;
 }
 

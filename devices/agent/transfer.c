@@ -199,7 +199,7 @@ static void note_progress(struct transfer *transfer)
 {
     struct model_status *status = &transfer->status;
     status->phase = PHASE_DOWNLOADING;
-    status->cause[0] = status->remedy[0] = '\0';
+    status->failure = (struct err){0};
     status->done_bytes = transfer->earlier_bytes + transfer->copy.have;
     status->progress = (double)status->done_bytes / (double)status->total_bytes;
     status->bytes_per_second =
@@ -240,12 +240,11 @@ static void give_up_for_now(struct transfer *transfer, const struct err *err)
 {
     int64_t wait_ms = FIRST_FAILURE_RETRY_MS << MIN(transfer->n_failures, MAX_FAILURE_DOUBLINGS);
     struct model_status *status = &transfer->status;
-    *status = (struct model_status){.phase = PHASE_FAILED, .code = err->code};
-    snprintf(status->cause, sizeof status->cause, "cannot copy the %s %s: %s",
-             bundle_kind_name(transfer->bundle.kind), transfer->bundle.name, err->message);
-    snprintf(status->remedy, sizeof status->remedy, "the host tries again after %s",
-             format_duration(wait_ms).text);
-    log_warning("%s; %s", status->cause, status->remedy);
+    *status = (struct model_status){.phase = PHASE_FAILED};
+    err_set(&status->failure, err->code, "cannot copy the %s %s: %s",
+            bundle_kind_name(transfer->bundle.kind), transfer->bundle.name, err->message);
+    err_advise(&status->failure, "the host tries again after %s", format_duration(wait_ms).text);
+    log_warning("%s", status->failure.message);
     transfer->n_failures++;
     transfer->due_ms = monotonic_ms() + wait_ms;
     resumable_release(&transfer->copy);

@@ -126,9 +126,10 @@ static void diagnose(const char *log, const char *model, struct model_status *st
     diagnose_engine_failure(error && !oom_recognize(log, NULL) ? error : log,
                             "loading it in llama-server", model, status);
     if (status->phase == PHASE_FAILED)
-        STR_COPY(status->remedy,
-                 "check the file, or start Kennel with --llama-server FILE, naming a "
-                 "newer one; `kennel logs` has its last lines");
+        err_set(&status->failure, status->failure.code,
+                "%s" REMEDY "check the file, or start Kennel with --llama-server FILE, naming a "
+                "newer one; `kennel logs` has its last lines",
+                err_cause(&status->failure).text);
 }
 
 static const struct milestone milestones[] = {{"", "llama-server is reading the weights", 0, 0.99},

@@ -148,12 +148,11 @@ static void diagnose(const char *log, const char *model, struct model_status *st
     }
     const char *cause = find_cause(log);
     status->phase = PHASE_FAILED;
-    status->code = ERR_MODEL_FAILED;
-    snprintf(status->cause, sizeof status->cause, "vLLM could not load %s (%.*s)", model,
-             (int)strcspn(cause, "\n"), cause);
-    STR_COPY(status->remedy,
-             "`kennel logs` has its last lines; Kennel is tested with vLLM " VLLM_VERSION
-             ", and `kennel model set NAME --engine kennel` serves the model without it");
+    err_set(&status->failure, ERR_MODEL_FAILED, "vLLM could not load %s (%.*s)", model,
+            (int)strcspn(cause, "\n"), cause);
+    err_advise(&status->failure,
+               "`kennel logs` has its last lines; Kennel is tested with vLLM " VLLM_VERSION
+               ", and `kennel model set NAME --engine kennel` serves the model without it");
 }
 
 static const struct milestone milestones[] = {

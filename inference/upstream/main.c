@@ -150,7 +150,7 @@ static int report_end(struct relay *relay)
     if (relay->end == RELAY_CHILD_ENDED)
         child->kind->diagnose(buf_str(&child->log), relay->model_name, &relay->status);
     worker_client_set_status(relay->client, &relay->status);
-    log_error("%s", relay->status.cause);
+    log_error("%s", err_cause(&relay->status.failure).text);
     return EXIT_NO_RETRY;
 }
 

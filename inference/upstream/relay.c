@@ -26,10 +26,8 @@ void relay_fail(struct relay *relay, const struct err *err, const char *remedy)
 {
     relay->end = RELAY_FAILED;
     relay->status.phase = PHASE_FAILED;
-    relay->status.code = err->code;
-    relay->status.retry_after_s = err->retry_after_s;
-    STR_COPY(relay->status.cause, err->message);
-    STR_COPY(relay->status.remedy, remedy);
+    err_set(&relay->status.failure, err->code, "%s" REMEDY "%s", err->message, remedy);
+    relay->status.failure.retry_after_s = err->retry_after_s;
 }
 
 bool relay_child_is_to_blame(struct relay *relay, const struct err *err)

@@ -78,11 +78,10 @@ static void take_event(struct relay *relay, struct worker_event *event)
 static void note_health(struct relay *relay, const struct err *err)
 {
     struct model_status *status = &relay->status;
-    if (!err && !status->cause[0])
+    if (!err && !status->failure.message[0])
         return;
-    status->code = err ? err->code : ERR_INTERNAL;
-    status->retry_after_s = err ? err->retry_after_s : 0;
-    STR_COPY(status->cause, err ? err->message : "");
+    err_set(&status->failure, err ? err->code : ERR_INTERNAL, "%s", err ? err->message : "");
+    status->failure.retry_after_s = err ? err->retry_after_s : 0;
     relay->probe_ms = monotonic_ms() + PROBE_EVERY_MS;
     worker_client_set_status(relay->client, status);
 }
@@ -109,7 +108,7 @@ static bool settle_transfers(struct relay *relay)
 
 static bool has_lost_endpoint(const struct relay *relay)
 {
-    return relay->status.cause[0] && relay->status.code == ERR_NETWORK;
+    return relay->status.failure.message[0] && relay->status.failure.code == ERR_NETWORK;
 }
 
 static void idle(struct relay *relay)

@@ -87,8 +87,8 @@ void relay_reach_child(struct relay *relay)
         return;
     }
     if (child_start(&relay->child, &plan, &err) < 0 || read_vocabulary(relay, &err) < 0) {
-        relay_fail(relay, &err, err_remedy(&err));
-        err_copy_cause(&err, relay->status.cause, sizeof relay->status.cause);
+        relay_fail(relay, &err, "");
+        relay->status.failure = err; /* with its own remedy kept apart */
         return;
     }
     target->key = relay->child.key;

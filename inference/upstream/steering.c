@@ -10,11 +10,12 @@
 /* What its sampler takes on a GPU. */
 #define MAX_ALLOWED_TOKENS 1024
 
-enum errand {
-    ERRAND_READ,    /* a slice of the prompt, into the cache */
-    ERRAND_WRITE,   /* until the reply is decided, or a token is not allowed */
-    ERRAND_CORRECT, /* one token among the allowed */
-    ERRAND_SCORE,   /* the log-probabilities of the task's reference */
+/* What a request to the engine is for. */
+enum purpose {
+    PURPOSE_READ,    /* a slice of the prompt, into the cache */
+    PURPOSE_WRITE,   /* until the reply is decided, or a token is not allowed */
+    PURPOSE_CORRECT, /* one token among the allowed */
+    PURPOSE_SCORE,   /* the log-probabilities of the task's reference */
 };
 
 struct steering {
@@ -33,7 +34,7 @@ struct steering {
     struct guide guide;
     struct tokens allowed; /* where the last token was not */
 
-    enum errand errand;
+    enum purpose purpose;
     size_t n_sent, n_read; /* tokens of the last request, and those of the prompt's slices */
     bool has_heard, has_ended;
     int n_requests;
@@ -161,7 +162,7 @@ static void add_writing(const struct steering *steering, struct json *body)
                       (int64_t)TASK_MAX_CHOICES *
                           (int64_t)(steering->tokens.count - steering->prompt.tokens.count)) %
                          JSON_INT_MAX);
-    if (steering->errand == ERRAND_CORRECT) {
+    if (steering->purpose == PURPOSE_CORRECT) {
         json_set(body, "allowed_token_ids",
                  request_token_list(steering->allowed.ids,
                                     MIN(steering->allowed.count, MAX_ALLOWED_TOKENS)));
@@ -185,25 +186,25 @@ void steering_request(struct steering *steering, size_t slice, int64_t now_ms,
         send_result(steering, (struct result){RESULT_ACCEPTED, .usage = steering->usage});
         steering->usage.cached_tokens = steering->task->reference ? 0 : (int)count_cached(steering);
     }
-    steering->errand = steering->task->reference ? ERRAND_SCORE
-                       : steering->allowed.count ? ERRAND_CORRECT
-                       : slice && unread > slice ? ERRAND_READ
-                                                 : ERRAND_WRITE;
+    steering->purpose = steering->task->reference ? PURPOSE_SCORE
+                        : steering->allowed.count ? PURPOSE_CORRECT
+                        : slice && unread > slice ? PURPOSE_READ
+                                                  : PURPOSE_WRITE;
     steering->n_sent =
-        steering->tokens.count - (steering->errand == ERRAND_READ ? unread - slice : 0);
+        steering->tokens.count - (steering->purpose == PURPOSE_READ ? unread - slice : 0);
     steering->has_heard = steering->has_ended = false;
 
     struct json *body = request_new_body(steering->task, steering->target);
     json_set(body, "prompt", request_token_list(steering->tokens.ids, steering->n_sent));
     json_set_int(body, "max_tokens", 1);
-    if (steering->errand == ERRAND_SCORE) {
+    if (steering->purpose == PURPOSE_SCORE) {
         json_set_int(body, "prompt_logprobs", 0);
     } else {
         json_set_bool(body, "stream", true);
         json_set_bool(body, "return_token_ids", true);
         json_set_bool(body, "ignore_eos", true); /* Kennel names the tokens that end a reply */
     }
-    if (steering->errand == ERRAND_WRITE || steering->errand == ERRAND_CORRECT)
+    if (steering->purpose == PURPOSE_WRITE || steering->purpose == PURPOSE_CORRECT)
         add_writing(steering, body);
     *request = (struct api_request){.route = "/completions"};
     json_print(&request->body, body);
@@ -310,7 +311,7 @@ static enum reading take_tokens(struct steering *steering, const struct json *id
             return fail_reply("wrote a token that the model does not have", err);
         if (is_allowed(steering, (int32_t)token))
             accept_token(steering, (int32_t)token);
-        else if (steering->errand == ERRAND_CORRECT)
+        else if (steering->purpose == PURPOSE_CORRECT)
             return fail_reply("wrote a token that it was not allowed", err);
         else if (!steering->allowed.count)
             filter_cut_off(filter);
@@ -334,12 +335,12 @@ enum reading steering_take(struct steering *steering, const struct json *event, 
     if (is_first && steering->has_heard)
         prefixes_add(steering->target->prefixes, steering->owner, steering->tokens.ids,
                      steering->n_sent);
-    if (steering->errand == ERRAND_READ) {
+    if (steering->purpose == PURPOSE_READ) {
         steering->n_read = steering->n_sent;
         return READING_GOES_ON;
     }
     steering->first_token_ms = steering->first_token_ms ? steering->first_token_ms : now_ms;
-    if (steering->errand == ERRAND_SCORE)
+    if (steering->purpose == PURPOSE_SCORE)
         return take_scores(steering, json_get(choice, "prompt_logprobs"), now_ms, err);
     return json_first(ids) ? take_tokens(steering, ids, now_ms, err) : READING_GOES_ON;
 }

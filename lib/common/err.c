@@ -79,9 +79,11 @@ const char *err_remedy(const struct err *err)
     return err->cause_len ? err->message + err->cause_len + strlen(SEPARATOR) : "";
 }
 
-void err_copy_cause(const struct err *err, char *cause, size_t size)
+struct err_cause err_cause(const struct err *err)
 {
-    str_copy(cause, err->cause_len ? MIN(size, err->cause_len + 1) : size, err->message);
+    struct err_cause cause;
+    str_copy(cause.text, err->cause_len ? err->cause_len + 1 : sizeof cause.text, err->message);
+    return cause;
 }
 
 void err_set_errno(struct err *err, const char *format, ...)
@@ -103,9 +105,7 @@ void err_prefix(struct err *err, const char *format, ...)
     va_start(args, format);
     char *prefix = xvasprintf(format, args);
     va_end(args);
-    char cause[sizeof err->message];
-    err_copy_cause(err, cause, sizeof cause);
-    char *longer = xasprintf("%s: %s", prefix, cause);
+    char *longer = xasprintf("%s: %s", prefix, err_cause(err).text);
     compose(err, longer, err_remedy(err));
     free(longer);
     free(prefix);

@@ -72,8 +72,11 @@ void err_prefix(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
 void err_advise(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The remedy, or "". It points into the message. */
 const char *err_remedy(const struct err *err) NEVER_NULL;
-/* Copies the message without its remedy, cut to fit. */
-void err_copy_cause(const struct err *err, char *cause, size_t size);
+/* The message without its remedy, by value: `err_cause(err).text` lasts until the statement ends.
+ */
+struct err_cause {
+    char text[sizeof((struct err *)0)->message];
+} err_cause(const struct err *err);
 
 /* The first three as expressions worth -1, for `return fail(...)`. The arguments may name
  * err->message. They are macros so that static analysis sees the value. */

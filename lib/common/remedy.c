@@ -69,10 +69,8 @@ struct json *remedy_action_to_json(const struct err *err)
 
 void failure_add_to_json(const struct err *err, struct json *object)
 {
-    char cause[sizeof err->message];
-    err_copy_cause(err, cause, sizeof cause);
     json_set_str(object, "code", err_code_name(err->code));
-    json_set_str(object, "cause", cause);
+    json_set_str(object, "cause", err_cause(err).text);
     json_set_str(object, "remedy", err_remedy(err));
     if (err->action)
         json_set(object, "action", remedy_action_to_json(err));

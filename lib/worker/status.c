@@ -24,13 +24,11 @@ static const struct field status_fields[] = {
     FIELD(struct model_status, device, FIELD_CHARS),
     FIELD(struct model_status, on_gpu, FIELD_BOOL),
     FIELD(struct model_status, used_bytes, FIELD_INT64),
-    FIELD(struct model_status, cause, FIELD_CHARS),
-    FIELD(struct model_status, remedy, FIELD_CHARS),
     FIELD(struct model_status, wanted_bytes, FIELD_INT64),
     FIELD(struct model_status, engine_pid, FIELD_INT),
     FIELD(struct model_status, context, FIELD_INT),
     FIELD(struct model_status, dimensions, FIELD_INT),
-    FIELD(struct model_status, retry_after_s, FIELD_INT),
+    {"retry_after_s", FIELD_INT, offsetof(struct model_status, failure.retry_after_s), sizeof(int)},
     {0},
 };
 
@@ -44,8 +42,11 @@ struct json *model_status_to_json(const struct model_status *status)
     struct json *object = json_new_object();
     json_set_str(object, "phase", phase_names[status->phase]);
     fields_to_json(status_fields, status, object);
-    if (status->phase == PHASE_FAILED || status->phase == PHASE_OUT_OF_MEMORY || status->cause[0])
-        json_set_str(object, "code", err_code_name(status->code));
+    json_set_str(object, "cause", err_cause(&status->failure).text);
+    json_set_str(object, "remedy", err_remedy(&status->failure));
+    if (status->phase == PHASE_FAILED || status->phase == PHASE_OUT_OF_MEMORY ||
+        status->failure.message[0])
+        json_set_str(object, "code", err_code_name(status->failure.code));
     return object;
 }
 
@@ -54,10 +55,10 @@ int model_status_from_json(const struct json *json, struct model_status *status,
     int phase = str_index(phase_names, N_PHASES, json_str(json, "phase", NULL));
     if (phase < 0)
         return fail_invalid(err, "a status has no known phase");
-    *status = (struct model_status){
-        .phase = (enum phase)phase,
-        .code = err_code_from_name(json_str(json, "code", "")),
-    };
+    const char *cause = json_str(json, "cause", "");
+    *status = (struct model_status){.phase = (enum phase)phase};
+    err_set(&status->failure, err_code_from_name(json_str(json, "code", "")), "%s" REMEDY "%s",
+            cause, *cause ? json_str(json, "remedy", "") : "");
     int rc = fields_from_json(status_fields, status, json, err);
     status->progress = CLAMP(status->progress, 0, 1);
     return rc;

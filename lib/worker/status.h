@@ -33,10 +33,8 @@ struct model_status {
 
     /* For PHASE_FAILED and PHASE_OUT_OF_MEMORY. Beside PHASE_SERVING, another engine's last error,
      * until it answers again. */
-    enum err_code code;
-    char cause[1024], remedy[512];
+    struct err failure;
     int64_t wanted_bytes; /* the allocation that failed */
-    int retry_after_s;
 };
 
 /* "test batch", "out of memory" and so on. */

@@ -65,7 +65,7 @@ static void add_phase(struct json *models, const struct model *model)
     json_set_number(entry, "percent", floor(100 * status->progress));
     struct err why;
     if (status->phase == PHASE_FAILED || status->phase == PHASE_OUT_OF_MEMORY) {
-        json_set_str(entry, "code", err_code_name(status->code));
+        json_set_str(entry, "code", err_code_name(status->failure.code));
         json_set_str(entry, "message",
                      "`kennel status` and the admin UI give the cause and the remedy");
     } else if (status->phase != PHASE_SERVING && status->phase != PHASE_IDLE) {

@@ -178,7 +178,7 @@ static void stand_in_for(struct member *refused, const struct catalogue_entry *e
              "A small stand-in, with weak answers, since the hub did not serve the default "
              "for %s (%.300s). Set HF_TOKEN, or HF_ENDPOINT to a mirror that has it, or use "
              "`kennel model add`. The default is tried again at the next start.",
-             both ? "completion and chat" : role, refused->local->failure.cause);
+             both ? "completion and chat" : role, err_cause(&refused->local->failure).text);
     event_add(EVENT_WARNING, "stand_in", stand_in->model.name, NULL,
               "%s serves %s as a stand-in for %s, which the hub did not serve; set HF_TOKEN, or "
               "HF_ENDPOINT to a mirror that has it, or use `kennel model add`; the default is "

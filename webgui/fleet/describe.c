@@ -10,34 +10,27 @@
 #define MAX_RETRY_AFTER_S 30
 #define BUSY_DEVICE_PATIENCE_MS 30000
 
-static void set_trouble(struct model_status *status, enum phase phase, enum err_code code,
-                        const char *cause, const char *remedy)
-{
-    status->phase = phase;
-    status->code = code;
-    STR_COPY(status->cause, cause);
-    STR_COPY(status->remedy, remedy);
-}
-
 static void describe_refusal(const struct replica *replica, struct model_status *status)
 {
     const struct decision *decision = &replica->decision;
     const char *gpu_error = replica->host->report.gpu_error;
-    set_trouble(status, PHASE_FAILED, decision->fit.why.code, decision->fit.why.message, "");
+    status->phase = PHASE_FAILED;
+    err_set(&status->failure, decision->fit.why.code, "%s", decision->fit.why.message);
     if (decision->move == MOVE_REFUSE_PINNED)
-        SET_TEXT(status->remedy, "or unpin %s, which holds the rest", replica->others);
+        err_advise(&status->failure, "or unpin %s, which holds the rest", replica->others);
     else if (decision->move == MOVE_REFUSE_GPU)
-        SET_TEXT(status->remedy,
-                 "%.300s%sKennel picks no other by itself: bring it back, or set the model's gpus "
-                 "to another GPU or to \"cpu\"",
-                 gpu_error, gpu_error[0] ? "; " : "");
+        err_advise(
+            &status->failure,
+            "%.300s%sKennel picks no other by itself: bring it back, or set the model's gpus "
+            "to another GPU or to \"cpu\"",
+            gpu_error, gpu_error[0] ? "; " : "");
 }
 
 static void describe_out(const struct replica *replica, struct model_status *status)
 {
     const struct decision *decision = &replica->decision;
     char shortage[192];
-    err_copy_cause(&decision->fit.why, shortage, sizeof shortage);
+    STR_COPY(shortage, err_cause(&decision->fit.why).text);
     if (move_is_refusal(decision->move))
         describe_refusal(replica, status);
     else if (!host_holds(replica->host, &replica->member->bundle))
@@ -66,8 +59,9 @@ static void describe_out(const struct replica *replica, struct model_status *sta
 static bool has_lost_its_endpoint(const struct replica *replica)
 {
     const struct model_status *reported = &replica->reported;
-    return replica->reported_pid && reported->phase == PHASE_SERVING && reported->cause[0] &&
-           reported->code == ERR_NETWORK && member_is_endpoint(replica->member);
+    return replica->reported_pid && reported->phase == PHASE_SERVING &&
+           reported->failure.message[0] && reported->failure.code == ERR_NETWORK &&
+           member_is_endpoint(replica->member);
 }
 
 static void describe_worker(const struct replica *replica, struct model_status *status)
@@ -76,7 +70,8 @@ static void describe_worker(const struct replica *replica, struct model_status *
         STR_COPY(status->detail, replica->job_wait);
     } else if (replica->reported_pid && replica->reported.phase == PHASE_FAILED) {
         /* It has failed once its end has been judged, which may find a busy device instead. */
-        SET_TEXT(status->detail, "for its worker to end: %.200s", replica->reported.cause);
+        SET_TEXT(status->detail, "for its worker to end: %.200s",
+                 err_cause(&replica->reported.failure).text);
     } else if (has_lost_its_endpoint(replica)) {
         *status = replica->reported;
         status->phase = PHASE_WAITING;
@@ -94,7 +89,6 @@ static void describe_worker(const struct replica *replica, struct model_status *
 void replica_describe(struct replica *replica)
 {
     const struct member *member = replica->member;
-    const struct job_end *failure = &replica->failure;
     struct state_traits traits = replica_traits(replica);
     struct model_status status = {.phase = PHASE_WAITING};
     if (member->removed)
@@ -102,7 +96,7 @@ void replica_describe(struct replica *replica)
     else if (replica->host->lost)
         STR_COPY(status.detail, "for its host, which is out of contact");
     else if (traits.failed)
-        set_trouble(&status, PHASE_FAILED, failure->code, failure->cause, failure->remedy);
+        status = (struct model_status){.phase = PHASE_FAILED, .failure = replica->failure};
     /* A download's failure is told once it has been judged: a stand-in or another try may follow.
      */
     else if (!member->model.card && member->pull.job.state == DERIVED_ACTIVE &&
@@ -119,9 +113,10 @@ void replica_describe(struct replica *replica)
     else
         SET_TEXT(status.detail, "for its worker to stop, since %s", replica->because);
 
-    if (status.phase == PHASE_OUT_OF_MEMORY && !status.cause[0])
-        set_trouble(&status, status.phase, ERR_OUT_OF_MEMORY, replica->mishap.message,
-                    "Kennel is loading it again with lower settings");
+    if (status.phase == PHASE_OUT_OF_MEMORY && !status.failure.message[0])
+        err_set(&status.failure, ERR_OUT_OF_MEMORY,
+                "%s" REMEDY "Kennel is loading it again with lower settings",
+                replica->mishap.message);
     if (status.phase == PHASE_SERVING)
         status.progress = 1;
     replica->status = status;
@@ -167,11 +162,13 @@ static struct model_status status_of(const struct member *member, const struct r
         return status;
     if (own->phase == PHASE_SERVING)
         SET_TEXT(status.device, "%s%sthe host %s", own->device, own->device[0] ? " of " : "", host);
-    else if (own->cause[0])
-        SET_TEXT(status.cause, "on the host %s, %s", host, own->cause);
+    else if (own->failure.message[0])
+        err_set(&status.failure, own->failure.code, "on the host %s, %s" REMEDY "%s", host,
+                err_cause(&own->failure).text, err_remedy(&own->failure));
     else
         SET_TEXT(status.detail, "%s%son the host %s", own->detail, own->detail[0] ? ", " : "",
                  host);
+    status.failure.retry_after_s = own->failure.retry_after_s;
     return status;
 }
 
@@ -283,12 +280,12 @@ static char *finish_message(struct buf *out, const struct replica *replica,
         buf_printf(out, "idle%s%s", status->detail[0] ? ": " : ", and loads at its next request",
                    status->detail);
     } else if (status->phase > PHASE_IDLE) {
-        buf_printf(out, "%s%s%s", status->cause, status->remedy[0] ? "; " : "", status->remedy);
+        buf_add_str(out, status->failure.message);
     } else {
         add_progress(status, out);
         if (progress_ms)
             buf_printf(out, "; %slast progress %s ago",
-                       status->phase == PHASE_WAITING && !status->cause[0] ? "0%, " : "",
+                       status->phase == PHASE_WAITING && !status->failure.message[0] ? "0%, " : "",
                        format_duration(now_ms - progress_ms).text);
         if (replica_trouble(replica))
             buf_printf(out, "; before that, %s", replica_trouble(replica));
@@ -321,9 +318,9 @@ void member_explain(const struct member *member, struct err *err)
     bool failed = status->phase == PHASE_FAILED;
     char *message = member_message(member);
     err_set(err,
-            !failed                             ? ERR_MODEL_NOT_READY
-            : status->code == ERR_OUT_OF_MEMORY ? ERR_OUT_OF_MEMORY
-                                                : ERR_MODEL_FAILED,
+            !failed                                     ? ERR_MODEL_NOT_READY
+            : status->failure.code == ERR_OUT_OF_MEMORY ? ERR_OUT_OF_MEMORY
+                                                        : ERR_MODEL_FAILED,
             "%s", message);
     err->retry_after_s = failed ? 0 : CLAMP(status->eta_ms / 1000, 1, MAX_RETRY_AFTER_S);
     if (failed && member_is_endpoint(member))

@@ -42,7 +42,8 @@ static bool note_failure(struct replica *replica)
 {
     struct member *member = replica->member;
     int failures = member->endpoint.failures++;
-    int64_t asked_ms = replica->last_words.retry_after_s * INT64_C(1000), now_ms = monotonic_ms();
+    int64_t asked_ms = replica->last_words.failure.retry_after_s * INT64_C(1000),
+            now_ms = monotonic_ms();
     member->endpoint.quiet_until_ms = now_ms + asked_ms;
     replica->retry_at_ms =
         now_ms + MAX(FIRST_RETRY_MS << MIN(failures, MAX_RETRY_DOUBLINGS), asked_ms);

@@ -71,7 +71,8 @@ struct json *replica_notes(const struct replica *replica)
     if (card)
         note_cut_context(&card->shape, goal, notes);
     if (local->chosen && local->status.phase == PHASE_FAILED && replica_has_backup(local))
-        add_note(notes, "Only worker hosts run it. On the server: %s.", local->status.cause);
+        add_note(notes, "Only worker hosts run it. On the server: %s.",
+                 err_cause(&local->status.failure).text);
     return replica_costs(replica, notes);
 }
 
@@ -123,7 +124,7 @@ static void offer_for_refusal(const struct replica *replica, struct json *object
 void replica_add_remedy(const struct replica *replica, struct json *object)
 {
     const struct member *member = replica->member;
-    const char *name = member->model.name, *remedy = replica->status.remedy;
+    const char *name = member->model.name, *remedy = err_remedy(&replica->status.failure);
     json_set_str(object, "remedy", remedy[0] ? remedy : NULL);
     json_set(object, "action", NULL);
     if (member->removed)

@@ -49,11 +49,12 @@ static void take_probe(struct replica *replica, const struct model_status *statu
 {
     const struct engine_kind *engine = engine_of(replica->member);
     const struct model_status *before = &replica->reported;
-    bool is_known = replica->reported_pid && before->cause[0] && before->code == status->code;
-    if (engine->server && status->cause[0] && !is_known)
+    bool is_known = replica->reported_pid && before->failure.message[0] &&
+                    before->failure.code == status->failure.code;
+    if (engine->server && status->failure.message[0] && !is_known)
         REPLICA_EVENT(replica, EVENT_WARNING, "upstream_error", NULL,
                       "%s: its %s has failed a request (%s); `kennel status` has its last error",
-                      replica->title, engine->server, err_code_name(status->code));
+                      replica->title, engine->server, err_code_name(status->failure.code));
     if (engine->take_probe)
         engine->take_probe(replica->member, status);
 }
@@ -78,7 +79,8 @@ int replica_take_report(struct replica *replica, int pid, const struct model_sta
     bool changed = replica->reported_pid != pid || before->phase != status->phase ||
                    before->progress != status->progress ||
                    before->used_bytes != status->used_bytes ||
-                   !str_eq(before->detail, status->detail) || !str_eq(before->cause, status->cause);
+                   !str_eq(before->detail, status->detail) ||
+                   !str_eq(before->failure.message, status->failure.message);
     if (status->phase == PHASE_SERVING)
         take_probe(replica, status);
     replica->reported = *status;
@@ -153,9 +155,10 @@ static char *add_figures(const struct replica *replica, const struct job_end *en
     json_set_int(details, "planned_bytes", planned);
     json_set_int(details, "free_bytes", free_bytes);
     json_set(details, "wanted_bytes", end->wanted_bytes ? json_new_int(end->wanted_bytes) : NULL);
-    json_set_str(details, "cause", end->cause);
+    json_set_str(details, "cause", err_cause(&end->failure).text);
     return xasprintf("it ran out of memory with %s free at the last report and %s planned (%s)",
-                     format_size(free_bytes).text, format_size(planned).text, end->cause);
+                     format_size(free_bytes).text, format_size(planned).text,
+                     err_cause(&end->failure).text);
 }
 
 /* Reloads it a step lower; at the bottom it clears idle models away, and then fails. */
@@ -174,13 +177,14 @@ static void step_down(struct replica *replica, const struct job_end *end, const 
         claim->approach = lowered ? APPROACH_LOWER : APPROACH_ALONE;
         replica_describe(replica);
     } else {
-        struct job_end failure = {.kind = END_OUT_OF_MEMORY, .code = ERR_OUT_OF_MEMORY};
-        snprintf(failure.cause, sizeof failure.cause, "at its smallest settings (context %d) %s",
-                 claim->plan.settings.context, cause);
-        snprintf(failure.remedy, sizeof failure.remedy,
-                 "free some memory or raise the process's limit, %sor choose a smaller model; then "
-                 "retry",
-                 claim->goal.min_context ? "lower its min_context, " : "");
+        struct err failure;
+        err_set(&failure, ERR_OUT_OF_MEMORY, "at its smallest settings (context %d) %s",
+                claim->plan.settings.context, cause);
+        err_advise(
+            &failure,
+            "free some memory or raise the process's limit, %sor choose a smaller model; then "
+            "retry",
+            claim->goal.min_context ? "lower its min_context, " : "");
         buf_add_str(&done, "gave up, since no lower step is left.");
         replica_fail(replica, &failure, tail);
     }
@@ -204,12 +208,14 @@ static struct job_end read_end(struct replica *replica, const struct json *exit)
     struct job_end end = job_end_of(exit, last, engine->process);
     if (engine->read_end)
         engine->read_end(&end);
+    struct err_cause cause = err_cause(&end.failure);
     replica_release_requests(replica, last ? replica->last_words_pid : pid,
-                             end.code == ERR_OUT_OF_MEMORY ? end.code : ERR_WORKER_LOST, "",
-                             end.cause);
+                             end.failure.code == ERR_OUT_OF_MEMORY ? ERR_OUT_OF_MEMORY
+                                                                   : ERR_WORKER_LOST,
+                             "", cause.text);
     replica->last_words_pid = 0;
     if (!replica->reported_pid)
-        replica_handle(replica, UPON_RESTART, end.cause);
+        replica_handle(replica, UPON_RESTART, cause.text);
     return end;
 }
 
@@ -218,25 +224,26 @@ static void take_end(struct replica *replica, const struct json *exit)
     struct member *member = replica->member;
     const char *tail = json_str(exit, "stderr_tail", NULL);
     struct job_end end = read_end(replica, exit);
+    struct err_cause cause = err_cause(&end.failure);
     replica->started_ms = replica->host->exit_ms = monotonic_ms();
     if (member_forget_outdated_card(member)) {
         replica_handle(replica, UPON_RELOAD, "its file has changed");
     } else if (end.kind == END_CRASHED || end.kind == END_STALLED) {
         const char *kind = end.kind == END_CRASHED ? "crashed" : "stalled";
         ++*(end.kind == END_CRASHED ? &member->crashes : &member->stalls);
-        replica_note_mishap(replica, kind, end.cause, tail);
+        replica_note_mishap(replica, kind, cause.text, tail);
         replica->served = replica->mishap.over = replica->state == REPLICA_SERVING;
         REPLICA_EVENT(replica, EVENT_WARNING, kind, details_of(tail), "%s: %s", replica->title,
-                      end.cause);
+                      cause.text);
     } else if (end.kind == END_OUT_OF_MEMORY) {
         member->ooms++;
         step_down(replica, &end, tail);
     } else if (end.kind == END_DEVICE_BUSY) {
-        replica_note_mishap(replica, "device_busy", end.cause, tail);
+        replica_note_mishap(replica, "device_busy", cause.text, tail);
         replica_handle(replica, UPON_RELOAD, "its device is busy");
-        replica_back_off(replica, end.cause);
+        replica_back_off(replica, cause.text);
     } else if (end.kind == END_FAILED) {
-        replica_fail(replica, &end, tail);
+        replica_fail(replica, &end.failure, tail);
     }
     fleet_wake();
 }
@@ -246,14 +253,14 @@ static void fail_as_job_did(struct replica *replica, const struct json *job)
 {
     const struct member *member = replica->member;
     int64_t crashes = json_int(job, "crashes", 0);
-    struct job_end failure = {.kind = END_FAILED, .code = ERR_MODEL_FAILED};
+    struct err failure;
     if (crashes > 1 && replica_trouble(replica))
-        snprintf(failure.cause, sizeof failure.cause, "%lld starts in a row on %.300s failed; %s",
-                 (long long)crashes, member->card.path, replica_trouble(replica));
+        err_set(&failure, ERR_MODEL_FAILED, "%lld starts in a row on %.300s failed; %s",
+                (long long)crashes, member->card.path, replica_trouble(replica));
     else
-        STR_COPY(failure.cause, json_str(job, "error", "its worker has ended"));
-    snprintf(failure.remedy, sizeof failure.remedy, "see `kennel logs %s`%s, then retry the model",
-             member->worker.name, host_is_server(replica->host) ? "" : " on that host");
+        err_set(&failure, ERR_MODEL_FAILED, "%s", json_str(job, "error", "its worker has ended"));
+    err_advise(&failure, "see `kennel logs %s`%s, then retry the model", member->worker.name,
+               host_is_server(replica->host) ? "" : " on that host");
     replica_fail(replica, &failure, json_str(json_get(job, "last_exit"), "stderr_tail", NULL));
 }
 

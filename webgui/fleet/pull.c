@@ -60,10 +60,9 @@ static void finish(struct member *member)
 static void fail_pull(struct member *member, const struct err *err)
 {
     const struct json *exit = json_get(derived_job_status(&member->pull.job), "last_exit");
-    struct job_end end = {.kind = END_FAILED, .code = err->code};
-    err_copy_cause(err, end.cause, sizeof end.cause);
-    STR_COPY(end.remedy, err_remedy(err));
-    replica_fail(member->local, &end, json_str(exit, "stderr_tail", NULL));
+    struct err failure;
+    err_set(&failure, err->code, "%s" REMEDY "%s", err_cause(err).text, err_remedy(err));
+    replica_fail(member->local, &failure, json_str(exit, "stderr_tail", NULL));
     int doublings = MIN(member->pull_attempts, MAX_NETWORK_DOUBLINGS);
     member->pull_attempts++;
     if (err->code == ERR_NETWORK)

@@ -83,7 +83,7 @@ struct replica {
     struct model_status reported, last_words; /* by the processes below, where those are not 0 */
     int reported_pid, last_words_pid;
 
-    struct job_end failure; /* while it has failed */
+    struct err failure; /* while it has failed */
     struct mishap mishap;
     bool served;         /* since it was added or last went wrong */
     int64_t retry_at_ms; /* after a failure or a busy device; 0 for never */

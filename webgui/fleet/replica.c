@@ -150,14 +150,14 @@ static void tell_failure(struct replica *replica, const char *kind, struct json 
     free(message);
 }
 
-void replica_fail(struct replica *replica, const struct job_end *failure, const char *tail)
+void replica_fail(struct replica *replica, const struct err *failure, const char *tail)
 {
     struct member *member = replica->member;
     replica->failure = *failure;
     replica->retry_at_ms = 0;
     member->file_stamp = assignment_file_stamp(&member->assignment);
-    replica_handle(replica, UPON_FAILURE, failure->cause);
-    replica_note_mishap(replica, "failed", failure->cause, tail);
+    replica_handle(replica, UPON_FAILURE, err_cause(failure).text);
+    replica_note_mishap(replica, "failed", err_cause(failure).text, tail);
     bool is_news = !engine_of(member)->note_failure || engine_of(member)->note_failure(replica);
     /* The stand-in's own event tells of this. */
     bool stood_in = member->assignment.origin == ORIGIN_DEFAULT && failure->code == ERR_HUB_REFUSED;
@@ -168,9 +168,8 @@ void replica_fail(struct replica *replica, const struct job_end *failure, const 
 
 void replica_fail_with(struct replica *replica, const struct err *err, const char *remedy)
 {
-    struct job_end failure = {.kind = END_FAILED, .code = err->code};
-    STR_COPY(failure.cause, err->message);
-    STR_COPY(failure.remedy, remedy);
+    struct err failure;
+    err_set(&failure, err->code, "%s" REMEDY "%s", err->message, remedy);
     replica_fail(replica, &failure, NULL);
 }
 

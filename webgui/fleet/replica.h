@@ -24,7 +24,7 @@ void replica_evict(struct replica *replica, const char *because);
 /* Forgets the failure and any step down, and starts over. */
 void replica_retry(struct replica *replica);
 /* Makes the failure lasting, and records an event. `tail` is its last lines, or NULL. */
-void replica_fail(struct replica *replica, const struct job_end *failure, const char *tail);
+void replica_fail(struct replica *replica, const struct err *failure, const char *tail);
 void replica_fail_with(struct replica *replica, const struct err *err, const char *remedy);
 void replica_note_mishap(struct replica *replica, const char *kind, const char *message,
                          const char *tail);

@@ -4,6 +4,7 @@
 #include "lib/common/fields.h"
 #include "lib/common/file.h"
 #include "lib/common/log.h"
+#include "lib/common/remedy.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/defaults.h"
 #include "webgui/fleet/describe.h"
@@ -24,7 +25,6 @@ static const struct field member_fields[] = {
 #define REPLICA(name, type) FIELD(struct replica, name, FIELD_##type)
 static const struct field replica_fields[] = {
     FIELD_WITHIN(struct replica, state, FIELD_INT, 0, N_REPLICA_STATES - 1),
-    FIELD_WITHIN(struct replica, failure.code, FIELD_INT, 0, N_ERR_CODES - 1),
     REPLICA(because, CHARS),
     REPLICA(tag, CHARS),
     REPLICA(loaded_goal, CHARS),
@@ -35,8 +35,6 @@ static const struct field replica_fields[] = {
     REPLICA(failed_step_ups, INT),
     REPLICA(claim.needs_gpu, BOOL),
     REPLICA(claim.ceiling.until_ms, INT64),
-    REPLICA(failure.cause, CHARS),
-    REPLICA(failure.remedy, CHARS),
     REPLICA(mishap.kind, CHARS),
     REPLICA(mishap.message, CHARS),
     REPLICA(mishap.stderr_tail, CHARS),
@@ -53,6 +51,7 @@ static struct json *member_snapshot(const struct member *member)
     struct json *json = assignment_to_json(&member->assignment);
     fields_to_json(member_fields, member, json);
     fields_to_json(replica_fields, member->local, json);
+    json_set(json, "failure", failure_to_json(&member->local->failure));
     json_set(json, "pull", derived_job_to_json(&member->pull.job));
     json_set(json, "worker", derived_job_to_json(&member->worker));
     json_set_bool(json, "has_card", member->model.card);
@@ -108,6 +107,7 @@ static int restore_member(const struct json *json, struct err *err)
     struct load_settings settings = {0};
     if (fields_from_json(replica_fields, replica, json, err) < 0)
         return -1;
+    failure_from_json(json_get(json, "failure"), &replica->failure);
     replica->measured_ms = replica->started_ms;
     claim->last_used_ms = monotonic_ms();
     claim->ceiling.set = read_settings(json_get(json, "ceiling"), &claim->ceiling.settings);

@@ -37,7 +37,7 @@ static void add_engine_error(const struct member *member, const char *words, str
     char *own = member_message(member), *message = xasprintf("%s; its last error: %s", own, words);
     json_set_str(json, "message", message);
     json_set_str(json, "error", words);
-    json_set_str(json, "error_code", err_code_name(member->model.status.code));
+    json_set_str(json, "error_code", err_code_name(member->model.status.failure.code));
     json_set_str(json, "cause", words);
     free(message);
     free(own);
@@ -60,17 +60,17 @@ static void add_standing(const struct member *member, const struct replica *spea
     set_known(json, "done_bytes", status->done_bytes);
     set_known(json, "total_bytes", status->total_bytes);
     json_set_str(json, "error", failed ? message : replica_trouble(speaker));
-    json_set_str(json, "error_code", failed ? err_code_name(status->code) : NULL);
-    json_set_str(json, "cause", failed ? status->cause : NULL);
+    json_set_str(json, "error_code", failed ? err_code_name(status->failure.code) : NULL);
+    json_set_str(json, "cause", failed ? err_cause(&status->failure).text : NULL);
     /* Another engine has failed a request, and has answered none since. */
-    if (status->cause[0] && status->phase <= PHASE_SERVING)
+    if (status->failure.message[0] && status->phase <= PHASE_SERVING)
         add_engine_error(
             member,
             with_quotes
-                ? status->cause
+                ? err_cause(&status->failure).text
                 : "its engine has failed a request; `kennel status` gives an admin the words",
             json);
-    set_known(json, "retry_after_s", status->retry_after_s);
+    set_known(json, "retry_after_s", status->failure.retry_after_s);
     json_set_bool(json, "degraded", replica_is_degraded(speaker));
     json_set(json, "notes", replica_notes(speaker));
     replica_add_remedy(speaker, json);
@@ -193,7 +193,7 @@ static void add_missing_adapters(const struct host *host, struct json *list)
         json_set_str(json, "name", bundle.name);
         json_set_str(json, "phase", phase_name(status.phase));
         json_set_number(json, "progress", status.progress);
-        set_text(json, "error", status.cause);
+        set_text(json, "error", err_cause(&status.failure).text);
     }
 }
 

@@ -29,28 +29,26 @@ static void copy_last_line(char *out, size_t size, const char *text)
 
 static struct job_end from_last_words(enum job_end_kind kind, const struct model_status *last)
 {
-    struct job_end end = {
-        .kind = kind,
-        .code = kind == END_OUT_OF_MEMORY ? ERR_OUT_OF_MEMORY : last->code,
-        .wanted_bytes = last->wanted_bytes,
-    };
-    STR_COPY(end.cause, last->cause[0] ? last->cause : phase_name(last->phase));
-    STR_COPY(end.remedy, last->remedy);
+    const struct err *said = &last->failure;
+    struct job_end end = {.kind = kind, .wanted_bytes = last->wanted_bytes};
+    err_set(&end.failure, kind == END_OUT_OF_MEMORY ? ERR_OUT_OF_MEMORY : said->code,
+            "%s" REMEDY "%s", said->message[0] ? err_cause(said).text : phase_name(last->phase),
+            err_remedy(said));
     return end;
 }
 
 static struct job_end stalled(const struct model_status *last, const char *subject)
 {
-    struct job_end end = {.kind = END_STALLED, .code = ERR_WORKER_LOST};
+    struct job_end end = {.kind = END_STALLED};
     char where[64] = "";
     if (last && last->phase == PHASE_SERVING)
         STR_COPY(where, " while answering");
     else if (last)
         snprintf(where, sizeof where, " (%s, at %.0f%%)", phase_name(last->phase),
                  last->progress * 100);
-    snprintf(end.cause, sizeof end.cause,
-             "%s stalled%s: it made no progress for its stall_timeout, and was killed", subject,
-             where);
+    err_set(&end.failure, ERR_WORKER_LOST,
+            "%s stalled%s: it made no progress for its stall_timeout, and was killed", subject,
+            where);
     return end;
 }
 
@@ -58,20 +56,20 @@ static struct job_end died(const struct json *exit, const char *subject)
 {
     int signal = signal_of(exit);
     int64_t code = json_int(exit, "code", 0);
-    struct job_end end = {.kind = END_CRASHED, .code = ERR_WORKER_LOST};
+    struct job_end end = {.kind = END_CRASHED};
     char line[512];
     copy_last_line(line, sizeof line, signal == SIGKILL ? "" : json_str(exit, "stderr_tail", ""));
     const char *lead = line[0] ? "; its last line was: " : "";
 
     if (code == EXIT_NO_RETRY && line[0]) {
-        end = (struct job_end){.kind = END_FAILED, .code = ERR_MODEL_FAILED};
-        STR_COPY(end.cause, line);
+        end.kind = END_FAILED;
+        err_set(&end.failure, ERR_MODEL_FAILED, "%s", line);
     } else if (signal) {
-        snprintf(end.cause, sizeof end.cause, "%s was ended by signal %d (%s)%s%s", subject, signal,
-                 strsignal(signal), lead, line);
+        err_set(&end.failure, ERR_WORKER_LOST, "%s was ended by signal %d (%s)%s%s", subject,
+                signal, strsignal(signal), lead, line);
     } else {
-        snprintf(end.cause, sizeof end.cause, "%s exited with status %lld%s%s", subject,
-                 (long long)code, lead, line);
+        err_set(&end.failure, ERR_WORKER_LOST, "%s exited with status %lld%s%s", subject,
+                (long long)code, lead, line);
     }
     return end;
 }
@@ -79,8 +77,8 @@ static struct job_end died(const struct json *exit, const char *subject)
 static struct job_end plain(enum job_end_kind kind, enum err_code code, const char *subject,
                             const char *what)
 {
-    struct job_end end = {.kind = kind, .code = code};
-    snprintf(end.cause, sizeof end.cause, "%s %s", subject, what);
+    struct job_end end = {.kind = kind};
+    err_set(&end.failure, code, "%s %s", subject, what);
     return end;
 }
 
@@ -89,8 +87,8 @@ static struct job_end unsupported_cpu(const char *subject)
 {
     struct job_end end = plain(END_FAILED, ERR_MODEL_FAILED, subject,
                                "needs an instruction that this CPU does not have");
-    STR_COPY(end.remedy, "in a virtual machine, choose the CPU type \"host\"; otherwise build "
-                         "llama.cpp on this machine, and Kennel with LLAMA_PREFIX");
+    err_advise(&end.failure, "in a virtual machine, choose the CPU type \"host\"; otherwise build "
+                             "llama.cpp on this machine, and Kennel with LLAMA_PREFIX");
     return end;
 }
 
@@ -118,7 +116,8 @@ struct job_end job_end_of(const struct json *exit, const struct model_status *la
     if (signal == SIGILL)
         return unsupported_cpu(subject);
 
-    bool said_failed = last && last->phase == PHASE_FAILED && last->code != ERR_OUT_OF_MEMORY;
+    bool said_failed =
+        last && last->phase == PHASE_FAILED && last->failure.code != ERR_OUT_OF_MEMORY;
     bool said_oom =
         last && !said_failed && (last->phase == PHASE_OUT_OF_MEMORY || last->phase == PHASE_FAILED);
     bool by_itself = !was_sent(signal) && (signal || json_int(exit, "code", 0) != 0);
@@ -130,11 +129,11 @@ struct job_end job_end_of(const struct json *exit, const struct model_status *la
     if (!said_oom && !(by_itself && logged_oom))
         return died(exit, subject);
 
-    struct job_end end = {.kind = END_OUT_OF_MEMORY, .code = ERR_OUT_OF_MEMORY};
+    struct job_end end = {.kind = END_OUT_OF_MEMORY};
     if (said_oom)
         end = from_last_words(END_OUT_OF_MEMORY, last);
     else
-        STR_COPY(end.cause, evidence.line);
+        err_set(&end.failure, ERR_OUT_OF_MEMORY, "%s", evidence.line);
     end.wanted_bytes = MAX(end.wanted_bytes, evidence.wanted_bytes);
     end.on_gpu = evidence.on_gpu;
     return end;

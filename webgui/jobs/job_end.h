@@ -14,10 +14,9 @@ enum job_end_kind {
 
 struct job_end {
     enum job_end_kind kind;
-    enum err_code code;
-    char cause[1024], remedy[512]; /* the remedy may be "" */
-    int64_t wanted_bytes;          /* the allocation that failed, or 0 */
-    bool on_gpu;                   /* it is known to have been on a GPU */
+    struct err failure;   /* whose remedy may be "" */
+    int64_t wanted_bytes; /* the allocation that failed, or 0 */
+    bool on_gpu;          /* it is known to have been on a GPU */
 };
 
 /* `exit` is a job status's "last_exit", and `last` the last status that the process itself gave, or

@@ -71,11 +71,12 @@ static const char *explain_end(const struct runner *runner, const struct json *s
     free(program);
     if (json_type(exit) == JSON_NULL) {
         end.kind = END_FAILED;
-        STR_COPY(end.cause, json_str(status, "error", "its job did not start"));
+        err_set(&end.failure, ERR_INTERNAL, "%s",
+                json_str(status, "error", "its job did not start"));
     }
     bool lacked_memory = end.kind == END_OUT_OF_MEMORY;
-    err_set(failure, lacked_memory ? ERR_OUT_OF_MEMORY : ERR_INTERNAL, "%s" REMEDY "%s", end.cause,
-            end.remedy);
+    *failure = end.failure;
+    failure->code = lacked_memory ? ERR_OUT_OF_MEMORY : ERR_INTERNAL;
     remedy_offer(failure, ACTION_SHOW_LOG, runner->job.name,
                  lacked_memory ? "free some memory and try again; its log has more"
                                : "see its log");

@@ -3,9 +3,7 @@
 
 static void assert_parts(const struct err *err, const char *cause, const char *remedy)
 {
-    char found[sizeof err->message];
-    err_copy_cause(err, found, sizeof found);
-    assert_string_equal(found, cause);
+    assert_string_equal(err_cause(err).text, cause);
     assert_string_equal(err_remedy(err), remedy);
 }
 

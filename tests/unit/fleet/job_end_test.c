@@ -44,11 +44,10 @@ TEST(nothing_else_is)
     assert_int_equal(judge("{\"signal\": 9, \"oom_kills\": 1, \"requested\": true}", NULL).kind,
                      END_STOPPED);
 
-    struct model_status said = {
-        .phase = PHASE_FAILED, .code = ERR_MODEL_INVALID, .cause = "type 99"};
+    struct model_status said = {.phase = PHASE_FAILED, .failure = {ERR_MODEL_INVALID, "type 99"}};
     struct job_end end = judge("{\"code\": 78, " BAD_ALLOC "}", &said);
     assert_int_equal(end.kind, END_FAILED);
-    assert_string_equal(end.cause, "type 99");
+    assert_string_equal(end.failure.message, "type 99");
 }
 
 TEST(a_stall_says_where_it_was)
@@ -56,14 +55,14 @@ TEST(a_stall_says_where_it_was)
     struct model_status said = {.phase = PHASE_LOADING, .progress = 0.4};
     struct job_end end = judge("{\"signal\": 9, \"oom_kills\": 1, \"stalled\": true}", &said);
     assert_int_equal(end.kind, END_STALLED);
-    assert_contains(end.cause, "loading, at 40%");
+    assert_contains(end.failure.message, "loading, at 40%");
 }
 
 TEST(a_refusal_to_restart_gives_its_last_line)
 {
     struct job_end end = judge("{\"code\": 78, \"stderr_tail\": \"one\\nthe end\\r\\n\"}", NULL);
     assert_int_equal(end.kind, END_FAILED);
-    assert_string_equal(end.cause, "the end");
+    assert_string_equal(end.failure.message, "the end");
 }
 
 int main(void)

@@ -122,14 +122,13 @@ TEST(a_tool_choice_must_be_one_that_can_be_met)
 TEST(a_status_keeps_its_failure)
 {
     struct model_status received, sent = {.phase = PHASE_OUT_OF_MEMORY,
-                                          .code = ERR_OUT_OF_MEMORY,
-                                          .cause = "no room",
+                                          .failure = {ERR_OUT_OF_MEMORY, "no room"},
                                           .wanted_bytes = 80 * GIB};
     struct json *json = over_the_wire(model_status_to_json(&sent));
     assert_int_equal(model_status_from_json(json, &received, &err), 0);
     assert_int_equal(received.phase, PHASE_OUT_OF_MEMORY);
-    assert_int_equal(received.code, ERR_OUT_OF_MEMORY);
-    assert_string_equal(received.cause, "no room");
+    assert_int_equal(received.failure.code, ERR_OUT_OF_MEMORY);
+    assert_string_equal(received.failure.message, "no room");
     assert_int_equal(received.wanted_bytes, 80 * GIB);
     json_free(json);
 }
