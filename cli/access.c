@@ -100,7 +100,8 @@ static int print_login_link(const struct invocation *call, struct err *err)
 static int reset_admin(const struct invocation *call, struct err *err)
 {
     if (!is_folder(call->data_dir))
-        return fail(err, "there is no data directory at %s; name it with --data", call->data_dir);
+        return fail(err, "there is no data directory at %s" REMEDY "name it with --data",
+                    call->data_dir);
     char secret[49];
     random_hex(secret, sizeof secret);
     char *path = xasprintf("%s/admin.token", call->data_dir), *line = xasprintf("%s\n", secret);

@@ -36,7 +36,8 @@ struct json *cli_ask(const char *data_dir, struct admin_request request, struct 
     struct json *reply = server_call(client, request.method, path, request.body, timeout_ms, err);
     if (!reply && err->code == ERR_NETWORK && data_lock_is_held(data_dir))
         err_set(err, ERR_NETWORK,
-                "the watchdog on %s is running, but its web process does not answer; see `kennel "
+                "the watchdog on %s is running, but its web process does not answer" REMEDY
+                "see `kennel "
                 "logs web`",
                 data_dir);
     free(path);

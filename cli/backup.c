@@ -168,7 +168,7 @@ static int check_places(const char *data_dir, const char *destination, struct er
         rc = fail_errno(err, "name a server's data directory with --data; user %d cannot read %s",
                         (int)geteuid(), database);
     else if (file_exists(destination))
-        rc = fail(err, "%s exists already; name a new file", destination);
+        rc = fail(err, "%s exists already" REMEDY "name a new file", destination);
     free(database);
     return rc;
 }

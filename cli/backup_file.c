@@ -103,7 +103,8 @@ int backup_file_finish(struct backup_file *file, struct err *err)
 
 static int fail_as_damaged(struct err *err)
 {
-    return fail(err, "it is damaged, cut short or no backup of Kennel's (%s); use another copy",
+    return fail(err,
+                "it is damaged, cut short or no backup of Kennel's (%s)" REMEDY "use another copy",
                 err->message);
 }
 
@@ -119,11 +120,11 @@ int backup_file_open(struct backup_file *file, const char *path, struct err *err
         return fail_as_damaged(err);
     int64_t format = ask_number(file->db, "PRAGMA user_version", err);
     if (format > BACKUP_FORMAT)
-        return fail(
-            err,
-            "a newer Kennel wrote it (format %lld, and this one reads up to %d); restore it "
-            "with that version",
-            (long long)format, BACKUP_FORMAT);
+        return fail(err,
+                    "a newer Kennel wrote it (format %lld, and this one reads up to %d)" REMEDY
+                    "restore it "
+                    "with that version",
+                    (long long)format, BACKUP_FORMAT);
     file->n_parts_left = ask_number(file->db, "SELECT n_parts FROM about", err);
     if (file->n_parts_left < 0 ||
         prepare(file, "SELECT path, mode, offset, blake2b, bytes FROM parts ORDER BY rowid", err) <

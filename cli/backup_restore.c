@@ -37,7 +37,7 @@ static int check_database(const char *staging, struct err *err)
     if (version > latest)
         return fail(err,
                     "a newer Kennel wrote its database (format %lld, and this one reads up to "
-                    "%lld); restore it with that version",
+                    "%lld)" REMEDY "restore it with that version",
                     (long long)version, (long long)latest);
     return version < 0 ? fail_within(err, "its kennel.db") : 0;
 }
@@ -83,10 +83,12 @@ static int take_data_dir(const char *data_dir, struct err *err)
     bool exists = stat(data_dir, &info) == 0;
     if (exists && geteuid() == 0 && info.st_uid != 0)
         return fail(err,
-                    "%s belongs to user %d, who could not use root's files; restore as that user",
+                    "%s belongs to user %d, who could not use root's files" REMEDY
+                    "restore as that user",
                     data_dir, (int)info.st_uid);
     if (holds_foreign_files(data_dir))
-        return fail(err, "%s is neither empty nor Kennel's; name another with --data", data_dir);
+        return fail(err, "%s is neither empty nor Kennel's" REMEDY "name another with --data",
+                    data_dir);
     if (folder_create(data_dir, err) < 0)
         return -1;
     if (!exists)

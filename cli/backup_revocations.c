@@ -303,7 +303,7 @@ int backup_keep_revocations(const char *data_dir, const char *staging, struct bu
                     "sources, and run `kennel admin reset`.\n");
     if (rc < 0)
         rc = fail(err,
-                  "cannot keep what was revoked in %s (%s); move that file away to restore "
+                  "cannot keep what was revoked in %s (%s)" REMEDY "move that file away to restore "
                   "without it",
                   live, err->message);
     sqlite3_close(merge.db);

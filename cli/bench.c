@@ -78,7 +78,7 @@ static int add_peer(struct bench *bench, const char *text, struct err *err)
         STR_COPY(peer->label, strstr(peer->url, "//") + 2);
     for (size_t i = 0; i < bench->n_targets; i++)
         if (str_eq(bench->targets[i].label, peer->label))
-            return fail_invalid(err, "two servers are called '%s'; write LABEL=SHAPE,URL",
+            return fail_invalid(err, "two servers are called '%s'" REMEDY "write LABEL=SHAPE,URL",
                                 peer->label);
     bench->n_targets++;
     return 0;

@@ -50,7 +50,8 @@ static int find_sources(const char *path, struct paths *paths, struct err *err)
                     ? fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name)
                     : NULL;
     if (!walk)
-        return fail_as(err, ERR_NOT_FOUND, "%s does not exist; name a folder of source code", path);
+        return fail_as(err, ERR_NOT_FOUND,
+                       "%s does not exist" REMEDY "name a folder of source code", path);
     FTSENT *entry;
     for (size_t n_seen = 0; n_seen < MAX_ENTRIES && (entry = fts_read(walk)); n_seen++) {
         if (entry->fts_info == FTS_D && is_others_code(entry))
@@ -172,7 +173,7 @@ int bench_script_draw(const char *path, size_t count, int64_t seed, struct bench
         rc =
             fail_invalid(err,
                          "none of the %zu source files in %s has %d lines of code in a row with %d "
-                         "lines above and %d below; name a folder with longer files",
+                         "lines above and %d below" REMEDY "name a folder with longer files",
                          n_found, path, LINES_TYPED, LINES_ABOVE, LINES_BELOW);
     for (size_t i = 0; i < paths.count; i++)
         free(paths.items[i]);

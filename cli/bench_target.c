@@ -25,7 +25,8 @@ int bench_shape_parse(const char *name, enum bench_shape *shape, struct err *err
 {
     int index = str_index(shape_names, N_BENCH_SHAPES, name);
     if (index < 0)
-        return fail_invalid(err, "'%s' is no shape; use infill, raw, suffix or ollama", name);
+        return fail_invalid(err, "'%s' is no shape" REMEDY "use infill, raw, suffix or ollama",
+                            name);
     *shape = index;
     return 0;
 }
@@ -48,10 +49,10 @@ static bool is_loopback(const char *url)
 int bench_target_set_url(struct bench_target *target, const char *url, struct err *err)
 {
     if (!is_url(url) || strlen(url) >= sizeof(target->url))
-        return fail_invalid(err, "'%.80s' is no server's address; write it as http://HOST:PORT",
-                            url);
+        return fail_invalid(
+            err, "'%.80s' is no server's address" REMEDY "write it as http://HOST:PORT", url);
     if (strchr(url, '@'))
-        return fail_invalid(err, "an address takes no password; put the key in %s",
+        return fail_invalid(err, "an address takes no password" REMEDY "put the key in %s",
                             target->key_variable);
     if (!is_loopback(url) && offline_check("reach another host", "name 127.0.0.1", err) < 0)
         return -1;
@@ -184,8 +185,9 @@ static int explain_refusal(const struct bench_target *target, long status, const
     const char *message =
         json_str(json_get(reply, "error"), "message", json_str(reply, "error", "no reason given"));
     if (status == 401 || status == 403)
-        return fail_as(err, ERR_UNAUTHORIZED, "%s answered %ld (%.300s); put a key for it in %s",
-                       target->url, status, message, target->key_variable);
+        return fail_as(err, ERR_UNAUTHORIZED,
+                       "%s answered %ld (%.300s)" REMEDY "put a key for it in %s", target->url,
+                       status, message, target->key_variable);
     return fail(err, "%s%s answered %ld, with no completion: %.600s", target->url,
                 routes[target->shape], status, message);
 }
@@ -202,7 +204,8 @@ static int post(struct bench_editor *editor, struct json *body, struct err *err)
     buf_release(&text);
     if (code == CURLE_OK)
         return 0;
-    return fail_as(err, ERR_NETWORK, "%s does not answer (%s); check its address, and that it runs",
+    return fail_as(err, ERR_NETWORK,
+                   "%s does not answer (%s)" REMEDY "check its address, and that it runs",
                    editor->target->url, curl_easy_strerror(code));
 }
 

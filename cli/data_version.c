@@ -20,6 +20,7 @@ int data_version_check(const char *data_dir, struct err *err)
         return 0;
     return fail(err,
                 "%s/kennel.db: a newer Kennel wrote it (format %lld, and this one reads up to "
-                "%lld); run that version, or put back the snapshot that its upgrade left beside it",
+                "%lld)" REMEDY
+                "run that version, or put back the snapshot that its upgrade left beside it",
                 data_dir, (long long)version, (long long)data_version_latest());
 }

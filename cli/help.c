@@ -77,12 +77,14 @@ int cli_fail_unknown_command(const char *name, struct err *err)
     }
     const struct spelling *guess = members.len ? &whole : &first_word;
     if (guess->best)
-        err_set(err, ERR_INVALID_REQUEST, "there is no command \"%s\"; did you mean `kennel %.*s`?",
-                name, (int)guess->best_len, guess->best);
+        err_set(err, ERR_INVALID_REQUEST,
+                "there is no command \"%s\"" REMEDY "did you mean `kennel %.*s`?", name,
+                (int)guess->best_len, guess->best);
     else if (members.len)
         err_set(err, ERR_INVALID_REQUEST, "`kennel %s` needs one of: %s", group, members.data);
     else
-        err_set(err, ERR_INVALID_REQUEST, "there is no command \"%s\"; see `kennel --help`", name);
+        err_set(err, ERR_INVALID_REQUEST, "there is no command \"%s\"" REMEDY "see `kennel --help`",
+                name);
     buf_release(&members);
     free(group);
     return -1;
@@ -101,13 +103,14 @@ int cli_fail_unknown_flag(const struct command *command, const char *word, struc
     consider_flags(&guess, cli_common_flags);
     consider_flags(&guess, command ? command->flags : NULL);
     if (guess.best)
-        err_set(err, ERR_INVALID_REQUEST, "there is no flag %s; did you mean %s?", name,
+        err_set(err, ERR_INVALID_REQUEST, "there is no flag %s" REMEDY "did you mean %s?", name,
                 guess.best);
     else if (command)
-        err_set(err, ERR_INVALID_REQUEST, "there is no flag %s; see `kennel %s --help`", name,
-                command->name);
+        err_set(err, ERR_INVALID_REQUEST, "there is no flag %s" REMEDY "see `kennel %s --help`",
+                name, command->name);
     else
-        err_set(err, ERR_INVALID_REQUEST, "name a command before %s; see `kennel --help`", name);
+        err_set(err, ERR_INVALID_REQUEST, "name a command before %s" REMEDY "see `kennel --help`",
+                name);
     free(name);
     return -1;
 }

@@ -109,7 +109,8 @@ static int find_logs(struct reader *reader, struct err *err)
 {
     DIR *folder = opendir(reader->folder);
     if (!folder && errno == ENOENT)
-        return fail(err, "there are no logs in %s; has `kennel serve` run with this --data?",
+        return fail(err,
+                    "there are no logs in %s" REMEDY "has `kennel serve` run with this --data?",
                     reader->folder);
     if (!folder)
         return fail_errno(err, "cannot read %s", reader->folder);

@@ -63,11 +63,12 @@ static int check_complete(const struct invocation *call, const char *name, struc
     if (!command)
         return *name ? cli_fail_unknown_command(name, err) : 0;
     if (call->n_operands < command->min_operands)
-        return fail_invalid(err, "`kennel %s` needs %s; see `kennel %s --help`", name,
+        return fail_invalid(err, "`kennel %s` needs %s" REMEDY "see `kennel %s --help`", name,
                             command->operands, name);
     if (call->n_operands > command->max_operands)
-        return fail_invalid(err, "`kennel %s` does not expect \"%s\"; see `kennel %s --help`", name,
-                            call->operands[command->max_operands], name);
+        return fail_invalid(err,
+                            "`kennel %s` does not expect \"%s\"" REMEDY "see `kennel %s --help`",
+                            name, call->operands[command->max_operands], name);
     return 0;
 }
 

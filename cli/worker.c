@@ -88,7 +88,8 @@ static int set_name(struct json *settings, const char *given, struct err *err)
     json_set_str(settings, "name", name);
     json_set_bool(settings, "named", given);
     if (strcasecmp(name, HOST_NAME_OF_SERVER) == 0)
-        return fail_invalid(err, "\"%s\" means the server's own machine; choose a --name", name);
+        return fail_invalid(err, "\"%s\" means the server's own machine" REMEDY "choose a --name",
+                            name);
     return host_name_check(name, "a host's name, which --name sets,", err);
 }
 
@@ -107,7 +108,8 @@ static int set_ca_file(struct json *settings, const char *given, struct err *err
 static int make_settings(const struct json *saved, struct json *settings, struct err *err)
 {
     if (json_int(saved, "format", 0) > SETTINGS_FORMAT)
-        return fail(err, "%s was written by a newer Kennel; upgrade this one", JOIN_SETTINGS_FILE);
+        return fail(err, "%s was written by a newer Kennel" REMEDY "upgrade this one",
+                    JOIN_SETTINGS_FILE);
     char instance[JOIN_ID_SIZE];
     random_hex(instance, sizeof instance);
     json_set_int(settings, "format", SETTINGS_FORMAT);
@@ -129,7 +131,7 @@ static int find_token(bool same_server, char **token, struct err *err)
         return join_token_parse(shared, "KENNEL_WORKER_TOKEN", token, err);
     if (*token || same_server)
         return 0;
-    return fail_invalid(err, "joining takes a token in KENNEL_JOIN_TOKEN or --token-file; "
+    return fail_invalid(err, "joining takes a token in KENNEL_JOIN_TOKEN or --token-file" REMEDY
                              "`kennel host add NAME` on the server prints one");
 }
 
@@ -139,10 +141,11 @@ static int check_data_dir(const char *data_dir, struct err *err)
     bool is_servers = file_exists(database);
     free(database);
     if (is_servers)
-        return fail(err, "%s is a server's data directory; give the worker its own with --data",
+        return fail(err,
+                    "%s is a server's data directory" REMEDY "give the worker its own with --data",
                     data_dir);
     if (data_lock_is_held(data_dir))
-        return fail(err, "Kennel is already running on %s; stop it, or use another --data",
+        return fail(err, "Kennel is already running on %s" REMEDY "stop it, or use another --data",
                     data_dir);
     return 0;
 }

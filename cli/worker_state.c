@@ -21,7 +21,7 @@ static int judge(const struct json *state, bool ready, struct err *err)
 {
     int64_t age_ms = wall_ms() - json_int(state, "time_ms", 0);
     if (age_ms > STALE_MS)
-        return fail(err, "the agent has been silent for %s; see `kennel logs kennel-agent`",
+        return fail(err, "the agent has been silent for %s" REMEDY "see `kennel logs kennel-agent`",
                     format_duration(age_ms).text);
     if (ready && !json_bool(state, "in_contact", false))
         return fail(err, "this host is not in contact with its server: %s",
@@ -35,9 +35,9 @@ int worker_state_check(const char *data_dir, bool ready, struct err *err)
 {
     struct json *state =
         data_lock_is_held(data_dir) ? join_file_read(data_dir, JOIN_STATE_FILE) : NULL;
-    int rc = state
-                 ? judge(state, ready, err)
-                 : fail(err, "no agent is running on %s; start one with `kennel worker`", data_dir);
+    int rc = state ? judge(state, ready, err)
+                   : fail(err, "no agent is running on %s" REMEDY "start one with `kennel worker`",
+                          data_dir);
     json_free(state);
     return rc;
 }

@@ -100,8 +100,8 @@ static int load(struct adapter_set *set, const struct task *task, struct err *er
     const char *remedy = err->code == ERR_OUT_OF_MEMORY
                              ? "free some memory, or lower the model's --context"
                              : "roll it back, or remove it and import a good copy";
-    return fail_as(err, ERR_MODEL_FAILED, "the adapter %s cannot be served: %s; %s", task->adapter,
-                   err->message, remedy);
+    return fail_as(err, ERR_MODEL_FAILED, "the adapter %s cannot be served: %s" REMEDY "%s",
+                   task->adapter, err->message, remedy);
 }
 
 int adapter_set_hold(struct adapter_set *set, const struct task *task, struct err *err)

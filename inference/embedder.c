@@ -99,15 +99,17 @@ static int read_input(struct embedder *embedder, const struct task *task, size_t
     bool whole = tokenize_input(embedder, &task->inputs[index], tokens);
     size_t limit = embedder->longest_input - query->count;
     if (tokens->count == 0)
-        return fail_invalid(err, "input %zu is empty; leave it out", index);
+        return fail_invalid(err, "input %zu is empty" REMEDY "leave it out", index);
     if (!task->truncate && tokens->count > limit)
         return fail_as(err, ERR_CONTEXT_LENGTH,
-                       "input %zu has %s%zu tokens, and this model embeds at most %zu; split or "
+                       "input %zu has %s%zu tokens, and this model embeds at most %zu" REMEDY
+                       "split or "
                        "shorten it",
                        index, whole ? "" : "more than ", tokens->count, limit);
     if (!task->truncate && !whole)
         return fail_as(err, ERR_CONTEXT_LENGTH,
-                       "input %zu is longer than %zu bytes, the most that this model embeds; split "
+                       "input %zu is longer than %zu bytes, the most that this model embeds" REMEDY
+                       "split "
                        "or shorten it",
                        index, limit * MOST_BYTES_PER_TOKEN);
     request->usage.truncated |= !whole || tokens->count > limit;
@@ -123,18 +125,19 @@ static void *prepare(struct service *service, struct lease lease, struct task *t
 {
     if (task->kind != TASK_EMBED) {
         err_set(err, ERR_INVALID_REQUEST,
-                "this model is loaded to embed, and generates no text; name another model");
+                "this model is loaded to embed, and generates no text" REMEDY "name another model");
         return NULL;
     }
     struct embedder *embedder = embedder_of(service);
     if ((embedder->pooling == LLAMA_POOLING_TYPE_RANK) != (task->query != NULL)) {
-        err_set(err, ERR_INVALID_REQUEST, "this model %s; name another model",
+        err_set(err, ERR_INVALID_REQUEST, "this model %s" REMEDY "name another model",
                 task->query ? "does not rerank" : "reranks, at /v1/rerank, and gives no vectors");
         return NULL;
     }
     if (task->query && llama_get_memory(embedder->workshop->runner.context)) {
         err_set(err, ERR_INVALID_REQUEST,
-                "this reranker is a decoder, and Kennel reranks with encoders; name another model");
+                "this reranker is a decoder, and Kennel reranks with encoders" REMEDY
+                "name another model");
         return NULL;
     }
     struct tokens query = {0};

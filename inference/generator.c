@@ -59,7 +59,7 @@ static void *prepare(struct service *service, struct lease lease, struct task *t
     if (task->kind != TASK_EMBED)
         return generation_new(&generator_of(service)->tools, lease, task, err);
     err_set(err, ERR_INVALID_REQUEST,
-            "this model is loaded to generate text; add one with `kennel model add NAME "
+            "this model is loaded to generate text" REMEDY "add one with `kennel model add NAME "
             "--role embedding`");
     return NULL;
 }

@@ -44,7 +44,8 @@ static int translate(struct lexicon *lexicon, const struct task *task, struct to
     size_t len = strlen(input->text);
     if (len > TOKENIZE_MAX_BYTES)
         return fail_as(err, ERR_TOO_LARGE,
-                       "the text has %zu bytes, and at most %d are tokenized at once; send it in "
+                       "the text has %zu bytes, and at most %d are tokenized at once" REMEDY
+                       "send it in "
                        "parts",
                        len, (int)TOKENIZE_MAX_BYTES);
     lexicon_encode(lexicon, input->text, len, task->add_special, task->parse_special, tokens);

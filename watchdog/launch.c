@@ -127,7 +127,8 @@ static int open_pipe(int *read_end, int *write_end, struct err *err)
         return fail_errno(err, "cannot create a pipe");
     if ((rlim_t)ends[1] + SPARE_DESCRIPTORS > raised_limit.rlim_cur) {
         close_each(ends, 2);
-        return fail(err, "the limit of %llu open files allows no more jobs; raise `ulimit -Hn`",
+        return fail(err,
+                    "the limit of %llu open files allows no more jobs" REMEDY "raise `ulimit -Hn`",
                     (unsigned long long)raised_limit.rlim_cur);
     }
     fcntl(ends[0], F_SETFL, O_NONBLOCK);

@@ -196,9 +196,10 @@ static int read_member(struct spec *spec, struct member *member, bool *seen, str
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
         spelling_consider(&guess, keys[i].name, strlen(keys[i].name));
     if (guess.best)
-        return fail_invalid(err, "unknown key \"%s\"; did you mean \"%s\"?", member->key,
+        return fail_invalid(err, "unknown key \"%s\"" REMEDY "did you mean \"%s\"?", member->key,
                             guess.best);
-    return fail_invalid(err, "unknown key \"%.80s\"; docs/jobs.md lists the keys", member->key);
+    return fail_invalid(err, "unknown key \"%.80s\"" REMEDY "docs/jobs.md lists the keys",
+                        member->key);
 }
 
 /* The line on which the top object's member number `index` begins, in text that is valid JSON. */

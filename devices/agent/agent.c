@@ -56,7 +56,7 @@ static int read_settings(struct agent *agent, struct err *err)
     const char *memory = getenv("KENNEL_MEMORY"), *threads = getenv("KENNEL_THREADS");
     const char *drain = getenv("KENNEL_DRAIN_TIMEOUT");
     if (!(agent->settings = join_file_read(agent->data_dir, JOIN_SETTINGS_FILE)))
-        return fail(err, "%s has no %s; start this host with `kennel worker --join URL`",
+        return fail(err, "%s has no %s" REMEDY "start this host with `kennel worker --join URL`",
                     agent->data_dir, JOIN_SETTINGS_FILE);
     if (!str_empty(memory) && parse_size(memory, &agent->memory_bytes, err) < 0)
         return fail_within(err, "KENNEL_MEMORY");

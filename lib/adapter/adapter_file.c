@@ -46,7 +46,8 @@ int adapter_check_name(const char *name, struct err *err)
                             "underscores, and starts with a letter or a digit",
                             ADAPTER_NAME_SIZE - 1);
     if (strcasecmp(name, ADAPTER_NONE) == 0 || strcasecmp(name, "latest") == 0)
-        return fail_invalid(err, "MODEL:%s has a meaning of its own; choose another name", name);
+        return fail_invalid(err, "MODEL:%s has a meaning of its own" REMEDY "choose another name",
+                            name);
     return 0;
 }
 
@@ -149,7 +150,7 @@ static int check_kind(const struct gguf_index *adapter, struct err *err)
         return fail_file(err, "its adapter.lora.alpha is damaged; copy the file again");
     if (adapter->file_bytes > ADAPTER_MAX_BYTES)
         return fail_as(err, ERR_TOO_LARGE,
-                       "it has %s, and the limit is %s; merge it into the model",
+                       "it has %s, and the limit is %s" REMEDY "merge it into the model",
                        format_size(adapter->file_bytes).text, format_size(ADAPTER_MAX_BYTES).text);
     if (adapter->n_tensors == 0)
         return fail_file(err, "it has no tensors, so it would change nothing");

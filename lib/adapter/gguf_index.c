@@ -161,11 +161,11 @@ int gguf_index_read(const char *path, struct gguf_index *index, struct err *err)
     take(&reader, magic, 4);
     if (!str_eq(magic, "GGUF"))
         return fail_as(err, ERR_MODEL_INVALID,
-                       "the file is not a GGUF; convert a PEFT adapter with llama.cpp's "
+                       "the file is not a GGUF" REMEDY "convert a PEFT adapter with llama.cpp's "
                        "convert_lora_to_gguf.py");
     if (!take_header(&reader, index))
         return fail_as(err, ERR_MODEL_INVALID,
-                       "the file's header is damaged or cut short; copy the file again");
+                       "the file's header is damaged or cut short" REMEDY "copy the file again");
     return 0;
 }
 

@@ -37,7 +37,8 @@ static int wait_for_lock(int fd, const char *data_dir, struct err *err)
         bool is_dead = holder > 0 && kill(holder, 0) < 0 && errno == ESRCH;
         if (monotonic_ms() - began_ms > (is_dead ? WAIT_FOR_DEAD_MS : WAIT_FOR_LIVING_MS))
             return fail_as(err, ERR_CONFLICT,
-                           "Kennel is already running on %s (pid %d); stop it first, or name "
+                           "Kennel is already running on %s (pid %d)" REMEDY
+                           "stop it first, or name "
                            "another data directory with --data",
                            data_dir, holder);
     }

@@ -19,12 +19,12 @@ static int add_certificates(const char *variable, const char *path, struct err *
 {
     size_t start = trusted.len;
     if (file_read(path, MAX_CERTIFICATE_BYTES, &trusted, err) < 0)
-        return fail_invalid(err, "%s: %s; set it to a PEM file of CA certificates", variable,
-                            err->message);
+        return fail_invalid(err, "%s: %s" REMEDY "set it to a PEM file of CA certificates",
+                            variable, err->message);
     const char *first = strstr(buf_str(&trusted) + start, "-----BEGIN ");
     if (!first)
         return fail_invalid(err,
-                            "%s: %s holds no PEM certificate; convert a binary one with "
+                            "%s: %s holds no PEM certificate" REMEDY "convert a binary one with "
                             "`openssl x509 -inform der`",
                             variable, path);
     /* OpenSSL would miss a certificate that follows a BOM. */

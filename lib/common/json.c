@@ -82,7 +82,7 @@ static int repair_and_measure(char *text, size_t len, size_t max_values, struct 
         return fail_at(err, text, len, "the JSON ends early: a quote or bracket is not closed");
     if (n_values > max_values)
         return fail_as(err, ERR_TOO_LARGE,
-                       "it has %zu JSON values, and the limit is %zu; send fewer", n_values,
+                       "it has %zu JSON values, and the limit is %zu" REMEDY "send fewer", n_values,
                        max_values);
     return 0;
 }

@@ -101,7 +101,8 @@ static int find_server(struct server_client *client, struct err *err)
     char *url = read_live_url(client);
     if (!url)
         return fail_as(err, ERR_NETWORK,
-                       "no Kennel server is running on %s; start one with `kennel serve`, or name "
+                       "no Kennel server is running on %s" REMEDY
+                       "start one with `kennel serve`, or name "
                        "its data directory with --data",
                        client->data_dir);
     struct buf token = {0};
@@ -214,7 +215,8 @@ static int fail_as_unanswered(const struct server_client *client, CURLcode resul
     if (result == CURLE_WRITE_ERROR)
         return fail_as(err, ERR_TOO_LARGE, "%s has sent more than was asked for", client->url);
     if (!client->joined)
-        return fail_as(err, ERR_NETWORK, "the server on %s does not answer (%s); see `kennel logs`",
+        return fail_as(err, ERR_NETWORK,
+                       "the server on %s does not answer (%s)" REMEDY "see `kennel logs`",
                        client->data_dir, curl_easy_strerror(result));
     bool distrusted =
         result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;

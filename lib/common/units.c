@@ -57,7 +57,7 @@ int parse_size(const char *text, int64_t *bytes, struct err *err)
         {"Ti", KIB * GIB}, {"TB", KIB * GIB}, {"TiB", KIB * GIB},
     };
     if (!parse_scaled(text, units, ARRAY_LEN(units), bytes))
-        return fail_invalid(err, "\"%s\" is not a size; write it like 900M or 8G", text);
+        return fail_invalid(err, "\"%s\" is not a size" REMEDY "write it like 900M or 8G", text);
     return 0;
 }
 
@@ -68,7 +68,8 @@ int parse_duration(const char *text, int64_t *ms, struct err *err)
         {"min", MINUTE}, {"h", HOUR}, {"d", DAY},
     };
     if (!parse_scaled(text, units, ARRAY_LEN(units), ms))
-        return fail_invalid(err, "\"%s\" is not a duration; write it like 90s, 15m or 30d", text);
+        return fail_invalid(err, "\"%s\" is not a duration" REMEDY "write it like 90s, 15m or 30d",
+                            text);
     return 0;
 }
 

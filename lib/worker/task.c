@@ -268,7 +268,8 @@ static int check_limits(const struct task *task, struct err *err)
     };
     for (size_t i = 0; i < ARRAY_LEN(limits); i++)
         if (limits[i].count > limits[i].limit)
-            return fail_invalid(err, "the request has %zu %s, and the limit is %zu; send fewer",
+            return fail_invalid(err,
+                                "the request has %zu %s, and the limit is %zu" REMEDY "send fewer",
                                 limits[i].count, limits[i].what, limits[i].limit);
     return 0;
 }
@@ -288,17 +289,17 @@ static int check_tools(const struct task *task, struct err *err)
         if (!is_tool_name(task->tools[i].name))
             return fail_invalid(err,
                                 "the name of tool %zu is empty, or holds a control character, a "
-                                "quote, a backslash or an angle bracket; rename it",
+                                "quote, a backslash or an angle bracket" REMEDY "rename it",
                                 i);
     if (task->tool_choice == TOOL_CHOICE_REQUIRED && task->n_tools == 0)
-        return fail_invalid(err,
-                            "the request requires a tool call, but offers no tool; send tools");
+        return fail_invalid(err, "the request requires a tool call, but offers no tool" REMEDY
+                                 "send tools");
     if (task->tool_choice == TOOL_CHOICE_NAMED && !task_find_tool(task, task->chosen_tool))
-        return fail_invalid(err,
-                            "the chosen tool \"%.256s\" is not among the tools; name one that is",
-                            task->chosen_tool ? task->chosen_tool : "");
+        return fail_invalid(
+            err, "the chosen tool \"%.256s\" is not among the tools" REMEDY "name one that is",
+            task->chosen_tool ? task->chosen_tool : "");
     if (task->response_format == RESPONSE_SCHEMA && !task->response_schema)
-        return fail_invalid(err, "the response format lacks its schema; send one");
+        return fail_invalid(err, "the response format lacks its schema" REMEDY "send one");
     return 0;
 }
 
@@ -309,8 +310,9 @@ static int check_continuing(const struct task *task, struct err *err)
                                  "assistant's, without tool calls");
     if (task->response_format != RESPONSE_TEXT || task->tool_choice == TOOL_CHOICE_REQUIRED ||
         task->tool_choice == TOOL_CHOICE_NAMED)
-        return fail_invalid(err, "a last message of the assistant's cannot be continued under a "
-                                 "response format or a forced tool call; leave one of them out");
+        return fail_invalid(err,
+                            "a last message of the assistant's cannot be continued under a "
+                            "response format or a forced tool call" REMEDY "leave one of them out");
     return 0;
 }
 
@@ -319,11 +321,11 @@ int task_check(const struct task *task, struct err *err)
     bool needs_messages = task->kind == TASK_CHAT || task->kind == TASK_TEMPLATE;
     bool needs_inputs = !needs_messages && task->kind != TASK_FILL;
     if (task->n_choices < 1)
-        return fail_invalid(err, "the request asks for no choice; ask for at least one");
+        return fail_invalid(err, "the request asks for no choice" REMEDY "ask for at least one");
     if (needs_messages && task->n_messages == 0)
-        return fail_invalid(err, "the request has no messages; send at least one");
+        return fail_invalid(err, "the request has no messages" REMEDY "send at least one");
     if (needs_inputs && task->n_inputs == 0)
-        return fail_invalid(err, "the request has no input; send at least one");
+        return fail_invalid(err, "the request has no input" REMEDY "send at least one");
     if (task->continues && check_continuing(task, err) < 0)
         return -1;
     return check_limits(task, err) < 0 ? -1 : check_tools(task, err);

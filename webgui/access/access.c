@@ -106,8 +106,8 @@ static enum token_kind which_token(const struct secret_hash *hash)
 static int admit_key(struct key *key, struct caller *caller, struct err *err)
 {
     if (key->expires_ms && wall_ms() >= key->expires_ms)
-        return fail_as(err, ERR_UNAUTHORIZED, "the key \"%s\" expired at %s; " GET_A_KEY, key->name,
-                       format_time(key->expires_ms).text);
+        return fail_as(err, ERR_UNAUTHORIZED, "the key \"%s\" expired at %s" REMEDY GET_A_KEY,
+                       key->name, format_time(key->expires_ms).text);
     const struct principal *person = principal_with_id(key->person_id);
     if (key->person_id && person_check(person, err) < 0)
         return -1;
@@ -154,16 +154,17 @@ static bool is_proxied(const struct http_call *call)
 static int admit_without_key(const struct http_call *call, struct err *err)
 {
     if (is_proxied(call))
-        return fail_as(err, ERR_UNAUTHORIZED, "a request through a proxy needs a key; " GET_A_KEY);
+        return fail_as(err, ERR_UNAUTHORIZED,
+                       "a request through a proxy needs a key" REMEDY GET_A_KEY);
     const char *host = http_header(call, "Host");
     if (host && !host_is_local(host))
         return fail_as(err, ERR_UNAUTHORIZED,
                        "a request for the host \"%.100s\" needs a key, since only localhost is "
-                       "served without one; " GET_A_KEY,
+                       "served without one" REMEDY GET_A_KEY,
                        host);
     if (!origin_is_welcome(call))
         return fail_as(err, ERR_FORBIDDEN,
-                       "the web page at %.100s may not use this server; start Kennel with "
+                       "the web page at %.100s may not use this server" REMEDY "start Kennel with "
                        "--allow-origin to let it",
                        http_header(call, "Origin"));
     return 0;
@@ -182,13 +183,15 @@ static int check_editor(const struct http_call *call, struct caller *caller, str
     if (!secret)
         return fail_as(
             err, ERR_UNAUTHORIZED,
-            "this server needs a personal key, sent as \"Authorization: Bearer KEY\"; " GET_A_KEY);
+            "this server needs a personal key, sent as \"Authorization: Bearer KEY\"" REMEDY
+                GET_A_KEY);
     enum token_kind token = which_token(&hash);
     if (token < N_TOKENS)
         return fail_as(err, ERR_UNAUTHORIZED,
-                       "that is the %s token, and editors need a personal key; " GET_A_KEY,
+                       "that is the %s token, and editors need a personal key" REMEDY GET_A_KEY,
                        token_holders[token].name);
-    return fail_as(err, ERR_UNAUTHORIZED, "that key is unknown or has been revoked; " GET_A_KEY);
+    return fail_as(err, ERR_UNAUTHORIZED,
+                   "that key is unknown or has been revoked" REMEDY GET_A_KEY);
 }
 
 /* A wrong address is refused before any key is looked at, and is the commonest mistake. */

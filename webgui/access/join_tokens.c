@@ -67,13 +67,13 @@ static int check_given(const char *given, struct err *err)
     struct secret_hash hash = secret_hash(given);
     if (strlen(given) < MIN_GIVEN_BYTES)
         return fail_invalid(err,
-                            "KENNEL_JOIN_TOKEN has %zu characters, and needs at least %d; "
+                            "KENNEL_JOIN_TOKEN has %zu characters, and needs at least %d" REMEDY
                             "`openssl rand -hex 24` makes one",
                             strlen(given), MIN_GIVEN_BYTES);
     for (enum token_kind kind = 0; kind < N_TOKENS; kind++)
         if (secret_hash_eq(&hash, token_hash(kind)))
             return fail_invalid(err, "KENNEL_JOIN_TOKEN is the same as the admin, worker or "
-                                     "metrics token; give each its own");
+                                     "metrics token" REMEDY "give each its own");
     return 0;
 }
 

@@ -44,11 +44,11 @@ static int check_room(const struct caller *caller, struct err *err)
     for (size_t i = 0; i < keys_count(); i++)
         n_owned += owns(caller, keys_at(i));
     if (caller->kind != CALLER_ADMIN && n_owned >= KEYS_MAX_A_PERSON)
-        return fail_as(err, ERR_CONFLICT, "you have the limit of %d keys; revoke one first",
+        return fail_as(err, ERR_CONFLICT, "you have the limit of %d keys" REMEDY "revoke one first",
                        KEYS_MAX_A_PERSON);
     if (keys_count() >= KEYS_MAX)
-        return fail_as(err, ERR_CONFLICT, "the server has its limit of %d keys; revoke one first",
-                       KEYS_MAX);
+        return fail_as(err, ERR_CONFLICT,
+                       "the server has its limit of %d keys" REMEDY "revoke one first", KEYS_MAX);
     return 0;
 }
 
@@ -164,7 +164,8 @@ static struct key *named_key(const struct http_call *call, struct err *err)
         key = keys_find_by_id(id);
     if (key && (is_admin || owns(caller, key)))
         return key;
-    err_set(err, ERR_NOT_FOUND, "you have no key \"%.100s\"; `kennel key list` shows them", wanted);
+    err_set(err, ERR_NOT_FOUND, "you have no key \"%.100s\"" REMEDY "`kennel key list` shows them",
+            wanted);
     return NULL;
 }
 

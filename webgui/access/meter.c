@@ -33,15 +33,15 @@ int meter_check(struct meter *meter, const struct limits *limits, int64_t steady
     int64_t tokens = meter_tokens_today(meter, calendar_ms);
     if (limits->tokens_per_day && tokens >= limits->tokens_per_day) {
         err_set(err, ERR_RATE_LIMITED,
-                "the limit is %" PRId64 " tokens a day, and %" PRId64
-                " are used; wait until midnight UTC" OR_ASK,
+                "the limit is %" PRId64 " tokens a day, and %" PRId64 " are used" REMEDY
+                "wait until midnight UTC" OR_ASK,
                 limits->tokens_per_day, tokens);
         err->retry_after_s = (int)((DAY_MS - calendar_ms % DAY_MS + 999) / 1000);
         return -1;
     }
     if (limits->max_concurrent && meter->n_running >= limits->max_concurrent)
         return fail_as(err, ERR_RATE_LIMITED,
-                       "the limit is %d requests at once; wait for one to end" OR_ASK,
+                       "the limit is %d requests at once" REMEDY "wait for one to end" OR_ASK,
                        limits->max_concurrent);
     double per_ms = (double)limits->requests_per_minute / MINUTE_MS;
     double left = meter->spent_requests - (double)(steady_ms - meter->spent_at_ms) * per_ms;
@@ -51,7 +51,8 @@ int meter_check(struct meter *meter, const struct limits *limits, int64_t steady
     if (!limits->requests_per_minute || excess <= 1e-9)
         return 0;
     int wait_s = (int)ceil(excess / per_ms / 1000);
-    err_set(err, ERR_RATE_LIMITED, "the limit is %d requests a minute; try again in %d s" OR_ASK,
+    err_set(err, ERR_RATE_LIMITED,
+            "the limit is %d requests a minute" REMEDY "try again in %d s" OR_ASK,
             limits->requests_per_minute, wait_s);
     err->retry_after_s = wait_s;
     return -1;

@@ -176,10 +176,11 @@ static int check_new(const char *name, bool is_group, struct err *err)
     if (access_check_name(name, what, sizeof principals[0]->name - 1, err) < 0)
         return -1;
     if (principal_named(name, is_group))
-        return fail_as(err, ERR_CONFLICT, "%s called \"%s\" exists; choose another name", what,
-                       name);
+        return fail_as(err, ERR_CONFLICT, "%s called \"%s\" exists" REMEDY "choose another name",
+                       what, name);
     if (is_group ? n_groups >= GROUPS_MAX : n_principals - n_groups >= PEOPLE_MAX)
-        return fail_as(err, ERR_CONFLICT, "the server has its limit of %d %s; remove one first",
+        return fail_as(err, ERR_CONFLICT,
+                       "the server has its limit of %d %s" REMEDY "remove one first",
                        is_group ? GROUPS_MAX : PEOPLE_MAX, is_group ? "groups" : "people");
     return 0;
 }
@@ -409,15 +410,17 @@ struct limits person_limits(const struct principal *person)
 int person_check(const struct principal *person, struct err *err)
 {
     if (!person || person->disabled)
-        return fail_as(err, ERR_FORBIDDEN, "%s has been disabled; ask Kennel's admin",
+        return fail_as(err, ERR_FORBIDDEN, "%s has been disabled" REMEDY "ask Kennel's admin",
                        person ? person->name : "this person");
     if (person->issuer && !str_eq(person->issuer, ISSUER_PROXY) && wall_ms() >= person->lapses_ms)
         return fail_as(err, ERR_UNAUTHORIZED,
-                       "%s has not vouched for %s since %s; sign in again, in the browser or with "
+                       "%s has not vouched for %s since %s" REMEDY
+                       "sign in again, in the browser or with "
                        "`kennel login`",
                        person->issuer, person->name, format_time(person->confirmed_ms).text);
     if (role_of_all == CALLER_ANONYMOUS && person_role(person) == CALLER_ANONYMOUS)
-        return fail_as(err, ERR_FORBIDDEN, "%s is in no group that may use Kennel; ask its admin",
+        return fail_as(err, ERR_FORBIDDEN,
+                       "%s is in no group that may use Kennel" REMEDY "ask its admin",
                        person->name);
     return 0;
 }

@@ -36,7 +36,8 @@ int proxy_load(struct err *err)
     user_header = header_named_by("KENNEL_USER_HEADER", "X-Forwarded-User");
     groups_header = header_named_by("KENNEL_GROUPS_HEADER", "X-Forwarded-Groups");
     if (single_sign_on && n_proxies == 0)
-        return fail_invalid(err, "single sign-on needs the proxy's address; add --trusted-proxy");
+        return fail_invalid(err, "single sign-on needs the proxy's address" REMEDY
+                                 "add --trusted-proxy");
     return 0;
 }
 

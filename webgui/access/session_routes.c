@@ -62,7 +62,8 @@ static int check_credential(const char *code, const char *token, struct login *l
         return login_code_redeem(code, login)
                    ? 0
                    : fail_as(err, ERR_UNAUTHORIZED,
-                             "this link has been used or has expired; ask for a new invitation, or "
+                             "this link has been used or has expired" REMEDY
+                             "ask for a new invitation, or "
                              "on the server run `kennel admin link`");
     struct secret_hash hash = secret_hash(token);
     const struct key *key = keys_find_by_hash(&hash);
@@ -70,7 +71,8 @@ static int check_credential(const char *code, const char *token, struct login *l
         *login = (struct login){key->person_id, key->id};
     else if (!secret_hash_eq(&hash, token_hash(TOKEN_ADMIN)))
         return fail_as(err, ERR_UNAUTHORIZED,
-                       "that is neither a personal key nor the admin token; the token is in "
+                       "that is neither a personal key nor the admin token" REMEDY
+                       "the token is in "
                        "admin.token in the data directory, and `kennel admin link` prints a link "
                        "that logs you in");
     return 0;

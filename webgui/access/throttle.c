@@ -25,8 +25,8 @@ int throttle_check(const struct throttle *throttle, const char *address, int64_t
         return 0;
     int left_s = (int)((entry->until_ms - now_ms + 999) / 1000);
     err_set(err, ERR_RATE_LIMITED,
-            "%d logins from %s have failed within a minute; try again in %d s", entry->n_failures,
-            address, left_s);
+            "%d logins from %s have failed within a minute" REMEDY "try again in %d s",
+            entry->n_failures, address, left_s);
     err->retry_after_s = left_s;
     return -1;
 }

@@ -103,7 +103,8 @@ int tokens_load(struct err *err)
             return -1;
         for (enum token_kind other = 0; other < kind; other++)
             if (secret_hash_eq(token_hash(kind), token_hash(other)))
-                return fail_invalid(err, "the %s and %s tokens are the same; give each its own",
+                return fail_invalid(err,
+                                    "the %s and %s tokens are the same" REMEDY "give each its own",
                                     tokens[other].name, tokens[kind].name);
     }
     return 0;

@@ -24,7 +24,7 @@ int env_bool(const char *name, bool *out, struct err *err)
             *out = i % 2;
             return 0;
         }
-    return fail_invalid(err, "%s is \"%s\"; set it to 1 or 0", name, text);
+    return fail_invalid(err, "%s is \"%s\"" REMEDY "set it to 1 or 0", name, text);
 }
 
 int env_duration(const char *name, int64_t *ms, struct err *err)

@@ -88,18 +88,19 @@ int task_list_check_size(const struct task_list *list, int context, struct err *
         size_t bytes = task_bytes(task), n_ids = task->n_inputs ? task->inputs[0].n_tokens : 0;
         if (task->kind == TASK_RAW && context > 0 && n_ids > MAX((size_t)context, MANY_IDS)) {
             err_set(err, ERR_CONTEXT_LENGTH,
-                    "the prompt has %zu tokens, but the model's context is %d; shorten it", n_ids,
-                    context);
+                    "the prompt has %zu tokens, but the model's context is %d" REMEDY "shorten it",
+                    n_ids, context);
             err->tokens = (int)n_ids, err->max_tokens = context;
             return -1;
         }
         if (bytes <= MAX_TASK_BYTES)
             continue;
         bool is_prompt = task->kind != TASK_FILL && task->kind != TASK_TOKENIZE;
-        err_set(err, is_prompt ? ERR_CONTEXT_LENGTH : ERR_TOO_LARGE,
-                "the request has %s of text, with a token id as %d bytes, and the limit is %s; "
-                "send less",
-                format_size((int64_t)bytes).text, ID_BYTES, format_size(MAX_TASK_BYTES).text);
+        err_set(
+            err, is_prompt ? ERR_CONTEXT_LENGTH : ERR_TOO_LARGE,
+            "the request has %s of text, with a token id as %d bytes, and the limit is %s" REMEDY
+            "send less",
+            format_size((int64_t)bytes).text, ID_BYTES, format_size(MAX_TASK_BYTES).text);
         err->tokens = (int)(n_ids ? n_ids : bytes / USUAL_TOKEN_BYTES);
         err->max_tokens = context;
         return -1;
@@ -273,7 +274,7 @@ int body_read_inputs(const struct json *body, const char *key, struct task *task
     bool is_batch = json_type(value) == JSON_ARRAY && json_first(value) &&
                     json_type(json_first(value)) != JSON_NUMBER;
     if (is_batch && json_count(value) > TASK_MAX_INPUTS)
-        return fail_invalid(err, "\"%s\" has %zu entries; send at most %d at a time", key,
+        return fail_invalid(err, "\"%s\" has %zu entries" REMEDY "send at most %d at a time", key,
                             json_count(value), TASK_MAX_INPUTS);
     bool valid = is_batch || add_input(value, task);
     JSON_EACH (item, is_batch ? value : NULL)

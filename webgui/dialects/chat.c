@@ -9,8 +9,8 @@ int chat_read_each(const struct json *object, const char *key, size_t most, chat
     if (json_read_typed(object, key, JSON_ARRAY, &list, err) < 0)
         return -1;
     if (json_count(list) > most)
-        return fail_invalid(err, "\"%s\" has %zu entries; send at most %zu", key, json_count(list),
-                            most);
+        return fail_invalid(err, "\"%s\" has %zu entries" REMEDY "send at most %zu", key,
+                            json_count(list), most);
     size_t index = 0;
     JSON_EACH (entry, list) {
         if (json_type(entry) != JSON_OBJECT)
@@ -162,7 +162,8 @@ static int read_tool(const struct json *tool, struct task *task, struct err *err
 {
     const char *type = json_str(tool, "type", "");
     if (str_eq(type, "custom"))
-        return fail_invalid(err, "a custom tool needs /v1/responses; offer it here as a function");
+        return fail_invalid(err, "a custom tool needs /v1/responses" REMEDY
+                                 "offer it here as a function");
     if (*type && !str_eq(type, "function"))
         return 0;
     const struct json *function = json_get(tool, "function") ? json_get(tool, "function") : tool;
@@ -326,10 +327,10 @@ static int read_reasoning(const struct json *body, struct task *task, struct err
     static const char *const switches[] = {"enable_thinking", "thinking", "reasoning_effort"};
     JSON_EACH (keyword, json_type(keywords) == JSON_OBJECT ? keywords : NULL) {
         if (str_index(switches, ARRAY_LEN(switches), json_key(keyword)) < 0)
-            return fail_invalid(
-                err,
-                "\"chat_template_kwargs\" takes only switches for reasoning; leave out \"%.60s\"",
-                json_key(keyword));
+            return fail_invalid(err,
+                                "\"chat_template_kwargs\" takes only switches for reasoning" REMEDY
+                                "leave out \"%.60s\"",
+                                json_key(keyword));
         if (chat_read_effort(keywords, json_key(keyword), task, err) < 0)
             return -1;
     }

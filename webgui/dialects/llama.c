@@ -70,8 +70,8 @@ static int read_completion(const struct json *body, struct task_list *list, stru
     if (body_read_inputs(body, "prompt", task, err) < 0)
         return -1;
     if (task->n_inputs > 1)
-        return fail_invalid(err,
-                            "\"prompt\" must be one prompt here; /v1/completions takes a list");
+        return fail_invalid(err, "\"prompt\" must be one prompt here" REMEDY
+                                 "/v1/completions takes a list");
     task->sampling.top_k = 40;
     task->sampling.top_p = 0.95;
     task->sampling.min_p = 0.05;

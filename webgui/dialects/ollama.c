@@ -318,7 +318,7 @@ static int read_old_embed(const struct json *body, struct task_list *list, struc
 {
     const char *prompt = json_str(body, "prompt", NULL);
     if (!prompt)
-        return fail_invalid(err, "\"prompt\" must be a string; /api/embed takes a list");
+        return fail_invalid(err, "\"prompt\" must be a string" REMEDY "/api/embed takes a list");
     struct task *task = task_list_add(list, TASK_EMBED);
     task_add_text(task, prompt);
     task->truncate = true;

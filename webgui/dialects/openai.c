@@ -36,7 +36,8 @@ static int read_completion_fields(const struct json *body, struct task *task, st
         json_read_int(body, "best_of", 0, INT32_MAX, &best_of, err) < 0)
         return -1;
     if (best_of > task->n_choices)
-        return fail_invalid(err, "\"best_of\" above \"n\" is not supported; ask for \"n\" choices "
+        return fail_invalid(err, "\"best_of\" above \"n\" is not supported" REMEDY
+                                 "ask for \"n\" choices "
                                  "with \"logprobs\" and pick among them");
     if (task->echo && task->kind == TASK_FILL)
         return fail_invalid(err, "\"echo\" cannot be combined with \"suffix\"");
@@ -71,8 +72,9 @@ static int read_prompts(const struct json *body, const char *suffix, struct task
         rc = body_read_inputs(body, "prompt", &prompts, err);
     size_t most = suffix ? 1 : MAX_PROMPTS;
     if (rc == 0 && prompts.n_inputs > most)
-        rc = fail_invalid(err, "\"prompt\" has %zu entries; send at most %d, or one with a suffix",
-                          prompts.n_inputs, MAX_PROMPTS);
+        rc = fail_invalid(
+            err, "\"prompt\" has %zu entries" REMEDY "send at most %d, or one with a suffix",
+            prompts.n_inputs, MAX_PROMPTS);
     for (size_t i = 0; rc == 0 && i < prompts.n_inputs; i++)
         rc = add_prompt(body, &prompts.inputs[i], suffix, list, err);
     task_release(&prompts);

@@ -194,10 +194,11 @@ static int check_offer(const struct caller *caller, struct err *err)
         return 0;
     const struct model *model = models_resolve_any(NULL, caller, err);
     if (model && model->engine == ENGINE_UPSTREAM)
-        return fail_as(err, ERR_MODEL_NOT_FOUND,
-                       "Refact needs a model's tokenizer, and %s is an endpoint, which gives none; "
-                       "add a model that runs here",
-                       model->name);
+        return fail_as(
+            err, ERR_MODEL_NOT_FOUND,
+            "Refact needs a model's tokenizer, and %s is an endpoint, which gives none" REMEDY
+            "add a model that runs here",
+            model->name);
     if (model && model->card)
         return 0;
     if (model)

@@ -84,9 +84,9 @@ int unsupported_check(const struct json *fields, enum api api, struct err *err)
         for (size_t i = 0; i < ARRAY_LEN(rules); i++)
             if ((rules[i].apis & api) && has_word(rules[i].keys, json_key(field)) &&
                 !asks_for_nothing(field, rules[i].neutral))
-                return fail_invalid(err,
-                                    "\"%.60s\" is not supported: %s; send the request without it",
-                                    json_key(field), rules[i].why);
+                return fail_invalid(
+                    err, "\"%.60s\" is not supported: %s" REMEDY "send the request without it",
+                    json_key(field), rules[i].why);
     }
     return 0;
 }

@@ -106,11 +106,12 @@ static int check_same_key(const struct member *member, const char *key, struct e
                           err);
     bool differs = stored && !str_eq(stored, key);
     free(stored);
-    return !differs ? 0
-                    : fail_as(err, ERR_CONFLICT,
-                              "%s is already added at this address, with another key; change it "
-                              "with `kennel model set %s`, or give this one another name",
-                              member->model.name, member->model.name);
+    return !differs
+               ? 0
+               : fail_as(err, ERR_CONFLICT,
+                         "%s is already added at this address, with another key" REMEDY "change it "
+                         "with `kennel model set %s`, or give this one another name",
+                         member->model.name, member->model.name);
 }
 
 static int check_roles(const struct model_shape *shape, const struct model_options *options,
@@ -147,12 +148,14 @@ static int find_existing(const struct proposal *proposal, struct member **member
     if (*member)
         return 0;
     if (removal_is_under_way(assignment->name))
-        return fail_as(err, ERR_CONFLICT, "%s is still being removed; try again in a moment",
+        return fail_as(err, ERR_CONFLICT,
+                       "%s is still being removed" REMEDY "try again in a moment",
                        assignment->name);
     *member = member_named(assignment->name);
     if (*member && !str_eq((*member)->assignment.source, assignment->source))
         return fail_as(err, ERR_CONFLICT,
-                       "the name %s is taken by %.600s; remove that model, or give this one "
+                       "the name %s is taken by %.600s" REMEDY
+                       "remove that model, or give this one "
                        "another name",
                        assignment->name, (*member)->assignment.source);
     return *member ? 0 : aliases_check_model_name(assignment->name, err);
@@ -301,7 +304,8 @@ static int check_proposal(const struct json *body, struct err *err)
         return fail_invalid(err, "source is missing: a catalogue name, OWNER/NAME[:QUANT], a GGUF "
                                  "file, a folder of safetensors or an endpoint's address");
     if (n_inspections == MAX_INSPECTIONS)
-        return fail_as(err, ERR_OVERLOADED, "%d models are being looked at; try again in a moment",
+        return fail_as(err, ERR_OVERLOADED,
+                       "%d models are being looked at" REMEDY "try again in a moment",
                        MAX_INSPECTIONS);
     return 0;
 }
@@ -344,7 +348,8 @@ static int change(struct member *member, const struct json *body, struct err *er
         return -1;
     if (!str_eq(json_str(body, "name", assignment->name), assignment->name) ||
         !str_eq(json_str(body, "source", assignment->source), assignment->source))
-        return fail_invalid(err, "a model keeps its name and source; add another model instead");
+        return fail_invalid(err,
+                            "a model keeps its name and source" REMEDY "add another model instead");
     char *before = model_options_load_text(&assignment->options);
     char *after = model_options_load_text(&options);
     bool is_planned_anew =

@@ -110,7 +110,8 @@ static int check_deletable(const char *name, struct err *err)
     if (model_name_check(name, err) < 0)
         return -1;
     if (member_named(name) || removal_is_under_way(name))
-        return fail_as(err, ERR_CONFLICT, "%s is assigned; remove the model, with its files", name);
+        return fail_as(err, ERR_CONFLICT,
+                       "%s is assigned" REMEDY "remove the model, with its files", name);
     char *folder = model_folder(config.data_dir, name);
     int rc = is_folder(folder) ? 0 : fail_as(err, ERR_NOT_FOUND, "there is no folder %s", folder);
     free(folder);

@@ -119,11 +119,12 @@ void member_explain_absence(const char *name, enum role role, struct err *err)
     const char *existing = names.len ? names.data : "no model is assigned";
     if (!str_empty(name))
         err_set(err, ERR_MODEL_NOT_FOUND,
-                "there is no model \"%.200s\"; %s; add another with `kennel model add`", name,
-                existing);
+                "there is no model \"%.200s\"; %s" REMEDY "add another with `kennel model add`",
+                name, existing);
     else
         err_set(err, ERR_MODEL_NOT_FOUND,
-                "no model has the role %s; %s; add one with `kennel model add NAME --role %s`",
+                "no model has the role %s; %s" REMEDY
+                "add one with `kennel model add NAME --role %s`",
                 role_name(role), existing, role_name(role));
     buf_release(&names);
 }

@@ -36,7 +36,8 @@ int spread_rule_read(const struct json *json, struct spread_rule *rule, struct e
         if (str_eq(json_key(member), "replicas"))
             rule->n_replicas = 0;
         else if (!str_eq(json_key(member), "hosts"))
-            return fail_invalid(err, "\"%.60s\" is unknown here; use \"hosts\" and \"replicas\"",
+            return fail_invalid(err,
+                                "\"%.60s\" is unknown here" REMEDY "use \"hosts\" and \"replicas\"",
                                 json_key(member));
         else if (read_patterns(member, rule, err) < 0)
             return -1;

@@ -222,13 +222,15 @@ static int check_poll(const struct json *poll, struct err *err)
     const char *name = json_str(poll, "name", NULL);
     if (json_int(poll, "version", 0) != JOIN_PROTOCOL_VERSION)
         return fail_as(err, ERR_CONFLICT,
-                       "this server speaks version %d of the agents' protocol; run Kennel %s on "
+                       "this server speaks version %d of the agents' protocol" REMEDY
+                       "run Kennel %s on "
                        "this host too",
                        JOIN_PROTOCOL_VERSION, KENNEL_VERSION);
     if (host_name_check(name, "a host's name", err) < 0)
         return -1;
     if (strcasecmp(name, HOST_NAME_OF_SERVER) == 0)
-        return fail_invalid(err, "\"%s\" means the server's own machine; choose a --name", name);
+        return fail_invalid(err, "\"%s\" means the server's own machine" REMEDY "choose a --name",
+                            name);
     if (!join_id_is_valid(json_str(poll, "instance", NULL)) ||
         !join_id_is_valid(json_str(poll, "incarnation", NULL)))
         return fail_invalid(err, "\"instance\" and \"incarnation\" are 16 hexadecimal digits each");
@@ -260,7 +262,8 @@ static struct host *identify(const struct caller *caller, const struct json *pol
         return host;
     if (host && !host->lost) {
         err_set(err, ERR_CONFLICT,
-                "another host is called %s; choose a --name, or wait up to %s if that was this one",
+                "another host is called %s" REMEDY
+                "choose a --name, or wait up to %s if that was this one",
                 name, format_duration(fleet.host_timeout_ms).text);
         return NULL;
     }

@@ -65,7 +65,7 @@ static void token_stored(void *context, const struct json *rows, const struct er
         deferred_reply(&change->reply, 201, body);
     } else if (err->code == ERR_CONFLICT) {
         err_set(&why, ERR_CONFLICT,
-                "a join token has that name; choose another, or revoke it first");
+                "a join token has that name" REMEDY "choose another, or revoke it first");
         deferred_fail(&change->reply, &why);
     } else {
         deferred_fail(&change->reply, err);
@@ -79,10 +79,11 @@ static int check_new_token(const char *name, struct err *err)
     if (host_name_check(name, "a join token's \"name\"", err) < 0)
         return -1;
     if (strcasecmp(name, JOIN_TOKEN_OF_ENVIRONMENT) == 0)
-        return fail_invalid(err, "that name is kept for KENNEL_JOIN_TOKEN; choose another");
+        return fail_invalid(err, "that name is kept for KENNEL_JOIN_TOKEN" REMEDY "choose another");
     if (join_tokens_count() >= JOIN_TOKENS_MAX)
         return fail_as(err, ERR_CONFLICT,
-                       "the server has its limit of %d join tokens; revoke one, or let hosts share",
+                       "the server has its limit of %d join tokens" REMEDY
+                       "revoke one, or let hosts share",
                        JOIN_TOKENS_MAX);
     return 0;
 }

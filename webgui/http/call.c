@@ -188,7 +188,8 @@ int call_check_memory(const struct http_call *call, struct err *err)
     if (held_bytes <= MAX_HELD_BYTES || call->held_bytes <= CALL_LIGHT_BYTES)
         return 0;
     return fail_as(err, ERR_OVERLOADED,
-                   "the requests in progress hold their limit of %s; try again soon, or send less",
+                   "the requests in progress hold their limit of %s" REMEDY
+                   "try again soon, or send less",
                    format_size(MAX_HELD_BYTES).text);
 }
 

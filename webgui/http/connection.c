@@ -29,7 +29,7 @@ static int refuse_size(const char *what, int status, struct err *err)
 {
     err_set(err, ERR_TOO_LARGE,
             "the request's %s over the limit of %s, in which each header, cookie and query "
-            "parameter counts %d bytes more; send less",
+            "parameter counts %d bytes more" REMEDY "send less",
             what, format_size(HEAD_MAX_BYTES).text, FIELD_BYTES);
     return status;
 }
@@ -213,7 +213,7 @@ static void check_deadline(void *context)
     struct err why;
     err_set(&why, ERR_TIMEOUT,
             "the request came too slowly: the limit is %s, and a second more for each %s of its "
-            "body; send it again",
+            "body" REMEDY "send it again",
             format_duration(config.client_timeout_ms).text, format_size(BODY_BYTES_A_SECOND).text);
     if (connection->state == SENDING)
         refuse(connection, MHD_HTTP_REQUEST_TIMEOUT, &why);

@@ -18,7 +18,8 @@ static struct timer deadline;
 
 static int fail_as_stopping(struct err *err)
 {
-    err_set(err, ERR_MODEL_NOT_READY, "Kennel is stopping; send the request again once it is back");
+    err_set(err, ERR_MODEL_NOT_READY,
+            "Kennel is stopping" REMEDY "send the request again once it is back");
     err->retry_after_s = 5;
     return -1;
 }
@@ -102,7 +103,8 @@ static int admit(struct http_call *call, struct err *err)
         return -1;
     if (is_editors && origin->n_editors >= limit)
         return fail_as(err, ERR_OVERLOADED,
-                       "the server has its limit of %zu editors' requests open; try again soon",
+                       "the server has its limit of %zu editors' requests open" REMEDY
+                       "try again soon",
                        limit);
     if (draining && (is_editors || str_eq(call->route->path, "/ready")))
         return fail_as_stopping(err);

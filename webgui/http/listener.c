@@ -134,12 +134,13 @@ static int listen_on(const char *host, int port, struct err *err)
     int rc =
         getaddrinfo(str_eq(host, "localhost") ? "127.0.0.1" : host, service, &wanted, &addresses);
     if (rc != 0)
-        return fail(err, "cannot listen on \"%s\": %s; give --host an address of this machine",
+        return fail(err,
+                    "cannot listen on \"%s\": %s" REMEDY "give --host an address of this machine",
                     host, gai_strerror(rc));
     int fd = listen_at(addresses), cause = errno;
     freeaddrinfo(addresses);
     if (fd < 0)
-        return fail(err, "cannot listen on %s port %d: %s; %s", host, port, strerror(cause),
+        return fail(err, "cannot listen on %s port %d: %s" REMEDY "%s", host, port, strerror(cause),
                     cause == EADDRNOTAVAIL ? "give --host an address of this machine"
                                            : "choose another with --port");
     return fd;

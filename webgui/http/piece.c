@@ -25,7 +25,8 @@ int piece_read(struct http_call *call, int64_t max_total, struct upload_piece *p
     if (piece->total > max_total)
         return fail_as(err, ERR_TOO_LARGE, "the file is %s, and the limit is %s",
                        format_size(piece->total).text, format_size(max_total).text);
-    return piece->bytes.len ? 0 : fail_invalid(err, "the body is empty; send the file's bytes");
+    return piece->bytes.len ? 0
+                            : fail_invalid(err, "the body is empty" REMEDY "send the file's bytes");
 }
 
 static int write_at_offset(int fd, const struct upload_piece *piece, const char *path,
@@ -36,7 +37,7 @@ static int write_at_offset(int fd, const struct upload_piece *piece, const char 
         return fail_errno(err, "cannot open %s", path);
     if (about.st_size < piece->offset)
         return fail_as(err, ERR_CONFLICT,
-                       "only %" PRId64 " bytes have come; go on from that offset",
+                       "only %" PRId64 " bytes have come" REMEDY "go on from that offset",
                        (int64_t)about.st_size);
     if (ftruncate(fd, piece->offset) < 0 ||
         write_all(fd, piece->bytes.data, piece->bytes.len) < 0 || fsync(fd) < 0)

@@ -95,7 +95,7 @@ static int fail_as_wrong_method(struct http_call *call, struct err *err)
             !strstr(buf_str(&allowed), routes[i].method))
             buf_printf(&allowed, "%s%s", allowed.len ? ", " : "", routes[i].method);
     http_add_header(call, "Allow", buf_str(&allowed));
-    err_set(err, ERR_METHOD, "%.200s does not take %.20s; use %s", call->path, call->method,
+    err_set(err, ERR_METHOD, "%.200s does not take %.20s" REMEDY "use %s", call->path, call->method,
             buf_str(&allowed));
     buf_release(&allowed);
     return -1;
@@ -111,7 +111,7 @@ int router_match(struct http_call *call, const char *url, struct err *err)
         return 0;
     if (find_route(call, NULL))
         return fail_as_wrong_method(call, err);
-    return fail_as(err, ERR_NOT_FOUND, "there is no route %.200s; %s", call->path,
+    return fail_as(err, ERR_NOT_FOUND, "there is no route %.200s" REMEDY "%s", call->path,
                    str_starts_with(call->path, ADMIN_API)
                        ? "docs/openapi.yaml lists the admin API's"
                        : "OpenAI's clients need a base address that ends in /v1, and the others "

@@ -106,11 +106,11 @@ static int open_port(struct port *port, const char *host, int number, struct err
     port->origin.wake = wake_port;
     port->daemon = start_daemon(port);
     if (!port->daemon && port->origin.is_tls)
-        return fail(
-            err,
-            "cannot serve HTTPS with %s and %s; they must be a PEM certificate chain and its "
-            "own PEM key, without a passphrase",
-            config.tls_cert, config.tls_key);
+        return fail(err,
+                    "cannot serve HTTPS with %s and %s" REMEDY
+                    "they must be a PEM certificate chain and its "
+                    "own PEM key, without a passphrase",
+                    config.tls_cert, config.tls_key);
     if (!port->daemon)
         return fail_errno(err, "cannot start libmicrohttpd");
     int epoll_fd = MHD_get_daemon_info(port->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;

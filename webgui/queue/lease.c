@@ -139,7 +139,8 @@ static void end_overlong(void *context)
     struct request *request = context;
     struct err why;
     err_set(&why, ERR_TIMEOUT,
-            "the request ran for %s, which is the busy time-out of %s; ask for fewer tokens, or "
+            "the request ran for %s, which is the busy time-out of %s" REMEDY
+            "ask for fewer tokens, or "
             "raise the time-out",
             format_duration((monotonic_us() - request->leased_us) / 1000).text,
             request->queue->model);

@@ -163,7 +163,8 @@ static void check_wait(void *context)
     struct err why;
     if (lease_has_taker(request->queue, NULL))
         err_set(&why, ERR_MODEL_NOT_READY,
-                "no host that serves %s has fetched the adapter %s yet; `kennel host list` shows "
+                "no host that serves %s has fetched the adapter %s yet" REMEDY
+                "`kennel host list` shows "
                 "how far they are",
                 request->queue->model, request->task.adapter);
     else
@@ -243,7 +244,8 @@ static void join_line(struct request *request)
 struct run *queue_submit(const char *model, struct task *task, struct sink sink, struct err *err)
 {
     if (n_requests >= QUEUE_MAX_REQUESTS)
-        err_set(err, ERR_OVERLOADED, "the queue has its limit of %d requests; try again soon",
+        err_set(err, ERR_OVERLOADED,
+                "the queue has its limit of %d requests" REMEDY "try again soon",
                 QUEUE_MAX_REQUESTS);
     if (n_requests >= QUEUE_MAX_REQUESTS || fleet_admit(model, err) < 0) {
         task_release(task);

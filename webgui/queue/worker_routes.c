@@ -99,7 +99,8 @@ static void give_up(void *context)
     struct poller *poller = context;
     struct err why;
     err_set(&why, ERR_WORKER_LOST,
-            "the worker of %s stopped answering during this request; try again, and see `kennel "
+            "the worker of %s stopped answering during this request" REMEDY
+            "try again, and see `kennel "
             "status` if it goes on",
             poller->model);
     lease_remove_worker(&poller->worker, &why);
@@ -184,7 +185,7 @@ static int read_message(struct http_call *call, struct message *message, struct 
     *message = (struct message){.json = json, .incarnation = json_str(json, "incarnation", "")};
     if (json_int(json, "version", 0) != WORKER_PROTOCOL_VERSION)
         return fail_as(err, ERR_CONFLICT,
-                       "this server speaks version %d of the worker protocol; run the "
+                       "this server speaks version %d of the worker protocol" REMEDY "run the "
                        "worker that came with it",
                        WORKER_PROTOCOL_VERSION);
     size_t len = strlen(message->incarnation);

@@ -63,7 +63,7 @@ struct run *retrieval_add_to_fill(const struct model *model, struct retrieval *r
     if (detour.lookup && detour.lookup->has_index)
         return completion_measure(detour, task, done, context);
     if (detour.lookup)
-        err_set(err, ERR_CONFLICT, "%s has no index yet; see `kennel source list`",
+        err_set(err, ERR_CONFLICT, "%s has no index yet" REMEDY "see `kennel source list`",
                 retrieval->source);
     detour_release(&detour);
     return NULL;

@@ -64,7 +64,8 @@ int migrate(sqlite3 *connection, const char *path, const struct embedded_file *m
         return -1;
     if (version > latest)
         return fail(err,
-                    "a newer Kennel wrote it (format %d, and this one reads up to %d); run that "
+                    "a newer Kennel wrote it (format %d, and this one reads up to %d)" REMEDY
+                    "run that "
                     "version, or put back the snapshot that its upgrade left beside it",
                     version, latest);
     if (statement_run_script(connection, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL",

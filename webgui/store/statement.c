@@ -5,7 +5,8 @@ static int fail_sqlite(sqlite3 *connection, struct err *err)
     int code = sqlite3_errcode(connection);
     if (code == SQLITE_FULL)
         return fail_as(err, ERR_DISK_FULL,
-                       "the database cannot grow because its disk is full; free some space");
+                       "the database cannot grow because its disk is full" REMEDY
+                       "free some space");
     return fail_as(err, code == SQLITE_CONSTRAINT ? ERR_CONFLICT : ERR_INTERNAL, "database: %s",
                    sqlite3_errmsg(connection));
 }

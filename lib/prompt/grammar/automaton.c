@@ -274,7 +274,7 @@ struct automaton *automaton_compile(const char *text, struct err *err)
     if (!compiler.failed && compiler.n_undefined == 0)
         return out;
     err_set(err, ERR_INVALID_REQUEST,
-            "the request's schemas make a grammar that %s (at byte %zu); simplify them",
+            "the request's schemas make a grammar that %s (at byte %zu)" REMEDY "simplify them",
             out->n_edges > MAX_EDGES ? "is too large" : "cannot be read",
             (size_t)(compiler.at - text));
     automaton_free(out);

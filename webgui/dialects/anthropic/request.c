@@ -115,9 +115,10 @@ static int read_tool(const struct json *tool, struct task *task, struct err *err
     bool lacks_schema = !str_eq(type, "custom") && !json_get(tool, "input_schema");
     for (size_t i = 0; lacks_schema && i < ARRAY_LEN(run_by_client); i++)
         if (str_starts_with(type, run_by_client[i]))
-            return fail_invalid(
-                err, "only Anthropic's models know the tool %.60s; give it an \"input_schema\"",
-                type);
+            return fail_invalid(err,
+                                "only Anthropic's models know the tool %.60s" REMEDY
+                                "give it an \"input_schema\"",
+                                type);
     if (lacks_schema)
         return 0;
     const char *name = chat_read_name(tool, "name", err);

@@ -105,7 +105,8 @@ static int read_output(const struct json *item, struct task *task, struct err *e
 static int refuse_reference(const struct json *item, struct task *task, struct err *err)
 {
     (void)item, (void)task;
-    return fail_invalid(err, "an item_reference is not supported: Kennel stores no responses; send "
+    return fail_invalid(err, "an item_reference is not supported: Kennel stores no responses" REMEDY
+                             "send "
                              "the item itself, as clients do with \"store\": false");
 }
 
@@ -118,7 +119,8 @@ static int read_unknown(const struct json *item, const char *type, struct err *e
     for (size_t i = 0; !is_trace && i < ARRAY_LEN(keys); i++)
         if (json_get(item, keys[i]))
             return fail_invalid(err,
-                                "Kennel cannot read an item of the type %.60s; send its text as a "
+                                "Kennel cannot read an item of the type %.60s" REMEDY
+                                "send its text as a "
                                 "message, or start a new session",
                                 type);
     return 0;
