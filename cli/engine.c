@@ -47,7 +47,7 @@ static int install_vllm(const char *link, const char *folder, struct err *err)
                              "install",
                              "--no-cache-dir",
                              "--only-binary=vllm",
-                             "vllm==" VLLM_VERSION,
+                             ("vllm==" VLLM_VERSION),
                              NULL};
     printf("Installing vLLM " VLLM_VERSION
            " into %s. With PyTorch and CUDA that takes about 12 GB.\n",

@@ -47,7 +47,7 @@ static void add_plan(const struct child_plan *plan, struct words *arguments)
 static void add_arguments(const struct child_plan *plan, struct words *arguments)
 {
     static const char *const fixed[] = {
-        "--uds=" CHILD_SOCKET_NAME,
+        ("--uds=" CHILD_SOCKET_NAME),
         "--scheduling-policy=priority",
         "--generation-config=vllm",                     /* Kennel sends the model's own defaults */
         "--structured-outputs-config.backend=guidance", /* which compiles nothing ahead */
