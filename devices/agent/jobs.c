@@ -2,8 +2,8 @@
 
 #include "devices/agent/store.h"
 #include "lib/card/engine.h"
+#include "lib/common/children.h"
 #include "lib/common/job_template.h"
-#include "lib/plan/process_memory.h"
 #include "lib/plan/worker_job.h"
 #include "lib/worker/status.h"
 

@@ -19,3 +19,6 @@ void children_kill_all(void);
 struct pids process_family(pid_t pid);
 /* The number that comes `n_skipped` words after the last `lead` in /proc/PID/FILE, or 0. */
 int64_t process_figure(pid_t pid, const char *file, const char *lead, int n_skipped);
+/* What a process and its descendants take from the CPU's free memory; 0 for no such process. Mapped
+ * weights are page cache, which a device report already counts as free, so they are left out. */
+int64_t process_anonymous_bytes(int pid);

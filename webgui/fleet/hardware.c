@@ -3,10 +3,10 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "lib/common/children.h"
 #include "lib/common/clock.h"
 #include "lib/common/log.h"
 #include "lib/common/units.h"
-#include "lib/plan/process_memory.h"
 #include "lib/plan/worker_job.h"
 #include "webgui/core/config.h"
 #include "webgui/fleet/engine.h"
