@@ -8,7 +8,7 @@
 static int settle(int64_t alone_ms, int64_t each_ms)
 {
     struct warmth warmth = {0};
-    struct reading readings[400];
+    struct reading readings[400] = {0};
     int n_begun = 0, most = 0;
     for (int n_read = 0; n_read < 300; n_read++) {
         for (; warmth_admits(&warmth, PROMPT_COLD, CAPACITY); n_begun++)
