@@ -45,7 +45,8 @@ static int name_gpus(const struct json *ids, const struct device_report *report,
         if (str_eq(id, CPU_DEVICE_ID) || (gpu && named[gpu - report->gpus]))
             continue;
         if (!gpu || !gpu->backend[0])
-            return fail_invalid(err, "--gpus: there is no usable GPU %s; see `kennel doctor`", id);
+            return fail_invalid(
+                err, "--gpus: there is no usable GPU %s" REMEDY "see `kennel doctor`", id);
         named[gpu - report->gpus] = true;
         STR_COPY(budget->gpus[budget->n_gpus].id, gpu->id);
         budget->gpus[budget->n_gpus++].bytes = cap ? MIN(gpu->free_bytes, cap) : gpu->free_bytes;
@@ -122,10 +123,11 @@ static int find_subject(const char *data_dir, const char *text, struct subject *
     if (read_card(data_dir, source.name, subject))
         return 0;
     if (!source.entry)
-        return fail_as(err, ERR_MODEL_NOT_FOUND,
-                       "%s is not in the catalogue, so its size is unknown until it is on disk; "
-                       "run `kennel model pull %s` first",
-                       text, text);
+        return fail_as(
+            err, ERR_MODEL_NOT_FOUND,
+            "%s is not in the catalogue, so its size is unknown until it is on disk" REMEDY
+            "run `kennel model pull %s` first",
+            text, text);
     *subject = subject_of_entry(source.entry);
     return 0;
 }

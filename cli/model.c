@@ -142,7 +142,7 @@ static int set_model(const struct invocation *call, struct err *err)
     struct admin_request request = {.method = "PATCH", .body = body};
     int rc = put_settings(body, call, err);
     if (rc == 0 && !json_first(body))
-        rc = fail_invalid(err, "name a setting to change; see `kennel model set --help`");
+        rc = fail_invalid(err, "name a setting to change" REMEDY "see `kennel model set --help`");
     if (rc == 0)
         rc = change_named(call, request, "Changed", err);
     json_free(body);

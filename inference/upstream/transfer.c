@@ -207,7 +207,7 @@ void transfer_check_silence(struct transfer *transfer, int64_t now_ms)
         now_ms - transfer->heard_ms < limit_ms)
         return;
     transfer->outcome = fail_as(&transfer->err, ERR_TIMEOUT,
-                                "the endpoint has sent nothing for %s; check it, or raise "
+                                "the endpoint has sent nothing for %s" REMEDY "check it, or raise "
                                 "KENNEL_UPSTREAM_TIMEOUT",
                                 format_duration(limit_ms).text);
 }

@@ -72,14 +72,15 @@ void wire_explain(const struct wire *wire, CURL *handle, CURLcode result, const 
         refusal_read(&wire->target, (int)status, buf_str(body), body->len, err);
         err->retry_after_s = retry_after_s(handle);
     } else if (target_is_child(&wire->target)) {
-        err_set(err, ERR_NETWORK, "the connection to %s failed: %s; try again",
+        err_set(err, ERR_NETWORK, "the connection to %s failed: %s" REMEDY "try again",
                 target_name(&wire->target), words);
     } else if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
         err_set(err, ERR_NETWORK,
-                "cannot trust the endpoint %.300s: %s; name its CA's certificate in SSL_CERT_FILE",
+                "cannot trust the endpoint %.300s: %s" REMEDY
+                "name its CA's certificate in SSL_CERT_FILE",
                 wire->root, words);
     } else {
-        err_set(err, ERR_NETWORK, "%s the endpoint %.300s: %s; check that it is running",
+        err_set(err, ERR_NETWORK, "%s the endpoint %.300s: %s" REMEDY "check that it is running",
                 status ? "lost the connection to" : "cannot reach", wire->root, words);
     }
 }
@@ -123,7 +124,8 @@ struct json *wire_get(const struct wire *wire, const char *route, bool at_root, 
     if (exchange(wire, route, at_root, NULL, &body, err) == 0 &&
         !(json = json_parse(buf_str(&body), body.len, err)))
         err_set(err, ERR_UPSTREAM,
-                "%.300s%s is not JSON; check that the address is of an OpenAI-compatible API",
+                "%.300s%s is not JSON" REMEDY
+                "check that the address is of an OpenAI-compatible API",
                 wire->root, route);
     buf_release(&body);
     return json;

@@ -214,12 +214,13 @@ static int check_new_name(const char *name, struct err *err)
         return -1;
     if (member)
         return fail_as(err, ERR_CONFLICT,
-                       "%s already names the model %s; choose another name, or remove that model "
+                       "%s already names the model %s" REMEDY
+                       "choose another name, or remove that model "
                        "first",
                        name, member->model.name);
     if (n_aliases == ALIASES_MAX)
-        return fail_as(err, ERR_CONFLICT, "Kennel keeps at most %d aliases; remove one first",
-                       ALIASES_MAX);
+        return fail_as(err, ERR_CONFLICT,
+                       "Kennel keeps at most %d aliases" REMEDY "remove one first", ALIASES_MAX);
     return 0;
 }
 
@@ -267,7 +268,8 @@ int aliases_check_model_name(const char *name, struct err *err)
     if (!find(name))
         return 0;
     return fail_as(err, ERR_CONFLICT,
-                   "the name %s is taken by an alias; give the model another name and point the "
+                   "the name %s is taken by an alias" REMEDY
+                   "give the model another name and point the "
                    "alias at it, or remove the alias",
                    name);
 }
@@ -281,7 +283,8 @@ int aliases_release_model(const char *model, struct err *err)
     bool in_use = names.len > 0;
     if (in_use)
         err_set(err, ERR_CONFLICT,
-                "%s is the target of the alias %.600s; first move that with `kennel alias set`, or "
+                "%s is the target of the alias %.600s" REMEDY
+                "first move that with `kennel alias set`, or "
                 "remove it",
                 model, names.data);
     buf_release(&names);
@@ -307,7 +310,7 @@ static int explain(const struct alias *alias, struct err *why)
     if (!alias_is_pattern(alias->name) && member_find(alias->name))
         return fail(why, "a model has the same name, and answers in its place");
     if (!member)
-        return fail(why, "%s is not assigned; add it, or point the alias elsewhere",
+        return fail(why, "%s is not assigned" REMEDY "add it, or point the alias elsewhere",
                     awaited->model);
     if (awaited->adapter[0] && fleet.hooks.check_adapter(&member->model, awaited->adapter, why) < 0)
         return -1;

@@ -54,7 +54,7 @@ static int read_target(const struct json *body, struct alias_target *target, str
     if (!model && !(model = fleet_find(text))) {
         if (aliases_named(text))
             return fail_invalid(err,
-                                "%s is an alias itself, and an alias points only at a model; "
+                                "%s is an alias itself, and an alias points only at a model" REMEDY
                                 "name its model, %s",
                                 text, alias_destination(aliases_named(text))->model);
         fleet_explain(text, err);
@@ -89,8 +89,9 @@ static int check_not_an_adapter(const char *name, struct err *err)
     const struct model *model = model_before_adapter(name, &wanted);
     if (!model || aliases_named(name) || fleet.hooks.check_adapter(model, wanted, err) < 0)
         return 0;
-    return fail_as(err, ERR_CONFLICT, "%s already names an adapter of %s; choose another name",
-                   name, model->name);
+    return fail_as(err, ERR_CONFLICT,
+                   "%s already names an adapter of %s" REMEDY "choose another name", name,
+                   model->name);
 }
 
 static void set_alias(struct http_call *call, const char *name)

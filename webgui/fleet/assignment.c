@@ -216,8 +216,9 @@ int model_options_read(const struct json *json, struct model_options *options, s
                             options->min_context, options->context);
     unsigned embedding = ROLE_BIT(ROLE_EMBEDDING);
     if ((options->roles & embedding) && options->roles != embedding)
-        return fail_invalid(err, "a model either embeds or writes text; for both, add it again "
-                                 "under another name");
+        return fail_invalid(err,
+                            "a model either embeds or writes text" REMEDY "for both, add it again "
+                            "under another name");
     return 0;
 }
 
@@ -231,7 +232,8 @@ static bool is_blank(const struct json *value)
 static int fail_as_added(const char *name, const char *option, struct err *err)
 {
     return fail_as(err, ERR_CONFLICT,
-                   "%s is already added, with another value of %s; change it with `kennel model "
+                   "%s is already added, with another value of %s" REMEDY
+                   "change it with `kennel model "
                    "set %s`, or give this one another name",
                    name, option, name);
 }

@@ -83,13 +83,15 @@ int engine_check_takes_adapters(const struct model *model, struct err *err)
     const char *server = engines[model->engine]->server;
     if (model->engine == ENGINE_UPSTREAM)
         return fail_as(err, ERR_CONFLICT,
-                       "an endpoint serves %s, and adapters need Kennel's own engine; choose a "
+                       "an endpoint serves %s, and adapters need Kennel's own engine" REMEDY
+                       "choose a "
                        "model that runs here",
                        model->name);
     return engines[model->engine]->takes_adapters
                ? 0
                : fail_as(err, ERR_CONFLICT,
-                         "%s serves %s, and adapters need Kennel's own engine; `kennel model "
+                         "%s serves %s, and adapters need Kennel's own engine" REMEDY
+                         "`kennel model "
                          "set %s --engine kennel` moves it there",
                          server, model->name, model->name);
 }
@@ -106,7 +108,8 @@ int engine_check_change(const char *model, enum model_source_kind kind, enum eng
         return 0;
     return fail_as(
         err, ERR_CONFLICT,
-        "the adapter %s is active on %s, and only Kennel's own engine and vLLM apply it; roll "
+        "the adapter %s is active on %s, and only Kennel's own engine and vLLM apply it" REMEDY
+        "roll "
         "it back first",
         active.name, active.model);
 }

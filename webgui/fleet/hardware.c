@@ -129,8 +129,8 @@ int hardware_resolve_gpus(struct gpu_choice *gpus, const struct gpu_choice *kept
         if (!gpu)
             return fail_no_gpu(gpus->ids[i], err);
         if (!gpu->backend[0])
-            return fail_invalid(err, "the engine cannot drive the GPU %s; see `kennel doctor`",
-                                gpu->id);
+            return fail_invalid(
+                err, "the engine cannot drive the GPU %s" REMEDY "see `kennel doctor`", gpu->id);
         STR_COPY(gpus->ids[i], gpu->id);
     }
     for (int i = 1; i < gpus->count; i++)

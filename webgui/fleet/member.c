@@ -33,7 +33,7 @@ static bool has_stored_key(const struct assignment *assignment)
 struct member *member_add(const struct assignment *assignment, struct err *err)
 {
     if (fleet.members.count == FLEET_MAX_MODELS) {
-        err_set(err, ERR_CONFLICT, "Kennel serves at most %d models; remove one first",
+        err_set(err, ERR_CONFLICT, "Kennel serves at most %d models" REMEDY "remove one first",
                 FLEET_MAX_MODELS);
         return NULL;
     }
