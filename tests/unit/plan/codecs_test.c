@@ -8,7 +8,8 @@ TEST(a_shape_and_its_settings_give_the_same_plan_after_json)
     struct model_shape shape = mixture_30b, shape_back;
     shape.input_bytes = shape.output_bytes = 300 * MIB;
     shape.cache_token_bytes = 50000;
-    struct plan_budget budget = {4, 64 * GIB, 2, {{"GPU-a", 8 * GIB}, {"GPU-b", 4 * GIB}}};
+    struct plan_budget budget = {
+        4, 64 * GIB, .n_gpus = 2, {{"GPU-a", 8 * GIB}, {"GPU-b", 4 * GIB}}};
     struct plan plan;
     assert_int_equal(plan_fit(&shape, &(struct plan_goal){.chat = true}, &budget, &plan, &err), 0);
 

@@ -16,7 +16,7 @@ static struct plan grown(const struct model_shape *shape, struct plan_budget bud
 
 static struct plan_budget card(int64_t bytes)
 {
-    return (struct plan_budget){16, 128 * GIB, 1, {{"GPU-0", bytes}}};
+    return (struct plan_budget){16, 128 * GIB, .n_gpus = 1, {{"GPU-0", bytes}}};
 }
 
 TEST(a_large_card_keeps_a_large_team_warm_in_separate_slots)
