@@ -37,13 +37,13 @@ struct plan_goal {
 struct plan_budget {
     int cores;
     int64_t host_bytes;
-    bool host_capped; /* by --memory, below what is free */
-    int n_gpus;       /* 0 keeps it on the CPU */
+    int n_gpus; /* 0 keeps it on the CPU */
     struct {
         char id[64];
         int64_t bytes;
-        bool capped;
+        bool capped; /* by --memory, below what is free */
     } gpus[MAX_GPUS];
+    bool host_capped;
 };
 
 /* One sentence: what was given up, and what that costs. */
