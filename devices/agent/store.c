@@ -36,7 +36,7 @@ static int count_ggufs(const struct json *parts)
 {
     int count = 0;
     JSON_EACH (part, parts)
-        count += !json_get(part, "name");
+        count += !vllm_reads_file(json_str(part, "name", ""));
     return count;
 }
 
