@@ -48,7 +48,7 @@ test('it moves only once the new model has passed its test batch, and loses no r
   await until('another test batch', () => held.length === 2);
   mock.usual(...held[1]);
   await until('the move', () => isMock('team-chat'));
-  const moved = { name: 'team-chat', target: 'new', pending: null, message: null, error: null };
+  const moved = { name: 'team-chat', target: 'new', pending: null, fallback: null, message: null, error: null };
   assert.deepEqual(await aliasOf('team-chat'), moved);
 });
 
