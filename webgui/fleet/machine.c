@@ -45,6 +45,15 @@ static const struct device_plan *share_of(const struct replica *replica, const c
     return holds ? plan_on_device(&replica->claim.plan, device_id) : NULL;
 }
 
+/* A host's report can arrive after the restarted worker's first word, which must not make a
+ * neighbour's memory look like its own. */
+static bool has_yet_to_load(const struct replica *replica)
+{
+    const struct model_status *status = &replica->reported;
+    return replica_is_restarting(replica) &&
+           (!replica->reported_pid || (status->phase == PHASE_LOADING && status->progress == 0));
+}
+
 /* In a container the driver lists other pids, or none. Then a worker that serves is taken to use
  * what was planned. One that is coming or going uses anything up to that, so the last figure for
  * other programs stands as far as it can be true. */
@@ -58,7 +67,7 @@ static int64_t others_on_gpu(const struct host *host, const struct gpu_device *g
         int64_t listed = bytes_of_replica(gpu, replica);
         if (planned && (listed || replica->state == REPLICA_SERVING))
             most -= listed ? listed : planned->total;
-        else if (planned && !(replica_is_restarting(replica) && !replica->reported_pid))
+        else if (planned && !has_yet_to_load(replica))
             doubt += planned->total;
     }
     const struct gpu_device *before = device_find_gpu(&host->report, gpu->id);
