@@ -64,8 +64,9 @@ static int64_t check_manifest(const struct bundle *bundle, const struct json *ma
         if (bytes < 1 || bytes > MAX_PART_BYTES || digest[strspn(digest, "0123456789abcdef")] ||
             strlen(digest) != sizeof(struct part_digest) - 1)
             return fail(err, "the server lists a file without a proper size and digest");
+        /* Any other name is passed over, and the host names the file itself. */
         if (part == json_first(parts) && vllm_reads_file(json_str(part, "name", "")))
-            return fail(err, "the server lists no GGUF first");
+            return fail(err, "the server does not list the GGUF first");
         total += bytes;
     }
     return total;
