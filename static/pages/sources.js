@@ -127,7 +127,9 @@ export function sourcesPage({ session, isAdmin, signal }) {
     listed = names;
   });
   const add = isAdmin && button('Add a source', () => sourceDialog(), { kind: 'primary' });
-  return [section('Repositories', add, region), isAdmin && forgesSection(signal), search.element, exclusionsSection(isAdmin)];
+  return [
+    section('Repositories', add, region), isAdmin && forgesSection(signal), search.element, exclusionsSection(isAdmin),
+  ];
 }
 
 /**
