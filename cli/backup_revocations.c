@@ -9,6 +9,8 @@
 #include <stdio.h>
 
 #define MAX_SECRET_BYTES MIB
+/* What a function that carries something returns where the backup has it already. */
+#define SAME 1
 
 /* In the statements, `main` is the backup's database and `live` the one that it replaces. */
 #define NOW_MS "strftime('%s') * 1000"
@@ -47,6 +49,36 @@
     " OR " IS_SHORTER(COMMON_PRINCIPALS, "principal_ids") ") RETURNING name"
 #define IS_DISABLED(record) \
     "(json_valid(" record ") AND ifnull(json_extract(" record ", '$.disabled'), 0))"
+/* The names on which the last of the actions is in one audit log, and not in the other. */
+#define LATER_IN(one, other, actions) \
+    "(SELECT subject FROM (SELECT subject, action, time_ms, 0 AS other_ms FROM " one ".audit" \
+    " UNION ALL SELECT subject, action, 0, time_ms FROM " other ".audit)" \
+    " WHERE action IN (" actions ") AND subject NOT NULL AND " SAME_SERVER \
+    " GROUP BY lower(subject) HAVING max(time_ms) > max(other_ms))"
+#define CHANGED_SINCE(actions) LATER_IN("live", "main", actions)
+#define MODEL_CHANGES "'model_added', 'model_changed', 'model_removed'"
+#define FORGE_OF_SOURCE "json_extract(record, '$.settings.forge') COLLATE NOCASE"
+/* The backup's forge was there when it was last listed, so a later removal is of that one. */
+#define REMOVED_FORGES \
+    "(SELECT name FROM main.forges f WHERE json_valid(record) AND (EXISTS (SELECT 1" \
+    " FROM live.audit WHERE action = 'forge_removed' AND f.name = subject AND" \
+    " time_ms >= json_extract(f.record, '$.tried_ms')) OR name IN (SELECT name FROM live.forges" \
+    " WHERE json_valid(record) AND json_extract(record, '$.removed'))))"
+#define BOTH(flag) \
+    "'$." flag "', json(iif(json_extract(old.record, '$." flag "') AND json_extract(new, '$." flag \
+    "'), 'true', 'false'))"
+#define ITS_ID "json_extract(value, '$.id')"
+#define OLD_REPOSITORIES \
+    "json_each(old.record, '$.repositories') WHERE NOT ifnull(json_extract(value, '$.empty'), 0)"
+/* A repository that has been seen must not add itself again. The list is in the order of ids. */
+#define SEEN_REPOSITORIES \
+    "(SELECT json_group_array(json(value)) FROM (SELECT value, " ITS_ID " AS number FROM " \
+    OLD_REPOSITORIES " UNION ALL SELECT value, " ITS_ID " FROM json_each(new, '$.repositories')" \
+    " WHERE " ITS_ID " NOT IN (SELECT " ITS_ID " FROM " OLD_REPOSITORIES ") ORDER BY number))"
+#define LIVE_SOURCE(value) \
+    "(SELECT " value " FROM live.sources l WHERE l.name = sources.name AND json_valid(l.record)" \
+    " AND json_extract(l.record, '$.added_ms') IS json_extract(sources.record, '$.added_ms'))"
+#define LIVE_SETTING(name) "'" name "', json_extract(l.record, '$.settings." name "')"
 #define CHANGED_MS(record) "ifnull(json_extract(" record ", '$.changed_ms'), 0)"
 /* clang-format on */
 #define RULES(record) "SELECT value FROM json_each(" record ", '$.settings.overrides')"
@@ -69,11 +101,18 @@ static int carry_file(const struct merge *merge, const char *name, struct err *e
 {
     char *from = xasprintf("%s/%s", merge->live, name);
     char *to = xasprintf("%s/%s", merge->staging, name);
-    struct buf text = {0};
-    int rc = !file_exists(from) ? file_remove_tree(to, err)
-             : file_read(from, MAX_SECRET_BYTES, &text, err) < 0
-                 ? -1
-                 : file_publish(to, buf_str(&text), text.len, PUBLISH_SECRET, err);
+    struct buf text = {0}, old = {0};
+    int rc;
+    if (!file_exists(from))
+        rc = file_exists(to) ? file_remove_tree(to, err) : SAME;
+    else if (file_read(from, MAX_SECRET_BYTES, &text, err) < 0)
+        rc = -1;
+    else if (file_read(to, MAX_SECRET_BYTES, &old, &(struct err){0}) == 0 &&
+             str_eq(buf_str(&old), buf_str(&text)))
+        rc = SAME;
+    else
+        rc = file_publish(to, buf_str(&text), text.len, PUBLISH_SECRET, err);
+    buf_release(&old);
     buf_release(&text);
     free(to);
     free(from);
@@ -100,12 +139,63 @@ static const char *text_at(sqlite3_stmt *row, int column)
 /* Live keys that cannot be read are what the restore is for. */
 static int carry_endpoint_key(const struct merge *merge, sqlite3_stmt *row, struct err *err)
 {
-    char *key = NULL;
+    char *key = NULL, *old = NULL;
     const char *name = text_at(row, 0), *url = text_at(row, 1);
-    int rc = endpoint_key_read(merge->live, name, url, &key, err) < 0
-                 ? 0
+    endpoint_key_read(merge->staging, name, url, &old, err);
+    int rc = endpoint_key_read(merge->live, name, url, &key, err) < 0 || (!key && !old) ||
+                     str_eq(key, old)
+                 ? SAME
                  : endpoint_key_write(merge->staging, name, url, key, err);
+    free(old);
     free(key);
+    return rc;
+}
+
+/* The backup's names become parts of paths. */
+static bool is_plain(const char *name)
+{
+    return *name && *name != '.' && !strchr(name, '/');
+}
+
+/* The row has a name, and whether the live files are of the same thing. If not, they must not go to
+ * its address, and it is left with none. */
+static int carry_secrets(const struct merge *merge, sqlite3_stmt *row, const char *parent,
+                         const char *const *files, struct err *err)
+{
+    const char *name = text_at(row, 0);
+    int rc = SAME;
+    char *folder = xasprintf("%s/%s/%s", merge->staging, parent, name);
+    for (; *files && rc >= 0 && is_plain(name) && file_exists(folder); files++) {
+        char *staged = xasprintf("%s/%s", folder, *files);
+        int outcome = sqlite3_column_int(row, 1)
+                          ? carry_file(merge, staged + strlen(merge->staging) + 1, err)
+                      : file_exists(staged) ? file_remove_tree(staged, err)
+                                            : SAME;
+        rc = MIN(rc, outcome);
+        free(staged);
+    }
+    free(folder);
+    return rc;
+}
+
+static int carry_source_secrets(const struct merge *merge, sqlite3_stmt *row, struct err *err)
+{
+    static const char *const files[] = {SOURCE_TOKEN, SOURCE_DEPLOY_KEY, (SOURCE_DEPLOY_KEY ".pub"),
+                                        SOURCE_KNOWN_HOSTS, NULL};
+    return carry_secrets(merge, row, "sources", files, err);
+}
+
+static int carry_forge_secrets(const struct merge *merge, sqlite3_stmt *row, struct err *err)
+{
+    static const char *const files[] = {"token", "webhook_secret", NULL};
+    return carry_secrets(merge, row, "forges", files, err);
+}
+
+static int forget_forge(const struct merge *merge, sqlite3_stmt *row, struct err *err)
+{
+    char *folder = xasprintf("%s/forges/%s", merge->staging, text_at(row, 0));
+    int rc = is_plain(text_at(row, 0)) ? file_remove_tree(folder, err) : 0;
+    free(folder);
     return rc;
 }
 
@@ -115,7 +205,7 @@ static int forget_scan(const struct merge *merge, sqlite3_stmt *row, struct err 
     static const char *const files[] = {SOURCE_CORPUS, "index.db"};
     const char *name = text_at(row, 0);
     int rc = 0;
-    for (size_t i = 0; i < ARRAY_LEN(files) && rc == 0 && !strchr(name, '/'); i++) {
+    for (size_t i = 0; i < ARRAY_LEN(files) && rc == 0 && is_plain(name); i++) {
         char *path = source_path(merge->staging, name, files[i]);
         rc = file_remove_tree(path, err);
         free(path);
@@ -135,7 +225,7 @@ static int create_table(const struct merge *merge, sqlite3_stmt *row, struct err
 static const struct step {
     const char *table; /* or "table.column"; an early release's database may lack it */
     const char *sql;
-    const char *says; /* of the names that it returns; or NULL */
+    const char *says; /* of the names that it returns, but those that are the SAME; or NULL */
     int (*on_row)(const struct merge *merge, sqlite3_stmt *row, struct err *err);
 } steps[] = {
     {"keys", REVOKE("keys", "ifnull(owner || '/', '') || name"), "These keys stay revoked"},
@@ -154,9 +244,11 @@ static const struct step {
     {"audit", "SELECT 'admin, worker, metrics and hub' WHERE " SAME_SERVER,
      "These tokens stay as they are now", carry_tokens},
     {"assignments",
-     "SELECT name, source FROM main.assignments a JOIN live.assignments USING (name, source) WHERE"
-     " a.source_kind = 'upstream' AND " SAME_SERVER,
-     NULL, carry_endpoint_key},
+     "SELECT name, source FROM main.assignments WHERE source_kind = 'upstream' AND (name IN "
+     CHANGED_SINCE(MODEL_CHANGES) " OR ((name, source) IN (SELECT name, source FROM"
+     " live.assignments) AND name NOT IN " LATER_IN("main", "live", MODEL_CHANGES) " AND "
+     SAME_SERVER "))",
+     "These endpoints keep their present key, or have none", carry_endpoint_key},
     {"assignments",
      "UPDATE main.assignments SET options = json_remove(options, '$.allow_sources') WHERE"
      " json_valid(options) AND json_extract(options, '$.allow_sources') AND (name, source) NOT IN"
@@ -164,8 +256,8 @@ static const struct step {
      " json_extract(options, '$.allow_sources')) AND " SAME_SERVER " RETURNING name",
      "These endpoints are still not sent the code of sources"},
     {"keys",
-     "SELECT sql FROM live.sqlite_schema WHERE name IN ('principals', 'grants', 'exclusions') AND name NOT"
-     " IN (SELECT name FROM main.sqlite_schema) ORDER BY sql",
+     "SELECT sql FROM live.sqlite_schema WHERE name IN ('principals', 'grants', 'exclusions')"
+     " AND name NOT IN (SELECT name FROM main.sqlite_schema) ORDER BY sql",
      NULL, create_table},
     /* Joining a group can take away as well as give, so no mixture of two states is sure to be
      * within both, and the later one holds. That is the backup's if an older one was restored
@@ -217,6 +309,31 @@ static const struct step {
      "REPLACE INTO main.exclusions SELECT * FROM live.exclusions WHERE record IS NOT"
      " (SELECT record FROM main.exclusions) AND " SAME_SERVER " RETURNING 'the excluded paths'",
      "These stay as they are now"},
+    {"sources",
+     "UPDATE main.sources SET record = json_patch(record, json_object('settings', ifnull(json("
+     LIVE_SOURCE("json_object(" LIVE_SETTING("username") ", " LIVE_SETTING("host_key") ")")
+     "), json('{}')))) WHERE json_valid(record) AND json_extract(record, '$.settings.kind') = 'git'"
+     " AND (name IN " CHANGED_SINCE("'source_changed'")
+     " OR " FORGE_OF_SOURCE " IN " CHANGED_SINCE("'forge_changed', 'forge_removed'") ")"
+     " RETURNING name, " LIVE_SOURCE("1"),
+     "These sources keep their present credentials, or have none", carry_source_secrets},
+    {"forges",
+     "UPDATE main.sources SET record = json_set(json_remove(record, '$.settings.forge'),"
+     " '$.refresh_every_ms', 0) WHERE json_valid(record)"
+     " AND " FORGE_OF_SOURCE " IN " REMOVED_FORGES},
+    {"forges", "DELETE FROM main.forges WHERE name IN " REMOVED_FORGES " RETURNING name",
+     "These forges stay removed", forget_forge},
+    {"forges",
+     "SELECT name, EXISTS (SELECT 1 FROM live.forges l WHERE l.name = f.name AND"
+     " json_valid(l.record) AND json_extract(l.record, '$.url') = json_extract(f.record, '$.url'))"
+     " FROM main.forges f WHERE json_valid(record) AND"
+     " name IN " CHANGED_SINCE("'forge_changed', 'webhook_secret_issued'"),
+     "These forges keep their present token and webhook secret, or have none", carry_forge_secrets},
+    {"forges", KEEP_LIMITS("forges", "name"), "The new sources of these forges stay limited"},
+    {"forges",
+     SET_RECORDS("forges", "name", "json_set(old.record, " BOTH("adds_new") ", "
+                 BOTH("opens_private")
+                 ", '$.repositories', json(" SEEN_REPOSITORIES "))") SAME_SERVER},
     /* The audit log is the record of what was removed, so it is carried on. */
     {"audit", "INSERT INTO main.audit (time_ms, actor, address, action, subject) SELECT time_ms,"
               " actor, address, action, subject FROM live.audit WHERE time_ms >"
@@ -259,11 +376,14 @@ static int take_step(const struct merge *merge, const struct step *step, struct 
         return judge_failure(merge, err);
     int rc = 0, n_rows = 0, code = SQLITE_DONE;
     while (rc == 0 && (code = sqlite3_step(row)) == SQLITE_ROW) {
+        int outcome = step->on_row ? step->on_row(merge, row, err) : 0;
+        if (outcome == SAME)
+            continue;
         if (step->says)
             buf_printf(merge->report, "%s%s %s", n_rows ? "" : step->says, n_rows ? "," : ":",
                        text_at(row, 0));
         n_rows++;
-        rc = step->on_row ? step->on_row(merge, row, err) : 0;
+        rc = outcome;
     }
     buf_add_str(merge->report, step->says && n_rows ? ".\n" : "");
     if (rc == 0 && code != SQLITE_DONE)

@@ -3,7 +3,9 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { after, before, test } from 'node:test';
+import { pythonModule } from '../../support/corpus.js';
 import { EndpointMock } from '../../support/endpoint-mock.js';
+import { MockForge } from '../../support/forges.js';
 import { harbour, payroll } from '../../support/repositories.js';
 import { Server, tempDir } from '../../support/server.js';
 import { logIn, unpackFixture } from '../../support/stored-data.js';
@@ -143,6 +145,75 @@ test('a newer backup after an older one brings its people whole, but for those r
     [['cy', 'admin', false], ['di', 'user', false], ['ed', 'viewer', true], ['gus', null, false]],
   );
   assert.equal((await server.call('/v1/sources', { key: keys.flo })).status, 401);
+});
+
+test('removed forges stay so, and no replaced or removed credential comes back', async (t) => {
+  await server.stop();
+  server = await Server.start();
+  const [older, newer] = ['older', 'newer'].map((name) => path.join(tempDir(), name));
+  const secretOf = async (name) => (await server.admin('POST', `/forges/${name}/webhook`)).body.secret;
+  const [kept, gone] = await Promise.all(['kept', 'gone'].map((owner) => MockForge.start(t, 'gitea', owner)));
+  const oldToken = kept.token;
+  for (const forge of [kept, gone]) {
+    const { url, owner, kind, token } = forge;
+    forge.create(`of-${owner}`, { 'a.py': pythonModule(1) });
+    await server.admin('POST', '/forges', { url: `${url}/${owner}`, kind, token, adds_new: true, opens_private: true });
+    await succeed(server, 'forge', 'pick', owner, '--all', '--wait');
+  }
+  for (const name of ['replaced', 'emptied', 'untouched']) {
+    await server.admin('POST', '/sources', { location: `${kept.url}/kept/${name}.git`, token: oldToken });
+    await server.admin('POST', '/models', { source: endpoint.url, name, api_key: 'the-old-key' });
+  }
+  const oldSecret = await secretOf('kept');
+  await succeed(server, 'backup', older);
+
+  const unwanted = kept.create('unwanted', { 'a.py': pythonModule(2) });
+  await server.admin('POST', '/forges/kept/refresh');
+  assert.equal((await server.admin('DELETE', '/sources/unwanted')).status, 200);
+  kept.token = 'made-up-second-token';
+  await server.admin('PATCH', '/forges/kept', { token: kept.token, opens_private: false, keys: [] });
+  const newSecret = await secretOf('kept');
+  await server.admin('DELETE', '/forges/gone');
+  await server.admin('PATCH', '/sources/replaced', { token: kept.token, username: 'robot' });
+  await server.admin('PATCH', '/sources/emptied', { token: '' });
+  await server.admin('PATCH', '/models/replaced', { api_key: 'the-new-key' });
+  await server.admin('DELETE', '/models/emptied');
+  await succeed(server, 'backup', newer);
+
+  const stored = (file) =>
+    fs.existsSync(path.join(server.data, file)) && fs.readFileSync(path.join(server.data, file), 'utf8');
+  async function assertLatest() {
+    const tokens = ['of-kept', 'of-gone', 'replaced', 'emptied', 'untouched']
+      .map((name) => stored(`sources/${name}/token`));
+    assert.deepEqual(tokens, [kept.token, false, kept.token, false, oldToken]);
+    assert.equal((await server.admin('GET', '/sources/replaced')).body.username, 'robot');
+    assert.equal((await server.admin('GET', '/sources/of-gone')).body.refresh_every_ms, 0);
+    assert.deepEqual([(await server.admin('GET', '/forges/gone')).status, stored('forges/gone/token')], [404, false]);
+    const { body } = await server.admin('POST', '/forges/kept/refresh');
+    assert.deepEqual([body.limited, body.opens_private, body.n_sources], [true, false, 1]);
+    const deliver = async (secret) => (await fetch(`${server.url}/hooks/kept`, kept.delivery(unwanted, secret))).status;
+    assert.deepEqual([await deliver(oldSecret), await deliver(newSecret)], [401, 202]);
+    const endpointKeys = Object.entries(JSON.parse(stored('upstream.keys')).keys).map(([name, { key }]) => [name, key]);
+    assert.deepEqual(Object.fromEntries(endpointKeys), { replaced: 'the-new-key', untouched: 'the-old-key' });
+  }
+  // One that was lost, and not taken away, is what a restore is for.
+  fs.rmSync(path.join(server.data, 'sources/untouched/token'));
+  const printed = await restore(older);
+  const namesAfter = (words) => printed.match(`${words}.*: (.*)\\.`)[1].split(', ').sort();
+  assert.deepEqual(
+    ['forges stay removed', 'forges keep', 'sources keep', 'endpoints keep'].map(namesAfter),
+    [['gone'], ['kept'], ['emptied', 'of-gone', 'of-kept', 'replaced'], ['emptied', 'replaced']],
+  );
+  await assertLatest();
+  await restore(older);
+  await assertLatest();
+
+  await server.stop();
+  server = await Server.start();
+  await restore(older);
+  assert.deepEqual([stored('forges/gone/token'), stored('sources/emptied/token')], [oldToken, oldToken]);
+  await restore(newer);
+  await assertLatest();
 });
 
 test('a backup from before there were people lets no disabled person back in, and opens no model', async () => {
