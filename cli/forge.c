@@ -59,11 +59,16 @@ static void print_repositories(const struct json *repositories)
     table_print(&table);
 }
 
+static bool keeps_private_for_admins(const struct json *forge)
+{
+    return !json_bool(forge, "limited", false) && !json_bool(forge, "opens_private", false);
+}
+
 static void print_rule_for_new(const struct json *forge)
 {
-    if (json_bool(forge, "adds_new", false) && !json_bool(forge, "limited", false) &&
-        !json_bool(forge, "opens_private", false))
-        printf("A new private repository will be for admins only; --all-keys changes that.\n");
+    if (keeps_private_for_admins(forge))
+        printf("A private repository will be for admins only, unless you say who may read it with "
+               "--only-group, --only-person, --only-key or --all-keys.\n");
 }
 
 static int add_forge(const struct invocation *call, struct err *err)
@@ -140,22 +145,34 @@ static int await_sources(const struct invocation *call, const struct json *forge
     return 0;
 }
 
+static void print_readers(const struct json *request, const struct json *forge)
+{
+    bool is_said = json_get(request, "limited");
+    struct buf audience = {0};
+    cli_add_audience(&audience, is_said ? request : forge);
+    if (!is_said && keeps_private_for_admins(forge))
+        printf("Of the sources that this added, private ones are for admins only, and public ones "
+               "for everyone. `kennel grant set source NAME` says who else may read one.\n");
+    else
+        printf("The sources that this added are for %s.\n", buf_str(&audience));
+    buf_release(&audience);
+}
+
 static int pick_repositories(const struct invocation *call, struct err *err)
 {
     struct json *body = json_new_object(), *names = json_set_array(body, "repositories");
     for (size_t i = 1; i < call->n_operands; i++)
         json_push(names, json_new_str(call->operands[i]));
-    int rc = flag_value(call, "--all") ? put_all(call, names, err) : 0;
+    int rc = cli_put_audience(body, call, NULL, err);
+    if (rc == 0 && flag_value(call, "--all"))
+        rc = put_all(call, names, err);
     struct json *forge = rc == 0 ? ask(call, "POST", "/sources", body, err) : NULL;
+    if (forge) {
+        print_repositories(json_get(forge, "repositories"));
+        print_readers(body, forge);
+    }
+    rc = !forge ? -1 : flag_value(call, "--wait") ? await_sources(call, forge, err) : 0;
     json_free(body);
-    if (!forge)
-        return -1;
-    struct buf audience = {0};
-    cli_add_audience(&audience, forge);
-    print_repositories(json_get(forge, "repositories"));
-    printf("The sources that this added are for %s.\n", buf_str(&audience));
-    rc = flag_value(call, "--wait") ? await_sources(call, forge, err) : 0;
-    buf_release(&audience);
     json_free(forge);
     return rc;
 }
@@ -256,6 +273,7 @@ const struct command forge_pick_command = {
         (const struct flag[]){
             {.name = "--all", .help = "all but forks, and archived or empty ones"},
             {.name = "--wait", .help = "show their progress until they are indexed"},
+            AUDIENCE_FLAGS,
             {0}},
     .run = pick_repositories,
 };

@@ -3,7 +3,7 @@ import { api } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { ago, count, sentence } from '../lib/format.js';
 import { button, confirmFirst, copyButton, dialog, fetched, keepFresh } from '../parts/actions.js';
-import { audienceFields } from '../parts/audience.js';
+import { audienceCell, audienceFields } from '../parts/audience.js';
 import {
   check, codeBlock, field, muted, nameInput, notice, prose, row, section, select, table,
 } from '../parts/widgets.js';
@@ -11,8 +11,16 @@ import {
 const SHOWN = 100;
 const TITLES = { github: 'GitHub', gitlab: 'GitLab', gitea: 'Gitea' };
 
+/** @param {Forge} forge */
+function readersOf(forge) {
+  return forge.limited || forge.opens_private
+    ? `Who may use them: ${audienceCell(forge)}.`
+    : 'A private repository is for admins only, until you change its access. A public one is for everyone.';
+}
+
 /** @param {Forge} forge as the server has just given it, with its repositories */
-function pickDialog({ name, repositories = [] }) {
+function pickDialog(forge) {
+  const { name, repositories = [] } = forge;
   /** @type {Set<string>} */
   const chosen = new Set();
   const [search, boxes] = [nameInput({ type: 'search' }), h('div')];
@@ -40,6 +48,7 @@ function pickDialog({ name, repositories = [] }) {
   const submit = () => api('POST', `/forges/${name}/sources`, { repositories: [...chosen] });
   return dialog(
     { title: `Repositories of ${name}`, verb: 'Add as sources', submit },
+    h('p', null, readersOf(forge)),
     field('Find', search),
     row(button('Choose all', chooseAll), muted('but forks, and archived or empty ones')),
     h('fieldset', null, h('legend', null, 'Repositories'), boxes),
@@ -52,14 +61,11 @@ async function forgeDialog(forge) {
   const [kind, name] = [select(Object.entries(TITLES)), nameInput({ placeholder: 'Made from its address' })];
   const token = h('input', { type: 'password', autocomplete: 'off', placeholder: forge?.has_token && 'Unchanged' });
   const audience = audienceFields(forge, 'For each source that is added from now on.');
-  const news = select(
-    [
-      ['list', 'Only list them'],
-      ['add', 'Add them; a private one is not opened to everyone'],
-      ['open', 'Add them all alike'],
-    ],
+  const news = select([['list', 'Only list them'], ['add', 'Add them']], {}, forge?.adds_new ? 'add' : 'list');
+  const privates = select(
+    [['closed', 'For admins only, or those named above'], ['open', 'The same as public ones']],
     {},
-    !forge?.adds_new ? 'list' : forge.opens_private ? 'open' : 'add',
+    forge?.opens_private ? 'open' : 'closed',
   );
   url.oninput = () => {
     kind.value = Object.keys(TITLES).find((each) => url.value.split('/')[2]?.includes(each)) ?? kind.value;
@@ -71,7 +77,7 @@ async function forgeDialog(forge) {
       ...audience.read(),
       token: token.value || undefined,
       adds_new: news.value !== 'list',
-      opens_private: news.value === 'open',
+      opens_private: privates.value === 'open',
     };
     if (forge) return api('PATCH', `/forges/${forge.name}`, settings);
     const place = { url: url.value.trim(), kind: kind.value, name: name.value.trim() || undefined };
@@ -83,6 +89,7 @@ async function forgeDialog(forge) {
     !forge && h('div', { class: 'columns' }, field('Kind', kind), field('Name', name)),
     field('Token', token, 'It needs only to list and read the repositories.'),
     audience.element,
+    field('Private repositories', privates),
     field('New repositories', news),
   );
   if (added) await pickDialog(added);

@@ -167,7 +167,7 @@ struct json *forge_to_json(const struct forge *forge, bool with_repositories)
 }
 
 int forge_add_source(const struct forge *forge, const struct json *repository,
-                     const struct caller *by, struct err *err)
+                     const struct audience *limit, const struct caller *by, struct err *err)
 {
     struct json *body = json_new_object();
     char *location = forge_clone_url(&forge->place, json_str(repository, "path", ""));
@@ -175,9 +175,9 @@ int forge_add_source(const struct forge *forge, const struct json *repository,
     json_set_str(body, "token", forge->token);
     json_set_str(body, "username", forge->place.kind == FORGE_GITHUB ? "x-access-token" : NULL);
     json_set_int(body, "refresh_every_ms", forge->refresh_every_ms);
-    audience_show(&forge->limit, body);
-    /* Nobody has looked at it, and the forge does not show it to everyone. */
-    if (!by && !forge->opens_private && json_bool(repository, "private", true))
+    audience_show(limit ? limit : &forge->limit, body);
+    /* The forge does not show it to everyone, and no admin has said that Kennel may. */
+    if (!limit && !forge->opens_private && json_bool(repository, "private", true))
         json_set_bool(body, "limited", true);
     struct source *source = source_put(NULL, body, by ? by : &itself, err);
     if (source) {
@@ -225,7 +225,7 @@ static void add_by_itself(const struct forge *forge, const struct json *reposito
     if (json_bool(repository, "empty", false) || json_bool(repository, "fork", false) ||
         json_bool(repository, "archived", false) || forge_source_of(forge, path))
         return;
-    if (forge_add_source(forge, repository, NULL, &err) < 0)
+    if (forge_add_source(forge, repository, NULL, NULL, &err) < 0)
         event_add(EVENT_ERROR, "forge_failed", NULL, NULL, "cannot add %s: %s", path, err.message);
     else
         event_add(EVENT_INFO, "repository_added", NULL, NULL, "%s is a source now", path);

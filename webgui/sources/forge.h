@@ -19,7 +19,7 @@ struct forge {
     int64_t refresh_every_ms;     /* of its list, and of the sources that it adds; 0 is never */
     bool adds_new;
     struct audience limit; /* of the sources that it adds */
-    bool opens_private;    /* an admin has said that everyone may use those that add themselves */
+    bool opens_private;    /* an admin has said that everyone may use the private ones */
 
     struct json *repositories; /* as forge_list() gave them; NULL until it is stored */
     int64_t tried_ms, listed_ms, delivered_ms;
@@ -52,9 +52,9 @@ struct json *forge_to_json(const struct forge *forge, bool with_repositories);
 /* Whether the source is of the repository at that path, whoever added it. */
 bool forge_is_source_of(const struct forge *forge, const char *path, const struct source *source);
 struct source *forge_source_of(const struct forge *forge, const char *path);
-/* `by` is NULL for a repository that adds itself. */
+/* With no `limit` it gets the forge's. `by` is NULL for a repository that adds itself. */
 int forge_add_source(const struct forge *forge, const struct json *repository,
-                     const struct caller *by, struct err *err);
+                     const struct audience *limit, const struct caller *by, struct err *err);
 /* Gives its sources its present token. */
 int forge_share_token(const struct forge *forge, struct err *err);
 

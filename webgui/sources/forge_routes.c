@@ -165,8 +165,8 @@ static const struct json *find_repository(const struct forge *forge, const char 
 }
 
 /* Without `by`, it only checks that all of them can be added. */
-static int pick(const struct forge *forge, const struct json *names, const struct caller *by,
-                struct err *err)
+static int pick(const struct forge *forge, const struct json *names, const struct audience *limit,
+                const struct caller *by, struct err *err)
 {
     size_t n_sources = all_sources.count;
     if (!json_first(names) || json_count(names) > MAX_SOURCES)
@@ -182,7 +182,7 @@ static int pick(const struct forge *forge, const struct json *names, const struc
             return fail_invalid(
                 err, "that would make more than %d sources, the limit" REMEDY "pick fewer",
                 MAX_SOURCES);
-        if (by && forge_add_source(forge, repository, by, err) < 0)
+        if (by && forge_add_source(forge, repository, limit->undecided ? NULL : limit, by, err) < 0)
             return -1;
     }
     return 0;
@@ -195,11 +195,15 @@ static void pick_repositories(struct http_call *call)
     if (!forge)
         return;
     const struct json *body = http_json(call, &err), *names = NULL;
+    struct audience limit = {0};
     if (!body || json_read_typed(body, "repositories", JSON_ARRAY, &names, &err) < 0 ||
-        pick(forge, names, NULL, &err) < 0 || pick(forge, names, http_caller(call), &err) < 0)
+        audience_read(body, &(struct audience){.undecided = true}, &limit, &err) < 0 ||
+        pick(forge, names, &limit, NULL, &err) < 0 ||
+        pick(forge, names, &limit, http_caller(call), &err) < 0)
         http_fail(call, &err);
     else
         reply_saved(call, forge);
+    audience_release(&limit);
 }
 
 static void refresh_forge(struct http_call *call)
@@ -248,7 +252,7 @@ const struct route forge_routes[] = {
     {"DELETE", FORGES "/{name}", ACCESS_ADMIN, remove_forge, NULL, "forge_removed"},
     {"POST", FORGES "/{name}/refresh", ACCESS_ADMIN, refresh_forge, NULL, "forge_refreshed"},
     {"POST", FORGES "/{name}/sources", ACCESS_ADMIN, pick_repositories, NULL, "repositories_picked",
-     "repositories"},
+     "repositories " AUDIENCE_FIELDS},
     {"POST", FORGES "/{name}/webhook", ACCESS_ADMIN, forge_issue_hook_secret, NULL,
      "webhook_secret_issued"},
     {"POST", "/hooks/{name}", ACCESS_PUBLIC, forge_receive_hook, NULL, NULL, ROUTE_ANY_BODY},

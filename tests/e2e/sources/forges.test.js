@@ -85,6 +85,23 @@ test('new repositories add themselves once, private ones for admins, and a renam
   assert.deepEqual([hasToken, everyMs, fs.existsSync(path.join(server.data, 'forges/growing'))], [false, 0, false]);
 });
 
+test('a picked private repository is for admins, unless one of them says who may read it', async (t) => {
+  const forge = await MockForge.start(t, 'gitea', 'choosy');
+  for (const name of ['shut', 'named', 'opened', 'by-rule']) forge.create(name);
+  forge.create('public', null, { isPrivate: false });
+  await connect(forge);
+  await server.admin('POST', '/keys', { name: 'ann' });
+  const pick = (...args) => succeed(server, 'forge', 'pick', 'choosy', ...args);
+  assert.match(await pick('shut', 'public'), /private ones are for admins only/);
+  assert.match((await server.cli('forge', 'pick', 'choosy', 'named', '--only-key', 'nobody')).stderr, /nobody/);
+  assert.match(await pick('named', '--only-key', 'ann'), /are for admins, the key ann\./);
+  assert.match(await pick('opened', '--all-keys'), /are for everyone\./);
+  await succeed(server, 'forge', 'set', 'choosy', '--all-keys');
+  assert.match(await pick('by-rule'), /are for everyone\./);
+  const sources = await Promise.all(['shut', 'public', 'named', 'opened', 'by-rule'].map(sourceNamed));
+  assert.deepEqual(sources.map(({ limited, keys }) => limited && keys), [[], false, ['ann'], false, false]);
+});
+
 test('a forge that cannot be listed is refused with the cause, and nothing is kept', async (t) => {
   const forge = await MockForge.start(t, 'github', 'refusing');
   const refusal = async (settings) => (await connect(forge, settings)).body.error.message;

@@ -24,10 +24,12 @@ test('a forge is connected, a repository is picked, and a webhook gets its secre
   await assertAccessible(page, 'a new forge');
   await page.getByRole('button', { name: 'Connect', exact: true }).click();
   await page.getByLabel('acme/shop (private)').check();
+  await see('A private repository is for admins only');
   await assertAccessible(page, 'its repositories');
   await submit(page, 'Add as sources');
   await see('1 of 2');
   await see(`${forge.url}/acme/shop.git`);
+  assert.equal((await server.admin('GET', '/sources/shop')).body.limited, true);
 
   await press(page, 'Webhook of acme');
   const [url, secret] = await Promise.all([/\/hooks\/acme/, /^whsec_/].map((text) => page.getByText(text).textContent()));
