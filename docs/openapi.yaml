@@ -342,7 +342,15 @@ paths:
       x-access: admin
       summary: Make sources of these repositories
       requestBody:
-        content: { application/json: { schema: { properties: { repositories: { type: array, items: { type: string } } } } } }
+        content:
+          application/json:
+            schema:
+              properties:
+                repositories: &picked-names { type: array, items: { type: string } }
+                limited: { type: boolean, description: "Without it or a list, the rule of the forge holds" }
+                groups: *picked-names
+                people: *picked-names
+                keys: *picked-names
       responses: *one-forge
   /forges/{name}/webhook:
     parameters: *named
@@ -862,7 +870,7 @@ components:
       properties:
         token: { type: string, writeOnly: true }
         adds_new: { type: boolean, description: Makes a source of each repository that appears }
-        opens_private: { type: boolean, description: 'Without it or a limit, a private one that adds itself is for admins' }
+        opens_private: { type: boolean, description: 'Without it or a limit, a private one is for admins' }
         refresh_every_ms: *number
         keys: *names
         groups: *names
