@@ -137,8 +137,7 @@ const struct replica *member_speaker(const struct member *member)
     const struct replica *local = member->local, *best = NULL;
     if (member->removed || !member->model.card)
         return local;
-    REPLICA_OF(replica, member)
-    {
+    REPLICA_OF (replica, member) {
         if (replica->status.phase == PHASE_SERVING)
             return replica;
         if (!replica->host->lost && replica_is_shown(replica) &&
@@ -187,9 +186,9 @@ void member_describe(struct member *member)
     bool planned = !replica_holds_memory(speaker) && speaker->decision.fit.plan.settings.context;
     const struct plan *plan = planned ? &speaker->decision.fit.plan : &claim->plan;
     model->context = plan->settings.context;
-    REPLICA_OF(replica, member)
-    if (replica->state == REPLICA_SERVING)
-        model->context = MIN(model->context, replica->claim.plan.settings.context);
+    REPLICA_OF (replica, member)
+        if (replica->state == REPLICA_SERVING)
+            model->context = MIN(model->context, replica->claim.plan.settings.context);
     if (member_is_endpoint(member))
         model->context = claim->goal.context ? claim->goal.context : member->endpoint.context;
     model->planned_bytes = plan->host.total + plan->gpu_bytes;
@@ -202,11 +201,11 @@ void member_describe(struct member *member)
 
 bool member_is_ready(const struct member *member)
 {
-    REPLICA_OF(replica, member)
-    if (replica->served && (replica->chosen || replica->state == REPLICA_SERVING) &&
-        !has_lost_its_endpoint(replica) && replica->decision.move != MOVE_REFUSE_SIZE &&
-        replica->decision.move != MOVE_REFUSE_GPU)
-        return true;
+    REPLICA_OF (replica, member)
+        if (replica->served && (replica->chosen || replica->state == REPLICA_SERVING) &&
+            !has_lost_its_endpoint(replica) && replica->decision.move != MOVE_REFUSE_SIZE &&
+            replica->decision.move != MOVE_REFUSE_GPU)
+            return true;
     return member->removed || member->model.status.phase == PHASE_IDLE;
 }
 
@@ -218,9 +217,9 @@ bool member_is_down(const struct member *member)
 
 bool member_has_served(const struct member *member)
 {
-    REPLICA_OF(replica, member)
-    if (replica->served && str_eq(replica->loaded_goal, member->goal))
-        return true;
+    REPLICA_OF (replica, member)
+        if (replica->served && str_eq(replica->loaded_goal, member->goal))
+            return true;
     return false;
 }
 
@@ -229,8 +228,7 @@ bool member_is_stuck(const struct member *member)
     int64_t due_ms = 0;
     if (member->hostless_since_ms)
         return fleet_is_due(member->hostless_since_ms + 2 * fleet.host_timeout_ms);
-    REPLICA_OF(replica, member)
-    {
+    REPLICA_OF (replica, member) {
         if (!replica_is_viable(replica))
             continue;
         if (!replica->busy_tries || replica_holds_memory(replica))

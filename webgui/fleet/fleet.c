@@ -128,8 +128,7 @@ int replica_of_job(const char *model, const char *job, struct replica **found, s
         return fail_as(err, ERR_CONFLICT, "this server has no model %.128s", model);
     const char *tag =
         str_starts_with(job, REPLICA_JOB_PREFIX) ? job + strlen(REPLICA_JOB_PREFIX) : "";
-    REPLICA_OF(replica, member)
-    {
+    REPLICA_OF (replica, member) {
         *found = replica;
         if (replica == member->local
                 ? str_eq(job, member->worker.name) && member->worker.state != DERIVED_NONE

@@ -45,8 +45,8 @@ int hardware_threads(void)
 static void adopt(const struct device_report *report)
 {
     int64_t own_bytes = process_anonymous_bytes(server->run_pid);
-    REPLICA_ON(replica, server)
-    own_bytes += process_anonymous_bytes(machine_pid_of(replica));
+    REPLICA_ON (replica, server)
+        own_bytes += process_anonymous_bytes(machine_pid_of(replica));
     bool is_first = !server->report_ms;
     machine_adopt(server, report, wall_ms() - report->time_ms, own_bytes);
     /* `auto` chooses by the GPUs. */
@@ -201,8 +201,8 @@ static void sync_server(struct host *host)
     }
     if (run_asked_ms && fleet_is_due(run_asked_ms + RUN_PATIENCE_MS))
         host->capacity.awaited = (struct plan){0};
-    REPLICA_ON(replica, host)
-    sync_job(replica);
+    REPLICA_ON (replica, host)
+        sync_job(replica);
 }
 
 void hardware_start(int threads)
@@ -255,8 +255,7 @@ static struct givers givers_on(const char *device)
 {
     struct givers found = {.free_bytes = budget_on_device(&server->capacity.usable, device)};
     struct plan usual;
-    REPLICA_ON(replica, server)
-    {
+    REPLICA_ON (replica, server) {
         const struct claim *claim = &replica->claim;
         const struct device_plan *part = plan_on_device(&claim->plan, device);
         if (!replica_holds_memory(replica) || !part || claim->weightless)

@@ -141,8 +141,7 @@ static void weigh_pin(struct claim *claims, size_t count, size_t place, struct d
     size_t next = 0;
     claims[place].residence = RESIDENCE_SERVING;
     claims[place].plan = preview->decision.fit.plan;
-    REPLICA_ON(replica, &fleet.server)
-    {
+    REPLICA_ON (replica, &fleet.server) {
         size_t index = next++;
         if (index == place || !replica->member->model.card || replica->claim.weightless ||
             !replica->allowed || replica_has_backup(replica))
@@ -168,8 +167,7 @@ void preview_model(const struct model_shape *shape, const struct model_options *
     size_t count = MIN(fleet.members.count + 1, MAX_CLAIMS), place = count - 1, index = 0;
     struct claim *claims = xcalloc(count, sizeof *claims);
     struct decision *decisions = xcalloc(count, sizeof *decisions);
-    REPLICA_ON(replica, &fleet.server)
-    {
+    REPLICA_ON (replica, &fleet.server) {
         place = replica->member == instead_of ? index : place;
         struct claim *claim = &claims[index++];
         *claim = replica->claim;
@@ -198,9 +196,9 @@ static struct json *names_of(uint64_t claims)
 {
     struct json *names = json_new_array();
     size_t index = 0;
-    REPLICA_ON(replica, &fleet.server)
-    if (claims & CLAIM_BIT(index++))
-        json_push(names, json_new_str(replica->member->model.name));
+    REPLICA_ON (replica, &fleet.server)
+        if (claims & CLAIM_BIT(index++))
+            json_push(names, json_new_str(replica->member->model.name));
     return names;
 }
 

@@ -61,8 +61,7 @@ static int64_t others_on_gpu(const struct host *host, const struct gpu_device *g
 {
     int64_t most = gpu->total_bytes - gpu->free_bytes - bytes_of_process(gpu, host->run_pid);
     int64_t doubt = 0;
-    REPLICA_ON(replica, host)
-    {
+    REPLICA_ON (replica, host) {
         const struct device_plan *planned = share_of(replica, gpu->id);
         int64_t listed = bytes_of_replica(gpu, replica);
         if (planned && (listed || replica->state == REPLICA_SERVING))
@@ -151,17 +150,16 @@ bool machine_is_fresh(struct host *host)
 struct plan_budget machine_room(const struct host *host, const struct replica *except)
 {
     struct plan_budget room = host->capacity.usable;
-    REPLICA_ON(replica, host)
-    if (replica != except && replica_holds_memory(replica))
-        budget_subtract(&room, &replica->claim.plan);
+    REPLICA_ON (replica, host)
+        if (replica != except && replica_holds_memory(replica))
+            budget_subtract(&room, &replica->claim.plan);
     return room;
 }
 
 struct plan_budget machine_room_beside_pinned(const struct host *host, struct plan_budget budget)
 {
     struct plan usual;
-    REPLICA_ON(replica, host)
-    {
+    REPLICA_ON (replica, host) {
         if (!replica->claim.pinned || !replica_holds_memory(replica))
             continue;
         claim_has_grown(&replica->claim, &replica->claim.plan, &usual);
@@ -175,8 +173,7 @@ static void add_memory(const struct host *host, struct json *device, int64_t oth
     const char *id = json_str(device, "id", "");
     struct json *models = json_set_array(device, "models");
     int64_t planned = 0, budget = budget_on_device(&host->capacity.usable, id);
-    REPLICA_ON(replica, host)
-    {
+    REPLICA_ON (replica, host) {
         const struct device_plan *part = share_of(replica, id);
         if (!part)
             continue;

@@ -64,15 +64,15 @@ void member_remove(struct member *member)
     fleet.hooks.fail_requests(member->model.name, &why);
     member->removed = true;
     runner_stop(&member->pull);
-    REPLICA_OF(replica, member)
-    replica_handle(replica, UPON_UNLOAD, "it is being removed");
+    REPLICA_OF (replica, member)
+        replica_handle(replica, UPON_UNLOAD, "it is being removed");
     member_describe(member);
 }
 
 void member_free(struct member *member)
 {
-    REPLICA_OF(replica, member)
-    replica_free(replica);
+    REPLICA_OF (replica, member)
+        replica_free(replica);
     runner_release(&member->pull);
     rule_forget(member->model.name);
     list_remove(&fleet.members, &member->link);
@@ -137,8 +137,8 @@ void member_derive(struct member *member)
     member->claim.shape = member->card.shape;
     if (engine_of(member)->plan)
         engine_of(member)->plan(member);
-    REPLICA_OF(replica, member)
-    replica_configure(replica);
+    REPLICA_OF (replica, member)
+        replica_configure(replica);
     member->local->chosen = member->local->allowed;
     if (derive_goal(member))
         member_retry(member);
@@ -159,16 +159,16 @@ int member_set_key(struct member *member, const char *key, struct err *err)
 
 void member_demand(struct member *member)
 {
-    REPLICA_OF(replica, member)
-    replica_handle(replica, UPON_DEMAND, NULL);
+    REPLICA_OF (replica, member)
+        replica_handle(replica, UPON_DEMAND, NULL);
 }
 
 void member_retry(struct member *member)
 {
     if (member->removed)
         return;
-    REPLICA_OF(replica, member)
-    replica_retry(replica);
+    REPLICA_OF (replica, member)
+        replica_retry(replica);
     member_describe(member);
 }
 

@@ -135,10 +135,10 @@ static bool lower_ceiling(struct replica *replica, bool on_gpu, struct buf *done
 
 static bool has_idle_neighbour(const struct replica *replica)
 {
-    REPLICA_ON(other, replica->host)
-    if (other != replica && other->state == REPLICA_SERVING && !other->claim.busy &&
-        !other->claim.pinned && !other->claim.weightless)
-        return true;
+    REPLICA_ON (other, replica->host)
+        if (other != replica && other->state == REPLICA_SERVING && !other->claim.busy &&
+            !other->claim.pinned && !other->claim.weightless)
+            return true;
     return false;
 }
 

@@ -30,8 +30,8 @@ static void follow_member(struct member *member)
     /* The admin's wish waits until the model has answered the requests that it has. */
     if (member->must_unload && !member->claim.busy) {
         member->must_unload = false;
-        REPLICA_OF(replica, member)
-        replica_handle(replica, UPON_UNLOAD, "it was unloaded");
+        REPLICA_OF (replica, member)
+            replica_handle(replica, UPON_UNLOAD, "it was unloaded");
     }
 }
 
@@ -81,9 +81,9 @@ static void set_chosen(struct replica *replica, bool chosen)
 
 static bool has_replica(const struct host *host, const struct member *member)
 {
-    REPLICA_ON(replica, host)
-    if (replica->member == member)
-        return true;
+    REPLICA_ON (replica, host)
+        if (replica->member == member)
+            return true;
     return false;
 }
 
@@ -94,21 +94,21 @@ static void choose_hosts(struct member *member)
     HOST_EACH (host)
         if (member->model.card && !has_replica(host, member) && spread_allows(member, host))
             replica_add(host, member);
-    REPLICA_OF(replica, member)
-    replica_configure(replica);
+    REPLICA_OF (replica, member)
+        replica_configure(replica);
     set_chosen(local, local->allowed);
 
     struct candidate *candidates = xcalloc(member->replicas.count, sizeof *candidates);
     size_t count = 0, wanted = rule_of(member->model.name)->n_replicas;
-    REPLICA_OF(replica, member)
-    if (replica != local)
-        candidates[count++] = candidate_of(replica);
+    REPLICA_OF (replica, member)
+        if (replica != local)
+            candidates[count++] = candidate_of(replica);
     spread_choose(candidates, count,
                   wanted ? wanted - (local->chosen && replica_is_viable(local)) : HOSTS_MAX);
     count = 0;
-    REPLICA_OF(replica, member)
-    if (replica != local)
-        set_chosen(replica, candidates[count++].chosen);
+    REPLICA_OF (replica, member)
+        if (replica != local)
+            set_chosen(replica, candidates[count++].chosen);
     free(candidates);
 }
 
@@ -229,35 +229,35 @@ static void place(struct host *host)
     struct decision *decisions = xcalloc(host->replicas.count + 1, sizeof *decisions);
     struct placement placement = {claims, 0, &host->capacity, monotonic_ms(),
                                   fleet.step_up_after_ms};
-    REPLICA_ON(replica, host)
-    claims[placement.count++] = claim_of(replica);
+    REPLICA_ON (replica, host)
+        claims[placement.count++] = claim_of(replica);
     fleet_wake_at(placement_decide(&placement, decisions));
 
     bool may_act = true;
     size_t index = 0;
-    REPLICA_ON(replica, host)
-    if (needs_fresh_figures(replica, decisions[index++].move))
-        may_act = machine_is_fresh(host);
+    REPLICA_ON (replica, host)
+        if (needs_fresh_figures(replica, decisions[index++].move))
+            may_act = machine_is_fresh(host);
     index = 0;
-    REPLICA_ON(replica, host)
-    if (may_act)
-        obey(replica, &decisions[index++]);
+    REPLICA_ON (replica, host)
+        if (may_act)
+            obey(replica, &decisions[index++]);
     free(decisions);
     free(claims);
 }
 
 static void follow_host(struct host *host)
 {
-    REPLICA_ON(replica, host)
-    follow_replica(replica);
-    REPLICA_ON(replica, host)
-    if (replica->claim.weightless && can_load(replica))
-        replica_start(replica, &(struct plan){0});
+    REPLICA_ON (replica, host)
+        follow_replica(replica);
+    REPLICA_ON (replica, host)
+        if (replica->claim.weightless && can_load(replica))
+            replica_start(replica, &(struct plan){0});
     if (!host->lost && (host_is_server(host) ? hardware_is_known() : host->report_ms != 0))
         place(host);
     host->sync(host);
-    REPLICA_ON(replica, host)
-    replica_describe(replica);
+    REPLICA_ON (replica, host)
+        replica_describe(replica);
 }
 
 static void conclude(struct member *member)

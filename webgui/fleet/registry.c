@@ -142,8 +142,7 @@ bool host_is_server(const struct host *host)
 char *host_names_of(const struct host *host, uint64_t claims)
 {
     struct buf names = {0};
-    REPLICA_ON(replica, host)
-    {
+    REPLICA_ON (replica, host) {
         if (claims & 1)
             buf_printf(&names, "%s%s", names.len ? ", " : "", replica->member->model.name);
         claims >>= 1;
@@ -223,16 +222,16 @@ bool replica_is_viable(const struct replica *replica)
 
 bool replica_is_relieved(const struct replica *replica)
 {
-    REPLICA_OF(other, replica->member)
-    if (other != replica && other->state == REPLICA_SERVING && other->chosen)
-        return true;
+    REPLICA_OF (other, replica->member)
+        if (other != replica && other->state == REPLICA_SERVING && other->chosen)
+            return true;
     return false;
 }
 
 bool replica_has_backup(const struct replica *replica)
 {
-    REPLICA_OF(other, replica->member)
-    if (other != replica && other->chosen && replica_is_viable(other))
-        return true;
+    REPLICA_OF (other, replica->member)
+        if (other != replica && other->chosen && replica_is_viable(other))
+            return true;
     return false;
 }

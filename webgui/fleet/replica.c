@@ -105,8 +105,8 @@ bool member_forget_outdated_card(struct member *member)
     event_add(EVENT_INFO, "file_changed", member->model.name, NULL,
               "%s: its file %s has changed or is gone", member->model.name, member->card.path);
     member->model.card = NULL;
-    REPLICA_OF(replica, member)
-    replica->served = false;
+    REPLICA_OF (replica, member)
+        replica->served = false;
     fleet_wake();
     return true;
 }

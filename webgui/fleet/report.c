@@ -145,8 +145,7 @@ static void add_replicas(struct buf *out)
     for (size_t i = 0; i < ARRAY_LEN(figures); i++) {
         begin(out, figures[i][0], figures[i][1]);
         MEMBER_EACH (member)
-            REPLICA_OF(replica, member)
-            {
+            REPLICA_OF (replica, member) {
                 if (replica == member->local || !replica_is_shown(replica))
                     continue;
                 const int64_t values[] = {

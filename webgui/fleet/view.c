@@ -108,8 +108,7 @@ static void add_replicas(const struct member *member, struct json *json)
     json_set_bool(placement, "movable", engine_of(member)->runs_on_hosts);
     struct json *replicas = json_set_array(json, "replicas");
     int64_t warm_people = 0;
-    REPLICA_OF(replica, member)
-    {
+    REPLICA_OF (replica, member) {
         if (replica->state == REPLICA_SERVING && !replica->claim.plan.settings.embedding)
             warm_people += replica->claim.plan.settings.parallel;
         if (replica == member->local || !replica_is_shown(replica))
@@ -211,9 +210,9 @@ static struct json *host_to_json(const struct host *host)
     set_text(json, "gpu_error", host->report.gpu_error);
     json_set(json, "devices", machine_to_json(host));
     struct json *models = json_set_array(json, "models");
-    REPLICA_ON(replica, host)
-    if (replica_is_shown(replica))
-        json_push(models, replica_to_json(replica));
+    REPLICA_ON (replica, host)
+        if (replica_is_shown(replica))
+            json_push(models, replica_to_json(replica));
     add_missing_adapters(host, json_set_array(json, "missing_adapters"));
     return json;
 }

@@ -66,8 +66,7 @@ void host_forget(struct host *host, enum err_code code, const char *because)
 {
     event_add(EVENT_INFO, "host_left", NULL, details_of(host), "the host %s is gone: %s",
               host->name, because);
-    REPLICA_ON(replica, host)
-    {
+    REPLICA_ON (replica, host) {
         replica_lose_worker(replica, because);
         replica_free(replica);
     }
@@ -94,8 +93,8 @@ static void lose(void *context)
         xasprintf("nothing was heard from it for %s", format_duration(fleet.host_timeout_ms).text);
     host->lost = true;
     host->epoch++;
-    REPLICA_ON(replica, host)
-    replica_lose_worker(replica, cause);
+    REPLICA_ON (replica, host)
+        replica_lose_worker(replica, cause);
     event_add(EVENT_WARNING, "host_lost", NULL, details_of(host),
               "the host %s is lost: %s. Its requests go to other hosts", host->name, cause);
     free(cause);
@@ -170,8 +169,7 @@ static struct json *assignments_of(struct host *host)
     struct json *replicas = json_set_array(json, "replicas");
     struct json *bundles = json_set_array(json, "bundles"),
                 *models = json_set_array(json, "models");
-    REPLICA_ON(replica, host)
-    {
+    REPLICA_ON (replica, host) {
         add_job(replica, replicas);
         add_bundles(replica, bundles);
     }
@@ -391,8 +389,7 @@ static void take_report(struct host *host, const struct caller *caller, const st
     MEMBER_EACH (member)
         if (is_new)
             adopt_replica(host, member, entry_of(agent_of(host)->jobs, member->model.name));
-    REPLICA_ON(replica, host)
-    {
+    REPLICA_ON (replica, host) {
         const char *model = replica->member->model.name;
         follow_entry(replica, entry_of(agent_of(host)->jobs, model));
         if (has_other_files)
@@ -416,9 +413,9 @@ static bool is_stale(struct host *host, const struct json *poll)
 
 static bool holds_requests(const struct host *host)
 {
-    REPLICA_ON(replica, host)
-    if (replica_count_requests(replica) > 0)
-        return true;
+    REPLICA_ON (replica, host)
+        if (replica_count_requests(replica) > 0)
+            return true;
     return false;
 }
 

@@ -33,9 +33,9 @@ static const struct field forge_fields[] = {
 
 struct forge *forge_named(const char *name)
 {
-    FORGE_EACH(forge)
-    if (strcasecmp(forge->name, name) == 0)
-        return forge;
+    FORGE_EACH (forge)
+        if (strcasecmp(forge->name, name) == 0)
+            return forge;
     return NULL;
 }
 
@@ -352,9 +352,9 @@ static void erase(struct forge *forge)
 
 static void follow(void)
 {
-    FORGE_EACH(forge)
-    if (!forge->is_listing && !forge->erasing)
-        (forge->removed ? erase : follow_schedule)(forge);
+    FORGE_EACH (forge)
+        if (!forge->is_listing && !forge->erasing)
+            (forge->removed ? erase : follow_schedule)(forge);
 }
 
 int forges_start(struct err *err)

@@ -235,9 +235,9 @@ static void get_forge(struct http_call *call)
 static void list_forges(struct http_call *call)
 {
     struct json *body = json_new_object(), *list = json_set_array(body, "forges");
-    FORGE_EACH(forge)
-    if (forge->repositories && !forge->removed)
-        json_push(list, forge_to_json(forge, false));
+    FORGE_EACH (forge)
+        if (forge->repositories && !forge->removed)
+            json_push(list, forge_to_json(forge, false));
     http_reply_json(call, 200, body);
 }
 
