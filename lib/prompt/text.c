@@ -61,7 +61,7 @@ size_t span_common_len(struct span a, struct span b)
 
 size_t span_find(struct span span, struct span part)
 {
-    const char *found = memmem(span.text, span.len, part.text, part.len);
+    const char *found = span.len ? memmem(span.text, span.len, part.text, part.len) : NULL;
     return found ? (size_t)(found - span.text) : span.len;
 }
 

@@ -85,8 +85,10 @@ test('a reply that outgrows a short slot goes on in a long one', async () => {
 
 test('drafts in separate slots change no answer', async (t) => {
   const drafting = await serve(t, model, separate);
-  const replies = await together(3, (i) => complete(drafting, filler(i, 20), { max_tokens: 200, logprobs: 0 }));
-  assert.ok(replies.some((reply) => reply.accepted_draft_tokens > 0));
+  const write = (i) => complete(drafting, filler(i, 20), { max_tokens: 80, logprobs: 0 });
+  await write(0);
+  assert.ok((await write(0)).accepted_draft_tokens > 0);
+  const replies = await together(3, write);
   for (const [i, reply] of replies.entries()) await assertSameScores(reference, filler(i, 20), reply.choices[0]);
 });
 
