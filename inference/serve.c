@@ -61,7 +61,8 @@ static void settle(struct worker *worker)
     bool idle = worker->service->n_requests == 0;
     if (outbox->due) {
         worker_client_flush(outbox->client, idle);
-        *outbox = (struct outbox){.client = outbox->client};
+        outbox->n_waiting = 0;
+        outbox->due = false;
     }
     core_lock_hold(&worker->core_lock, worker->service->n_completions > 0);
     if (!idle)

@@ -97,7 +97,7 @@ test('a new person signs in, makes a key, draws on their group\'s code, and lose
   await visit(page, 'Connect');
   await page.getByLabel('Name of the key').fill('laptop');
   await press(page, 'Make a key');
-  const [key] = (await page.getByText(/kennel_[0-9a-f]{48}/).textContent()).match(/kennel_\w+/);
+  const [key] = (await page.getByText(/kennel_[0-9a-f]{48}/).first().textContent()).match(/kennel_\w+/);
 
   const prefix = 'from pay.bonus import calculate_executive_bonus\n\nowed = calculate_executive_bonus(';
   const messages = [{ role: 'user', content: 'The executive bonus in @payroll?' }];
