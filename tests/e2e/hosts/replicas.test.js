@@ -34,6 +34,9 @@ test('a file stays with one replica and spills over when that is full; a stop le
     const segments = { prefix: `x${keystrokes++} = `, suffix: '', filepath };
     return textOf(server.post('/v1/completions', { segments }));
   };
+  // A worker can say that it serves just before its first poll.
+  const seen = new Set();
+  await until('both to take requests', async () => seen.add(await type(`new${keystrokes}.py`)).size === 2);
   const homes = { one: await type('one.py'), two: await type('two.py') };
   assert.notEqual(homes.one, homes.two);
   for (const file of ['one', 'one', 'two', 'two', 'two', 'one']) assert.equal(await type(`${file}.py`), homes[file]);
