@@ -24,6 +24,9 @@ export const ip = (line, ...through) => execFileSync('env', [...through, 'ip', .
 
 export function makeBridge() {
   if (!isInNewNamespace) throw new Error('run this in a new network namespace');
+  // Chromium drops its requests when the network changes, as it does when an IPv6 address becomes usable.
+  const ipv6 = '/proc/sys/net/ipv6/conf/default/disable_ipv6';
+  if (fs.existsSync(ipv6)) fs.writeFileSync(ipv6, '1');
   ip('link set lo up');
   ip('link add name hub up type bridge');
   ip(`addr add ${BRIDGE_ADDRESS}/24 dev hub`);

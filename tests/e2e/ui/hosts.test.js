@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { assertAccessible, launchBrowser, logIn, newPage, press, submit, visit } from '../../support/browser.js';
 import {
@@ -24,6 +25,8 @@ test('the command to copy joins a host, which the page shows and revokes', async
   if (isBridged) makeBridge();
   const args = ['--threads', '1', '--base-path', '/ai', '--host', isBridged ? BRIDGE_ADDRESS : '127.0.0.1'];
   const server = await Server.ready({ models: [tinyModel()], args });
+  // The kernel announces a new link's state up to a second late, and Chromium then drops its requests.
+  if (isBridged) await sleep(1500);
   const browser = await launchBrowser();
   context.after(() => browser.close().then(() => server.stop()));
   const page = await newPage(browser);
