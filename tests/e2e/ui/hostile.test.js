@@ -86,6 +86,7 @@ test('markup in a model, a key, a log line or a reply stays text', async (t) => 
   await page.getByRole('textbox', { name: 'Message' }).fill('hello');
   await press(page, 'Send');
   await showsMarkup(page.locator('.markdown'));
+  await page.locator('.markdown pre').getByText('int a<b;').waitFor();
   assert.deepEqual(await page.locator('.markdown strong, .markdown pre').allTextContents(), ['bold', 'int a<b;\n']);
   await press(page, 'Stop');
   await until('the cancellation', () => worker.requests.at(-1).cancelled);

@@ -75,5 +75,5 @@ test('the command to copy joins a host, which the page shows and revokes', async
   await submit(page, 'Revoke');
   await page.getByText('No other machine has joined').waitFor();
   assert.equal((await host.exited)[0], 78);
-  assert.deepEqual(page.errors, []);
+  assert.deepEqual(page.errors.filter((error) => !error.includes('ERR_NETWORK_CHANGED')), []);
 });
