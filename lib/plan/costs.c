@@ -2,7 +2,6 @@
 #include "lib/plan/costs.h"
 
 #define FLOAT_BYTES INT64_C(4)
-#define CACHE_PADDING 256 /* libllama rounds the cache's cells up to this */
 #define ADAPTER_RANK 16
 
 /* A worker with no model: 23 MiB of code in Debian 12's libraries, 6 of heap and stacks, and 3 for
@@ -146,7 +145,7 @@ struct plan_costs plan_costs(const struct model_shape *shape, const struct load_
 
     int64_t n_layers = MAX(shape->n_layers, 1);
     int64_t cells =
-        shape->is_encoder ? settings->micro_batch : round_up(layout.n_cells, CACHE_PADDING);
+        shape->is_encoder ? settings->micro_batch : round_up(layout.n_cells, CELL_PADDING);
     int64_t cache = cells * plan_token_bytes(shape, settings->kv_type) +
                     settings->parallel * shape->state_bytes;
     costs.layer_cache = cache / n_layers;

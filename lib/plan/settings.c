@@ -24,8 +24,6 @@ static const struct field fields[] = {
     {0},
 };
 
-#define CELL_PADDING 256 /* libllama rounds each stream of cells up to this */
-
 static void add_pool(struct cache_layout *layout, int n_slots, int context, int64_t n_cells)
 {
     n_cells = MIN(n_cells, INT32_MAX / MAX_SLOT_POOLS);

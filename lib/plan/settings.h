@@ -39,6 +39,7 @@ struct slot_pool {
 };
 
 #define MAX_SLOT_POOLS 2
+#define CELL_PADDING 256 /* libllama rounds each stream of cells up to this */
 
 struct cache_layout {
     struct slot_pool pools[MAX_SLOT_POOLS]; /* the longest slots first */
