@@ -21,11 +21,9 @@
 /* How long the first report may take, with its job running and with no such job. */
 #define FIRST_REPORT_WAIT_MS 20000
 #define NO_JOB_WAIT_MS 2000
-/* A run that has not asked for its memory in this long has given up. */
-#define RUN_PATIENCE_MS 60000
 
 static struct host *const server = &fleet.server;
-static int64_t run_asked_ms;
+static bool run_is_waiting;
 
 const struct device_report *hardware_report(void)
 {
@@ -199,8 +197,6 @@ static void sync_server(struct host *host)
         if (run_folder_restart_job(DEVICES_JOB, &err) < 0)
             log_warning("%s", err.message);
     }
-    if (run_asked_ms && fleet_is_due(run_asked_ms + RUN_PATIENCE_MS))
-        host->capacity.awaited = (struct plan){0};
     REPLICA_ON (replica, host)
         sync_job(replica);
 }
@@ -226,10 +222,16 @@ void hardware_reserve(const char *device, int64_t bytes, int pid)
 {
     server->run = plan_of_run(device, bytes);
     server->run_pid = bytes > 0 ? pid : 0;
-    if (bytes > 0)
-        server->capacity.awaited = (struct plan){0};
     machine_derive_capacity(server);
     fleet_wake();
+}
+
+void hardware_stop_waiting(void)
+{
+    if (run_is_waiting)
+        fleet_wake();
+    run_is_waiting = false;
+    server->capacity.awaited = (struct plan){0};
 }
 
 int64_t hardware_most_room(const char *device)
@@ -286,7 +288,7 @@ bool hardware_make_room(const char *device, int64_t bytes, const char *run, stru
     err_set(why, ERR_OUT_OF_MEMORY, "memory on %s: it needs %s, and %s is free", device,
             format_size(bytes).text, format_size(MAX(0, givers.free_bytes)).text);
     server->capacity.awaited = plan_of_run(device, bytes);
-    run_asked_ms = monotonic_ms();
+    run_is_waiting = true;
     if (givers.any_leaving || bytes > givers.free_bytes + givers.bytes || !machine_is_fresh(server))
         return false;
     char *whom = xasprintf("the run %s%s", run, givers.grown ? "" : " needs its memory");

@@ -24,8 +24,9 @@ int64_t hardware_most_room(const char *device);
 /* The same beside the other programs that are there now. */
 int64_t hardware_likely_room(const char *device);
 /* Whether that much is free now. If not, *why says what is awaited, and the models make way. Ask
- * again until it is. */
+ * again until it is. No model grows into that room until hardware_stop_waiting(). */
 bool hardware_make_room(const char *device, int64_t bytes, const char *run, struct err *why);
+void hardware_stop_waiting(void);
 /* Keeps that memory from the models, and the process's use then does not count as another
  * program's. A later call replaces this one, and 0 bytes ends it. */
 void hardware_reserve(const char *device, int64_t bytes, int pid);

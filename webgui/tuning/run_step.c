@@ -299,4 +299,6 @@ void runs_follow(void)
             advance(turn = run);
     }
     reserve_for(turn);
+    if (!turn || !turn->waiting_for[0])
+        hardware_stop_waiting();
 }

@@ -80,8 +80,10 @@ export class Stage {
   /** Posts a request that must reach a worker, and gives the reply with its `task`. */
   async ask(route, body, script = says('text'), options = {}) {
     const count = this.worker.requests.length;
-    this.script = script;
+    const scripts = [];
+    this.script = (...args) => scripts.push(script(...args));
     const reply = await this.server.post(route, body, { key: this.key, ...options });
+    await Promise.all(scripts); // one may outlast the reply, and must not outlast the server
     assert.ok(this.worker.requests.length > count, `no worker was asked: ${reply.status} ${reply.text}`);
     return { ...reply, task: this.task };
   }
