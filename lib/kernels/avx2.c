@@ -9,7 +9,7 @@
 #define LANES 8
 #define QUANTIZED_TILE_COLUMNS 4
 #define FLOAT_TILE_COLUMNS 4
-#define BYTE_WEIGHTS_ARE_SIGNED 1
+#define SUMS_ARE_NARROW 1
 #include "lib/kernels/simd/vector.h"
 
 INLINE vfloat splat(float value)
@@ -79,19 +79,20 @@ INLINE void load_8_words(struct rows rows, size_t offset, vword words[8])
     load_4_words(rows, offset + 16, words + 4);
 }
 
-/* Products of bytes come as 16-bit sums of pairs. The narrower the weights, the more of those can
- * be added before they must be widened. Full bytes would saturate, so they are multiplied as
- * magnitudes, with their signs moved to the activations. */
-INLINE void dot_step(struct dot *dot, vword weights, const int8_t *activations,
+/* Products of bytes come as 16-bit sums of pairs, which narrow_peak() lets us add for half a group
+ * before they are widened, or for all of it with small weights. With 8 bits a sum may wrap on the
+ * way, and ends in range since it starts by taking away the weights' 128. */
+INLINE void dot_step(struct dot *dot, vword weights, const struct activation_group *column,
                      struct dot_plan plan)
 {
-    const int bits = plan.bits, step = plan.step;
-    __m256i w = (__m256i)weights, a = (__m256i)splat_four_bytes(activations);
-    __m256i pairs = bits == 8 ? _mm256_maddubs_epi16(_mm256_abs_epi8(w), _mm256_sign_epi8(a, w))
-                              : _mm256_maddubs_epi16(w, a);
-    int run = bits == 8 ? 1 : 128 >> bits;
+    const int step = plan.step, run = plan.bits < 6 ? 8 : 4;
+    __m256i pairs =
+        _mm256_maddubs_epi16((__m256i)weights, (__m256i)splat_four_bytes(column->q + 4 * step));
     if (step % run != 0)
         pairs = _mm256_add_epi16(pairs, (__m256i)dot->narrow);
+    else if (plan.bits == 8)
+        pairs = _mm256_add_epi16(
+            pairs, (__m256i)splat_four_bytes(column->minus_128_narrow_sums[step / run]));
     dot->narrow = (vint)pairs;
     if (step % run == run - 1) {
         dot->total += (vint)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));

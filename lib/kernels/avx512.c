@@ -9,7 +9,7 @@
 #define LANES 16
 #define QUANTIZED_TILE_COLUMNS 6
 #define FLOAT_TILE_COLUMNS 8
-#define BYTE_WEIGHTS_ARE_SIGNED 0
+#define SUMS_ARE_NARROW 0
 #include "lib/kernels/simd/vector.h"
 
 INLINE vfloat splat(float value)
@@ -96,9 +96,10 @@ INLINE void load_8_words(struct rows rows, size_t offset, vword words[8])
 
 /* In assembly because GCC 12 copies the accumulator to and fro around the intrinsic, and does not
  * fold the broadcast into it. */
-INLINE void dot_step(struct dot *dot, vword weights, const int8_t *activations,
+INLINE void dot_step(struct dot *dot, vword weights, const struct activation_group *column,
                      struct dot_plan plan)
 {
+    const int8_t *activations = column->q + 4 * plan.step;
     vint total = dot->total;
     if (plan.reuses_activations)
         __asm__("vpdpbusd %2, %1, %0"

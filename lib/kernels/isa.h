@@ -29,7 +29,11 @@ struct activation_group {
     float scale;
     float sum; /* of the values */
     /* Weights are multiplied as unsigned bytes. Dot products start from these to undo that. */
-    int32_t minus_128_sum, minus_32_half_sum[2];
+    int32_t minus_32_half_sum[2];
+    union {
+        int32_t minus_128_sum;
+        int16_t minus_128_narrow_sums[2][2]; /* with SUMS_ARE_NARROW: by half, and by pair */
+    };
 };
 
 /* out[column][first_row + r] = weights' row (first_row + r) . column, for r below n_rows. */

@@ -21,14 +21,41 @@ struct q4_0_block {
     uint8_t nibbles[GROUP_SIZE / 2];
 };
 
-/* Rounds 32 floats to bytes from -127 to 127, and gives their scale. */
-INLINE float round_to_bytes(const float *in, __m256i *bytes)
+INLINE __m256 magnitude(__m256 v)
 {
-    __m256 v[4], peak = _mm256_setzero_ps();
-    UNROLLED (i, 4) {
+    return _mm256_andnot_ps(_mm256_set1_ps(-0.F), v);
+}
+
+INLINE __m256 add_neighbours(__m256 v)
+{
+    return v + _mm256_permute_ps(v, _MM_SHUFFLE(2, 3, 0, 1));
+}
+
+/* What must be rounded to at most 127, so that no weights can overflow a sum of 16 bits:
+ *   - the sum of a pair, whose products with up to 255 would otherwise saturate;
+ *   - 127/248 of the magnitudes of the four pairs that a half of the group adds together. They come
+ *     to at most 252 once rounded, and weights to 128.
+ * That costs activations about half a bit, and halves the instructions of a product. */
+INLINE __m256 narrow_peak(const __m256 v[4])
+{
+    __m256 halves[2] = {magnitude(v[0]) + magnitude(v[1]), magnitude(v[2]) + magnitude(v[3])};
+    __m256 peak = add_neighbours(_mm256_permute2f128_ps(halves[0], halves[1], 0x20) +
+                                 _mm256_permute2f128_ps(halves[0], halves[1], 0x31)) *
+                  (127.F / 248);
+    UNROLLED (i, 2)
+        peak = _mm256_max_ps(peak, magnitude(_mm256_hadd_ps(v[2 * i], v[2 * i + 1])));
+    return peak;
+}
+
+/* Rounds 32 floats to bytes from -127 to 127, and gives their scale. */
+INLINE float round_to_bytes(const float *in, bool is_narrow, __m256i *bytes)
+{
+    __m256 v[4];
+    UNROLLED (i, 4)
         v[i] = _mm256_loadu_ps(in + 8 * i);
-        peak = _mm256_max_ps(peak, _mm256_andnot_ps(_mm256_set1_ps(-0.F), v[i]));
-    }
+    __m256 peak = is_narrow ? narrow_peak(v) : _mm256_setzero_ps();
+    UNROLLED (i, 4)
+        peak = _mm256_max_ps(peak, magnitude(v[i]));
     peak = _mm256_max_ps(peak, _mm256_permute2f128_ps(peak, peak, 1));
     peak = _mm256_max_ps(peak, _mm256_permute_ps(peak, _MM_SHUFFLE(1, 0, 3, 2)));
     peak = _mm256_max_ps(peak, _mm256_permute_ps(peak, _MM_SHUFFLE(2, 3, 0, 1)));
@@ -47,15 +74,20 @@ KERNEL void quantize_column(const float *column, void *prepared, int64_t depth)
     struct activation_group *group = prepared;
     for (int64_t i = 0; i < depth; i += GROUP_SIZE, group++) {
         __m256i bytes;
-        float scale = round_to_bytes(column + i, &bytes);
+        float scale = round_to_bytes(column + i, SUMS_ARE_NARROW, &bytes);
         _mm256_storeu_si256((void *)group->q, bytes);
-        /* Sums of eight come from an instruction that takes unsigned bytes, hence the 128s. */
-        __m256i sums = _mm256_sad_epu8(bytes ^ _mm256_set1_epi8(-128), _mm256_setzero_si256());
-        sums += _mm256_bsrli_epi128(sums, 8);
-        int low = (int)sums[0] - 16 * 128, high = (int)sums[2] - 16 * 128;
+        __m256i pairs = _mm256_maddubs_epi16(_mm256_set1_epi8(1), bytes);
+        pairs = _mm256_add_epi16(pairs, _mm256_bsrli_epi128(pairs, 8));
+        pairs = _mm256_add_epi16(pairs, _mm256_bsrli_epi128(pairs, 4));
+        __v8si halves = (__v8si)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+        __v8si starts = (__v8si)_mm256_mullo_epi16(pairs, _mm256_set1_epi16(-128));
+        int low = halves[0], high = halves[4];
         group->scale = scale;
         group->sum = scale * (float)(low + high);
-        group->minus_128_sum = -128 * (low + high);
+        if (SUMS_ARE_NARROW)
+            memcpy(group->minus_128_narrow_sums, (int32_t[]){starts[0], starts[4]}, 8);
+        else
+            group->minus_128_sum = -128 * (low + high);
         group->minus_32_half_sum[0] = -32 * low;
         group->minus_32_half_sum[1] = -32 * high;
     }
@@ -111,7 +143,7 @@ KERNEL void floats_to_q8_0(const float *in, struct q8_0_block *block, int64_t n)
 {
     for (int64_t i = 0; i < n; i += GROUP_SIZE, block++) {
         __m256i bytes;
-        float scale = round_to_bytes(in + i, &bytes);
+        float scale = round_to_bytes(in + i, false, &bytes);
         block->scale = _cvtss_sh(scale, _MM_FROUND_TO_NEAREST_INT);
         _mm256_storeu_si256((void *)block->q, bytes);
     }

@@ -25,7 +25,7 @@ INLINE void unpack_q8_0(struct rows rows, struct group_sink *sink)
     group.scale = low_halves_to_floats(head[0]);
     load_8_words(rows, 2, group.q);
     UNROLLED (i, GROUP_WORDS)
-        group.q[i] ^= BYTE_WEIGHTS_ARE_SIGNED ? 0 : EACH_BYTE(0x80);
+        group.q[i] ^= EACH_BYTE(0x80);
     emit_group(sink, &group, 8);
 }
 

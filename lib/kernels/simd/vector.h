@@ -5,7 +5,7 @@
  *   LANES                     32-bit elements in a vector
  *   QUANTIZED_TILE_COLUMNS,
  *   FLOAT_TILE_COLUMNS        columns whose sums fit in the registers at once
- *   BYTE_WEIGHTS_ARE_SIGNED   whether dot_step() takes 8-bit weights signed, or with 128 added */
+ *   SUMS_ARE_NARROW           whether dot_step() adds in 16 bits; see narrow_peak() */
 #pragma once
 
 #include <immintrin.h>
@@ -65,9 +65,9 @@ INLINE vword interleave_pairs(vword a, vword b, bool high);
 /* Transposing loads: lane r of words[i] is the i-th 32-bit word at `offset` in row r. */
 INLINE void load_4_words(struct rows rows, size_t offset, vword words[4]);
 INLINE void load_8_words(struct rows rows, size_t offset, vword words[8]);
-/* Adds to each lane the products of its four unsigned weights and four signed activations. The
- * total is complete after step 7, or after step 3 for weights of 6 bits. */
-INLINE void dot_step(struct dot *dot, vword weights, const int8_t *activations,
+/* Adds to each lane the products of its four unsigned weights and the step's four activations. The
+ * total is complete after step 7, and after step 3 too for weights of 6 bits. */
+INLINE void dot_step(struct dot *dot, vword weights, const struct activation_group *column,
                      struct dot_plan plan);
 
 INLINE vfloat load(const void *floats)
@@ -108,7 +108,7 @@ INLINE vword splat_word(uint32_t word)
     return (vword){0} + word;
 }
 
-INLINE vword splat_four_bytes(const int8_t *bytes)
+INLINE vword splat_four_bytes(const void *bytes)
 {
     uint32_t word;
     memcpy(&word, bytes, sizeof(word));

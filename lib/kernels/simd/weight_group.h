@@ -11,7 +11,7 @@
 #define STREAM_COLUMNS_AT_ONCE 2
 
 /* 32 weights of each of LANES rows. What they mean depends on how many bits they have:
- *   8      scale * q, with q as BYTE_WEIGHTS_ARE_SIGNED says
+ *   8      scale * (q - 128)
  *   6      scale * (q - 32) for the first 16, and extra * (q - 32) for the rest
  *   4, 5   scale * q + extra */
 struct weight_group {
@@ -28,7 +28,7 @@ INLINE int32_t dot_start(const struct activation_group *column, int bits, int fi
 {
     if (bits == 6)
         return column->minus_32_half_sum[first_step != 0];
-    return bits == 8 && !BYTE_WEIGHTS_ARE_SIGNED ? column->minus_128_sum : 0;
+    return bits == 8 && !SUMS_ARE_NARROW ? column->minus_128_sum : 0;
 }
 
 /* Adds the products of those words of a group that share a scale. */
@@ -42,11 +42,15 @@ INLINE void multiply_words(struct tile_shape shape, int first, int count,
             dots[c][v] =
                 (struct dot){(vint)splat_word(dot_start(columns[c], shape.bits, first)), {0}};
     UNROLLED (step, count) {
-        const struct dot_plan plan = {shape.bits, step, shape.n_vectors > 1};
+        const struct dot_plan plan = {shape.bits, first + step, shape.n_vectors > 1};
+        vword words[TILE_VECTORS];
+        UNROLLED (v, shape.n_vectors) {
+            words[v] = weights[v].q[first + step];
+            KEEP_ORDER(words[v]); /* or it is loaded again for each column */
+        }
         UNROLLED (c, shape.n_columns)
             UNROLLED (v, shape.n_vectors)
-                dot_step(&dots[c][v], weights[v].q[first + step],
-                         columns[c]->q + 4 * (first + step), plan);
+                dot_step(&dots[c][v], words[v], columns[c], plan);
     }
     UNROLLED (c, shape.n_columns) {
         UNROLLED (v, shape.n_vectors) {
