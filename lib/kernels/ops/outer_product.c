@@ -3,7 +3,7 @@
 #include "lib/kernels/ops/ops.h"
 
 #define TASK_ROWS 192
-#define TASK_COLUMNS 48
+#define TASK_COLUMNS 96
 
 struct outer_job {
     const struct isa *isa;
