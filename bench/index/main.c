@@ -37,6 +37,7 @@ struct trial {
     struct index *index;
     int budget;
     struct share definitions[N_MOMENTS], quoted, recognised, leaked;
+    struct share tokens, new_names; /* of all lines; the names are those that the window lacks */
     struct times times[N_LOOK_UPS];
 };
 
@@ -126,6 +127,28 @@ static void try_recall(struct trial *trial, struct spot spot)
         note(&trial->definitions[moment], meets(need, &found));
         passages_release(&found);
     }
+}
+
+static void try_worth(struct trial *trial, struct spot spot)
+{
+    struct passages found = retrieve_without(trial, spot, spot.hole.start);
+    struct index_cursor window = cursor_at(spot, spot.hole.start);
+    struct code line =
+        code_read((struct span){spot.text + spot.hole.start, spot.hole.end - spot.hole.start}, 1);
+    for (size_t i = 0; i < line.n_words; i++) {
+        char *name = span_copy(line.words[i].text);
+        if (!line.words[i].is_prose && !strstr(window.prefix, name) && !strstr(window.suffix, name))
+            note(&trial->new_names, quotes(&found, span_of(name)));
+        free(name);
+    }
+    for (size_t i = 0; i < found.count; i++)
+        trial->tokens.hits +=
+            passage_estimate_tokens(found.items[i].text, strlen(found.items[i].text));
+    trial->tokens.count++;
+    code_release(&line);
+    free((char *)window.prefix);
+    free((char *)window.suffix);
+    passages_release(&found);
 }
 
 static size_t number_of_need(const struct needs *needs, const char *name)
@@ -219,6 +242,7 @@ static void try_lines(struct trial *trial, const struct corpus *corpus, int n_li
             continue;
         }
         try_recall(trial, spot);
+        try_worth(trial, spot);
         try_speed(trial, spot);
     }
 }
@@ -258,6 +282,8 @@ static void print_figures(const struct trial *trial)
     for (size_t i = 0; i < N_MOMENTS; i++)
         add_share(json, moments[i], trial->definitions[i]);
     add_share(json, "line_quoted", trial->quoted);
+    add_share(json, "new_names_shown", trial->new_names);
+    json_set_int(json, "mean_tokens", trial->tokens.hits / MAX(trial->tokens.count, 1));
     add_share(json, "file_recognised", trial->recognised);
     add_share(json, "edited_line_returned", trial->leaked);
     for (size_t i = 0; i < N_LOOK_UPS; i++)

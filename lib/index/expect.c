@@ -21,6 +21,7 @@
 /* Factors of how well a definition fits a use. */
 #define OWNER_FACTOR 6
 #define OWNER_SEEN_FACTOR 1.5
+#define IMPORTED_FACTOR 3.0
 #define SAME_FOLDER_FACTOR 1.1
 #define WRONG_FORM_FACTOR 0.025
 #define OTHER_MODULE_FACTOR 0.3
@@ -81,11 +82,28 @@ static double chance_of_form(const struct guess *guess, const struct likely_name
         as_member *= MEMBER_WANTED_FACTOR;
     if (name->is_local)
         as_bare *= LOCAL_FACTOR;
-    if (definition->is_member && !has_implicit_receiver(file->language))
+    if (is_in_reach && !guess->scene->window.wants_member)
+        as_bare *= OWNER_FACTOR; /* a key of a literal */
+    else if (definition->is_member && !has_implicit_receiver(file->language))
         as_bare *= WRONG_FORM_FACTOR;
     else if (str_eq(file->language, "go") && guess->folder && file->folder != guess->folder)
         as_bare *= OTHER_PACKAGE_FACTOR;
     return as_member + as_bare;
+}
+
+static bool is_imported(const struct guess *guess, struct span module)
+{
+    const struct likely_name *name = likely_names_find(&guess->names, module);
+    return name && name->is_imported;
+}
+
+/* Whether a line that imports names the file, or its folder. */
+static bool imports_from(const struct guess *guess, const struct indexed_file *file)
+{
+    struct span path = span_of(file->path);
+    const char *slash = strrchr(file->path, '/'), *name = slash ? slash + 1 : file->path;
+    return is_imported(guess, (struct span){name, strcspn(name, ".")}) ||
+           (slash && is_imported(guess, words_last_name(span_head(path, slash - file->path))));
 }
 
 static double chance_of(const struct guess *guess, const struct likely_name *name,
@@ -98,6 +116,7 @@ static double chance_of(const struct guess *guess, const struct likely_name *nam
     bool is_for_tests = is_test_path(definition->file->path) && !guess->may_be_test;
     return chance_of_form(guess, name, definition) * (is_for_tests ? TEST_ONLY_FACTOR : 1) *
            (owner && owner->in_window > 0 ? OWNER_SEEN_FACTOR : 1) *
+           (imports_from(guess, definition->file) ? IMPORTED_FACTOR : 1) *
            (definition->file->folder == guess->folder ? SAME_FOLDER_FACTOR : 1) *
            (are_kin(guess->language, definition->file->language) ? 1 : OTHER_LANGUAGE_FACTOR) *
            (begun.len > 0 && span_starts_with(name->text, begun) ? BEGUN_FACTOR : 1);

@@ -21,7 +21,7 @@ enum sign {
 
 struct expected_definition {
     struct definition definition;
-    double chance; /* only for comparing them */
+    double chance; /* that it is the one, if the line needs a definition */
     double signs[N_SIGNS];
 };
 

@@ -94,6 +94,7 @@ void odds_weigh(const struct window *window, const struct likely_names *names,
         add_parts(&around.above, &window->above, window_above(window, n));
         add_parts(&around.below, &window->below, window_below(window, n));
     }
+    double total = 0;
     for (size_t i = 0; i < expectation->count; i++) {
         struct expected_definition *item = &expectation->items[i];
         struct span spelling = span_of(item->definition.name);
@@ -106,6 +107,8 @@ void odds_weigh(const struct window *window, const struct likely_names *names,
         double log_odds = 0;
         for (size_t sign = 0; sign < N_SIGNS; sign++)
             log_odds += weights[sign] * item->signs[sign];
-        item->chance = exp(log_odds);
+        total += item->chance = exp(log_odds);
     }
+    for (size_t i = 0; i < expectation->count; i++)
+        expectation->items[i].chance /= total;
 }

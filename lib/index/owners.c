@@ -88,6 +88,32 @@ static void add_enclosing_class(const struct scene *scene, struct owners *owners
     }
 }
 
+/* What a function's signature names after its parameters. */
+static void add_result_types(const struct scene *scene, struct span name, struct owners *owners)
+{
+    struct definitions found = look_up(scene, BY_NAME, name, 2);
+    for (size_t i = 0; i < found.count; i++) {
+        const char *own = strstr(found.items[i].head, found.items[i].name);
+        add_types_in(scene, span_of(own ? strchr(own, ')') : NULL), owners);
+    }
+    definitions_release(&found);
+}
+
+/* The type whose literal, or whose constructor's arguments, the cursor's line stands in. */
+static void add_enclosing_literal(const struct scene *scene, struct owners *owners)
+{
+    size_t depth = span_indent(span_last_line(scene->window.prefix));
+    const struct code_line *line;
+    for (size_t n = 0; (line = window_above(&scene->window, n)); n++) {
+        if (span_indent(line->text) >= depth)
+            continue;
+        struct span head = span_trim_end(line->text);
+        if (head.len > 0 && strchr("({", head.text[head.len - 1]))
+            add_if_type(scene, words_last_name(span_head(head, head.len - 1)), owners);
+        return;
+    }
+}
+
 /* The type is the next name or the one after, as in `x = mod.T()`; or else the one before. */
 static bool add_declared_type(const struct scene *scene, const struct code *code,
                               const struct code_line *line, size_t at, struct owners *owners)
@@ -98,7 +124,12 @@ static bool add_declared_type(const struct scene *scene, const struct code *code
             next == at + 1 ? !words[next].is_member : words[at].is_bound || words[next].is_member;
         if (!follows)
             break;
+        size_t count = owners->count;
         if (add_if_type(scene, words[next].text, owners))
+            return true;
+        if (words[at].is_bound && words[next].text.text[words[next].text.len] == '(')
+            add_result_types(scene, words[next].text, owners);
+        if (owners->count > count)
             return true;
     }
     return at > 0 && add_if_type(scene, words[at - 1].text, owners);
@@ -145,6 +176,8 @@ struct owners owners_of(const struct scene *scene, struct span qualifier)
             add_owner(&owners, qualifier);
             add_types_of_definitions(scene, qualifier, false, &owners);
         }
+    } else {
+        add_enclosing_literal(scene, &owners);
     }
     for (size_t i = 0; i < owners.count; i++)
         add_types_of_definitions(scene, span_of(owners.names[i]), true, &owners);

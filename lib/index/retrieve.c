@@ -7,6 +7,7 @@
 #define LINE_FRAME_TOKENS 1 /* for models that read snippets as comments */
 #define SIMILAR_SHARE 0.5
 #define MIN_PARALLEL_SCORE 1.0
+#define MIN_CHANCE_A_TOKEN 0.0003 /* below this, a definition only costs time */
 #define LINES_BEFORE 2
 #define LINES_AFTER 1
 #define TOKENS_A_MORE_LINE 400 /* a larger budget buys longer excerpts, and not only more */
@@ -160,7 +161,7 @@ static struct expected_definition *next_bargain(const struct expectation *expect
                                                 const struct outline *outline, int tokens)
 {
     struct expected_definition *best = NULL;
-    double best_value = 0;
+    double best_value = MIN_CHANCE_A_TOKEN;
     for (size_t i = 0; i < expectation->count; i++) {
         struct expected_definition *item = &expectation->items[i];
         if (item->chance / PATH_FRAME_TOKENS <= best_value)
