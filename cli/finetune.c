@@ -17,8 +17,12 @@ static const struct flag start_flags[] = {
     {.name = "--model", .value = "NAME", .help = "the base; the completion model"},
     {.name = "--source", .value = "NAME...", .help = "what to train on; every source"},
     {.name = "--name", .value = "NAME", .help = "what to call the run and its adapter"},
-    {.name = "--minutes", .value = "N", .help = "train for this long"},
+    {.name = "--task", .value = "TASK", .help = "completion; or edit, from the git history"},
+    {.name = "--minutes", .value = "N", .help = "train for up to this long"},
     {.name = "--steps", .value = "N", .help = "or for this many steps"},
+    {.name = "--every",
+     .value = "DURATION",
+     .help = "train again this often, if the code has changed"},
     {.name = "--at-night", .help = "work only from 22:00 to 06:00"},
     {.name = "--window", .value = "HH:MM-HH:MM", .help = "work only in these hours"},
     {.name = "--no-activate", .help = "leave the adapter inactive, even if it is better"},
@@ -27,6 +31,7 @@ static const struct flag start_flags[] = {
     {.name = "--learning-rate", .value = "RATE", .help = "its peak"},
     {.name = "--row-tokens", .value = "N", .help = "the length of one sample"},
     {.name = "--rows-per-step", .value = "N", .help = "samples whose gradients are accumulated"},
+    {.name = "--batch-rows", .value = "N", .help = "how many of those are computed at once"},
     {.name = "--checkpointing", .help = "recompute activations, to save memory"},
     {.name = "--seed", .value = "N", .help = "of the samples and the first weights"},
     {.name = "--threads", .value = "N", .help = "for training on the CPU"},
@@ -56,6 +61,8 @@ static int put_settings(struct json *body, const struct invocation *call, struct
         {"--rank", "rank", false},
         {"--row-tokens", "row_tokens", false},
         {"--rows-per-step", "rows_per_step", false},
+        {"--batch-rows", "batch_rows", false},
+        {"--every", "every_ms", true},
         {"--seed", "seed", false},
         {"--threads", "threads", false},
         {"--eval-lines", "eval_lines", false},
@@ -63,6 +70,7 @@ static int put_settings(struct json *body, const struct invocation *call, struct
     };
     cli_put_text(body, "model", call, "--model");
     cli_put_text(body, "name", call, "--name");
+    cli_put_text(body, "task", call, "--task");
     cli_put_text(body, "window", call, "--window");
     cli_put_text(body, "device", call, "--device");
     cli_put_list(body, "sources", call, "--source");
@@ -103,7 +111,9 @@ static int print_plan(const char *data_dir, const struct json *body, struct err 
         cli_ask(data_dir, (struct admin_request){"POST", "/run-plan", .body = body}, err);
     if (!plan)
         return -1;
-    if (json_first(json_get(json_get(plan, "settings"), "sources")))
+    const struct json *settings = json_get(plan, "settings");
+    if (json_first(json_get(settings, "sources")) &&
+        !str_eq(json_str(settings, "task", ""), "edit"))
         printf("%" PRId64 " files to train on (%s), and %" PRId64 " held out.\n",
                json_int(plan, "train_files", 0), format_size(json_int(plan, "train_bytes", 0)).text,
                json_int(plan, "held_out_files", 0));
@@ -113,6 +123,8 @@ static int print_plan(const char *data_dir, const struct json *body, struct err 
                json_str(plan, "device", ""), note ? "; " : "", note ? note : "");
     if (json_str(plan, "warning", NULL))
         printf("Warning: %s.\n", json_str(plan, "warning", ""));
+    if (json_str(plan, "doubt", NULL))
+        printf("Warning: %s.\n", json_str(plan, "doubt", ""));
     fflush(stdout);
     json_free(plan);
     return 0;
@@ -123,10 +135,9 @@ static void print_outcome(const struct json *run)
     const char *name = json_str(run, "name", ""), *model = json_str(run, "model", "");
     cli_print_verdict(run);
     if (json_bool(run, "active", false))
-        printf(
-            "%s now answers with %s; `kennel finetune rollback` undoes that.\n" CLI_ADAPTER_WARNING
-            "\n",
-            model, name);
+        printf("%s now %s with %s; `kennel finetune rollback` undoes that.\n" CLI_ADAPTER_WARNING
+               "\n",
+               model, json_first(json_get(run, "rivals")) ? "predicts edits" : "answers", name);
     else
         printf("It is not active. Requests can name it as %s:%s.\n", model, name);
 }
@@ -138,7 +149,9 @@ static int await_run(const char *data_dir, const char *name, bool to_stop, struc
     if (!run)
         return -1;
     int rc = 0;
-    if (json_str(run, "verdict", NULL))
+    if (to_stop && json_int(run, "finished_ms", 0))
+        printf("%s has ended, and will not be repeated.\n", name);
+    else if (json_str(run, "verdict", NULL))
         print_outcome(run);
     else if (to_stop)
         printf("%s has %s.\n", name, json_str(run, "message", "stopped"));
@@ -268,7 +281,7 @@ const struct command finetune_stop_command = {
     .name = "finetune stop",
     .operands = "[RUN]",
     .max_operands = 1,
-    .summary = "Stop a run, keeping its progress",
+    .summary = "Stop a run, keeping its progress; or the schedule of one that has ended",
     .run = stop_run,
 };
 

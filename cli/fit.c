@@ -137,7 +137,7 @@ static struct answer work_out(const struct subject *subject, const struct questi
     const struct model_shape *shape = &subject->shape;
     unsigned roles = question->roles ? question->roles : subject->roles;
     struct plan_goal goal = {
-        .completion = roles & ROLE_BIT(ROLE_COMPLETION),
+        .completion = roles & TYPING_ROLES,
         .chat = roles & ROLE_BIT(ROLE_CHAT),
         .embedding = roles & ROLE_BIT(ROLE_EMBEDDING),
         .context = (int)question->context,

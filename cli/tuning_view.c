@@ -160,11 +160,38 @@ void cli_print_runs(const struct json *runs)
         add_change_cell(&table, run, "exact_match", 100, 1);
         if (!is_in_state(run, "done") && !is_in_state(run, "stopped"))
             table_remark(&table, json_str(run, "message", NULL));
+        int64_t renew_at_ms = json_int(run, "renew_at_ms", 0);
+        char *renewal = xasprintf("it is repeated in %s, if the code has changed",
+                                  format_duration(MAX(renew_at_ms - wall_ms(), 0)).text);
+        table_remark(&table, renew_at_ms ? renewal : NULL);
+        free(renewal);
     }
     table_print(&table);
 }
 
-void cli_print_verdict(const struct json *run)
+static void add_contender(struct table *table, const struct json *figures)
+{
+    static const char *const keys[] = {"exact_match", "edits_right", "false_alarms"};
+    const struct json *lead = json_get(figures, "lead");
+    table_row(table);
+    table_cell(table, "%s", json_str(figures, "model", ""));
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        table_cell(table, "%.1f", 100 * json_number(figures, keys[i], 0));
+    table_cell(table, lead ? "%+.1f (%+.1f to %+.1f)" : "", 100 * json_number(lead, "mean", 0),
+               100 * json_number(lead, "low", 0), 100 * json_number(lead, "high", 0));
+}
+
+static void print_contenders(const struct json *run)
+{
+    struct table table = {0};
+    table_heading(&table, "PREDICTOR\tRIGHT %\tEDITS RIGHT %\tFALSE ALARMS %\tTHE ADAPTER'S LEAD");
+    add_contender(&table, json_get(run, "tuned"));
+    JSON_EACH (rival, json_get(run, "rivals"))
+        add_contender(&table, rival);
+    table_print(&table);
+}
+
+static void print_measures(const struct json *run)
 {
     static const struct {
         const char *key, *label;
@@ -189,9 +216,19 @@ void cli_print_verdict(const struct json *run)
                    decimals, scale * json_number(change, "high", 0));
     }
     table_print(&table);
-    printf("Verdict: %s, on %" PRId64 " lines of %" PRId64 " held-out files. %s\n",
-           json_str(run, "verdict", ""), json_int(run, "lines", 0), json_int(run, "files", 0),
-           json_str(run, "message", ""));
+}
+
+void cli_print_verdict(const struct json *run)
+{
+    bool edits = json_first(json_get(run, "rivals"));
+    int64_t best_step = json_int(run, "best_step", 0), step = json_int(run, "step", 0);
+    if (best_step > 0 && best_step < step)
+        printf("The adapter is that of step %" PRId64 ", which did best of %" PRId64 ".\n",
+               best_step, step);
+    (edits ? print_contenders : print_measures)(run);
+    printf("Verdict: %s, on %" PRId64 " %s of %" PRId64 " %s. %s\n", json_str(run, "verdict", ""),
+           json_int(run, "lines", 0), edits ? "examples" : "lines", json_int(run, "files", 0),
+           edits ? "later commits" : "held-out files", json_str(run, "message", ""));
     if (json_str(run, "advice", NULL))
         puts(json_str(run, "advice", ""));
 }

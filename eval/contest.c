@@ -1,17 +1,23 @@
 #include "eval/contest.h"
 
-#include "lib/adapter/adapter_file.h"
+#include "eval/edits.h"
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
+#include "lib/common/job_report.h"
 #include "lib/corpus/similar.h"
 #include "lib/corpus/source.h"
 #include "lib/training/run.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <strings.h>
 
 /* For each line that is wanted of one group, so many are drawn. */
 #define DRAWS_A_LINE 30
+/* An evaluation's first lines are asked one at a time, so that their latency is an editor's. */
+#define TIMED_LINES 30
+#define MAX_AT_ONCE 64
+#define PASSAGES_A_THREAD 3 /* in a round */
 
 static struct sketch sketch_file(const struct corpus *corpus, const struct corpus_file *file)
 {
@@ -66,21 +72,84 @@ static int choose_files(const struct contest_plan *plan, struct contest *contest
     return rc;
 }
 
-/* One model answers a whole passage before the next, since changing adapters takes time. */
-static int ask_all(const struct contest_plan *plan, struct server_client *server,
-                   struct contest *contest, struct err *err)
+/* One contestant's share of a round: the lines from `next` to `end`, which threads take by passage.
+ */
+struct round {
+    const struct contest_plan *plan;
+    struct contest *contest;
+    size_t side, next, end;
+    pthread_mutex_t lock;
+    struct err *failure; /* set by the first thread that fails */
+    bool has_failed;
+};
+
+/* The first line after so many passages from `first`. */
+static size_t passages_end(const struct exam *exam, size_t first, int n_passages)
 {
-    const struct question *questions = contest->exam.questions;
+    size_t end = first;
+    for (; end < exam->count && n_passages > 0; end++)
+        n_passages -= end + 1 == exam->count ||
+                      exam->questions[end + 1].passage != exam->questions[end].passage;
+    return end;
+}
+
+static void *ask_passages(void *context)
+{
+    struct round *round = context;
+    struct contest *contest = round->contest;
+    struct server_client *server = server_client_new(round->plan->data_dir, AS_WORKER);
+    struct err err;
+    int rc = 0;
+    pthread_mutex_lock(&round->lock);
+    while (round->next < round->end && !round->has_failed) {
+        size_t first = round->next, end = round->next = passages_end(&contest->exam, first, 1);
+        pthread_mutex_unlock(&round->lock);
+        for (size_t i = first; i < end && rc == 0; i++)
+            rc = scorer_ask(server, &contest->contestants[round->side], &contest->exam.questions[i],
+                            &contest_attempts(contest, i)[round->side], &err);
+        pthread_mutex_lock(&round->lock);
+        if (rc < 0 && !round->has_failed)
+            *round->failure = err;
+        round->has_failed |= rc < 0;
+    }
+    job_report_waiting(); /* for the others, whose calls may be behind people's requests */
+    pthread_mutex_unlock(&round->lock);
+    server_client_free(server);
+    return NULL;
+}
+
+static int ask_side_by_side(struct round *round, int n_threads)
+{
+    pthread_t others[MAX_AT_ONCE];
+    int n_others = 0;
+    while (n_others + 1 < n_threads &&
+           pthread_create(&others[n_others], NULL, ask_passages, round) == 0)
+        n_others++;
+    ask_passages(round);
+    while (n_others > 0)
+        pthread_join(others[--n_others], NULL);
+    return round->has_failed ? -1 : 0;
+}
+
+/* One model answers a whole round before the next, since changing adapters takes time. */
+static int ask_all(const struct contest_plan *plan, struct contest *contest, struct err *err)
+{
     size_t count = contest->exam.count;
     plan->progress(plan->context, 0, count);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && questions[end].passage == questions[first].passage)
-            end++;
-        for (size_t side = 0; side < contest->n_contestants; side++)
-            for (size_t i = first; i < end; i++)
-                if (scorer_ask(server, &contest->contestants[side], &questions[i],
-                               &contest_attempts(contest, i)[side], err) < 0)
-                    return -1;
+    for (size_t first = 0, end; first < count; first = end) {
+        bool is_timed = plan->source && first < TIMED_LINES;
+        int at_once = is_timed ? 1 : CLAMP(contest->contestants[0].at_once, 1, MAX_AT_ONCE);
+        end = passages_end(&contest->exam, first, is_timed ? 1 : at_once * PASSAGES_A_THREAD);
+        contest->n_timed = is_timed ? end : contest->n_timed;
+        for (size_t side = 0; side < contest->n_contestants; side++) {
+            struct round round = {plan, contest, side, first, end, PTHREAD_MUTEX_INITIALIZER, err};
+            /* A model alone knows nothing of such prompts, and its place is taken by simple rules.
+             */
+            bool is_asked =
+                plan->task == ADAPTER_COMPLETES || contest->contestants[side].adapter[0];
+            if (is_asked && ask_side_by_side(&round, at_once) < 0)
+                return -1;
+        }
         plan->progress(plan->context, end, count);
     }
     return 0;
@@ -106,8 +175,9 @@ static int choose_contestants(const struct contest_plan *plan, struct server_cli
 {
     for (size_t i = 0; i < plan->n_names; i++) {
         struct contestant named = {0}, alone = {0};
-        if (scorer_resolve(server, plan->names[i], &named, err) < 0)
+        if (scorer_resolve(server, plan->names[i], plan->task, &named, err) < 0)
             return -1;
+        alone.at_once = named.at_once;
         int model_len = (int)(strrchr(named.name, ':') - named.name);
         snprintf(alone.name, sizeof alone.name, "%.*s:" ADAPTER_NONE, model_len, named.name);
         if (plan->source) {
@@ -174,14 +244,19 @@ static int hold(const struct contest_plan *plan, struct server_client *server,
 {
     if (corpus_open(plan->corpus_path, &contest->corpus, err) < 0)
         return fail_within(err, "reading the held-out files");
+    bool edits = plan->task == ADAPTER_EDITS;
     if (choose_contestants(plan, server, contest, err) < 0 ||
-        choose_files(plan, contest, err) < 0 || choose_lines(plan, contest, err) < 0)
+        (!edits && (choose_files(plan, contest, err) < 0 || choose_lines(plan, contest, err) < 0)))
         return -1;
+    if (edits)
+        edits_draw(contest, plan->max_lines);
+    if (contest->exam.count == 0)
+        return fail_invalid(err, "no edit is held out" REMEDY "start a new run");
     contest->attempts =
         xcalloc(contest->exam.count * contest->n_contestants, sizeof *contest->attempts);
-    if (ask_all(plan, server, contest, err) < 0)
+    if (ask_all(plan, contest, err) < 0)
         return -1;
-    if (!plan->source && !contest_has_losses(contest))
+    if (!plan->source && !edits && !contest_has_losses(contest))
         return fail_invalid(err, "a verdict needs each line's loss, which only Kennel's own engine "
                                  "gives" REMEDY "`kennel eval` compares any models");
     return 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "eval/scorer.h"
+#include "lib/adapter/adapter_file.h"
 #include "lib/corpus/corpus.h"
 #include "lib/training/evaluation_file.h"
 
@@ -12,6 +13,7 @@ struct contest_plan {
     const char *names[EVAL_MAX_MODELS];
     size_t n_names, max_lines;
     const char *run; /* whose adapter gives way to the model alone as the first name; or NULL */
+    enum adapter_task task; /* the run's */
     /* For an evaluation, as evaluation_file.h describes. For a verdict the source is NULL, and the
      * two names answer on held-out files with no retrieval. */
     const char *source;
@@ -32,6 +34,7 @@ struct contest {
     bool takes_all_files;
     struct exam exam;
     struct attempt *attempts; /* see contest_attempts() */
+    size_t n_timed;           /* the first lines, which were asked alone */
     int64_t elapsed_ms;
 };
 

@@ -18,6 +18,7 @@ struct question {
     struct hole hole;
     size_t top, bottom;
     struct needs needs; /* none until exam_classify() */
+    bool is_edit;       /* the text above the hole is a whole prompt */
 };
 
 /* A verdict's prompts are short, since reading them is most of the time that scoring takes. */

@@ -53,7 +53,7 @@ static struct comparison compare(const struct contest *contest, size_t base, siz
     return comparison;
 }
 
-static struct json *interval_to_json(struct interval interval)
+struct json *interval_to_json(struct interval interval)
 {
     struct json *json = json_new_object();
     json_set_number(json, "mean", interval.mean);
@@ -132,10 +132,9 @@ static void add_answers(struct json *example, const struct attempt *attempts, si
         json_set_str(example, side_names[side], attempts[side].text);
 }
 
-struct json *contest_verdict(const struct contest *contest)
+struct json *verdict_new(const struct contest *contest, const struct comparison *comparison,
+                         struct judgement judgement)
 {
-    struct comparison comparison = compare(contest, SIDE_BASE, SIDE_TUNED, GROUP_ALL);
-    struct judgement judgement = eval_judge(&comparison);
     struct json *verdict = json_new_object();
     json_set_int(verdict, "format", EVAL_FORMAT);
     json_set_str(verdict, "verdict", judgement.word);
@@ -143,13 +142,20 @@ struct json *contest_verdict(const struct contest *contest)
     const char *rival = contest->contestants[SIDE_BASE].adapter;
     json_set_str(verdict, "against", *rival ? rival : ADAPTER_NONE);
     json_set_int(verdict, "lines", (int64_t)contest->exam.count);
-    json_set_int(verdict, "files", comparison.n_files);
-    json_set_int(verdict, "tokens", comparison.n_tokens);
+    json_set_int(verdict, "files", comparison->n_files);
+    json_set_int(verdict, "tokens", comparison->n_tokens);
     json_set_int(verdict, "files_left_out", (int64_t)contest->n_files_left_out);
-    json_set_str(verdict, "resampled_by", comparison.by_file ? "file" : "passage");
+    json_set_str(verdict, "resampled_by", comparison->by_file ? "file" : "passage");
     json_set_number(verdict, "confidence", 0.95);
     json_set_int(verdict, "time_ms", wall_ms());
     json_set_int(verdict, "elapsed_ms", contest->elapsed_ms);
+    return verdict;
+}
+
+struct json *contest_verdict(const struct contest *contest)
+{
+    struct comparison comparison = compare(contest, SIDE_BASE, SIDE_TUNED, GROUP_ALL);
+    struct json *verdict = verdict_new(contest, &comparison, eval_judge(&comparison));
     add_figures(verdict, contest, &comparison);
     add_examples(json_set_array(verdict, "examples"), contest, add_answers);
     return verdict;
@@ -160,7 +166,7 @@ static const char *const group_names[N_EVAL_GROUPS] = {EVAL_GROUP_NAMES};
 static struct json *times_to_json(const struct contest *contest, size_t contestant,
                                   bool of_retrieval)
 {
-    size_t count = contest->exam.count;
+    size_t count = contest->n_timed;
     double *times = xcalloc(count, sizeof *times), sum = 0;
     for (size_t i = 0; i < count; i++) {
         const struct attempt *attempt = &contest_attempts(contest, i)[contestant];

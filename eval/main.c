@@ -1,5 +1,6 @@
 /* kennel-eval: scores models on a source's lines, as a client of the server. Its command lines are
  * in lib/training/verdict_file.h and lib/training/evaluation_file.h. */
+#include "eval/edits.h"
 #include "eval/figures.h"
 #include "lib/adapter/adapter_file.h"
 #include "lib/common/clock.h"
@@ -20,7 +21,6 @@
     "two models. Or: --source NAME --model MODEL... [--retrieval both|on|off] "                    \
     "[--only cross_file|other] [--context-bytes N]"
 #define LOG_EVERY_MS 10000
-#define MAX_SETTINGS_BYTES MIB
 
 enum option {
     DATA,
@@ -94,7 +94,7 @@ static void default_to(enum option option, char *value)
 }
 
 /* Only the run's own comparison may replace its verdict. */
-static int default_to_run(const char *run, struct err *err)
+static int default_to_run(const char *run, enum adapter_task *task, struct err *err)
 {
     if (adapter_check_name(run, err) < 0)
         return -1;
@@ -103,14 +103,12 @@ static int default_to_run(const char *run, struct err *err)
         default_to(OUT, run_path(options[DATA], run, EVAL_VERDICT));
         default_to(STATUS, xasprintf("%s/run/eval/%s.json", options[DATA], run));
     }
-    char *path = run_path(options[DATA], run, RUN_SETTINGS);
-    struct json *settings = json_parse_file(path, MAX_SETTINGS_BYTES, err);
-    free(path);
-    if (!settings)
+    struct run_settings settings;
+    if (run_settings_read(options[DATA], run, &settings, err) < 0)
         return fail_within(err, "reading the run %s", run);
-    default_to(BASE, xstrdup(json_str(settings, "model", "")));
-    default_to(TUNED, xasprintf("%s:%s", json_str(settings, "model", ""), run));
-    json_free(settings);
+    default_to(BASE, xstrdup(settings.model));
+    default_to(TUNED, xasprintf("%s:%s", settings.model, run));
+    *task = settings.task;
     return 0;
 }
 
@@ -184,7 +182,8 @@ static int plan_evaluation(struct contest_plan *plan, struct err *err)
 static int evaluate(struct progress *progress, struct err *err)
 {
     int64_t max_lines = EVAL_DEFAULT_LINES;
-    if (options[RUN] && default_to_run(options[RUN], err) < 0)
+    enum adapter_task task = ADAPTER_COMPLETES;
+    if (options[RUN] && default_to_run(options[RUN], &task, err) < 0)
         return -1;
     if (options[SOURCE])
         default_to(CORPUS, source_path(options[DATA], options[SOURCE], SOURCE_CORPUS));
@@ -195,6 +194,7 @@ static int evaluate(struct progress *progress, struct err *err)
                                 .names = {options[BASE], options[TUNED]},
                                 .n_names = N_SIDES,
                                 .run = options[RUN],
+                                .task = task,
                                 .context_bytes = EXAM_SHORT_CONTEXT_BYTES,
                                 .max_lines = (size_t)max_lines,
                                 .progress = note_progress,
@@ -204,7 +204,9 @@ static int evaluate(struct progress *progress, struct err *err)
     struct contest contest = {0};
     int rc = contest_run(&plan, &contest, err);
     if (rc == 0)
-        rc = deliver(plan.source ? contest_evaluation(&contest, &plan) : contest_verdict(&contest),
+        rc = deliver(plan.source             ? contest_evaluation(&contest, &plan)
+                     : task == ADAPTER_EDITS ? edits_verdict(&contest)
+                                             : contest_verdict(&contest),
                      err);
     contest_release(&contest);
     return rc;

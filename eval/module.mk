@@ -1,1 +1,1 @@
-$(eval $(call program,kennel-eval,eval,lib/corpus lib/training lib/adapter lib/index lib/prompt,-lcurl -lsqlite3 -lsodium))
+$(eval $(call program,kennel-eval,eval,lib/training lib/corpus lib/adapter lib/index lib/prompt,-lcurl -lsqlite3 -lsodium))

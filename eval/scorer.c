@@ -1,21 +1,22 @@
 #include "eval/scorer.h"
 
-#include "lib/adapter/adapter_file.h"
 #include "lib/common/job_call.h"
 #include "lib/worker/protocol.h"
 
 #include <ctype.h>
 #include <stdio.h>
 
-int scorer_resolve(struct server_client *server, const char *name, struct contestant *contestant,
-                   struct err *err)
+int scorer_resolve(struct server_client *server, const char *name, enum adapter_task task,
+                   struct contestant *contestant, struct err *err)
 {
     struct json *body = json_new_object();
     json_set_str(body, "model", name);
+    json_set_bool(body, "edit", task == ADAPTER_EDITS);
     struct json *reply = job_call_server(server, WORKER_RESOLVE_PATH, body, err);
     if (!reply)
         return -1;
     STR_COPY(contestant->adapter, json_str(reply, "adapter", NULL));
+    contestant->at_once = (int)json_int(reply, "at_once", 1);
     snprintf(contestant->name, sizeof contestant->name, "%s:%s", json_str(reply, "model", ""),
              json_str(reply, "adapter", ADAPTER_NONE));
     json_free(reply);
@@ -65,7 +66,10 @@ int scorer_ask(struct server_client *server, const struct contestant *contestant
     json_set_str(body, "path", question->file->path);
     json_set(body, "prefix", json_new_strn(text + question->top, hole.start - question->top));
     json_set(body, "line", json_new_strn(text + hole.start, hole.end - hole.start));
-    json_set(body, "suffix", json_new_strn(text + hole.end, question->bottom - hole.end));
+    if (question->is_edit)
+        json_set_bool(body, "edit", true);
+    else
+        json_set(body, "suffix", json_new_strn(text + hole.end, question->bottom - hole.end));
     struct json *reply = job_call_server(server, WORKER_SCORE_PATH, body, err);
     if (!reply)
         return fail_within(err, "scoring %s", contestant->name);

@@ -3,6 +3,7 @@
 
 #include "eval/exam.h"
 #include "eval/statistics.h"
+#include "lib/adapter/adapter_file.h"
 #include "lib/common/server_client.h"
 
 /* A model, and an adapter or none. */
@@ -10,6 +11,7 @@ struct contestant {
     char name[200];     /* MODEL:ADAPTER or MODEL:base, so that no activation changes its meaning */
     char adapter[128];  /* "" for none */
     const char *source; /* to retrieve from, or NULL */
+    int at_once;        /* how many lines it is best asked side by side */
 };
 
 struct attempt {
@@ -20,7 +22,7 @@ struct attempt {
     double values[N_MEASURES];
 };
 
-int scorer_resolve(struct server_client *server, const char *name, struct contestant *contestant,
-                   struct err *err);
+int scorer_resolve(struct server_client *server, const char *name, enum adapter_task task,
+                   struct contestant *contestant, struct err *err);
 int scorer_ask(struct server_client *server, const struct contestant *contestant,
                const struct question *question, struct attempt *attempt, struct err *err);

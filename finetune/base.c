@@ -329,3 +329,16 @@ void base_embed(const struct base *base, int32_t token, float *out)
     for (int64_t i = 0; i < table->ne[0]; i++)
         out[i] *= base->embedding_scale;
 }
+
+void *base_function_of(ggml_backend_t backend, const char *name)
+{
+    ggml_backend_reg_t entry = ggml_backend_dev_backend_reg(ggml_backend_get_device(backend));
+    return ggml_backend_reg_get_proc_address(entry, name);
+}
+
+void base_set_threads(ggml_backend_t backend, int threads)
+{
+    ggml_backend_set_n_threads_t set = base_function_of(backend, "ggml_backend_set_n_threads");
+    if (set)
+        set(backend, threads);
+}

@@ -76,5 +76,8 @@ void base_embed(const struct base *base, int32_t token, float *out);
 /* Gives every tensor of the context memory on the device. ERR_OUT_OF_MEMORY names `what`. */
 ggml_backend_buffer_t base_allocate(struct ggml_context *tensors, ggml_backend_t gpu,
                                     const char *what, struct err *err);
+/* What a back end offers under that name, or NULL. */
+void *base_function_of(ggml_backend_t backend, const char *name);
+void base_set_threads(ggml_backend_t backend, int threads);
 /* A context for so many tensors, whose data is allocated apart. */
 struct ggml_context *base_new_context(size_t n_tensors);

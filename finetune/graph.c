@@ -1,4 +1,5 @@
-/* Shapes are in ggml's order, with T for the row's tokens. d_x is the loss's gradient by x. */
+/* Shapes are in ggml's order, with T for a row's tokens; several rows lie end to end, and in
+ * attention as further heads. d_x is the loss's gradient by x. */
 #include "finetune/graph.h"
 
 typedef struct ggml_tensor tensor;
@@ -152,20 +153,26 @@ static tensor *join_heads(struct builder *b, tensor *x)
  * keys in one matrix, products sum their gradients by themselves. */
 static tensor *group(struct builder *b, tensor *x)
 {
-    int n_groups = b->base->n_kv_heads;
-    tensor *by_head = ggml_cont(b->ctx, ggml_permute(b->ctx, x, 0, 2, 1, 3));
-    return ggml_reshape_3d(b->ctx, by_head, x->ne[0], x->ne[1] * x->ne[2] / n_groups, n_groups);
+    int n_groups = b->base->n_kv_heads, n_tokens = b->recipe->n_tokens, n_rows = b->recipe->n_rows;
+    tensor *by_row = ggml_reshape_4d(b->ctx, x, x->ne[0], x->ne[1], n_tokens, n_rows);
+    tensor *by_head = ggml_cont(b->ctx, ggml_permute(b->ctx, by_row, 0, 2, 1, 3));
+    return ggml_reshape_3d(b->ctx, by_head, x->ne[0], x->ne[1] * n_tokens / n_groups,
+                           (int64_t)n_groups * n_rows);
 }
 
+/* [size, T, heads, rows] */
 static tensor *by_head(struct builder *b, tensor *x)
 {
-    int n_tokens = b->recipe->n_tokens;
-    return ggml_reshape_3d(b->ctx, x, x->ne[0], n_tokens, ggml_nrows(x) / n_tokens);
+    int n_tokens = b->recipe->n_tokens, n_rows = b->recipe->n_rows;
+    return ggml_reshape_4d(b->ctx, x, x->ne[0], n_tokens, ggml_nrows(x) / n_tokens / n_rows,
+                           n_rows);
 }
 
 static tensor *ungroup(struct builder *b, tensor *x)
 {
-    return ggml_cont(b->ctx, ggml_permute(b->ctx, by_head(b, x), 0, 2, 1, 3));
+    tensor *by_token = ggml_permute(b->ctx, by_head(b, x), 0, 2, 1, 3);
+    return ggml_cont_3d(b->ctx, by_token, x->ne[0], by_token->ne[1],
+                        by_token->ne[2] * by_token->ne[3]);
 }
 
 static tensor *attend(struct builder *b, struct activations *kept, tensor *x)
@@ -247,7 +254,8 @@ static tensor *layer_back(struct builder *b, const struct activations *kept, ten
 
 static tensor *chunk_of(struct builder *b, tensor *input, int chunk)
 {
-    int first = chunk * RUN_LOGIT_ROWS, count = MIN(b->recipe->n_scored - first, RUN_LOGIT_ROWS);
+    int most = b->recipe->n_logit_rows, first = chunk * most;
+    int count = MIN(b->recipe->n_scored - first, most);
     return ggml_view_1d(b->ctx, input, count, first * input->nb[0]);
 }
 
@@ -262,7 +270,7 @@ static tensor *chunk_back(struct builder *b, tensor *x, int chunk)
     const struct row_graph *in = &b->built;
     tensor *chances = ggml_soft_max(b->ctx, apply_frozen(b, &b->base->output, x));
     tensor *flat = as_column(b, chances), *targets = chunk_of(b, in->targets, chunk);
-    tensor *right = b->built.chances[chunk] = ggml_get_rows(b->ctx, flat, targets);
+    tensor *right = b->built.outputs[chunk] = ggml_get_rows(b->ctx, flat, targets);
     ggml_set_output(right);
     tensor *errors = ggml_add(b->ctx, right, as_column(b, chunk_of(b, in->minus_ones, chunk)));
     tensor *d_logits = ggml_reshape_2d(b->ctx, ggml_set_rows(b->ctx, flat, errors, targets),
@@ -275,12 +283,22 @@ static tensor *loss_back(struct builder *b, tensor *x)
 {
     tensor *normed = scaled(b, norm(b, x, b->base->output_norm), b->base->logit_scale);
     tensor *d_normed = emit(b, ggml_scale(b->ctx, normed, 0));
-    for (int chunk = 0; chunk * RUN_LOGIT_ROWS < b->recipe->n_scored; chunk++) {
+    for (int chunk = 0; chunk * b->recipe->n_logit_rows < b->recipe->n_scored; chunk++) {
         tensor *scored = chunk_of(b, b->built.scored, chunk);
         tensor *d_chunk = chunk_back(b, ggml_get_rows(b->ctx, normed, scored), chunk);
         d_normed = emit(b, ggml_set_rows(b->ctx, d_normed, d_chunk, scored));
     }
     return norm_back(b, scaled(b, d_normed, b->base->logit_scale), x, b->base->output_norm);
+}
+
+static void choose_tokens(struct builder *b, tensor *x)
+{
+    tensor *normed = norm(b, x, b->base->output_norm);
+    for (int chunk = 0; chunk * b->recipe->n_logit_rows < b->recipe->n_scored; chunk++) {
+        tensor *scored = ggml_get_rows(b->ctx, normed, chunk_of(b, b->built.scored, chunk));
+        tensor *logits = apply_frozen(b, &b->base->output, scored);
+        ggml_set_output(b->built.outputs[chunk] = emit(b, ggml_argmax(b->ctx, logits)));
+    }
 }
 
 static tensor *new_input(struct builder *b, enum ggml_type type, int64_t width, int64_t n_rows)
@@ -292,11 +310,13 @@ static tensor *new_input(struct builder *b, enum ggml_type type, int64_t width, 
 
 static void add_inputs(struct builder *b)
 {
-    int n_tokens = b->recipe->n_tokens, n_scored = b->recipe->n_scored;
+    int row_len = b->recipe->n_tokens, n_rows = b->recipe->n_rows;
+    int n_tokens = row_len * n_rows, n_scored = b->recipe->n_scored;
     b->built.embeddings = new_input(b, GGML_TYPE_F32, b->base->n_embedding, n_tokens);
     b->built.positions = new_input(b, GGML_TYPE_I32, n_tokens, 1);
     b->built.negated_positions = new_input(b, GGML_TYPE_I32, n_tokens, 1);
-    b->built.mask = new_input(b, GGML_TYPE_F32, n_tokens, n_tokens);
+    b->built.mask = ggml_new_tensor_4d(b->ctx, GGML_TYPE_F32, row_len, row_len, 1, n_rows);
+    ggml_set_input(b->built.mask);
     b->built.scored = new_input(b, GGML_TYPE_I32, n_scored, 1);
     b->built.targets = new_input(b, GGML_TYPE_I32, n_scored, 1);
     b->built.weights = new_input(b, GGML_TYPE_F32, n_scored, 1);
@@ -305,8 +325,8 @@ static void add_inputs(struct builder *b)
 
 size_t graph_capacity(const struct base *base)
 {
-    const size_t per_layer = 570, per_chunk = 24, rest = 64;
-    return base->n_layers * per_layer + RUN_MAX_ROW_TOKENS / RUN_LOGIT_ROWS * per_chunk + rest;
+    const size_t per_layer = 590, per_chunk = 24, rest = 64;
+    return base->n_layers * per_layer + GRAPH_MAX_CHUNKS * per_chunk + rest;
 }
 
 struct row_graph graph_build(struct ggml_context *context, const struct graph_recipe *recipe)
@@ -320,8 +340,10 @@ struct row_graph graph_build(struct ggml_context *context, const struct graph_re
         kept[b.layer] = layer_forward(&b, x);
         x = emit(&b, kept[b.layer].output);
     }
-    tensor *d_x = loss_back(&b, x);
-    for (b.layer = b.base->n_layers - 1; b.layer >= 0; b.layer--) {
+    if (recipe->only_forward)
+        choose_tokens(&b, x);
+    tensor *d_x = recipe->only_forward ? NULL : loss_back(&b, x);
+    for (b.layer = b.base->n_layers - 1; d_x && b.layer >= 0; b.layer--) {
         if (recipe->checkpointing)
             kept[b.layer] = layer_forward(&b, kept[b.layer].input);
         d_x = layer_back(&b, &kept[b.layer], emit(&b, d_x));

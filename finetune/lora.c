@@ -70,7 +70,7 @@ static void add_pair(struct adapter_file *file, const struct lora *lora, struct 
 }
 
 int lora_write(const struct lora *lora, const struct base *base, const char *base_name,
-               const char *path, struct err *err)
+               enum adapter_task task, const char *path, struct err *err)
 {
     struct adapter_file file = {gguf_init_empty(),
                                 .tensors = base_new_context(2UL * N_PROJECTIONS * base->n_layers)};
@@ -79,6 +79,7 @@ int lora_write(const struct lora *lora, const struct base *base, const char *bas
     gguf_set_val_u32(file.gguf, "general.base_model.count", 1);
     gguf_set_val_str(file.gguf, "general.base_model.0.name", base_name);
     gguf_set_val_str(file.gguf, ADAPTER_BASE_KEY, base->digest);
+    gguf_set_val_str(file.gguf, ADAPTER_TASK_KEY, adapter_task_name(task));
     gguf_set_val_str(file.gguf, "adapter.type", "lora");
     /* libllama scales by alpha over the rank. */
     gguf_set_val_f32(file.gguf, "adapter.lora.alpha", (float)lora->rank);

@@ -22,4 +22,4 @@ void lora_release(struct lora *lora);
 
 /* Publishes the GGUF that libllama loads. */
 int lora_write(const struct lora *lora, const struct base *base, const char *base_name,
-               const char *path, struct err *err);
+               enum adapter_task task, const char *path, struct err *err);

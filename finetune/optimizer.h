@@ -1,16 +1,28 @@
-/* AdamW (Loshchilov and Hutter, 2019) with clipping, and its schedule. */
+/* AdamW (Loshchilov and Hutter, 2019) with clipping, and its schedule. All that it changes stays on
+ * the device that computes. */
 #pragma once
 
-#include "lib/common/base.h"
+#include "lib/common/err.h"
+
+#include <ggml-backend.h>
 
 struct optimizer {
-    float *gradients; /* the caller's to fill before each step */
-    float *means, *squares;
-    size_t count;
+    /* Each is laid out as the adapter's values. Passes add to the gradients. */
+    struct ggml_tensor *values, *gradients, *means, *squares;
+
+    struct ggml_context *tensors;
+    ggml_backend_buffer_t buffer;
+    ggml_backend_t backend, cpu;
+    struct ggml_tensor *factor, *settings, *sum_of_squares;
+    struct ggml_cgraph *measure, *update;
 };
 
-struct optimizer optimizer_new(size_t count);
+/* Starts from a copy of the values. `gpu` is NULL for the CPU. Release it after a failure too. */
+int optimizer_init(struct optimizer *optimizer, const float *values, size_t count,
+                   ggml_backend_t gpu, struct err *err);
 void optimizer_release(struct optimizer *optimizer);
+
+void optimizer_zero_gradients(struct optimizer *optimizer);
 
 struct optimizer_update {
     int step; /* from 1 */
@@ -18,8 +30,8 @@ struct optimizer_update {
     double gradient_scale; /* makes the gradients those of the mean loss */
 };
 
-/* Returns the gradients' norm before clipping. If that is not finite, nothing has changed. */
-double optimizer_step(struct optimizer *optimizer, float *values, struct optimizer_update update);
+/* Returns the gradients' norm before clipping. If that is not finite, the step has failed. */
+double optimizer_step(struct optimizer *optimizer, struct optimizer_update update);
 
 /* The share of the peak learning rate for a step, which begins `progress` of the way through. */
 double optimizer_schedule(int step, double progress);

@@ -11,23 +11,14 @@ struct pass {
     struct graph_recipe recipe;
     ggml_backend_t gpu, kernels, cpu;
     ggml_backend_sched_t scheduler;
-    struct ggml_context *parameters, *graph_context;
-    ggml_backend_buffer_t parameters_buffer;
+    struct ggml_context *graph_context;
 };
-
-static void *function_of(ggml_backend_t backend, const char *name)
-{
-    ggml_backend_reg_t entry = ggml_backend_dev_backend_reg(ggml_backend_get_device(backend));
-    return ggml_backend_reg_get_proc_address(entry, name);
-}
 
 static void configure(ggml_backend_t backend, int threads, const struct pass_options *options)
 {
-    ggml_backend_set_n_threads_t set_threads = function_of(backend, "ggml_backend_set_n_threads");
     ggml_backend_set_abort_callback_t set_abort =
-        function_of(backend, "ggml_backend_set_abort_callback");
-    if (set_threads)
-        set_threads(backend, threads);
+        base_function_of(backend, "ggml_backend_set_abort_callback");
+    base_set_threads(backend, threads);
     if (set_abort)
         set_abort(backend, options->should_stop, options->context);
 }
@@ -66,12 +57,13 @@ static struct row_graph build_graph(struct pass *pass)
 static int fail_for_memory(const struct pass *pass, struct err *err)
 {
     return fail_as(err, ERR_OUT_OF_MEMORY, "cannot allocate the activations of %d tokens",
-                   pass->recipe.n_tokens);
+                   pass->recipe.n_rows * pass->recipe.n_tokens);
 }
 
 /* Reserving turns a lack of memory into a result, where allocating alone would crash. */
-static int reserve(struct pass *pass, int n_tokens, int n_scored, struct err *err)
+static int reserve(struct pass *pass, int n_rows, int n_tokens, int n_scored, struct err *err)
 {
+    pass->recipe.n_rows = n_rows;
     pass->recipe.n_tokens = n_tokens;
     pass->recipe.n_scored = n_scored;
     bool fits = ggml_backend_sched_reserve(pass->scheduler, build_graph(pass).graph);
@@ -79,29 +71,26 @@ static int reserve(struct pass *pass, int n_tokens, int n_scored, struct err *er
 }
 
 struct pass *pass_new(const struct base *base, const struct lora *lora,
-                      const struct pass_options *options, struct err *err)
+                      const struct optimizer *optimizer, const struct pass_options *options,
+                      struct err *err)
 {
     struct pass *pass = xcalloc(1, sizeof(*pass));
     pass->gpu = options->gpu;
-    pass->parameters = base_new_context(2);
     pass->recipe = (struct graph_recipe){
         .base = base,
         .lora = lora,
-        .values = ggml_new_tensor_1d(pass->parameters, GGML_TYPE_F32, (int64_t)lora->n_values),
-        .gradients = ggml_new_tensor_1d(pass->parameters, GGML_TYPE_F32, (int64_t)lora->n_values),
+        .values = optimizer->values,
+        .gradients = optimizer->gradients,
+        .n_logit_rows = run_logit_rows(options->gpu),
         .checkpointing = options->checkpointing,
     };
-    pass->parameters_buffer = base_allocate(pass->parameters, pass->gpu, "the adapter", err);
-    if (!pass->parameters_buffer) {
-        pass_free(pass);
-        return NULL;
-    }
     size_t capacity = graph_capacity(base);
     size_t size = capacity * ggml_tensor_overhead() + ggml_graph_overhead_custom(capacity, false);
     pass->graph_context = ggml_init((struct ggml_init_params){size, NULL, true});
     start_backends(pass, options);
     pass->recipe.has_outer_product = kernels_take_outer_products(pass);
-    if (options->row_tokens && reserve(pass, options->row_tokens, options->row_tokens, err) < 0) {
+    int n_tokens = options->batch_rows * options->row_tokens;
+    if (n_tokens && reserve(pass, options->batch_rows, options->row_tokens, n_tokens, err) < 0) {
         pass_free(pass);
         return NULL;
     }
@@ -113,10 +102,8 @@ void pass_free(struct pass *pass)
     if (!pass)
         return;
     ggml_backend_sched_free(pass->scheduler);
-    ggml_backend_buffer_free(pass->parameters_buffer);
     ggml_backend_free(pass->kernels);
     ggml_backend_free(pass->cpu);
-    ggml_free(pass->parameters);
     ggml_free(pass->graph_context);
     free(pass);
 }
@@ -124,37 +111,37 @@ void pass_free(struct pass *pass)
 /* Takes the data. */
 static void upload(struct ggml_tensor *tensor, void *data)
 {
-    ggml_backend_tensor_set(tensor, data, 0, ggml_nbytes(tensor));
+    if (tensor->buffer)
+        ggml_backend_tensor_set(tensor, data, 0, ggml_nbytes(tensor));
     free(data);
 }
 
-void pass_begin(struct pass *pass)
+/* The rows end to end, each padded to `len` with tokens that see only themselves. */
+static struct row_token *pad_rows(const struct row *rows, int n_rows, int len)
 {
-    const struct graph_recipe *recipe = &pass->recipe;
-    ggml_backend_tensor_set(recipe->values, recipe->lora->values, 0, ggml_nbytes(recipe->values));
-    ggml_backend_tensor_memset(recipe->gradients, 0, 0, ggml_nbytes(recipe->gradients));
+    struct row_token *tokens = xcalloc((size_t)n_rows * len, sizeof *tokens), *next = tokens;
+    for (const struct row *row = rows; row < rows + n_rows; row++)
+        for (int i = 0; i < len; i++)
+            *next++ = i < (int)row->count ? row->tokens[i] : (struct row_token){.branch_start = i};
+    return tokens;
 }
 
-void pass_read_gradients(const struct pass *pass, float *out)
+static void set_token_inputs(const struct graph_recipe *recipe, const struct row_graph *graph,
+                             const struct row_token *tokens)
 {
-    ggml_backend_tensor_get(pass->recipe.gradients, out, 0, ggml_nbytes(pass->recipe.gradients));
-}
-
-static void set_token_inputs(const struct base *base, const struct row_graph *graph,
-                             const struct row *row)
-{
-    int n = (int)row->count;
+    const struct base *base = recipe->base;
+    int len = recipe->n_tokens, n = recipe->n_rows * len;
     float *embeddings = xmalloc(ggml_nbytes(graph->embeddings));
     float *mask = xmalloc(ggml_nbytes(graph->mask));
     int32_t *positions = xcalloc(n, sizeof(int32_t)), *negated = xcalloc(n, sizeof(int32_t));
     for (int i = 0; i < n; i++) {
-        const struct row_token *token = &row->tokens[i];
+        const struct row_token *token = &tokens[i];
         base_embed(base, token->id, embeddings + (size_t)i * base->n_embedding);
         positions[i] = token->position;
         negated[i] = -token->position;
-        for (int seen = 0; seen < n; seen++) {
-            bool sees = seen < token->n_shared || (seen >= token->branch_start && seen <= i);
-            mask[(size_t)i * n + seen] = sees ? 0 : -INFINITY;
+        for (int seen = 0, own = i % len; seen < len; seen++) {
+            bool sees = seen < token->n_shared || (seen >= token->branch_start && seen <= own);
+            mask[(size_t)i * len + seen] = sees ? 0 : -INFINITY;
         }
     }
     upload(graph->embeddings, embeddings);
@@ -164,17 +151,17 @@ static void set_token_inputs(const struct base *base, const struct row_graph *gr
 }
 
 static void set_loss_inputs(const struct graph_recipe *recipe, const struct row_graph *graph,
-                            const struct row *row)
+                            const struct row_token *tokens)
 {
     int n = recipe->n_scored;
     int32_t *scored = xcalloc(n, sizeof(int32_t)), *targets = xcalloc(n, sizeof(int32_t));
     float *weights = xcalloc(n, sizeof(float)), *minus_ones = xcalloc(n, sizeof(float));
     for (int i = 0, at = 0; at < n; i++) {
-        if (row->tokens[i].weight == 0)
+        if (tokens[i].weight == 0)
             continue;
         scored[at] = i;
-        targets[at] = at % RUN_LOGIT_ROWS * recipe->base->n_vocab + row->tokens[i].target;
-        weights[at] = row->tokens[i].weight;
+        targets[at] = at % recipe->n_logit_rows * recipe->base->n_vocab + tokens[i].target;
+        weights[at] = tokens[i].weight;
         minus_ones[at++] = -1;
     }
     upload(graph->scored, scored);
@@ -183,35 +170,34 @@ static void set_loss_inputs(const struct graph_recipe *recipe, const struct row_
     upload(graph->minus_ones, minus_ones);
 }
 
-static void add_loss(const struct row_graph *graph, const struct row *row, struct row_loss *loss)
-{
-    float chances[RUN_LOGIT_ROWS];
-    for (size_t i = 0, at = 0; i < row->count; i++) {
-        float weight = row->tokens[i].weight;
-        if (weight == 0)
-            continue;
-        const struct ggml_tensor *chunk = graph->chances[at / RUN_LOGIT_ROWS];
-        if (at % RUN_LOGIT_ROWS == 0)
-            ggml_backend_tensor_get(chunk, chances, 0, ggml_nbytes(chunk));
-        loss->total -= weight * log((double)chances[at++ % RUN_LOGIT_ROWS] + FLT_MIN);
-        loss->weight += weight;
-    }
-}
+/* What the graph gives for a token with weight. */
+union output {
+    float chance;
+    int32_t likeliest;
+};
 
-int pass_run(struct pass *pass, const struct row *row, struct row_loss *loss, struct err *err)
+/* Gives an output for each token with weight, which the caller frees, unless it fails or is
+ * abandoned. */
+static int compute(struct pass *pass, const struct row *rows, int n_rows, union output **outputs,
+                   struct err *err)
 {
-    int n_scored = 0;
-    for (size_t i = 0; i < row->count; i++)
-        n_scored += row->tokens[i].weight != 0;
-    if (n_scored == 0 || row->count > RUN_MAX_ROW_TOKENS)
-        BUG("a row has %zu tokens, and %d with weight", row->count, n_scored);
-    if (reserve(pass, (int)row->count, n_scored, err) < 0)
+    int len = 0, n_scored = 0;
+    for (const struct row *row = rows; row < rows + n_rows; row++) {
+        len = MAX(len, (int)row->count);
+        for (size_t i = 0; i < row->count; i++)
+            n_scored += row->tokens[i].weight != 0;
+    }
+    if (n_scored == 0 || len > RUN_MAX_ROW_TOKENS || n_rows > RUN_MAX_BATCH_ROWS)
+        BUG("%d rows have up to %d tokens, and %d with weight", n_rows, len, n_scored);
+    if (reserve(pass, n_rows, len, n_scored, err) < 0)
         return -1;
     struct row_graph graph = build_graph(pass);
     if (!ggml_backend_sched_alloc_graph(pass->scheduler, graph.graph))
         return fail_for_memory(pass, err);
-    set_token_inputs(pass->recipe.base, &graph, row);
-    set_loss_inputs(&pass->recipe, &graph, row);
+    struct row_token *tokens = pad_rows(rows, n_rows, len);
+    set_token_inputs(&pass->recipe, &graph, tokens);
+    set_loss_inputs(&pass->recipe, &graph, tokens);
+    free(tokens);
 
     engine_forget_complaints();
     enum ggml_status status = ggml_backend_sched_graph_compute(pass->scheduler, graph.graph);
@@ -221,6 +207,41 @@ int pass_run(struct pass *pass, const struct row *row, struct row_loss *loss, st
         return fail(err, "the engine failed on a row: %s", engine_complaints());
     if (status == GGML_STATUS_ABORTED)
         return 1;
-    add_loss(&graph, row, loss);
+    *outputs = xcalloc(n_scored, sizeof **outputs);
+    for (int at = 0; at < n_scored; at += pass->recipe.n_logit_rows) {
+        const struct ggml_tensor *chunk = graph.outputs[at / pass->recipe.n_logit_rows];
+        ggml_backend_tensor_get(chunk, *outputs + at, 0, ggml_nbytes(chunk));
+    }
     return 0;
+}
+
+int pass_run(struct pass *pass, const struct row *rows, int n_rows, struct row_loss *loss,
+             struct err *err)
+{
+    union output *outputs = NULL;
+    pass->recipe.only_forward = false;
+    int rc = compute(pass, rows, n_rows, &outputs, err);
+    const union output *next = outputs;
+    for (const struct row *row = rows; outputs && row < rows + n_rows; row++) {
+        for (size_t i = 0; i < row->count; i++) {
+            float weight = row->tokens[i].weight;
+            if (weight != 0)
+                loss->total -= weight * log((double)next++->chance + FLT_MIN);
+            loss->weight += weight;
+        }
+    }
+    free(outputs);
+    return rc;
+}
+
+int pass_try(struct pass *pass, const struct row *row, bool *is_right, struct err *err)
+{
+    union output *outputs = NULL;
+    pass->recipe.only_forward = true;
+    int rc = compute(pass, row, 1, &outputs, err);
+    for (size_t i = 0, at = 0; outputs && i < row->count; i++)
+        is_right[i] =
+            row->tokens[i].weight != 0 && outputs[at++].likeliest == row->tokens[i].target;
+    free(outputs);
+    return rc;
 }

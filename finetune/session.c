@@ -1,33 +1,18 @@
 #include "finetune/session.h"
 
 #include "lib/common/file.h"
-#include "lib/corpus/source.h"
 #include "lib/engine/engine.h"
 #include "lib/engine/gpus.h"
 #include "lib/training/memory.h"
 
 #include <sched.h>
 
-static int read_settings(struct session *session, struct err *err)
-{
-    char *path = run_path(session->data_dir, session->name, RUN_SETTINGS);
-    struct json *json = json_parse_file(path, MIB, err);
-    session->settings = run_settings_default();
-    int rc = json ? run_settings_from_json(json, &session->settings, err) : -1;
-    json_free(json);
-    free(path);
-    return rc;
-}
-
 /* A snapshot that is too small is not kept, so that a retry sees the sources as they are then. */
 static int open_snapshot(struct session *session, const char *path, struct err *err)
 {
     const struct run_settings *settings = &session->settings;
-    const char *names[RUN_MAX_SOURCES];
-    for (int i = 0; i < settings->n_sources; i++)
-        names[i] = settings->sources[i];
-    if (!file_exists(path) &&
-        source_snapshot(session->data_dir, names, settings->n_sources, path, err) < 0)
+    if (settings->task == ADAPTER_COMPLETES && !file_exists(path) &&
+        run_snapshot_sources(session->data_dir, settings, path, err) < 0)
         return -1;
     if (corpus_open(path, &session->corpus, err) < 0)
         return -1;
@@ -40,7 +25,7 @@ static int open_snapshot(struct session *session, const char *path, struct err *
 
 int session_prepare(struct session *session, struct err *err)
 {
-    if (read_settings(session, err) < 0 ||
+    if (run_settings_read(session->data_dir, session->name, &session->settings, err) < 0 ||
         card_read(session->data_dir, session->settings.model, &session->card, err) < 0 ||
         run_check_model(&session->card, err) < 0)
         return -1;
@@ -75,8 +60,9 @@ static int open_tokenizer(struct session *session, struct err *err)
             err, strstr(engine_complaints(), "bad_alloc") ? ERR_OUT_OF_MEMORY : ERR_MODEL_INVALID,
             "cannot read the vocabulary of %s: %s", session->card.path, engine_complaints());
     lexicon_init(&session->lexicon, session->tokenizer);
-    session->samples =
-        samples_new(&session->corpus, session->lexicon.vocabulary, session->settings.row_tokens);
+    const struct vocabulary *vocabulary = session->lexicon.vocabulary;
+    session->samples = samples_new(&session->corpus, vocabulary, &session->settings, false);
+    session->check_samples = samples_new(&session->corpus, vocabulary, &session->settings, true);
     return 0;
 }
 
@@ -96,16 +82,19 @@ int session_load(struct session *session, pass_stop_fn *should_stop, void *conte
         return fail_as(err, ERR_MODEL_INVALID, "the model has %d tokens, and embeddings for %d",
                        session->lexicon.n_tokens, session->base.n_vocab);
     session->lora = lora_new(&session->base, settings->rank, settings->seed);
-    session->optimizer = optimizer_new(session->lora.n_values);
+    if (optimizer_init(&session->optimizer, session->lora.values, session->lora.n_values,
+                       session->gpu, err) < 0)
+        return -1;
     struct pass_options options = {
         .gpu = session->gpu,
         .threads = settings->threads ? settings->threads : allowed_cores(),
+        .batch_rows = MIN(settings->batch_rows, settings->rows_per_step),
         .row_tokens = settings->row_tokens,
         .checkpointing = settings->checkpointing,
         .should_stop = should_stop,
         .context = context,
     };
-    session->pass = pass_new(&session->base, &session->lora, &options, err);
+    session->pass = pass_new(&session->base, &session->lora, &session->optimizer, &options, err);
     return session->pass ? 0 : -1;
 }
 
@@ -116,6 +105,7 @@ void session_release(struct session *session)
     lora_release(&session->lora);
     base_release(&session->base);
     samples_release(&session->samples);
+    samples_release(&session->check_samples);
     lexicon_release(&session->lexicon);
     llama_model_free(session->tokenizer);
     ggml_backend_free(session->gpu);

@@ -20,9 +20,9 @@ struct session {
     ggml_backend_t gpu;
     struct llama_model *tokenizer;
     struct lexicon lexicon;
-    struct samples samples;
+    struct samples samples, check_samples;
     struct base base;
-    struct lora lora;
+    struct lora lora; /* its values are the best so far, and the optimiser has the latest */
     struct optimizer optimizer;
     struct pass *pass;
 };

@@ -1,6 +1,6 @@
 #include "finetune/train.h"
 
-#include "finetune/pace.h"
+#include "finetune/check.h"
 #include "finetune/session.h"
 #include "lib/common/clock.h"
 #include "lib/common/file.h"
@@ -31,12 +31,18 @@ struct trainer {
     int history_fd;
     struct run_status status;
     struct run_tally tally;
-    struct row row;
+    struct check_record checks;
+    struct row rows[RUN_MAX_BATCH_ROWS];
 
     int64_t n_timed_steps;
     double step_ms;
     int64_t saved_step, saved_at_ms, saving_took_ms;
 };
+
+static struct budget budget_of(const struct trainer *trainer)
+{
+    return (struct budget){&trainer->session.settings, trainer->session.samples.reading_tokens};
+}
 
 static void publish(struct trainer *trainer, enum run_phase phase)
 {
@@ -47,7 +53,9 @@ static void publish(struct trainer *trainer, enum run_phase phase)
     status->phase = phase;
     status->used_bytes = usage.ru_maxrss * KIB;
     if (trainer->session.pass) {
-        pace_estimate(&trainer->session.settings, tally, trainer->step_ms, status);
+        pace_estimate(budget_of(trainer), tally, trainer->step_ms, status);
+        status->best_step = (int)trainer->checks.best_step;
+        status->progress = phase == RUN_DONE ? 1 : status->progress;
         status->loss = tally->smooth_loss;
         status->tokens = tally->tokens;
         status->elapsed_ms = tally->elapsed_ms;
@@ -71,8 +79,8 @@ static struct checkpoint checkpoint_of(struct trainer *trainer)
     struct session *session = &trainer->session;
     const struct card *card = &session->card;
     uint64_t identity = corpus_hash(card->sha256, strlen(card->sha256)) ^ card->file_bytes;
-    return (struct checkpoint){identity, &trainer->tally, session->lora.values,
-                               &session->optimizer};
+    return (struct checkpoint){identity, &trainer->tally, &session->optimizer, &trainer->checks,
+                               session->lora.values};
 }
 
 static int save(struct trainer *trainer, struct err *err)
@@ -115,15 +123,11 @@ static int resume(struct trainer *trainer, struct err *err)
     return 0;
 }
 
-static int record(struct trainer *trainer, double loss, double rate, double norm, struct err *err)
+/* Takes the entry, and gives it the tally's figures. */
+static int add_to_history(struct trainer *trainer, struct json *entry, struct err *err)
 {
     struct run_tally *tally = &trainer->tally;
-    tally->smooth_loss += (loss - tally->smooth_loss) / (double)MIN(tally->step, SMOOTHED_STEPS);
-    struct json *entry = json_new_object();
     json_set_int(entry, "step", tally->step);
-    json_set_number(entry, "loss", loss);
-    json_set_number(entry, "learning_rate", rate);
-    json_set_number(entry, "gradient_norm", norm);
     json_set_int(entry, "tokens", tally->tokens);
     json_set_int(entry, "elapsed_ms", tally->elapsed_ms);
     struct buf line = {0};
@@ -138,25 +142,66 @@ static int record(struct trainer *trainer, double loss, double rate, double norm
     return rc;
 }
 
+static int record(struct trainer *trainer, double loss, double rate, double norm, struct err *err)
+{
+    struct run_tally *tally = &trainer->tally;
+    tally->smooth_loss += (loss - tally->smooth_loss) / (double)MIN(tally->step, SMOOTHED_STEPS);
+    struct json *entry = json_new_object();
+    json_set_number(entry, "loss", loss);
+    json_set_number(entry, "learning_rate", rate);
+    json_set_number(entry, "gradient_norm", norm);
+    return add_to_history(trainer, entry, err);
+}
+
 /* Returns 1 if it was stopped, as pass_run() does. */
 static int accumulate(struct trainer *trainer, struct row_loss *loss, int64_t *n_tokens,
                       struct err *err)
 {
     struct session *session = &trainer->session;
     const struct run_settings *settings = &session->settings;
-    pass_begin(session->pass);
-    for (int i = 0; i < settings->rows_per_step; i++) {
-        uint64_t index = trainer->tally.step * settings->rows_per_step + i;
+    optimizer_zero_gradients(&session->optimizer);
+    for (int first = 0; first < settings->rows_per_step; first += settings->batch_rows) {
+        int n_rows = MIN(settings->batch_rows, settings->rows_per_step - first);
         publish(trainer, RUN_TRAINING);
-        if (samples_draw(&session->samples, settings->seed, index, &trainer->row, err) < 0)
-            return -1;
-        int rc = *trainer->stop ? 1 : pass_run(session->pass, &trainer->row, loss, err);
+        for (int i = 0; i < n_rows; i++) {
+            uint64_t index = trainer->tally.step * settings->rows_per_step + first + i;
+            if (samples_draw(&session->samples, index, &trainer->rows[i], err) < 0)
+                return -1;
+            *n_tokens += (int64_t)trainer->rows[i].count;
+        }
+        int rc = *trainer->stop ? 1 : pass_run(session->pass, trainer->rows, n_rows, loss, err);
         if (rc != 0)
             return rc;
-        *n_tokens += (int64_t)trainer->row.count;
     }
-    pass_read_gradients(session->pass, session->optimizer.gradients);
     return 0;
+}
+
+static void keep_values(struct trainer *trainer)
+{
+    struct ggml_tensor *values = trainer->session.optimizer.values;
+    ggml_backend_tensor_get(values, trainer->session.lora.values, 0, ggml_nbytes(values));
+    trainer->checks.best_step = trainer->tally.step;
+}
+
+/* Checks the adapter if that is due. A check that is stopped stays due, and so comes first when the
+ * run goes on. */
+static int check(struct trainer *trainer, struct err *err)
+{
+    struct session *session = &trainer->session;
+    if (session->check_samples.n_files == 0 ||
+        !check_is_due(&trainer->checks, budget_of(trainer), &trainer->tally))
+        return 0;
+    int64_t began_ms = monotonic_ms();
+    double exact;
+    int rc = check_score(session->pass, &session->check_samples, &exact, err);
+    if (rc != 0)
+        return MIN(rc, 0);
+    trainer->tally.elapsed_ms += monotonic_ms() - began_ms;
+    if (check_note(&trainer->checks, budget_of(trainer), &trainer->tally, exact))
+        keep_values(trainer);
+    struct json *entry = json_new_object();
+    json_set_number(entry, "exact", exact);
+    return add_to_history(trainer, entry, err);
 }
 
 /* A step that is stopped changes nothing. */
@@ -172,9 +217,9 @@ static int take_step(struct trainer *trainer, struct err *err)
 
     int step = (int)tally->step + 1;
     double rate = session->settings.learning_rate *
-                  optimizer_schedule(step, pace_progress(&session->settings, tally));
-    double norm = optimizer_step(&session->optimizer, session->lora.values,
-                                 (struct optimizer_update){step, rate, 1 / loss.weight});
+                  optimizer_schedule(step, pace_progress(budget_of(trainer), tally));
+    double norm =
+        optimizer_step(&session->optimizer, (struct optimizer_update){step, rate, 1 / loss.weight});
     if (!isfinite(norm + loss.total))
         return fail(
             err, "training diverged at step %d" REMEDY "start a run with a learning rate below %g",
@@ -190,21 +235,30 @@ static int take_step(struct trainer *trainer, struct err *err)
 static int finish(struct trainer *trainer, struct err *err)
 {
     const struct session *session = &trainer->session;
-    if (lora_write(&session->lora, &session->base, session->card.name, trainer->adapter_path, err) <
-        0)
+    if (trainer->checks.best_step == 0)
+        keep_values(trainer);
+    if (lora_write(&session->lora, &session->base, session->card.name, session->settings.task,
+                   trainer->adapter_path, err) < 0)
         return -1;
     remove(trainer->checkpoint_path);
     publish(trainer, RUN_DONE);
-    log_info("done after %d steps in %s, at %.0f tokens a second and a loss of %.3f",
-             trainer->status.step, format_duration(trainer->status.elapsed_ms).text,
-             trainer->status.tokens_per_second, trainer->status.loss);
+    log_info(
+        "done after %d steps in %s, at %.0f tokens a second and a loss of %.3f; step %d is kept",
+        trainer->status.step, format_duration(trainer->status.elapsed_ms).text,
+        trainer->status.tokens_per_second, trainer->status.loss, trainer->status.best_step);
     return 0;
 }
 
 static int train(struct trainer *trainer, struct err *err)
 {
-    while (pace_progress(&trainer->session.settings, &trainer->tally) < 1) {
-        if (take_step(trainer, err) < 0)
+    for (;;) {
+        if (check(trainer, err) < 0)
+            return -1;
+        bool is_over = pace_progress(budget_of(trainer), &trainer->tally) >= 1 ||
+                       check_has_stalled(&trainer->checks, budget_of(trainer));
+        if (is_over && !*trainer->stop)
+            return finish(trainer, err);
+        if (!is_over && take_step(trainer, err) < 0)
             return -1;
         if ((*trainer->stop || save_is_due(trainer)) && save(trainer, err) < 0)
             return -1;
@@ -214,7 +268,6 @@ static int train(struct trainer *trainer, struct err *err)
             return 0;
         }
     }
-    return finish(trainer, err);
 }
 
 static int load_and_train(struct trainer *trainer, struct err *err)
@@ -307,7 +360,8 @@ int train_run(const char *data_dir, const char *name, const volatile sig_atomic_
     core_lock_close(&trainer.core_lock);
     if (trainer.history_fd >= 0)
         close(trainer.history_fd);
-    free(trainer.row.tokens);
+    for (int i = 0; i < RUN_MAX_BATCH_ROWS; i++)
+        free(trainer.rows[i].tokens);
     free(trainer.report.path);
     free(trainer.checkpoint_path);
     free(trainer.adapter_path);

@@ -74,6 +74,11 @@ static struct guess guess_next(const struct draft_source *source)
     return guess;
 }
 
+double drafter_token_cost(const struct drafter *drafter, int n_sequences)
+{
+    return drafter->token_cost * n_sequences / (1 + drafter->token_cost * (n_sequences - 1));
+}
+
 int drafter_propose(const struct drafter *drafter, struct draft_source source, int n_sequences,
                     int32_t *draft, int most)
 {
@@ -85,8 +90,7 @@ int drafter_propose(const struct drafter *drafter, struct draft_source source, i
         if (guess.kind < 0)
             break;
         chance *= drafter->record[guess.kind].n_right / drafter->record[guess.kind].n_tried;
-        double step_cost = 1 + drafter->token_cost * (n_sequences - 1);
-        if (chance * step_cost <= drafter->token_cost * n_sequences)
+        if (chance <= drafter_token_cost(drafter, n_sequences))
             break;
         draft[count] = end[count] = guess.token;
         source.n_tokens++;

@@ -29,6 +29,8 @@ struct draft_source {
 
 struct drafter drafter_new(void);
 
+/* What one more token costs, as a share of the step that it may save one of so many sequences. */
+double drafter_token_cost(const struct drafter *drafter, int n_sequences);
 /* Writes at most `most` guesses, as far as they are likely to repay their cost to the `n_sequences`
  * that share the step. Returns how many. The tokens must have room for `most` more, and those
  * places are overwritten. */

@@ -2,11 +2,17 @@
 
 #include "inference/logprobs.h"
 #include "lib/common/clock.h"
+#include "lib/prompt/edit.h"
+#include "lib/prompt/fill.h"
 #include "lib/prompt/grammar/reply_grammar.h"
+#include "lib/prompt/vocabulary.h"
 
 /* No editor waits for more than this. A longer reply goes on in the background, as further choices
  * do from the start, so that nobody can hold every slot against other people's keystrokes. */
 #define LONGEST_URGENT_REPLY 256
+#define LONGEST_URGENT_COPY 1024 /* more, for a rewrite */
+#define GLANCE_SAVING_SHARE 4    /* of a glance's length, which it must save */
+#define LONGEST_GUESS 12         /* of a draft that copies no region */
 #define BACKGROUND PRIORITY_CHAT
 
 static const struct vocabulary *vocabulary_of(const struct generation *generation)
@@ -59,6 +65,22 @@ static void unschedule(struct choice *choice)
     choice->scheduled = false;
 }
 
+static void read_region(struct generation *generation)
+{
+    const struct task *task = &generation->task;
+    enum edit_format format = edit_format_of(task);
+    if (format == EDIT_NONE || task->response_format != RESPONSE_TEXT)
+        return;
+    struct buf text = {0};
+    edit_read_region(format, span_of(task->inputs[0].text), &text);
+    buf_add_str(&text, edit_closing(format));
+    const struct tokenizer *tokenizer = &vocabulary_of(generation)->tokenizer;
+    tokenizer->encode(tokenizer->context, buf_str(&text), text.len, true, &generation->copy);
+    /* Zeta 2.1 ends where its change does. */
+    generation->may_settle = format != EDIT_ZETA2_1 && !task_is_exact(task) && !task->ignore_eos;
+    buf_release(&text);
+}
+
 static void add_choices(struct generation *generation)
 {
     const struct task *task = &generation->task;
@@ -67,6 +89,7 @@ static void add_choices(struct generation *generation)
     for (int i = 0; i < task->n_choices; i++) {
         generation->choices[i] =
             (struct choice){.generation = generation,
+                            .rewrite.copy = generation->copy.count ? &generation->copy : NULL,
                             .sampler = sampler_new(&task->sampling, i),
                             .reply = reply_new(&generation->tools->workshop->outbox,
                                                generation->lease, i, task, &generation->prompt)};
@@ -111,6 +134,22 @@ static void echo_prompt(struct generation *generation)
     buf_release(&text);
 }
 
+/* Only an editor's request is worth a glance: it will ask again, and others want their answer from
+ * all that they sent. A glance is right less often, so it is for prompts that would come too late.
+ */
+static void build_glance(struct generation *generation)
+{
+    const struct task *task = &generation->task;
+    size_t n_tokens = (size_t)generation->tools->glance_tokens;
+    if (n_tokens == 0 || generation->prompt.tokens.count <= 2 * n_tokens ||
+        task->kind != TASK_FILL || !task->fill.typed || task->max_tokens == 0 ||
+        task->n_choices > 1 || task->reference || task_priority(task) != PRIORITY_COMPLETION)
+        return;
+    fill_glance_build(vocabulary_of(generation), task, n_tokens, &generation->other);
+    if (!str_eq(generation->other.healed, generation->prompt.healed))
+        generation->other.tokens.count = 0;
+}
+
 struct generation *generation_new(struct generation_tools *tools, struct lease lease,
                                   struct task *task, struct err *err)
 {
@@ -136,6 +175,8 @@ struct generation *generation_new(struct generation_tools *tools, struct lease l
         .started_us = now_us};
     *task = (struct task){0};
     sampling_apply_defaults(&generation->task.sampling, &tools->workshop->lexicon.sampling);
+    read_region(generation);
+    build_glance(generation);
     add_choices(generation);
     if (compile_grammar(generation, err) < 0) {
         generation_free(generation);
@@ -144,8 +185,42 @@ struct generation *generation_new(struct generation_tools *tools, struct lease l
     return generation;
 }
 
+static int n_to_read(const struct generation *generation, const struct prompt *prompt)
+{
+    const struct cache *cache = &generation->tools->scheduler.cache;
+    struct cached_text text = {generation->owner, prompt->tokens.ids, (int)prompt->tokens.count};
+    return text.n_tokens - cache_look_up(cache, cache->limits.layout.n_pools - 1, &text).n_cached;
+}
+
+/* The two heal the same text, and the choices' filters point at that of the first. */
+static void swap_prompts(struct generation *generation)
+{
+    struct tokens tokens = generation->prompt.tokens;
+    generation->prompt.tokens = generation->other.tokens;
+    generation->other.tokens = tokens;
+    generation->is_glance = !generation->is_glance;
+}
+
+void generation_widen(struct generation *generation)
+{
+    swap_prompts(generation);
+    generation->is_widening = generation->task.background = true;
+    generation->n_unfinished = 1;
+    free(generation->choices[0].sequence.text.tokens);
+    schedule(&generation->choices[0], (int)generation->prompt.tokens.count - 1,
+             task_priority(&generation->task));
+}
+
 void generation_start(struct generation *generation)
 {
+    int least_saving = generation->tools->glance_tokens / GLANCE_SAVING_SHARE;
+    if (generation->other.tokens.count > 0 &&
+        2 * n_to_read(generation, &generation->other) + least_saving <
+            n_to_read(generation, &generation->prompt)) {
+        swap_prompts(generation);
+        generation->usage.prompt_tokens = (int)generation->prompt.tokens.count;
+        generation->usage.truncated = true;
+    }
     int last = (int)generation->prompt.tokens.count - 1;
     bool echoes = generation->task.echo && generation->task.kind == TASK_RAW;
     bool scores_prompt = echoes && generation->task.n_logprobs >= 0;
@@ -169,8 +244,10 @@ void generation_free(struct generation *generation)
     free(generation->choices);
     free(generation->owner);
     free(generation->earlier.ids);
+    free(generation->copy.ids);
     guide_release(&generation->guide);
     prompt_release(&generation->prompt);
+    prompt_release(&generation->other);
     task_release(&generation->task);
     free(generation);
 }
@@ -203,16 +280,30 @@ static bool ends_reply(const struct generation *generation, int32_t token)
     return piece.is_end || piece.is_control;
 }
 
+void generation_turn_pages(struct generation *generation)
+{
+    struct choice *first = &generation->choices[0];
+    first->sequence.is_held =
+        generation->task.kind == TASK_CHAT && first->scheduled && first->sequence.slot >= 0 &&
+        chat_pages_follow(&generation->tools->pages, &first->sequence,
+                          (int)generation->prompt.tokens.count, &generation->pages);
+}
+
 void generation_draft(struct generation *generation, int n_sequences)
 {
     for (int i = 0; i < generation->task.n_choices; i++) {
         struct choice *choice = &generation->choices[i];
         struct sequence *sequence = &choice->sequence;
-        if (!choice->scheduled)
+        if (!choice->scheduled || generation->is_widening)
             continue;
         int n_left = generation->prompt.max_tokens - filter_n_tokens(choice->reply.filter);
-        int count = drafter_propose(&generation->tools->drafter, draft_source(choice), n_sequences,
-                                    sequence->draft, MIN(n_left - 1, MAX_DRAFT));
+        const struct drafter *drafter = &generation->tools->drafter;
+        int count = rewrite_draft(&choice->rewrite, drafter_token_cost(drafter, n_sequences),
+                                  sequence->draft, MIN(n_left - 1, MAX_DRAFT));
+        choice->is_copying = count > 0;
+        if (!choice->is_copying)
+            count = drafter_propose(drafter, draft_source(choice), n_sequences, sequence->draft,
+                                    MIN(n_left - 1, LONGEST_GUESS));
         sequence->n_draft = 0;
         while (sequence->n_draft < count &&
                !ends_reply(generation, sequence->draft[sequence->n_draft]))
@@ -273,7 +364,7 @@ static int32_t choose_token(struct choice *choice, float *logits)
                                   .context = &choice->guide};
     int32_t token = sampler_choose(&choice->sampler, &input);
     free(allowed.ids);
-    if (tools->drafting && token >= 0) {
+    if (tools->drafting && token >= 0 && !choice->is_copying) {
         struct draft_source source = draft_source(choice);
         drafter_learn(&tools->drafter, &source, token);
     }
@@ -304,7 +395,18 @@ static int32_t generate_token(struct choice *choice, float *logits)
     else if (!filter_finished(choice->reply.filter))
         filter_cut_off(choice->reply.filter);
     choice->sequence.first_output = text->n_tokens - 1;
+    int n_prompt = (int)generation->prompt.tokens.count;
+    if (text->n_tokens > n_prompt)
+        rewrite_follow(&choice->rewrite, text->tokens + n_prompt, text->n_tokens - n_prompt);
     return token;
+}
+
+static void finish_as_copy(struct choice *choice)
+{
+    const struct tokens *copy = &choice->generation->copy;
+    for (size_t i = choice->rewrite.at; i < copy->count; i++)
+        reply_add(&choice->reply, piece_of(choice->generation, copy->ids[i]), NULL);
+    reply_add(&choice->reply, (struct piece){"", .is_control = true, .is_end = true}, NULL);
 }
 
 /* Each token is sampled as it would be without a draft; a right guess only means that the logits
@@ -322,10 +424,13 @@ static void generate(struct choice *choice, int batch_index, int n_drafted)
             break;
         generation->usage.accepted_draft_tokens++;
     }
+    if (generation->may_settle && rewrite_is_settled(&choice->rewrite))
+        finish_as_copy(choice);
     reply_send(&choice->reply);
     if (filter_finished(choice->reply.filter))
         finish_choice(choice);
-    else if (filter_n_tokens(choice->reply.filter) > LONGEST_URGENT_REPLY)
+    else if (filter_n_tokens(choice->reply.filter) >
+             LONGEST_URGENT_REPLY + MIN((int)generation->copy.count, LONGEST_URGENT_COPY))
         scheduler_demote(&generation->tools->scheduler, &choice->sequence, BACKGROUND);
 }
 
@@ -353,6 +458,11 @@ void generation_advance(const struct step_part *part, int batch_index)
         score_prompt(sequence, index_of_start, MIN(end, last));
     if (end <= last)
         return;
+    if (generation->is_widening) {
+        unschedule(choice_of(sequence));
+        generation->n_unfinished = 0;
+        return;
+    }
     if (!generation->prompt_read_us)
         finish_prompt(generation);
     generate(choice_of(sequence), index_of_start + last, part->n_drafted);

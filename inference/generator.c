@@ -2,8 +2,13 @@
 #include "inference/generation.h"
 
 #include "lib/common/clock.h"
+#include "lib/common/log.h"
+#include "lib/common/units.h"
+#include "lib/prompt/fill.h"
 
 #define CPU_BRISK_CHUNK 32
+#define GLANCE_PRODUCTS_A_THREAD INT64_C(100000000000)
+#define SHORTEST_GLANCE 512
 #define REMEMBERED_USERS 256
 #define REMEMBERED_TOKENS 96
 
@@ -69,12 +74,28 @@ static void discard(void *generation)
     generation_free(generation);
 }
 
+static void end_generation(struct generator *generator, struct generation *generation)
+{
+    if (generation->task.kind != TASK_CHAT && generation->prompt_read_us &&
+        !generation->is_widening)
+        remember_reply(generator, generation);
+    list_remove(&generator->generations, &generation->link);
+    generator->service.n_requests--;
+    generator->service.n_completions -= is_completion(generation);
+    generation_free(generation);
+}
+
 static int start(struct service *service, void *prepared, struct err *err)
 {
     struct generator *generator = generator_of(service);
     struct generation *generation = prepared;
     if (adapter_set_hold(&generator->tools.adapters, &generation->task, err) < 0)
         return -1;
+    /* What it has read stays cached, and the next glance takes it up. */
+    EACH_GENERATION (other, generator) {
+        if (other->is_widening && str_eq(other->owner, generation->owner))
+            end_generation(generator, other);
+    }
     generation_start(generation);
     const struct cached_text *last = last_reply_of(generator, generation->owner);
     for (int i = 0; last && i < last->n_tokens; i++)
@@ -85,20 +106,10 @@ static int start(struct service *service, void *prepared, struct err *err)
     return 0;
 }
 
-static void end_generation(struct generator *generator, struct generation *generation)
-{
-    if (generation->task.kind != TASK_CHAT && generation->prompt_read_us)
-        remember_reply(generator, generation);
-    list_remove(&generator->generations, &generation->link);
-    generator->service.n_requests--;
-    generator->service.n_completions -= is_completion(generation);
-    generation_free(generation);
-}
-
 static void cancel(struct service *service, int64_t id)
 {
     EACH_GENERATION (generation, generator_of(service)) {
-        if (id == EVERY_REQUEST || id == generation->lease.id)
+        if (id == EVERY_REQUEST || (id == generation->lease.id && !generation->is_widening))
             end_generation(generator_of(service), generation);
     }
 }
@@ -129,10 +140,23 @@ static bool apply_adapter(struct generator *generator, const struct step *step)
     if (adapter_set_apply(&tools->adapters, &generation->task, &err) == 0)
         return true;
     scheduler_abandon_step(&tools->scheduler);
-    outbox_add(&tools->workshop->outbox, generation->lease,
-               (struct result){RESULT_ERROR, .error = &err}, true);
+    if (!generation->is_widening)
+        outbox_add(&tools->workshop->outbox, generation->lease,
+                   (struct result){RESULT_ERROR, .error = &err}, true);
     end_generation(generator, generation);
     return false;
+}
+
+/* A busy worker has no time to widen, and the slot would be somebody else's. */
+static void conclude(struct generator *generator, struct generation *generation)
+{
+    if (!generation->is_glance || generator->service.n_completions > 1) {
+        end_generation(generator, generation);
+        return;
+    }
+    remember_reply(generator, generation);
+    generator->service.n_completions--;
+    generation_widen(generation);
 }
 
 static enum outcome take_step(struct service *service)
@@ -141,12 +165,15 @@ static enum outcome take_step(struct service *service)
     struct generation_tools *tools = &generator->tools;
     int n_sequences =
         MIN((int)tools->scheduler.sequences.count, tools->scheduler.cache.limits.layout.n_slots);
+    if (tools->pages.vault.folder)
+        scheduler_admit(&tools->scheduler, monotonic_us());
     EACH_GENERATION (generation, generator) {
+        generation_turn_pages(generation);
         if (tools->drafting)
             generation_draft(generation, n_sequences);
     }
     const struct step *step = scheduler_plan(&tools->scheduler, monotonic_us());
-    if (!apply_adapter(generator, step))
+    if (step->n_parts == 0 || !apply_adapter(generator, step))
         return OUTCOME_ABANDONED;
     enum outcome outcome = compute(generator, step);
     if (outcome != OUTCOME_COMPUTED) {
@@ -157,7 +184,7 @@ static enum outcome take_step(struct service *service)
         generation_advance(&step->parts[i], generator->batch_indices[i]);
     EACH_GENERATION (generation, generator) {
         if (generation->n_unfinished == 0)
-            end_generation(generator, generation);
+            conclude(generator, generation);
     }
     return outcome;
 }
@@ -186,6 +213,7 @@ static void free_generator(struct service *service)
         free(generator->last_replies[i].user);
         free(generator->last_replies[i].tokens);
     }
+    vault_close(&generator->tools.pages.vault);
     adapter_set_release(&generator->tools.adapters);
     scheduler_release(&generator->tools.scheduler);
     free(generator->tools.candidates);
@@ -208,6 +236,22 @@ static void init_scheduler(struct scheduler *scheduler, struct runner *runner)
     scheduler_init(scheduler, limits, cache, runner_cache_engine(runner));
 }
 
+/* About what the cores read in a second. A GPU reads any prompt soon enough, and a
+ * recurrent model could not reuse what was read for the keystrokes to come. */
+static int glance_tokens(const struct runner *runner)
+{
+    const char *text = getenv("KENNEL_GLANCE_TOKENS");
+    int64_t n_tokens = GLANCE_PRODUCTS_A_THREAD * runner->settings.threads /
+                       (int64_t)MAX(llama_model_n_params(runner->model), 1);
+    n_tokens = runner->settings.n_gpus || runner->is_recurrent
+                   ? 0
+                   : CLAMP(n_tokens, SHORTEST_GLANCE, INT32_MAX);
+    struct err err;
+    if (!str_empty(text) && parse_int(text, 0, INT32_MAX, &n_tokens, &err) < 0)
+        log_warning("KENNEL_GLANCE_TOKENS: %s", err.message);
+    return n_tokens > 0 ? (int)MAX(n_tokens, FILL_MIN_CONTEXT) : 0;
+}
+
 struct service *generator_new(struct workshop *workshop)
 {
     struct generator *generator = xcalloc(1, sizeof *generator);
@@ -220,8 +264,11 @@ struct service *generator_new(struct workshop *workshop)
                      &generator->tools.scheduler.cache.shelf},
         .drafter = drafter_new(),
         .drafting = !str_eq(getenv("KENNEL_DRAFT"), "0"),
+        .glance_tokens = glance_tokens(&workshop->runner),
         .candidates = xcalloc(workshop->runner.n_vocab, sizeof(struct candidate)),
         .raw_logits = xcalloc(workshop->runner.n_vocab, sizeof(float))};
     init_scheduler(&generator->tools.scheduler, &workshop->runner);
+    generator->tools.pages = chat_pages_open(workshop->data_dir, workshop->model_path,
+                                             &workshop->runner, &generator->tools.scheduler.cache);
     return &generator->service;
 }

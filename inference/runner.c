@@ -19,6 +19,13 @@ int runner_load(struct runner *runner, const char *path, runner_progress_fn *pro
     engine_forget_complaints();
     struct load_settings *settings = &runner->settings;
     runner->layout = load_settings_layout(settings);
+    runner->is_recurrent =
+        llama_model_is_recurrent(runner->model) || llama_model_is_hybrid(runner->model);
+    runner->has_pages =
+        settings->n_gpus == 0 && !settings->embedding && !runner->layout.separate &&
+        !runner->is_recurrent && llama_model_n_swa(runner->model) == 0 &&
+        runner->layout.n_slots < MIN(settings->micro_batch, (int)llama_max_parallel_sequences());
+    runner->params.contexts[0].n_seq_max += runner->has_pages; /* see spare_slot() */
     runner->awaits_copy = xcalloc(runner->layout.n_slots, sizeof *runner->awaits_copy);
     for (int i = runner->layout.n_pools - 1; i >= 0; i--) {
         runner->context = runner->contexts[i] =
@@ -31,8 +38,6 @@ int runner_load(struct runner *runner, const char *path, runner_progress_fn *pro
     settings->max_outputs = MIN(settings->max_outputs, settings->micro_batch);
     runner->batch = llama_batch_init(settings->micro_batch, 0, 1);
     runner->n_vocab = llama_vocab_n_tokens(llama_model_get_vocab(runner->model));
-    runner->is_recurrent =
-        llama_model_is_recurrent(runner->model) || llama_model_is_hybrid(runner->model);
     return 0;
 }
 
@@ -205,6 +210,40 @@ static int64_t restore(void *context, int slot, const void *state, size_t bytes)
 struct cache_engine runner_cache_engine(struct runner *runner)
 {
     return (struct cache_engine){runner, trim, share, state_bytes, save, restore};
+}
+
+/* libllama saves and restores only whole sequences, so a page passes through a spare one. */
+static struct engine_slot spare_slot(const struct runner *runner)
+{
+    struct engine_slot place = engine_slot(runner, 0);
+    place.id = runner->layout.n_slots;
+    return place;
+}
+
+void *runner_save_page(struct runner *runner, int slot, int first, int n_tokens, size_t headroom,
+                       size_t *len)
+{
+    struct engine_slot spare = spare_slot(runner);
+    llama_memory_seq_cp(spare.memory, slot, spare.id, first, first + n_tokens);
+    *len = llama_state_seq_get_size(spare.context, spare.id);
+    unsigned char *bytes = malloc(headroom + *len);
+    if (bytes &&
+        llama_state_seq_get_data(spare.context, bytes + headroom, *len, spare.id) != *len) {
+        free(bytes);
+        bytes = NULL;
+    }
+    llama_memory_seq_rm(spare.memory, spare.id, -1, -1);
+    return bytes;
+}
+
+bool runner_restore_page(struct runner *runner, int slot, const void *page, size_t len)
+{
+    struct engine_slot spare = spare_slot(runner);
+    bool is_restored = llama_state_seq_set_data(spare.context, page, len, spare.id) > 0;
+    if (is_restored)
+        llama_memory_seq_cp(spare.memory, spare.id, slot, -1, -1);
+    llama_memory_seq_rm(spare.memory, spare.id, -1, -1);
+    return is_restored;
 }
 
 static enum outcome compute_any_tokens(struct runner *runner, int slot, int position, int n_tokens,

@@ -15,7 +15,7 @@ struct runner {
     /* For each slot: libllama copies separate slots only as its next batch starts. */
     bool *awaits_copy;
     int n_vocab;
-    bool is_recurrent;
+    bool is_recurrent, has_pages;
 };
 
 /* Returning false gives up the load. */
@@ -59,5 +59,12 @@ float *runner_logits(struct runner *runner, int index);
 #define RUNNER_SAMPLE_TOKENS 32
 enum outcome runner_fill_cache(struct runner *runner);
 enum outcome runner_test_batch(struct runner *runner);
+
+/* A page is the cache of a run of one slot's tokens, and needs `has_pages`. This gives its
+ * *len bytes, after `headroom` others, for the caller to free; or NULL. */
+void *runner_save_page(struct runner *runner, int slot, int first, int n_tokens, size_t headroom,
+                       size_t *len);
+/* Adds it to a slot that ends where the page began. The cells must be free. */
+bool runner_restore_page(struct runner *runner, int slot, const void *page, size_t len);
 
 struct cache_engine runner_cache_engine(struct runner *runner);

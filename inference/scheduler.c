@@ -104,7 +104,7 @@ static int list_candidates(struct scheduler *scheduler)
     *step = (struct step){.parts = step->parts};
     int n_candidates = 0;
     EACH_SEQUENCE (sequence, scheduler) {
-        if (sequence->slot < 0)
+        if (sequence->slot < 0 || sequence->is_held)
             continue;
         int at = n_candidates++;
         for (; at > 0 && goes_before(scheduler, sequence, step->parts[at - 1].sequence); at--)
@@ -333,7 +333,7 @@ static void credit_last_step(struct scheduler *scheduler)
     }
 }
 
-/* How long the next step, and any swap before it, may keep others waiting. */
+/* How long the next step may keep others waiting. */
 static void set_pace(struct scheduler *scheduler)
 {
     struct scheduler_limits *limits = &scheduler->limits;
@@ -349,8 +349,20 @@ static void set_pace(struct scheduler *scheduler)
         scheduler->background_chunk =
             is_typing ? limits->brisk_chunk : pace_tokens_within(pace, LEISURELY_STEP_US);
     }
-    int longest_step = is_typing ? limits->brisk_chunk : scheduler->background_chunk;
-    scheduler->cache.longest_swap = is_shared ? longest_step : INT32_MAX;
+}
+
+static void limit_swaps(struct scheduler *scheduler)
+{
+    bool is_typing = scheduler->now_us < scheduler->typing_until_us;
+    int longest_step = is_typing ? scheduler->limits.brisk_chunk : scheduler->background_chunk;
+    scheduler->cache.longest_swap = scheduler->sequences.count > 1 ? longest_step : INT32_MAX;
+}
+
+void scheduler_admit(struct scheduler *scheduler, int64_t now_us)
+{
+    scheduler->now_us = now_us;
+    limit_swaps(scheduler);
+    admission_update(scheduler);
 }
 
 const struct step *scheduler_plan(struct scheduler *scheduler, int64_t now_us)
@@ -358,7 +370,7 @@ const struct step *scheduler_plan(struct scheduler *scheduler, int64_t now_us)
     credit_last_step(scheduler);
     scheduler->now_us = now_us;
     set_pace(scheduler);
-    admission_update(scheduler);
+    scheduler_admit(scheduler, now_us);
 
     struct step *step = &scheduler->step;
     int n_candidates = list_candidates(scheduler);

@@ -10,7 +10,7 @@
 #include "inference/cache.h"
 #include "lib/worker/task.h"
 
-#define MAX_DRAFT 12
+#define MAX_DRAFT 64
 
 /* One choice of a request. Its owner fills in the first part, and changes it between steps. */
 struct sequence {
@@ -20,6 +20,7 @@ struct sequence {
     int n_draft;
     int longest; /* the most tokens that it will come to */
     enum task_priority priority;
+    bool is_held;        /* it keeps its slot, and takes no part in the next step */
     const char *adapter; /* NULL for none; the sequences of a step all have the same */
 
     struct link link;
@@ -78,8 +79,11 @@ void scheduler_remove(struct scheduler *scheduler, struct sequence *sequence);
 void scheduler_demote(struct scheduler *scheduler, struct sequence *sequence,
                       enum task_priority priority);
 
-/* The next step, which is empty only if there is no sequence. Its tokens count as cached unless it
- * is abandoned. After it, owners append what they have sampled and move `first_output` on. */
+/* Gives slots as the next plan would, so that their owners may fill them first. */
+void scheduler_admit(struct scheduler *scheduler, int64_t now_us);
+/* The next step, which is empty only if every sequence with a slot is held. Its tokens count as
+ * cached unless it is abandoned. After it, owners append what they have sampled and move
+ * `first_output` on. */
 const struct step *scheduler_plan(struct scheduler *scheduler, int64_t now_us);
 void scheduler_time_step(struct scheduler *scheduler, int64_t us);
 void scheduler_abandon_step(struct scheduler *scheduler);

@@ -82,6 +82,19 @@ static char *find_git_dir(const char *folder, bool look_above)
     return NULL;
 }
 
+char *checkout_top(const char *folder, char **within)
+{
+    char *real = realpath(folder, NULL), *git_dir = real ? find_git_dir(real, true) : NULL;
+    char *top = git_dir ? path_folder(git_dir) : NULL;
+    if (top) {
+        const char *rest = real + MIN(strlen(top), strlen(real));
+        *within = xstrdup(rest + (*rest == '/'));
+    }
+    free(git_dir);
+    free(real);
+    return top;
+}
+
 static int compare_paths(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);

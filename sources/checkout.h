@@ -19,6 +19,9 @@ enum checkout_answer { CHECKOUT_IGNORES, CHECKOUT_KEEPS, CHECKOUT_NESTS_ANOTHER 
  * that may be created and removed. Nothing that a repository's configuration names is run. */
 int checkout_list(const char *folder, bool look_above, const char *scratch,
                   struct checkout *checkout, struct err *err);
+/* The top of the checkout that the folder is in, with in *within the folder's path from there; or
+ * NULL. The caller frees both. */
+char *checkout_top(const char *folder, char **within);
 /* `path` is from that folder, and a folder's ends in a slash. */
 enum checkout_answer checkout_ask(const struct checkout *checkout, const char *path);
 void checkout_release(struct checkout *checkout);

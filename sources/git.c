@@ -13,6 +13,7 @@
 #define ANSWER_WITHIN_MS 8000
 #define SILENCE_MS (5 * 60 * 1000)
 #define MAX_SECRET_BYTES (64 * KIB)
+#define MAX_READ_ARGUMENTS 24
 #define PINNED_HOST "pinned_host"
 
 /* Paths are relative to the source's folder, which spares them the shell's and ssh's quoting. */
@@ -60,6 +61,22 @@ int git_revision(const char *clone, struct buf *out, struct err *err)
         return 0;
     return fail_invalid(err, "the repository has no commit on its default branch" REMEDY
                              "name a branch");
+}
+
+int git_read(const char *clone, const char *const *arguments, struct buf *out, struct err *err)
+{
+    const char *argv[MAX_READ_ARGUMENTS] = {"git",         "-C",
+                                            clone,         "--git-dir=.",
+                                            "-c",          "core.quotePath=false",
+                                            "-c",          "core.bigFileThreshold=1m",
+                                            arguments[0],  "--diff-filter=M",
+                                            "--no-renames"};
+    size_t count = 0;
+    while (argv[count])
+        count++;
+    while (*++arguments && count + 1 < MAX_READ_ARGUMENTS)
+        argv[count++] = *arguments;
+    return ask(argv, out, err);
 }
 
 /* ssh takes a key only with LF line ends, a last one too, and a mode of 0600. */
@@ -191,25 +208,36 @@ static int watch_progress(void *context, const char *errors, struct err *err)
         size[strlen(size) - 1] = '\0';
         if (parse_size(size, &bytes, &unparsed) == 0 && bytes > GIT_MAX_CLONE_BYTES)
             return fail_as(err, ERR_TOO_LARGE,
-                           "the repository's newest commit is over %s" REMEDY
+                           "what is fetched of the repository is over %s" REMEDY
                            "add a part of it as a folder",
                            format_size(GIT_MAX_CLONE_BYTES).text);
     }
     return 0;
 }
 
-static int run_clone(struct clone *clone, const char *target, struct err *err)
+static int run_clone(struct clone *clone, int depth, const char *target, struct err *err)
 {
     const struct source_settings *settings = clone->settings;
     char *branch =
         settings->branch ? xasprintf("--branch=%s", settings->branch) : xstrdup("--no-tags");
     bool is_local = *settings->location == '/';
-    const char *argv[] = {
-        "git",         "-C",         clone->folder,
-        "clone",       "--depth=1",  "--progress",
-        "--template=", "--no-local", is_local ? LOCAL_UPLOAD_PACK : "--single-branch",
-        branch,        "--",         settings->location,
-        target,        NULL};
+    char depth_flag[32];
+    snprintf(depth_flag, sizeof depth_flag, "--depth=%d", depth);
+    const char *argv[] = {"git",
+                          "-C",
+                          clone->folder,
+                          "clone",
+                          depth_flag,
+                          "--progress",
+                          depth > 1 ? "--bare" : "--no-bare",
+                          "--template=",
+                          "--no-local",
+                          is_local ? LOCAL_UPLOAD_PACK : "--single-branch",
+                          branch,
+                          "--",
+                          settings->location,
+                          target,
+                          NULL};
     add_variable(clone, xasprintf("GIT_ALLOW_PROTOCOL=%s", is_local ? "file" : "https:http:ssh"));
     add_variable(clone, NULL);
     struct tool_call call = {
@@ -227,8 +255,8 @@ static int run_clone(struct clone *clone, const char *target, struct err *err)
     return status == 0 ? 0 : fail_within(err, "cannot clone %s", settings->location);
 }
 
-int git_clone(const char *folder, const struct source_settings *settings, const char *target,
-              struct progress_file *report, struct err *err)
+int git_clone(const char *folder, const struct source_settings *settings, int depth,
+              const char *target, struct progress_file *report, struct err *err)
 {
     struct clone clone = {folder, settings, .report = report};
     const char *url = settings->location;
@@ -239,7 +267,7 @@ int git_clone(const char *folder, const struct source_settings *settings, const 
     scan_report_progress(report, "fetching", 0, "connecting");
     int rc = is_local ? 0 : is_http ? prepare_http(&clone, err) : prepare_ssh(&clone, err);
     if (rc == 0)
-        rc = run_clone(&clone, target, err);
+        rc = run_clone(&clone, depth, target, err);
     for (size_t i = 0; i < clone.n_environment; i++)
         free(clone.environment[i]);
     free(clone.environment);

@@ -5,6 +5,7 @@
 #include "lib/common/paths.h"
 #include "sources/embedding.h"
 #include "sources/git.h"
+#include "sources/history.h"
 #include "sources/indexer.h"
 #include "sources/scan.h"
 #include "sources/unpack.h"
@@ -23,6 +24,7 @@ static const char usage[] =
     "       kennel-sources [--data DIR] index NAME\n"
     "       kennel-sources [--data DIR] embed NAME MODEL\n"
     "       kennel-sources [--data DIR] key NAME\n"
+    "       kennel-sources [--data DIR] edits RUN\n"
     "\n"
     "NAME is a folder of DIR/sources. `kennel source` has the server run this program.\n";
 
@@ -60,7 +62,7 @@ static int fetch_and_scan(struct source_job *job, const char *archive, const cha
     bool failed =
         file_remove_tree(fresh, err) < 0 ||
         (archive ? unpack_archive(archive, fresh, limits, &job->report, err)
-                 : git_clone(job->folder, &job->settings, fresh, &job->report, err)) < 0 ||
+                 : git_clone(job->folder, &job->settings, 1, fresh, &job->report, err)) < 0 ||
         scan_tree(job, fresh, err) < 0 || folder_replace(fresh, files, err) < 0;
     file_remove_tree(fresh, &(struct err){0});
     free(fresh);
@@ -182,6 +184,14 @@ static int run_embed(struct source_job *job, const char *model, struct err *err)
     return rc;
 }
 
+static int run_edits(struct source_job *job, struct err *err)
+{
+    job->report.path = xasprintf("%s/run/edits/%s.json", job->data_dir, job->name);
+    int rc = history_write_corpus(job->data_dir, job->name, &job->report, err);
+    report_end(job, NULL, "", rc < 0 ? err : NULL);
+    return rc;
+}
+
 /* A source's scans and indexings take turns. */
 static int run_in_turn(struct source_job *job, int (*run)(struct source_job *, struct err *),
                        struct err *err)
@@ -224,7 +234,7 @@ int main(int argc, char **argv)
     const char *command = option == -1 && argc - optind == 2 ? argv[optind] : "";
     bool embeds = option == -1 && argc - optind == 3 && str_eq(argv[optind], "embed");
     if (!embeds && !str_eq(command, "scan") && !str_eq(command, "index") &&
-        !str_eq(command, "key")) {
+        !str_eq(command, "key") && !str_eq(command, "edits")) {
         fputs(usage, option == 'h' ? stdout : stderr);
         return option == 'h' ? 0 : EXIT_NO_RETRY;
     }
@@ -238,7 +248,8 @@ int main(int argc, char **argv)
     job.name = argv[optind + 1];
     job.folder = source_path(data_dir, job.name, NULL);
     struct err err;
-    int rc = embeds ? run_embed(&job, argv[optind + 2], &err)
+    int rc = embeds                     ? run_embed(&job, argv[optind + 2], &err)
+             : str_eq(command, "edits") ? run_edits(&job, &err)
              : str_eq(command, "key")
                  ? print_key(&job, &err)
                  : run_in_turn(&job, str_eq(command, "scan") ? run_scan : run_index, &err);

@@ -1,1 +1,1 @@
-$(eval $(call program,kennel-sources,sources,lib/corpus lib/index lib/prompt,-larchive -lcurl -lsqlite3))
+$(eval $(call program,kennel-sources,sources,lib/training lib/adapter lib/corpus lib/index lib/prompt,-larchive -lcurl -lsodium -lsqlite3))

@@ -48,6 +48,15 @@ interface Failure {
   action?: { label: string; advice: string; page?: string };
 }
 
+/** How a predictor of edits has done. `lead` is the run's adapter's over it. */
+interface Contender {
+  model: string;
+  exact_match: number;
+  edits_right: number;
+  false_alarms: number;
+  lead?: { mean: number; low: number; high: number };
+}
+
 interface Run {
   name: string;
   model: string;
@@ -58,14 +67,18 @@ interface Run {
   created_ms: number;
   elapsed_ms: number;
   device: string;
-  settings: { sources: string[]; rank: number };
+  settings: { sources: string[]; rank: number; task: 'completion' | 'edit' };
+  best_step: number;
+  every_ms: number;
+  renew_at_ms: number | null;
+  rivals: Contender[] | null;
   train_files: number;
   held_out_files: number;
   step: number;
   tokens: number;
   verdict: 'better' | 'no change' | 'worse' | null;
   base: Record<Measure, number> | null;
-  tuned: Record<Measure, number> | null;
+  tuned: (Record<Measure, number> & Contender) | null;
   difference: Record<Measure, { mean: number; low: number; high: number }> | null;
   lines: number | null;
   files: number | null;
@@ -94,6 +107,7 @@ interface RunPlan {
   planned_bytes: number;
   device: string;
   note: string | null;
+  doubt: string | null;
   refusal: string | null;
 }
 
@@ -102,6 +116,7 @@ interface Adapter {
   model: string;
   id: string;
   origin: 'trained' | 'imported';
+  task: 'completion' | 'edit';
   sources: string[] | null;
   limited: boolean;
   active: boolean;

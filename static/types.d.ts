@@ -7,7 +7,7 @@ interface Window {
   DOMPurify: any;
 }
 
-type Role = 'completion' | 'chat' | 'embedding';
+type Role = 'completion' | 'chat' | 'embedding' | 'edit';
 
 interface Session {
   name: string;
@@ -35,6 +35,7 @@ interface Offer extends Record<Role, string[]> {
   chat_context?: number;
   chat_tools?: boolean;
   completion_fim?: boolean;
+  edit_format?: 'zeta' | 'zeta2' | 'sweep' | null;
 }
 
 interface ModelOptions {

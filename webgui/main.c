@@ -94,7 +94,7 @@ static bool adapter_at(size_t index, struct model_adapter *out)
     const struct adapter *adapter = index < adapters_count() ? adapters_at(index) : NULL;
     if (adapter)
         *out = (struct model_adapter){adapter->name, adapter->model, adapter->facts.digest,
-                                      adapters_active(adapter->model) == adapter};
+                                      adapters_is_active(adapter)};
     return adapter;
 }
 

@@ -164,7 +164,7 @@ static void take_test_result(void *context, const struct result *result)
 
 static struct task test_task(enum role role)
 {
-    static const enum task_kind kinds[N_ROLES] = {TASK_RAW, TASK_CHAT, TASK_EMBED};
+    static const enum task_kind kinds[N_ROLES] = {TASK_RAW, TASK_CHAT, TASK_EMBED, TASK_RAW};
     struct task task = task_new(kinds[role]);
     task.max_tokens = TEST_REPLY_TOKENS;
     task.sampling.unset = SAMPLING_ALL; /* some endpoints take no setting */

@@ -37,6 +37,23 @@ char *adapter_path(const char *data_dir, const char *name)
     return xasprintf("%s/adapters/%s/adapter.gguf", data_dir, name);
 }
 
+static const char *const task_names[N_ADAPTER_TASKS] = {"completion", "edit"};
+
+const char *adapter_task_name(enum adapter_task task)
+{
+    return task_names[task];
+}
+
+int adapter_task_parse(const char *name, enum adapter_task *task, struct err *err)
+{
+    int index = str_index(task_names, N_ADAPTER_TASKS, name);
+    if (index < 0)
+        return fail_invalid(err, "there is no task \"%.100s\"" REMEDY "use completion or edit",
+                            name);
+    *task = index;
+    return 0;
+}
+
 int adapter_check_name(const char *name, struct err *err)
 {
     if (str_empty(name) || strlen(name) >= ADAPTER_NAME_SIZE || strchr("._-", *name) ||
@@ -266,6 +283,10 @@ static int check_against(const struct gguf_index *adapter, const struct base_mod
     if (check_origin(adapter, base, err) < 0)
         return -1;
     *facts = (struct adapter_facts){.bytes = adapter->file_bytes};
+    const char *task = gguf_index_text(adapter, ADAPTER_TASK_KEY);
+    if (*task && adapter_task_parse(task, &facts->task, err) < 0)
+        return fail_file(err, "it is for the task \"%.100s\", which only a newer Kennel knows",
+                         task);
     for (size_t i = 0; i < adapter->n_tensors; i++) {
         int rank = check_pair(adapter, base, &adapter->tensors[i], err);
         if (rank < 0 || check_values(adapter, &adapter->tensors[i], err) < 0)

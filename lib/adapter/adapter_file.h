@@ -12,8 +12,18 @@
 #define ADAPTER_NONE "base"
 /* A string in the adapter's metadata: adapter_base_digest() of the model it was trained on. */
 #define ADAPTER_BASE_KEY "kennel.base_digest"
+/* Likewise: the name of its task. An adapter without one is for completion. */
+#define ADAPTER_TASK_KEY "kennel.task"
+
+/* Which requests an adapter answers while it is active: next-edit prompts, or all the others. */
+enum adapter_task { ADAPTER_COMPLETES, ADAPTER_EDITS, N_ADAPTER_TASKS };
+
+/* "completion" or "edit". */
+const char *adapter_task_name(enum adapter_task task);
+int adapter_task_parse(const char *name, enum adapter_task *task, struct err *err);
 
 struct adapter_facts {
+    enum adapter_task task;
     int64_t bytes;
     int rank;                         /* the highest of its tensors' */
     char digest[ADAPTER_DIGEST_SIZE]; /* of the whole file */

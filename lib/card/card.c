@@ -10,7 +10,7 @@
 #define CARD_FORMAT 1
 #define CARD_MAX_BYTES MIB
 
-static const char *const role_names[N_ROLES] = {"completion", "chat", "embedding"};
+static const char *const role_names[N_ROLES] = {"completion", "chat", "embedding", "edit"};
 static const char *const misfit_names[N_MISFITS] = {"none", "tools", "template", "state",
                                                     "architecture"};
 

@@ -5,8 +5,11 @@
 #include "lib/common/json.h"
 #include "lib/plan/shape.h"
 
-enum role { ROLE_COMPLETION, ROLE_CHAT, ROLE_EMBEDDING, N_ROLES };
+enum role { ROLE_COMPLETION, ROLE_CHAT, ROLE_EMBEDDING, ROLE_EDIT, N_ROLES };
 #define ROLE_BIT(role) (1u << (role))
+
+/* Those that answer at each keystroke, and so have the same needs. */
+#define TYPING_ROLES (ROLE_BIT(ROLE_COMPLETION) | ROLE_BIT(ROLE_EDIT))
 
 const char *role_name(enum role role);
 int role_from_name(const char *name, enum role *role, struct err *err);

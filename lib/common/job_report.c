@@ -17,8 +17,8 @@
 #define PUBLISH_INTERVAL_MS 200
 
 static int report_fd = -1;
-static int64_t next_progress_ms;
-static bool waiting;
+static _Atomic int64_t next_progress_ms;
+static _Atomic bool waiting;
 
 void job_start(void)
 {

@@ -69,17 +69,30 @@ static size_t draw_cut(const char *text, struct line line, size_t to, uint64_t *
     return cut;
 }
 
+/* Whether the line goes on with what an earlier one, as deep as it, has opened. */
+static bool closes(const char *text, struct line line)
+{
+    return line.code < line.end && strchr(")]}", text[line.code]);
+}
+
+/* Whole statements where they are short enough: a block ends where the next line is no deeper than
+ * its first, and closes nothing of it. */
 static size_t draw_block_end(const char *text, size_t len, struct line first, uint64_t *dice)
 {
-    size_t end = first.end;
-    for (uint64_t more = 1 + corpus_dice(dice) % MAX_MORE_LINES; more > 0 && end < len; more--) {
+    size_t depth = first.code - first.start, end = first.end, whole_end = end;
+    uint64_t n_wanted = 1 + corpus_dice(dice) % MAX_MORE_LINES;
+    for (uint64_t n_more = 0; n_more <= MAX_MORE_LINES && end < len; n_more++) {
         struct line next = line_at(text, len, end + 1);
-        if (next.code == next.end || next.end - next.code > MAX_LINE_BYTES ||
-            next.code - next.start < first.code - first.start)
+        size_t next_depth = next.code - next.start;
+        bool is_outside = next.code == next.end || next_depth < depth;
+        if (is_outside || (next_depth == depth && !closes(text, next)))
+            whole_end = end;
+        if (is_outside || next.end - next.code > MAX_LINE_BYTES ||
+            (whole_end == end && n_more >= n_wanted))
             break;
         end = next.end;
     }
-    return end;
+    return whole_end;
 }
 
 bool corpus_draw_hole(const char *text, size_t len, size_t from, size_t to, enum hole_kind kind,

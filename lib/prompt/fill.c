@@ -12,11 +12,13 @@
 #define N_FRAME_TOKENS 5 /* BOS, three markers and SentencePiece's opening space */
 /* Enough text before a cut to be tokenised as it is in the whole. */
 #define HEALING_SAMPLE_BYTES 96
+#define MAX_ANCHORED_LINE_BYTES 200
 
 /* The shares depend on the context alone, not on the text or on max_tokens: a warm-up and every
  * keystroke after it then cut in the same places. */
 struct shares {
     size_t file, repository, healed;
+    size_t step; /* by which the top of a long prefix moves */
 };
 
 static struct shares shares_of(size_t context, const struct fill *fill)
@@ -31,12 +33,26 @@ static struct shares shares_of(size_t context, const struct fill *fill)
         .file = file,
         .repository = MIN(room - file, MAX_REPOSITORY_TOKENS),
         .healed = MIN(reply / 2, FILL_MAX_HEALED_BYTES),
+        .step = file / 2,
     };
 }
 
 size_t fill_snippet_tokens(size_t context)
 {
     return shares_of(MAX(context, FILL_MIN_CONTEXT), &(struct fill){.n_snippets = 1}).repository;
+}
+
+struct span fill_anchor_line(struct span before)
+{
+    struct span line = span_last_line(before);
+    return line.len > MAX_ANCHORED_LINE_BYTES ? span_from(line, line.len) : line;
+}
+
+void fill_anchor_at_line(struct fill *fill)
+{
+    struct span before = span_of(fill->prefix), line = fill_anchor_line(before);
+    fill->typed = span_copy(line);
+    fill->prefix[before.len - line.len] = '\0';
 }
 
 /* How many bytes at the end of `text` may be the start of a longer token. */
@@ -113,8 +129,9 @@ static bool encode_prefix(const struct vocabulary *vocabulary, struct span text,
 
 /* False if any of the file was left out. */
 static bool encode_file(const struct vocabulary *vocabulary, const struct parts *parts,
-                        size_t max_tokens, struct sections *sections)
+                        struct shares shares, struct sections *sections)
 {
+    size_t max_tokens = shares.file;
     bool whole = budget_keep_start(vocabulary, parts->suffix, max_tokens / 4, &sections->suffix);
     size_t left = max_tokens - sections->suffix.count;
     whole &= budget_keep_end(vocabulary, parts->middle, left, 1, &sections->middle);
@@ -123,8 +140,7 @@ static bool encode_file(const struct vocabulary *vocabulary, const struct parts 
     size_t charge = MAX(max_tokens / 8, 1);
     size_t charged = vocabulary->middle == NO_TOKEN ? 0 : sections->middle.count / charge + 1;
     left -= MIN(left, charged * charge);
-    return encode_prefix(vocabulary, parts->prefix, left, MAX(max_tokens / 2, 1), sections) &&
-           whole;
+    return encode_prefix(vocabulary, parts->prefix, left, MAX(shares.step, 1), sections) && whole;
 }
 
 static void add_marker(struct tokens *out, int32_t marker)
@@ -154,10 +170,10 @@ static void assemble(const struct vocabulary *vocabulary, const struct sections 
     tokens_append(out, &sections->middle);
 }
 
-void fill_prompt_build(const struct vocabulary *vocabulary, const struct task *task, size_t context,
-                       struct prompt *prompt)
+static void build(const struct vocabulary *vocabulary, const struct task *task,
+                  struct shares shares, struct prompt *prompt)
 {
-    struct shares shares = shares_of(context, &task->fill);
+    shares.step *= MAX(vocabulary->tokenizer.n_per_token, 1);
     shares.file *= MAX(vocabulary->tokenizer.n_per_token, 1);
     shares.repository *= MAX(vocabulary->tokenizer.n_per_token, 1);
     struct cursor cursor = cursor_of(task);
@@ -165,7 +181,7 @@ void fill_prompt_build(const struct vocabulary *vocabulary, const struct task *t
     struct sections sections = {
         .repository = repository_context_of(vocabulary, &task->fill, shares.repository),
     };
-    bool whole = encode_file(vocabulary, &parts, shares.file, &sections);
+    bool whole = encode_file(vocabulary, &parts, shares, &sections);
 
     assemble(vocabulary, &sections, &prompt->tokens);
     prompt->truncated = !whole || sections.repository.truncated;
@@ -176,4 +192,18 @@ void fill_prompt_build(const struct vocabulary *vocabulary, const struct task *t
     tokens_release(&sections.suffix);
     tokens_release(&sections.middle);
     cursor_release(&cursor);
+}
+
+void fill_prompt_build(const struct vocabulary *vocabulary, const struct task *task, size_t context,
+                       struct prompt *prompt)
+{
+    build(vocabulary, task, shares_of(context, &task->fill), prompt);
+}
+
+void fill_glance_build(const struct vocabulary *vocabulary, const struct task *task,
+                       size_t n_tokens, struct prompt *prompt)
+{
+    struct shares shares = shares_of(n_tokens + MIN(n_tokens / 3, REPLY_TOKENS), &task->fill);
+    shares.step = shares.file / 8; /* it has too little to give half away */
+    build(vocabulary, task, shares, prompt);
 }

@@ -59,6 +59,14 @@ size_t span_common_len(struct span a, struct span b)
     return len;
 }
 
+size_t span_common_end_len(struct span a, struct span b)
+{
+    size_t len = 0;
+    while (len < MIN(a.len, b.len) && a.text[a.len - 1 - len] == b.text[b.len - 1 - len])
+        len++;
+    return len;
+}
+
 size_t span_find(struct span span, struct span part)
 {
     const char *found = span.len ? memmem(span.text, span.len, part.text, part.len) : NULL;

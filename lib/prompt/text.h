@@ -20,6 +20,7 @@ bool span_eq(struct span a, struct span b);
 bool span_starts_with(struct span span, struct span start);
 bool span_ends_with(struct span span, struct span end);
 size_t span_common_len(struct span a, struct span b);
+size_t span_common_end_len(struct span a, struct span b);
 /* The offset of `part`, or span.len. */
 size_t span_find(struct span span, struct span part);
 bool span_holds(struct span span, const char *part);

@@ -7,8 +7,9 @@
 /* The program, the engine's libraries, the graph's bookkeeping and the kernels' scratch. */
 #define FIXED_BYTES (110 * MIB)
 #define VOCABULARY_TOKEN_BYTES 500
-/* Values twice, gradients twice, AdamW's two moments, and a checkpoint on its way to disk. */
-#define PARAMETER_COPIES 9
+/* The values, the best ones, gradients and their squares, AdamW's two moments, and a checkpoint on
+ * its way to disk. */
+#define PARAMETER_COPIES 10
 #define SHORTEST_ROW 128
 #define LOWEST_RANK 4
 
@@ -53,7 +54,8 @@ static int64_t activation_floats(const struct model_shape *shape, const struct r
     int64_t kept =
         shape->n_layers * (run->checkpointing ? 3 * w.embedding + w.queries + w.keys : layer);
     int64_t working = 2 * (layer + attention) + 2 * n_tokens; /* the last is the mask */
-    return n_tokens * (kept + working) + 2L * RUN_LOGIT_ROWS * shape->n_vocab;
+    return run->batch_rows * n_tokens * (kept + working) +
+           2L * run_logit_rows(run->gpu[0]) * shape->n_vocab;
 }
 
 int64_t run_memory(const struct model_shape *shape, const struct run_settings *settings)
@@ -69,7 +71,9 @@ int64_t run_memory(const struct model_shape *shape, const struct run_settings *s
 /* A step keeps as many tokens when its rows are halved. */
 static bool step_down(struct run_settings *settings)
 {
-    if (!settings->checkpointing) {
+    if (settings->batch_rows > 1) {
+        settings->batch_rows /= 2;
+    } else if (!settings->checkpointing) {
         settings->checkpointing = true;
     } else if (settings->row_tokens / 2 >= SHORTEST_ROW) {
         settings->row_tokens /= 2;

@@ -6,22 +6,28 @@
  */
 #pragma once
 
+#include "lib/adapter/adapter_file.h"
 #include "lib/common/json.h"
 
 #define RUN_FORMAT 1
 
 /* Written by the web process. */
 #define RUN_SETTINGS "settings.json"
+/* For a run that edits, `kennel-sources --data DIR edits RUN` first writes RUN_CORPUS, as in
+ * sources/history.h. It reports in DATA/run/edits/RUN.json, and has this folder meanwhile. */
+#define RUN_CLONE "clone"
 /* Written by kennel-finetune. */
 #define RUN_CORPUS "corpus"         /* source_snapshot() at the first start; scoring uses it too */
 #define RUN_CHECKPOINT "checkpoint" /* removed once the adapter is there */
 #define RUN_ADAPTER "adapter.gguf"  /* written last, so it means that training is done */
 /* A line a step: {"step", "loss", "learning_rate", "gradient_norm", "tokens", "elapsed_ms"}; the
- * last two are totals. The last line may be unfinished. */
+ * last two are totals. A check has a line with "exact" (finetune/check.h) in place of the middle
+ * three. The last line may be unfinished. */
 #define RUN_HISTORY "history.jsonl"
 
 #define RUN_MAX_SOURCES 64
 #define RUN_MAX_ROW_TOKENS 4096
+#define RUN_MAX_BATCH_ROWS 8
 
 /* DATA/adapters/RUN/FILE, or the folder for a NULL file; the caller frees it. */
 char *run_path(const char *data_dir, const char *run, const char *file) NEVER_NULL;
@@ -31,14 +37,17 @@ struct run_settings {
     char model[128]; /* its card says where the GGUF is */
     char sources[RUN_MAX_SOURCES][128];
     int n_sources;
+    enum adapter_task task;
     /* The budget. With `steps` the result is the same however often the run is stopped. With 0, the
-     * schedule follows the time spent training, and ends after `minutes`. */
+     * schedule follows the time spent training, and ends after `minutes`, or sooner once more
+     * training does not help. */
     int steps;
     double minutes;
     int rank;
     double learning_rate; /* the peak; 0 trains nothing */
     int row_tokens;
     int rows_per_step;  /* whose gradients are accumulated */
+    int batch_rows;     /* how many of those are computed at once */
     bool checkpointing; /* work each layer's activations out again, instead of keeping them */
     int64_t seed;
     int threads;  /* 0 is one for each core that the process may use */
@@ -49,6 +58,12 @@ struct run_settings run_settings_default(void);
 struct json *run_settings_to_json(const struct run_settings *settings);
 /* Checks ranges, so it suits users' input. Absent keys keep the values that *settings has. */
 int run_settings_from_json(const struct json *json, struct run_settings *settings, struct err *err);
+
+int run_settings_read(const char *data_dir, const char *run, struct run_settings *settings,
+                      struct err *err);
+/* source_snapshot() of its sources. */
+int run_snapshot_sources(const char *data_dir, const struct run_settings *settings,
+                         const char *path, struct err *err);
 
 enum run_phase {
     RUN_PREPARING,
@@ -68,6 +83,7 @@ struct run_status {
     double progress; /* of the whole run, from 0 to 1 */
     int step, steps; /* under a time budget, `steps` is an estimate */
     double loss;     /* smoothed */
+    int best_step;   /* whose adapter has done best in the checks, and is kept */
     double tokens_per_second;
     int64_t tokens, elapsed_ms, eta_ms;
     int64_t train_files, held_out_files;

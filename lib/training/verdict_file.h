@@ -22,7 +22,12 @@
  *    "base" and "tuned": {"model", "loss", "exact_match", "edit_similarity", "stop_rate"},
  *    "difference": {each of those four: {"mean", "low", "high"}, tuned less base},
  *    "examples": [{"path", "line", "before", "expected", "base", "tuned", "after"}]}
- * Loss is in nats a token, and the other three are shares from 0 to 1. */
+ * Loss is in nats a token, and the other three are shares from 0 to 1.
+ *
+ * For a run that edits, "lines" are examples and "files" commits. "tuned" and each of "rivals" is
+ * {"model", "exact_match", "edits_right", "false_alarms"}: the shares of all examples, of those
+ * with an edit due, and of those without. A rival also has "lead", tuned's exact match less its
+ * own, as an interval. "base" is the strongest rival, and there is no "difference". */
 #pragma once
 
 #define EVAL_FORMAT 1

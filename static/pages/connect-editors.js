@@ -7,6 +7,8 @@ import { AGENTS, replyTokens } from './connect-agents.js';
  * @property {string} key
  * @property {string} completion
  * @property {string} chat
+ * @property {string} edit
+ * @property {string} editFormat as Zed spells it
  * @property {number} context
  */
 
@@ -116,6 +118,25 @@ require('minuet').setup {
 }`,
   },
   {
+    name: 'Sweep',
+    editors: ['VS Code'],
+    uses: ['edit'],
+    where: 'It calls only `localhost`, and sends no key. Run this beside the editor, to forward its requests with yours.',
+    settings: ({ url, key }) =>
+      `caddy reverse-proxy --from http://localhost:8081 --to ${url} --change-host-header \\\n`
+      + `  --header-up 'Authorization: Bearer ${key}'`,
+  },
+  {
+    name: 'cursortab',
+    editors: ['Neovim'],
+    uses: ['edit'],
+    where: 'Put this in `init.lua`.',
+    settings: ({ url, key, editFormat }) => `vim.env.KENNEL_KEY = '${key}'
+require('cursortab').setup {
+  provider = { type = '${editFormat.replace('2', '-2')}', url = '${url}', api_key_env = 'KENNEL_KEY' },
+}`,
+  },
+  {
     name: 'Built in',
     editors: ['Zed'],
     uses: ['completion', 'chat'],
@@ -132,6 +153,19 @@ require('minuet').setup {
           },
         },
         language_models: { ollama: { api_url: url } },
+      })}`,
+  },
+  {
+    name: 'Next edit',
+    editors: ['Zed'],
+    uses: ['edit'],
+    where: 'Add this to `settings.json`, in place of plain completions.',
+    settings: ({ url, key, edit, editFormat }) =>
+      `// Enter this key on the provider's settings page: ${key}\n${json({
+        edit_predictions: {
+          provider: 'open_ai_compatible_api',
+          open_ai_compatible_api: { api_url: `${url}/v1/completions`, model: edit, prompt_format: editFormat, max_output_tokens: 512 },
+        },
       })}`,
   },
   ...AGENTS,

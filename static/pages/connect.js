@@ -77,7 +77,8 @@ function shortcomings(plugin, offer) {
 export function settingsFor(plugin, offer, session, key) {
   const url = session.public_url ?? new URL('..', location.href).href.replace(/\/$/, '');
   const { completion: [completion], chat: [chat], chat_context: context = AGENT_CONTEXT } = offer;
-  const text = rolesOf(plugin, offer)[0].length > 0 ? plugin.settings({ url, key, completion, chat, context }) : '';
+  const values = { url, key, completion, chat, context, edit: offer.edit[0], editFormat: offer.edit_format ?? '' };
+  const text = rolesOf(plugin, offer)[0].length > 0 ? plugin.settings(values) : '';
   return { url, text, warnings: shortcomings(plugin, offer) };
 }
 

@@ -69,6 +69,7 @@ export function adaptersSection({ isAdmin, signal }) {
     adapters,
     [
       ['Name in requests', (each) => [h('code', null, each.id), ' ', each.active && badge('good', 'active')], 'wide'],
+      ['Task', (each) => each.task],
       ['Origin', (each) => each.origin],
       ['Open to', ({ limited, sources }) => (limited ? `readers of ${sources?.join(', ')}` : 'everyone')],
       ['Size', (each) => bytes(each.bytes), 'number'],

@@ -27,6 +27,7 @@ function actions(run) {
   );
   return row(
     underWay && button('Stop', () => api('POST', `${path}/stop`), { about }),
+    run.renew_at_ms !== null && button('Stop repeating', () => api('POST', `${path}/stop`), { about }),
     ['stopped', 'failed'].includes(run.state) && !run.lost_source
     && button('Resume', () => api('POST', `${path}/resume`), { about }),
     run.adapter_path && !run.active && !underWay && !run.lost_source && activateButton(run),
@@ -49,9 +50,11 @@ function summary(run, isAdmin) {
     moving && h('div', { class: 'progress' }, progressBar(run.state, run.progress), muted(percent(run.progress), left)),
     facts([
       ['Sources', run.settings.sources.join(', ')],
-      ['Files', `${count(run.train_files)}, and ${count(run.held_out_files)} held out`],
+      [run.settings.task === 'edit' ? 'Examples' : 'Files', `${count(run.train_files)}, and ${count(run.held_out_files)} held out`],
       ['Tokens', run.tokens > 0 && count(run.tokens)],
       ['Trained for', run.elapsed_ms > 0 && duration(run.elapsed_ms)],
+      ['Step kept', run.best_step > 0 && `${count(run.best_step)} of ${count(run.step)}`],
+      ['Repeated', run.every_ms > 0 && `every ${duration(run.every_ms)}, if the code has changed`],
       ['Device', run.device],
     ]),
   ];
@@ -97,7 +100,7 @@ function runInFull({ isAdmin, signal, parameter }) {
 export function runsSection(context) {
   const list = h('div');
   const pair = (/** @type {Run} */ { base, tuned }, /** @type {Measure} */ key) =>
-    base && tuned && `${figure(key, base[key])} → ${figure(key, tuned[key])}`;
+    base && tuned && key in base && `${figure(key, base[key])} → ${figure(key, tuned[key])}`;
   withStatus(context.signal, ({ runs }) => render(list, table(
     runs.toReversed(),
     [

@@ -8,16 +8,21 @@ import { check, field, muted, notice, numberInput, prose, select } from '../part
 import { REPEAT_WARNING } from './finetune-adapters.js';
 
 const DEFAULT_MINUTES = 20;
+const DAY_MS = 24 * 3600 * 1000;
 
-/** @param {RunPlan} plan */
-function planView(plan) {
+/**
+ * @param {RunPlan} plan
+ * @param {boolean} edits
+ */
+function planView(plan, edits) {
   const training = `${plural(plan.train_files, 'file')} to train on (${bytes(plan.train_bytes)})`;
   const split = `${training}, and ${count(plan.held_out_files)} held out to judge it by.`;
   return [
-    h('p', null, h('strong', null, split)),
+    h('p', null, h('strong', null, edits ? 'It learns from the git history, and is judged by the latest commits.' : split)),
     plan.refusal ? failure(plan.refusal) : muted(`It needs ${bytes(plan.planned_bytes)} on ${plan.device}.`),
     plan.note && muted(prose(sentence(plan.note))),
     plan.warning && notice('warn', sentence(plan.warning)),
+    plan.doubt && notice('warn', sentence(plan.doubt)),
   ];
 }
 
@@ -27,6 +32,8 @@ export function startDialog() {
   const usual = bases.find((each) => each.default_for.includes('completion'));
   const model = select(bases.map(({ name }) => [name, name]), {}, usual?.name);
   const minutes = numberInput('minutes', { min: 0.01, step: 'any', required: true, value: DEFAULT_MINUTES });
+  const task = select([['completion', 'Complete code'], ['edit', 'Predict the next edit']]);
+  const every = select([['0', 'Never'], [`${DAY_MS}`, 'Daily'], [`${7 * DAY_MS}`, 'Weekly']]);
   const scanned = sources.filter((each) => each.summary);
   const boxes = scanned.map(({ name }) => h('input', { type: 'checkbox', value: name, checked: true }));
   const [atNight, activate] = [false, true].map((checked) => h('input', { type: 'checkbox', checked }));
@@ -34,6 +41,8 @@ export function startDialog() {
     model: model.value,
     sources: boxes.filter((box) => box.checked).map((box) => box.value),
     minutes: Number(minutes.value) || null,
+    task: task.value,
+    every_ms: Number(every.value),
     at_night: atNight.checked,
     activate: activate.checked,
   });
@@ -44,8 +53,9 @@ export function startDialog() {
   return dialog(
     { title: 'Fine-tune', verb: 'Start', submit },
     previewed(
-      () => api('POST', '/run-plan', body()).then(planView),
+      () => api('POST', '/run-plan', body()).then((plan) => planView(plan, task.value === 'edit')),
       h('div', { class: 'columns' }, field('Model', model), field('Minutes of training', minutes)),
+      h('div', { class: 'columns' }, field('Teach it to', task), field('Repeat, if the code has changed', every)),
       h('fieldset', null, h('legend', null, 'Sources'), boxes.map((box) => check(box, box.value))),
       check(atNight, 'Work only at night, from 22:00 to 06:00 on the server'),
       check(activate, 'Activate it if it is clearly better than what serves now'),

@@ -50,9 +50,29 @@ export function failureView({ cause, remedy, action }, isAdmin) {
 /** @param {Run} run */
 const rivalOf = ({ against }) => (against && against !== 'base' ? against : 'Base');
 
+/**
+ * @param {Contender[]} contenders
+ * @param {Run} run
+ */
+const contenderTable = (contenders, { lines, files }) => [
+  table(
+    contenders,
+    [
+      ['Predictor', (each) => each.model, 'wide'],
+      ['Right', (each) => figure('exact_match', each.exact_match), 'number'],
+      ['Edits right', (each) => figure('exact_match', each.edits_right), 'number'],
+      ['False alarms', (each) => figure('exact_match', each.false_alarms), 'number'],
+      ['The adapter\'s lead, at 95%', ({ lead }) => lead && interval('exact_match', lead), 'number'],
+    ],
+    '',
+  ),
+  h('small', { class: 'muted' }, `On ${plural(lines ?? 0, 'example')} of ${plural(files ?? 0, 'later commit')}.`),
+];
+
 /** @param {Run} run */
 export function verdictTable(run) {
-  const { base, tuned, difference, lines, files } = run;
+  const { base, tuned, difference, lines, files, rivals } = run;
+  if (tuned && rivals) return contenderTable([tuned, ...rivals], run);
   return base && tuned && difference && [
     table(
       MEASURES,

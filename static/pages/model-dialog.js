@@ -16,6 +16,7 @@ const ROLES = [
   ['completion', 'Completion'],
   ['chat', 'Chat'],
   ['completion,chat', 'Completion and chat'],
+  ['edit', 'Next-edit prediction'],
   ['embedding', 'Embedding'],
 ];
 /** @type {[string, string][]} */

@@ -9,6 +9,7 @@ const ROLES = [
   ['chat', 'Chat'],
   ['completion', 'Completion'],
   ['completion,chat', 'Completion and chat'],
+  ['edit', 'Next-edit prediction'],
   ['embedding', 'Embedding'],
 ];
 /** @type {[string, string][]} */

@@ -1,10 +1,11 @@
-// CodeMirror, with ghost text.
+// CodeMirror, with ghost text: a completion, or where there is none, the next edit.
 import { api } from '../lib/api.js';
 import { h, render } from '../lib/dom.js';
 import { count, duration, plural } from '../lib/format.js';
 import { button, failure } from '../parts/actions.js';
 import { retrievedView } from '../parts/passages.js';
 import { facts, field, muted, offerOptions } from '../parts/widgets.js';
+import { editPredictor } from './playground-edits.js';
 
 const PAUSE_MS = 80;
 const MAX_TOKENS = 48;
@@ -75,6 +76,9 @@ export function ghostEditor({ modelOf, kept, signal }) {
   let [ghost, pause, asking, tabLeaves] = ['', 0, new AbortController(), false];
   /** @type {{ clear: () => void } | undefined} */
   let mark;
+  /** @type {import('./playground-edits.js').Edit | null} */
+  let edit = null;
+  let editModel = '';
   if (!kept.code) {
     kept.code = new window.CodeMirror.Doc(SAMPLE, 'python');
     kept.code.setCursor(kept.code.posFromIndex(SAMPLE.length));
@@ -88,19 +92,29 @@ export function ghostEditor({ modelOf, kept, signal }) {
     lineWrapping: true,
     indentUnit: 4,
     extraKeys: {
-      Tab: () => (ghost ? accept() : editor.execCommand(editor.somethingSelected() ? 'indentMore' : 'insertSoftTab')),
+      Tab: () => (ghost || edit ? accept() : indent()),
       'Shift-Tab': 'indentLess',
     },
   });
 
-  /** @param {string} suggestion */
-  function show(suggestion) {
-    ghost = suggestion;
+  const predictor = editPredictor(editor);
+
+  function indent() {
+    editor.execCommand(editor.somethingSelected() ? 'indentMore' : 'insertSoftTab');
+  }
+
+  /**
+   * @param {string} suggestion
+   * @param {typeof edit} [predicted]
+   */
+  function show(suggestion, predicted = null) {
+    [ghost, edit] = [suggestion, predicted];
+    predictor.show(edit);
     mark?.clear();
     const widget = h('span', { class: 'ghost' }, ghost);
     mark = ghost ? editor.setBookmark(editor.getCursor(), { widget, insertLeft: true }) : undefined;
-    render(spoken, ghost && `Suggestion: ${ghost}`);
-    acceptButton.disabled = !ghost;
+    render(spoken, edit ? `Edit in line ${editor.posFromIndex(edit.start).line + 1}: ${edit.text}` : ghost && `Suggestion: ${ghost}`);
+    acceptButton.disabled = !ghost && !edit;
   }
 
   function dismiss() {
@@ -119,6 +133,7 @@ export function ghostEditor({ modelOf, kept, signal }) {
       show(choices[0].text);
       render(stages, stageView(timings, performance.now() - began));
       retrieval.show(retrieved);
+      if (editModel && !ghost.trim()) show('', await predictor.predict(editModel, own.signal));
     } catch (error) {
       if (!own.signal.aborted) render(stages, failure(error));
     }
@@ -131,7 +146,8 @@ export function ghostEditor({ modelOf, kept, signal }) {
 
   function accept() {
     editor.focus();
-    editor.replaceSelection(ghost);
+    if (edit) predictor.take(edit);
+    else editor.replaceSelection(ghost);
   }
 
   editor.on('cursorActivity', dismiss);
@@ -155,6 +171,9 @@ export function ghostEditor({ modelOf, kept, signal }) {
   const help = muted(tabKey(), ' accepts or indents. ', escKey(), ' dismisses, and then ', tabKey(), ' leaves.');
   return {
     elements: [frame, h('div', { class: 'card-head' }, help, acceptButton), spoken, stages, retrieval.element],
-    offer: retrieval.offer,
+    offer(sources, models) {
+      retrieval.offer(sources);
+      editModel = models.edit[0] ?? '';
+    },
   };
 }

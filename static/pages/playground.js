@@ -13,7 +13,7 @@ import { ghostEditor } from './playground-editor.js';
  * @property {AbortSignal} signal
  */
 
-/** @typedef {{ elements: import('../lib/dom.js').Child, offer: (sources: string[]) => void }} Panel */
+/** @typedef {{ elements: import('../lib/dom.js').Child, offer: (sources: string[], models: Offer) => void }} Panel */
 
 /**
  * @param {PageContext} context
@@ -34,8 +34,9 @@ function half({ isAdmin, signal, memory }, title, makePanel) {
     /**
      * @param {string[]} names
      * @param {string[]} sources
+     * @param {Offer} models
      */
-    offer(names, sources) {
+    offer(names, sources, models) {
       offerOptions(model, names.map((name) => [name, name]), kept.model);
       model.hidden = names.length === 0;
       if (!panel && model.hidden) return render(body, none());
@@ -43,7 +44,7 @@ function half({ isAdmin, signal, memory }, title, makePanel) {
         panel = makePanel({ modelOf: () => model.value, kept, signal });
         body.replaceChildren(...h('div', null, panel.elements).childNodes);
       }
-      panel.offer(sources);
+      panel.offer(sources, models);
     },
   };
 }
@@ -60,8 +61,8 @@ export function playgroundPage(context) {
   const [problem, halves] = [h('div'), h('div', { class: 'grid halves' })];
   whileLoaded({ load, problem, signal: context.signal }, ([models, sources]) => {
     if (!halves.firstChild) halves.append(completion.element, chat.element);
-    completion.offer(models.completion, sources);
-    chat.offer(models.chat, sources);
+    completion.offer(models.completion, sources, models);
+    chat.offer(models.chat, sources, models);
   });
   return [problem, halves];
 }

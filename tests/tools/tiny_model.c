@@ -18,6 +18,7 @@ static const char usage[] =
     "  --arch llama|qwen2|qwen3|granite|bert|mamba   (llama)\n"
     "  --type f32|f16|q8_0|q4_k        of the matrices (q8_0); q4_k needs a width of 256\n"
     "  --fim                           add Qwen's six markers for filling in the middle\n"
+    "  --any-token                     ban no token, so that it can learn to end a reply\n"
     "  --template TEXT                 the chat template, with Qwen's and Llama 3's marks\n"
     "  --seed N (1)  --layers N (2)  --width N (64, a multiple of 64)  --context N (8192)\n"
     "  --experts N                     a mixture of N experts, for llama (0)\n"
@@ -33,7 +34,7 @@ static const char usage[] =
 struct model {
     const char *arch, *template, *pre;
     enum ggml_type type;
-    bool fim, encoder;
+    bool fim, any_token, encoder;
     int64_t seed, n_layers, width, context, n_experts, n_vocab;
     uint64_t random;
     struct gguf_context *file;
@@ -209,7 +210,7 @@ static void fill_row(struct model *model, enum kind kind, int64_t index, float *
         row[i] = mean + scale * next_weight(model);
     if (model->encoder || kind <= BIAS)
         return;
-    bool banned = kind == OUTPUT && (index < ' ' || index > '~');
+    bool banned = kind == OUTPUT && !model->any_token && (index < ' ' || index > '~');
     if (banned || (kind == WRITES && index == 0))
         memset(row, 0, (size_t)len * sizeof(*row));
     if (kind != WRITES)
@@ -355,6 +356,9 @@ static void read_option(struct model *model, int option)
     case 't':
         model->type = types[choice(type_names, ARRAY_LEN(type_names))];
         break;
+    case 'A':
+        model->any_token = true;
+        break;
     case 'f':
         model->fim = true;
         break;
@@ -390,19 +394,13 @@ static void read_option(struct model *model, int option)
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {{"arch", 1, NULL, 'a'},
-                                            {"type", 1, NULL, 't'},
-                                            {"fim", 0, NULL, 'f'},
-                                            {"template", 1, NULL, 'T'},
-                                            {"seed", 1, NULL, 's'},
-                                            {"layers", 1, NULL, 'l'},
-                                            {"width", 1, NULL, 'w'},
-                                            {"context", 1, NULL, 'c'},
-                                            {"experts", 1, NULL, 'e'},
-                                            {"vocab", 1, NULL, 'v'},
-                                            {"pre", 1, NULL, 'p'},
-                                            {"help", 0, NULL, 'h'},
-                                            {0}};
+    static const struct option options[] = {{"arch", 1, NULL, 'a'},     {"type", 1, NULL, 't'},
+                                            {"fim", 0, NULL, 'f'},      {"any-token", 0, NULL, 'A'},
+                                            {"template", 1, NULL, 'T'}, {"seed", 1, NULL, 's'},
+                                            {"layers", 1, NULL, 'l'},   {"width", 1, NULL, 'w'},
+                                            {"context", 1, NULL, 'c'},  {"experts", 1, NULL, 'e'},
+                                            {"vocab", 1, NULL, 'v'},    {"pre", 1, NULL, 'p'},
+                                            {"help", 0, NULL, 'h'},     {0}};
     struct model model = {.arch = "llama",
                           .pre = "qwen2",
                           .type = GGML_TYPE_Q8_0,

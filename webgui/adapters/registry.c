@@ -28,8 +28,9 @@ static bool same_name(const char *a, const char *b)
 /* One statement, so that the adapters and their activations are of one moment. */
 #define LOAD_SQL                                                                                   \
     "SELECT 0 AS id, name, model, origin, bytes, rank, digest, added_ms AS time_ms, sources, "     \
-    "since_ms FROM adapters LEFT JOIN adapter_sources USING (digest) UNION ALL SELECT id, "        \
-    "adapter, model, NULL, 0, 0, NULL, time_ms, NULL, 0 FROM activations ORDER BY id, time_ms"
+    "since_ms, task FROM adapters LEFT JOIN adapter_sources USING (digest) UNION ALL SELECT id, "  \
+    "adapter, model, NULL, 0, 0, NULL, time_ms, NULL, 0, NULL FROM activations ORDER BY id, "      \
+    "time_ms"
 
 static void add_adapter(const struct json *row)
 {
@@ -42,6 +43,7 @@ static void add_adapter(const struct json *row)
         .facts = {.bytes = json_int(row, "bytes", 0), .rank = (int)json_int(row, "rank", 0)},
         .sources = sources ? json_parse(sources, strlen(sources), &ignored) : NULL,
         .since_ms = json_int(row, "since_ms", 0)};
+    adapter_task_parse(json_str(row, "task", ""), &adapter->facts.task, &ignored);
     STR_COPY(adapter->name, json_str(row, "name", NULL));
     STR_COPY(adapter->model, json_str(row, "model", NULL));
     STR_COPY(adapter->facts.digest, json_str(row, "digest", NULL));
@@ -111,12 +113,21 @@ const struct adapter *adapters_find(const char *name)
     return NULL;
 }
 
-const struct adapter *adapters_active(const char *model)
+const struct adapter *adapters_active(const char *model, enum adapter_task task)
 {
-    for (size_t i = n_activations; i-- > 0;)
-        if (same_name(activations[i].model, model))
-            return adapters_find(activations[i].adapter);
+    for (size_t i = n_activations; i-- > 0;) {
+        if (!same_name(activations[i].model, model))
+            continue;
+        const struct adapter *adapter = adapters_find(activations[i].adapter);
+        if (!adapter || adapter->facts.task == task)
+            return adapter;
+    }
     return NULL;
+}
+
+bool adapters_is_active(const struct adapter *adapter)
+{
+    return adapter && adapters_active(adapter->model, adapter->facts.task) == adapter;
 }
 
 bool adapters_was_activated(const struct adapter *adapter)
@@ -142,7 +153,8 @@ bool adapters_admit(const struct adapter *adapter, const struct caller *caller)
 int adapters_pick(const char *model, const char *wanted, const struct caller *caller,
                   const struct adapter **adapter, struct err *err)
 {
-    const struct adapter *found = wanted ? adapters_find(wanted) : adapters_active(model);
+    const struct adapter *found =
+        wanted ? adapters_find(wanted) : adapters_active(model, ADAPTER_COMPLETES);
     *adapter = found = found && adapters_admit(found, caller) ? found : NULL;
     if (!wanted || same_name(wanted, ADAPTER_NONE) || (found && same_name(found->model, model)))
         return 0;
@@ -181,7 +193,8 @@ struct json *adapter_to_json(const struct adapter *adapter)
     json_set_str(object, "model", adapter->model);
     json_set_str(object, "id", adapters_served_name(adapter->model, adapter).text);
     json_set_str(object, "origin", adapter->imported ? "imported" : "trained");
-    json_set_bool(object, "active", adapters_active(adapter->model) == adapter);
+    json_set_bool(object, "active", adapters_is_active(adapter));
+    json_set_str(object, "task", adapter_task_name(adapter->facts.task));
     json_set_str(object, "path", path);
     json_set_int(object, "bytes", adapter->facts.bytes);
     json_set_int(object, "rank", adapter->facts.rank);

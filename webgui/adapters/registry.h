@@ -26,7 +26,8 @@ size_t adapters_count(void);
 const struct adapter *adapters_at(size_t index);
 /* Each gives NULL if there is none. */
 const struct adapter *adapters_find(const char *name);
-const struct adapter *adapters_active(const char *model);
+const struct adapter *adapters_active(const char *model, enum adapter_task task);
+bool adapters_is_active(const struct adapter *adapter);
 /* Whether it is active, or rolling back could make it so. */
 bool adapters_was_activated(const struct adapter *adapter);
 /* ERR_NOT_FOUND, listing the names that exist. */
@@ -35,9 +36,9 @@ void adapters_explain_absence(const char *name, struct err *err);
 /* An adapter can repeat its sources, so it is only for those who may read them all, as of now. A
  * NULL caller is Kennel itself. */
 bool adapters_admit(const struct adapter *adapter, const struct caller *caller);
-/* The adapter that MODEL:`wanted` means to the caller: the active one for NULL, and none (NULL) for
- * "base". In place of an active one that does not admit them, they get none. A name that is unknown
- * or does not admit them is ERR_MODEL_NOT_FOUND, listing those that do. */
+/* The adapter that MODEL:`wanted` means to the caller: the active one that completes for NULL, and
+ * none (NULL) for "base". In place of an active one that does not admit them, they get none. A name
+ * that is unknown or does not admit them is ERR_MODEL_NOT_FOUND, listing those that do. */
 int adapters_pick(const char *model, const char *wanted, const struct caller *caller,
                   const struct adapter **adapter, struct err *err);
 /* Has the task computed with the adapter, which may be NULL. */

@@ -6,6 +6,8 @@
 
 extern const struct route openai_routes[];
 extern const struct route tabby_routes[];
+extern const struct route sweep_routes[];
+void sweep_predict_edit(struct http_call *call);
 extern const struct route llama_routes[];
 extern const struct route ollama_routes[];
 extern const struct route refact_routes[];

@@ -4,6 +4,7 @@
 
 #include "lib/common/clock.h"
 #include "lib/common/random.h"
+#include "lib/prompt/edit.h"
 #include "webgui/access/access.h"
 #include "webgui/dialects/metering.h"
 #include "webgui/dialects/models.h"
@@ -318,6 +319,7 @@ static int choose_model(struct exchange *exchange, struct err *err)
     enum task_kind kind = exchange->list.tasks[0].kind;
     enum role role = kind == TASK_EMBED                           ? ROLE_EMBEDDING
                      : kind == TASK_CHAT || kind == TASK_TEMPLATE ? ROLE_CHAT
+                     : edit_format_of(exchange->list.tasks)       ? ROLE_EDIT
                                                                   : ROLE_COMPLETION;
     const char *name = NULL;
     if (json_read_str(body, "model", &name, err) < 0)

@@ -91,6 +91,8 @@ static const struct model *resolve(struct meaning meaning, enum role role,
                                    const struct caller *caller, struct err *err)
 {
     const struct model *model = fleet_resolve(meaning.model, role, err);
+    if (!model && role == ROLE_EDIT)
+        return resolve(meaning, ROLE_COMPLETION, caller, err);
     if (!model && meaning.alias)
         err_prefix(err, "the alias %s points at %s", meaning.alias->name, meaning.model);
     /* Whoever may not use the default gets another, but their code is not sent out unasked. */
@@ -106,10 +108,14 @@ static const struct model *resolve(struct meaning meaning, enum role role,
 
 /* An alias is a name for the whole team, so it keeps working for those whom its adapter is not for.
  */
-static int pick_adapter(const struct model *model, struct meaning meaning,
+static int pick_adapter(const struct model *model, struct meaning meaning, enum role role,
                         const struct caller *caller, const struct adapter **adapter,
                         struct err *err)
 {
+    *adapter =
+        role == ROLE_EDIT && !meaning.adapter ? adapters_active(model->name, ADAPTER_EDITS) : NULL;
+    if (*adapter && adapters_admit(*adapter, caller))
+        return 0;
     bool is_aliased = meaning.alias && meaning.adapter == alias_destination(meaning.alias)->adapter;
     const struct adapter *aliased = is_aliased ? adapters_find(meaning.adapter) : NULL;
     bool is_closed = aliased && !adapters_admit(aliased, caller);
@@ -129,7 +135,7 @@ const struct model *models_resolve(const char *name, enum role role, const struc
         meaning = (struct meaning){.model = second->name};
         model = resolve(meaning, role, caller, err);
     }
-    return model && pick_adapter(model, meaning, caller, adapter, err) == 0 ? model : NULL;
+    return model && pick_adapter(model, meaning, role, caller, adapter, err) == 0 ? model : NULL;
 }
 
 const struct model *models_resolve_any(const char *name, const struct caller *caller,
@@ -139,7 +145,7 @@ const struct model *models_resolve_any(const char *name, const struct caller *ca
     const struct adapter *adapter;
     const struct model *model = fleet_find(meaning.model);
     if (model && (!check_admits(model, caller, err) ||
-                  pick_adapter(model, meaning, caller, &adapter, err) < 0))
+                  pick_adapter(model, meaning, ROLE_COMPLETION, caller, &adapter, err) < 0))
         return NULL;
     for (enum role role = 0; str_empty(name) && !model && role < N_ROLES; role++)
         model = models_default(role, caller);
@@ -156,6 +162,17 @@ const struct model *models_default(enum role role, const struct caller *caller)
 {
     struct err ignored;
     return resolve((struct meaning){0}, role, caller, &ignored);
+}
+
+enum edit_format models_edit_format(const struct model *model, const struct adapter *adapter)
+{
+    if (adapter && adapter->facts.task == ADAPTER_EDITS)
+        return EDIT_TRAINED_FORMAT;
+    if (!models_has_role(model, ROLE_EDIT))
+        return EDIT_NONE;
+    enum edit_format by_name = edit_format_of_model(model->name);
+    return by_name != EDIT_TRAINED_FORMAT ? by_name
+                                          : edit_format_of_model(models_card(model)->source);
 }
 
 struct listed_model *models_list(const struct caller *caller)

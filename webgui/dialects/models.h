@@ -1,6 +1,7 @@
 /* The fleet's models, as the dialects name and describe them. */
 #pragma once
 
+#include "lib/prompt/edit.h"
 #include "webgui/adapters/registry.h"
 #include "webgui/fleet/aliases.h"
 
@@ -15,7 +16,9 @@ struct model_spelling models_spelling(const struct model *model, const char *div
 
 /* As fleet_resolve(), with those spellings too, with MODEL:ADAPTER and with aliases. A model of
  * that whole name comes first, and a pattern last. *adapter is as adapters_pick() gives it
- * for the caller, and an alias's adapter that does not admit them is none. */
+ * for the caller, and an alias's adapter that does not admit them is none. For ROLE_EDIT the
+ * completion model stands in for a missing default, and an active adapter that edits comes first.
+ */
 const struct model *models_resolve(const char *name, enum role role, const struct caller *caller,
                                    const struct adapter **adapter, struct err *err);
 /* The same for a model of any role. With no name, the default of the first role that has one. */
@@ -25,6 +28,8 @@ const struct model *models_resolve_any(const char *name, const struct caller *ca
 const struct adapter *models_named_adapter(const char *name);
 /* The role's default for this caller, or NULL. */
 const struct model *models_default(enum role role, const struct caller *caller);
+/* The next-edit prompts that it knows with that adapter, which may be NULL; or EDIT_NONE. */
+enum edit_format models_edit_format(const struct model *model, const struct adapter *adapter);
 /* False for no model. Here and above, a NULL caller may use everything. */
 bool models_admit(const struct model *model, const struct caller *caller);
 

@@ -2,8 +2,10 @@
  * the first gives the suggestion and is timed, and the second, from that cache, the true line's
  * loss. They have the lowest priority, and are no part of anyone's usage. With a "source", the
  * prompt has what retrieval finds there in files other than the line's own. Another engine gives
- * no loss, and so gets only the first. */
+ * no loss, and so gets only the first. With "edit", the prefix is a whole next-edit prompt, which
+ * gets only its reply. */
 #include "lib/common/clock.h"
+#include "lib/prompt/fill.h"
 #include "lib/worker/protocol.h"
 #include "webgui/dialects/answer.h"
 #include "webgui/dialects/dialects.h"
@@ -13,6 +15,10 @@
 #include "webgui/retrieval/retrieval.h"
 
 #define MAX_LINE_TOKENS 64
+#define MAX_EDIT_TOKENS 4096
+/* Lines that are scored side by side share their steps, and should leave slots for people. */
+#define CPU_AT_ONCE 8
+#define GPU_AT_ONCE 32
 /* A token's loss is capped, so that an impossible one leaves the figures finite. */
 #define MAX_TOKEN_LOSS 100.0
 
@@ -93,16 +99,22 @@ static void receive(void *context, const struct result *result)
 
 static struct task line_task(const struct json *body, const struct adapter *adapter)
 {
-    struct task task = task_new(TASK_FILL);
+    bool edits = json_bool(body, "edit", false);
+    struct task task = task_new(edits ? TASK_RAW : TASK_FILL);
     task.user = xstrdup("evaluation");
     task.background = true;
+    task.sampling.temperature = 0;
+    task.max_tokens = MAX_LINE_TOKENS;
+    adapters_apply(adapter, &task);
+    if (edits) {
+        task_add_text(&task, json_str(body, "prefix", ""));
+        task.max_tokens += (int)MIN(strlen(json_str(body, "line", "")) / 2, MAX_EDIT_TOKENS);
+        return task;
+    }
     task.fill.path = xstrdup(json_str(body, "path", NULL));
     task.fill.prefix = xstrdup(json_str(body, "prefix", ""));
     task.fill.suffix = xstrdup(json_str(body, "suffix", ""));
-    task.sampling.temperature = 0;
-    task.max_tokens = MAX_LINE_TOKENS;
     task_add_stop(&task, "\n");
-    adapters_apply(adapter, &task);
     return task;
 }
 
@@ -112,9 +124,9 @@ static const struct model *named_model(struct http_call *call, const struct json
 {
     struct err err;
     *body = http_json(call, &err);
+    enum role role = json_bool(*body, "edit", false) ? ROLE_EDIT : ROLE_COMPLETION;
     const struct model *model =
-        *body ? models_resolve(json_str(*body, "model", NULL), ROLE_COMPLETION, NULL, adapter, &err)
-              : NULL;
+        *body ? models_resolve(json_str(*body, "model", NULL), role, NULL, adapter, &err) : NULL;
     if (model && retrieval_check_model(model, &err) == 0)
         return model;
     http_fail(call, &err);
@@ -124,6 +136,8 @@ static const struct model *named_model(struct http_call *call, const struct json
 static void suggest(void *context)
 {
     struct scoring *scoring = context;
+    if (scoring->task.kind == TASK_FILL)
+        fill_anchor_at_line(&scoring->task.fill);
     struct task suggestion = task_copy(&scoring->task);
     scoring->run = NULL;
     submit(scoring, &suggestion);
@@ -152,9 +166,10 @@ static void post_score(struct http_call *call)
     struct err ignored;
     STR_COPY(scoring->model, model->name);
     scoring->task = line_task(body, adapter);
-    scoring->line = fleet_check_takes_adapters(model, &ignored) == 0
-                        ? xstrdup(json_str(body, "line", ""))
-                        : NULL;
+    scoring->line =
+        scoring->task.kind == TASK_FILL && fleet_check_takes_adapters(model, &ignored) == 0
+            ? xstrdup(json_str(body, "line", ""))
+            : NULL;
     scoring->retrieval.source = json_str(body, "source", NULL);
     scoring->retrieval.without_file = json_str(body, "path", NULL);
     scoring->began_us = monotonic_us();
@@ -174,7 +189,10 @@ static void post_resolve(struct http_call *call)
         return;
     struct json *reply = json_new_object();
     json_set_str(reply, "model", model->name);
-    json_set_str(reply, "adapter", adapter ? adapter->name : NULL);
+    bool is_rival =
+        adapter && (adapter->facts.task == ADAPTER_EDITS || !json_bool(body, "edit", false));
+    json_set_str(reply, "adapter", is_rival ? adapter->name : NULL);
+    json_set_int(reply, "at_once", model->planned_gpu_bytes ? GPU_AT_ONCE : CPU_AT_ONCE);
     http_reply_json(call, 200, reply);
 }
 

@@ -94,7 +94,7 @@ static unsigned roles_of(const struct member *member)
 
 void claim_configure(struct claim *claim, const struct model_options *options, unsigned roles)
 {
-    claim->goal = (struct plan_goal){.completion = roles & ROLE_BIT(ROLE_COMPLETION),
+    claim->goal = (struct plan_goal){.completion = roles & TYPING_ROLES,
                                      .chat = roles & ROLE_BIT(ROLE_CHAT),
                                      .embedding = roles & ROLE_BIT(ROLE_EMBEDDING),
                                      .context = options->context,

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "lib/prompt/fill.h"
 #include "webgui/typing/anchor.h"
 
 /* Fewer letters than this do not yet say which name is meant. */
@@ -110,7 +111,7 @@ void cached_release(struct cached *cached)
 
 struct note *passage_cache_note(struct cache_key key, const struct fill *fill)
 {
-    struct span before = span_of(fill->prefix), line = anchor_line(before);
+    struct span before = span_of(fill->prefix), line = fill_anchor_line(before);
     struct note *note = note_new(key.owner, key.subject, span_head(before, before.len - line.len),
                                  span_of(fill->suffix));
     note->window = window_size_of(before);

@@ -64,7 +64,8 @@ static void refuse(void *context)
 static void complete(void *context, const struct err *err)
 {
     struct change *change = context;
-    const struct adapter *active = adapters_active(change->model);
+    const struct adapter *active = adapters_active(change->model, ADAPTER_COMPLETES);
+    const struct adapter *editing = adapters_active(change->model, ADAPTER_EDITS);
     if (change->kind == CHANGE_REMOVE) {
         char *path = adapter_path(config.data_dir, change->name), *folder = path_folder(path);
         unlink(path);
@@ -75,9 +76,10 @@ static void complete(void *context, const struct err *err)
         event_add(EVENT_INFO, "adapter_added", change->model, NULL, "%s:%s can now be asked for",
                   change->model, change->name);
     } else {
-        event_add(EVENT_INFO, "adapter_activated", change->model, NULL, "%s now answers with %s%s",
-                  change->model, active ? "the adapter " : "no adapter",
-                  active ? active->name : "");
+        event_add(EVENT_INFO, "adapter_activated", change->model, NULL,
+                  "%s now answers with %s%s%s%s", change->model,
+                  active ? "the adapter " : "no adapter", active ? active->name : "",
+                  editing ? ", and predicts edits with " : "", editing ? editing->name : "");
     }
     finish(change, err);
 }
@@ -197,11 +199,12 @@ static void store_adapter(void *context, __attribute__((unused)) const struct js
         finish(change, err);
         return;
     }
-    db_run("INSERT INTO adapters (name, model, origin, bytes, rank, digest, added_ms) "
-           "VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING name",
-           db_values("sssiisi", change->name, change->model,
+    db_run("INSERT INTO adapters (name, model, origin, bytes, rank, digest, added_ms, task) "
+           "VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING name",
+           db_values("sssiisis", change->name, change->model,
                      change->original ? "imported" : "trained", change->facts.bytes,
-                     (int64_t)change->facts.rank, change->facts.digest, wall_ms()),
+                     (int64_t)change->facts.rank, change->facts.digest, wall_ms(),
+                     adapter_task_name(change->facts.task)),
            take_rows, change);
 }
 
@@ -249,7 +252,9 @@ void adapters_remove(const char *name, adapters_done_fn *done, void *context)
     remedy_offer(&change->refusal, ACTION_ROLL_BACK, adapter->model,
                  "activate another first, or roll it back");
     db_run("DELETE FROM adapters WHERE name = ? AND name IS NOT (SELECT adapter FROM activations "
-           "WHERE activations.model = adapters.model ORDER BY id DESC LIMIT 1) RETURNING name",
+           "LEFT JOIN adapters AS own ON own.name = adapter WHERE activations.model = "
+           "adapters.model AND coalesce(own.task, adapters.task) = adapters.task "
+           "ORDER BY id DESC LIMIT 1) RETURNING name",
            db_values("s", adapter->name), take_rows, change);
 }
 
@@ -267,7 +272,9 @@ static void store_activation(void *context)
                 "remove it, and import a good copy",
                 adapter->name);
         refuse(change);
-    } else if ((adapter || !*change->name) && adapter == adapters_active(change->model)) {
+    } else if (*change->name ? adapters_is_active(adapter)
+                             : !adapters_active(change->model, ADAPTER_COMPLETES) &&
+                                   !adapters_active(change->model, ADAPTER_EDITS)) {
         finish(change, NULL);
     } else {
         adapters_explain_absence(change->name, err);

@@ -17,7 +17,8 @@ void adapters_add(const char *name, const char *model, const char *path, adapter
  * ERR_CONFLICT. */
 void adapters_remove(const char *name, adapters_done_fn *done, void *context);
 
-/* From now on the adapter serves the model's plain name. NULL or "base" is none. */
+/* From now on the adapter serves the model's plain name, for its task. NULL or "base" is none, for
+ * every task. */
 void adapters_activate(const char *model, const char *name, adapters_done_fn *done, void *context);
 /* Undoes the model's last activation. ERR_CONFLICT if there is none. */
 void adapters_roll_back(const char *model, adapters_done_fn *done, void *context);

@@ -33,7 +33,7 @@ static void answer(void *context, const struct err *err)
 {
     struct waiter *waiter = context;
     const struct adapter *imported = adapters_find(waiter->imported);
-    const struct adapter *active = adapters_active(waiter->model);
+    const struct adapter *active = adapters_active(waiter->model, ADAPTER_COMPLETES);
     bool lacks_pieces = piece_end(&waiter->piece) < waiter->piece.total;
     if (waiter->call && err) {
         http_fail(waiter->call, err);
@@ -43,6 +43,9 @@ static void answer(void *context, const struct err *err)
         struct json *body = json_new_object();
         json_set_str(body, "model", waiter->model);
         json_set_str(body, "active", active ? active->name : NULL);
+        active = adapters_active(waiter->model, ADAPTER_EDITS);
+        if (active)
+            json_set_str(body, "active_for_edits", active->name);
         if (lacks_pieces)
             json_set_int(body, "received_bytes", piece_end(&waiter->piece));
         http_reply_json(waiter->call, 200, body);

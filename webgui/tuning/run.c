@@ -1,6 +1,7 @@
 #include "webgui/tuning/run.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "lib/common/clock.h"
@@ -9,6 +10,7 @@
 #include "lib/plan/devices.h"
 #include "webgui/core/config.h"
 #include "webgui/store/db.h"
+#include "webgui/tuning/adapter_changes.h"
 
 struct list all_runs;
 static struct json *retired; /* the rows of retired_names */
@@ -19,6 +21,8 @@ static const struct field plan_fields[] = {
     FIELD(struct run_plan, window, FIELD_CHARS),
     FIELD(struct run_plan, activate, FIELD_BOOL),
     FIELD(struct run_plan, eval_lines, FIELD_INT),
+    FIELD(struct run_plan, every_ms, FIELD_INT64),
+    FIELD(struct run_plan, code_stamp, FIELD_INT64),
     FIELD(struct run_plan, planned_bytes, FIELD_INT64),
     FIELD(struct run_plan, train_files, FIELD_INT64),
     FIELD(struct run_plan, held_out_files, FIELD_INT64),
@@ -28,6 +32,8 @@ static const struct field plan_fields[] = {
 static const struct field run_fields[] = {
     FIELD(struct run, created_ms, FIELD_INT64),
     FIELD(struct run, finished_ms, FIELD_INT64),
+    FIELD(struct run, renew_at_ms, FIELD_INT64),
+    FIELD(struct run, is_renewal, FIELD_BOOL),
     FIELD(struct run, lost_source, FIELD_BOOL),
     FIELD(struct run, removed, FIELD_BOOL),
     {0},
@@ -59,12 +65,29 @@ bool run_name_is_retired(const char *name)
 
 bool run_is_at_work(const struct run *run)
 {
-    return run->with_registry || !runner_is_idle(&run->trainer) || !runner_is_idle(&run->judge);
+    return run->with_registry || !runner_is_idle(&run->miner) || !runner_is_idle(&run->trainer) ||
+           !runner_is_idle(&run->judge);
 }
 
 const char *run_device(const struct run_settings *settings)
 {
     return settings->gpu[0] ? settings->gpu : CPU_DEVICE_ID;
+}
+
+int run_choose_name(const char *given, const char *model, char name[ROW_NAME_BYTES],
+                    struct err *err)
+{
+    if (all_runs.count >= MAX_RUNS)
+        return fail_invalid(err, "there are %d runs, the limit" REMEDY "remove old ones", MAX_RUNS);
+    if (given && rows_check_name(given, err) < 0)
+        return -1;
+    str_copy(name, ROW_NAME_BYTES, given);
+    for (size_t number = all_runs.count + 1; !*name; number++) {
+        snprintf(name, ROW_NAME_BYTES, "run-%zu", number);
+        if (run_named(name) || run_name_is_retired(name) || adapters_find(name))
+            *name = '\0';
+    }
+    return adapters_check_name(name, model, err);
 }
 
 int run_publish_settings(const char *name, const struct run_settings *settings, struct err *err)
@@ -88,6 +111,8 @@ struct run *run_new(const char *name, const struct run_plan *plan)
     for (int i = 0; i < plan->settings.n_sources; i++)
         json_push(run->sources, json_new_str(plan->settings.sources[i]));
     run->created_ms = wall_ms();
+    runner_init(&run->miner, "sources", name, data_path("run/edits/%s.json", name));
+    derived_job_init(&run->miner.job, "edits", name); /* a source may have the run's name */
     runner_init(&run->trainer, "finetune", name, run_status_path(config.data_dir, name));
     runner_init(&run->judge, "eval", name, data_path("run/eval/%s.json", name));
     list_append(&all_runs, &run->link);
@@ -98,12 +123,35 @@ void run_forget(void *context)
 {
     struct run *run = context;
     list_remove(&all_runs, &run->link);
+    runner_release(&run->miner);
     runner_release(&run->trainer);
     runner_release(&run->judge);
     json_set_str(json_push_object(retired), "name", run->name);
     json_free(run->sources);
     json_free(run->verdict);
     free(run);
+}
+
+/* The run goes only once its adapter has, which the registry refuses for an active one. */
+static void go_on_removing(void *context, const struct err *err)
+{
+    struct run *run = context;
+    run->with_registry = false;
+    run->removed = !err;
+    if (err && run->remover)
+        http_fail(run->remover, err);
+    if (err)
+        run->remover = NULL;
+    run_save(run, (struct receipt){0});
+}
+
+void run_remove(struct run *run)
+{
+    run->with_registry = true;
+    if (adapters_find(run->name))
+        adapters_remove(run->name, go_on_removing, run);
+    else
+        go_on_removing(run, NULL);
 }
 
 struct json *run_plan_to_json(const struct run_plan *plan)
@@ -177,7 +225,8 @@ static void add_state(struct json *json, const struct run *run)
                        json_int(scoring, "lines_done", 0), json_int(scoring, "lines", 0));
     } else if (!run->trainer.report || training->phase == RUN_PREPARING) {
         state = "preparing";
-        buf_add_str(&message, "loading the model and the files");
+        buf_add_str(&message, runner_is_idle(&run->miner) ? "loading the model and the files"
+                                                          : "making examples of the git history");
     } else {
         state = "training";
         json_set_int(json, "eta_ms", training->eta_ms);
@@ -205,7 +254,7 @@ static const char *advice_for(const struct run *run, bool is_active)
         return "Leave it inactive. Try a lower learning rate, or more of your code.";
     if (!str_eq(verdict, "better"))
         return "Leave it inactive. Train for longer, or score more lines to see a smaller gain.";
-    if (run_is_narrower(run, adapters_active(run->plan.settings.model)))
+    if (run_is_narrower(run, adapters_active(run->plan.settings.model, run->plan.settings.task)))
         return "Activate it only if people who may not read its sources can do without the present "
                "adapter: they would get the model alone.";
     return "Activate it to use it.";
@@ -213,11 +262,11 @@ static const char *advice_for(const struct run *run, bool is_active)
 
 struct json *run_to_json(const struct run *run)
 {
-    static const char *const outcome[] = {"verdict",    "against", "base", "tuned",
-                                          "difference", "lines",   "files"};
+    static const char *const outcome[] = {"verdict",    "against", "base",  "tuned",
+                                          "difference", "rivals",  "lines", "files"};
     const struct run_status *training = &run->training;
     const struct adapter *adapter = adapters_find(run->name);
-    bool is_active = adapter && adapters_active(adapter->model) == adapter;
+    bool is_active = adapters_is_active(adapter);
     char *path = adapter ? run_path(config.data_dir, run->name, RUN_ADAPTER) : NULL;
     struct json *json = run_plan_to_json(&run->plan);
     json_set_str(json, "name", run->name);
@@ -231,6 +280,11 @@ struct json *run_to_json(const struct run *run)
     add_state(json, run);
     json_set_int(json, "step", training->step);
     json_set_int(json, "steps", training->steps);
+    json_set_int(json, "best_step", training->best_step);
+    json_set(json, "renew_at_ms",
+             run->plan.every_ms && run->finished_ms && !run->lost_source
+                 ? json_new_int(run->renew_at_ms)
+                 : NULL);
     json_set_number(json, "loss", training->loss);
     json_set_int(json, "tokens", training->tokens);
     json_set_number(json, "tokens_per_second", training->tokens_per_second);

@@ -16,9 +16,11 @@ enum run_course { COURSE_WANTED, COURSE_STOPPED, COURSE_DONE, COURSE_FAILED, N_C
 /* What is settled before a run begins. Holds no pointer, so it copies by assignment. */
 struct run_plan {
     struct run_settings settings;
-    char window[32]; /* the hours in which it may work, or "" for all */
-    bool activate;   /* if its verdict is "better" */
-    int eval_lines;  /* 0 lets kennel-eval choose */
+    char window[32];    /* the hours in which it may work, or "" for all */
+    bool activate;      /* if its verdict is "better" */
+    int eval_lines;     /* 0 lets kennel-eval choose */
+    int64_t every_ms;   /* how long after its end it is repeated; 0 for never */
+    int64_t code_stamp; /* differs once the sources' code does */
     int64_t planned_bytes, train_files, held_out_files;
 };
 
@@ -33,7 +35,11 @@ struct run {
     struct json *verdict;       /* without its examples; or NULL */
     struct err failure;
 
-    struct runner trainer, judge;
+    int64_t renew_at_ms;
+    bool is_renewal;    /* a schedule has started it */
+    bool has_refreshed; /* its sources, since its renewal fell due */
+
+    struct runner miner, trainer, judge; /* the first makes examples of the git history */
     char waiting_for[256];
     bool with_registry; /* a change of the adapters is under way, which will call back */
     bool lost_source;   /* one was removed, and the run's copies of the code are gone */
@@ -47,11 +53,16 @@ extern struct list all_runs;
 
 /* In any case, removed ones included; or NULL. */
 struct run *run_named(const char *name);
+/* Checks the name that is given, or makes one for NULL. */
+int run_choose_name(const char *given, const char *model, char name[ROW_NAME_BYTES],
+                    struct err *err);
 /* For the trainer. */
 int run_publish_settings(const char *name, const struct run_settings *settings, struct err *err);
 struct run *run_new(const char *name, const struct run_plan *plan);
 /* Frees the run that `context` is, and retires its name. */
 void run_forget(void *context);
+/* Removes one that has come to rest, with its adapter, and then answers its `remover`, if any. */
+void run_remove(struct run *run);
 bool run_name_is_retired(const char *name);
 void run_save(const struct run *run, struct receipt receipt);
 bool run_has_file(const struct run *run, const char *file);
@@ -81,9 +92,13 @@ struct json *run_proposal_to_json(const struct run_proposal *proposal, const str
 /* run_step.c */
 void runs_follow(void);
 
+/* renewal.c */
+void run_follow_schedule(struct run *run);
+
 /* run_routes.c: [{step, loss}] from the lines of a history file, at most `max_points` of them. Each
- * is the mean of the steps since the one before. */
-struct json *run_history_points(const char *lines, size_t max_points);
+ * is the mean of the steps since the one before. As many of the checks' lines are added to
+ * `checks`. */
+struct json *run_history_points(const char *lines, size_t max_points, struct json *checks);
 
 /* tuning.c: fails if one of the sources in that list, as they were at that time, is removed. */
 int sources_check_present(const struct json *names, int64_t since_ms, struct err *err);

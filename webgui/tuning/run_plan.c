@@ -1,8 +1,9 @@
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "lib/common/night.h"
 #include "lib/common/units.h"
-#include "lib/corpus/corpus.h"
+#include "lib/corpus/similar.h"
 #include "lib/training/memory.h"
 #include "lib/training/verdict_file.h"
 #include "webgui/fleet/fleet.h"
@@ -11,6 +12,15 @@
 #include "webgui/tuning/run.h"
 
 #define NIGHT "22:00-06:00"
+#define SHORTEST_PERIOD_MS 1000
+#define LONGEST_PERIOD_MS (INT64_C(366) * 24 * 3600 * 1000)
+/* A GPU is kept busy only by long rows, several at once. */
+#define GPU_ROW_TOKENS 2048
+#define GPU_ROWS 4
+/* What a verdict needs to show a gain of 5 points. */
+#define LINES_TO_JUDGE 250
+#define FILES_TO_JUDGE 5
+#define BYTES_A_SCORED_LINE 150
 
 static int add_source(struct run_proposal *proposal, const struct source *source, struct err *err)
 {
@@ -36,6 +46,12 @@ static int add_source(struct run_proposal *proposal, const struct source *source
     proposal->plan.held_out_files += json_int(source->summary, "held_out_files", 0);
     proposal->train_bytes += json_int(source->summary, "train_bytes", 0);
     proposal->held_out_bytes += json_int(source->summary, "held_out_bytes", 0);
+    char *state = xasprintf("%s %s %" PRId64 " %" PRId64, source->name, source->revision,
+                            json_int(source->summary, "train_bytes", 0),
+                            json_int(source->summary, "held_out_bytes", 0));
+    proposal->plan.code_stamp ^=
+        (int64_t)(corpus_hash(state, strlen(state)) >> 16); /* JSON's range */
+    free(state);
     return 0;
 }
 
@@ -81,9 +97,9 @@ static const struct model *choose_model(const struct json *body, struct err *err
 
 static int read_numbers(const struct json *body, struct run_settings *settings, struct err *err)
 {
-    static const char *const keys[] = {"steps",         "minutes",    "rank",
-                                       "learning_rate", "row_tokens", "rows_per_step",
-                                       "checkpointing", "seed",       "threads"};
+    static const char *const keys[] = {
+        "steps",         "minutes", "rank",    "learning_rate", "row_tokens", "rows_per_step",
+        "checkpointing", "seed",    "threads", "task",          "batch_rows"};
     if (json_number(body, "steps", 0) > 0 && json_number(body, "minutes", 0) > 0)
         return fail_invalid(err, "give steps or minutes, not both");
     struct json *merged = run_settings_to_json(settings);
@@ -102,9 +118,13 @@ static int read_wishes(const struct json *body, struct run_plan *plan, struct er
     struct night night;
     if (json_read_bool(body, "activate", &plan->activate, err) < 0 ||
         json_read_int(body, "eval_lines", 1, EVAL_MAX_LINES, &plan->eval_lines, err) < 0 ||
+        json_read_int64(body, "every_ms", 0, LONGEST_PERIOD_MS, &plan->every_ms, err) < 0 ||
         json_read_bool(body, "at_night", &at_night, err) < 0 ||
         json_read_str(body, "window", &window, err) < 0)
         return -1;
+    if (plan->every_ms > 0 && plan->every_ms < SHORTEST_PERIOD_MS)
+        return fail_invalid(err, "every_ms must be at least %d, or 0 for never",
+                            SHORTEST_PERIOD_MS);
     if (window && (strlen(window) >= sizeof plan->window || !night_parse(window, &night)))
         return fail_invalid(err, "the window must be two different times of day, as in " NIGHT);
     STR_COPY(plan->window, window ? window : at_night ? NIGHT : "");
@@ -151,6 +171,20 @@ static int choose_device(const struct json *body, const struct model *model,
         return -1;
     STR_COPY(settings->gpu, gpus.ids[0]);
     return 0;
+}
+
+/* As many rows at once as fit beside what else is on the card now. fit() goes on from there. */
+static void size_for_gpu(const struct json *body, const struct model_shape *shape,
+                         struct run_settings *settings)
+{
+    settings->row_tokens = (int)json_int(body, "row_tokens", GPU_ROW_TOKENS);
+    settings->rows_per_step = (int)json_int(body, "rows_per_step", GPU_ROWS);
+    if (json_int(body, "batch_rows", 0))
+        return;
+    settings->batch_rows = MIN(settings->rows_per_step, RUN_MAX_BATCH_ROWS);
+    while (settings->batch_rows > 1 &&
+           run_memory(shape, settings) > hardware_likely_room(settings->gpu))
+        settings->batch_rows /= 2;
 }
 
 static void describe_size(const struct run_settings *settings, char *out, size_t size)
@@ -206,23 +240,38 @@ int run_propose(const struct json *body, struct run_proposal *proposal, struct e
     if (read_numbers(body, settings, err) < 0 || read_wishes(body, &proposal->plan, err) < 0 ||
         choose_device(body, model, settings, err) < 0)
         return -1;
+    if (settings->gpu[0])
+        size_for_gpu(body, &model->card->shape, settings);
     return fit(body, &model->card->shape, proposal, err);
 }
 
-/* NULL if the adapter will be open to everyone. The caller frees it. */
-static char *warn_of_limits(const struct run_settings *settings)
+static void warn_of_limits(const struct run_settings *settings, struct buf *warning)
 {
     struct buf names = {0};
     for (int i = 0; i < settings->n_sources; i++)
         if (!source_shares_adapters(source_named(settings->sources[i]), &(struct caller){0}))
             buf_printf(&names, "%s%s", names.len ? ", " : "", settings->sources[i]);
-    char *warning = names.len
-                        ? xasprintf("the adapter will answer only people who may read %s, and "
-                                    "others will get the model alone",
-                                    names.data)
-                        : NULL;
+    if (names.len)
+        buf_printf(warning,
+                   "the adapter will answer only people who may read %s, and others will get the "
+                   "model alone",
+                   names.data);
     buf_release(&names);
-    return warning;
+}
+
+/* NULL where there is enough. The caller frees it. */
+static char *doubt_verdict(const struct run_proposal *proposal)
+{
+    int64_t n_files = proposal->plan.held_out_files;
+    int64_t n_lines = proposal->held_out_bytes / BYTES_A_SCORED_LINE;
+    if (proposal->plan.settings.task == ADAPTER_EDITS || n_files == 0 ||
+        (n_files >= FILES_TO_JUDGE && n_lines >= LINES_TO_JUDGE))
+        return NULL;
+    return xasprintf(
+        "there is too little to judge it by: about %" PRId64 " lines in %" PRId64
+        " held-out files, where a gain of 5 points shows only with %d lines in %d files. "
+        "Unless it gains far more, it will stay inactive; add more of your code",
+        n_lines, n_files, LINES_TO_JUDGE, FILES_TO_JUDGE);
 }
 
 struct json *run_proposal_to_json(const struct run_proposal *proposal, const struct err *refusal)
@@ -233,9 +282,13 @@ struct json *run_proposal_to_json(const struct run_proposal *proposal, const str
     json_set_int(json, "held_out_bytes", proposal->held_out_bytes);
     json_set_int(json, "budget_bytes", proposal->budget_bytes);
     json_set_str(json, "note", proposal->note[0] ? proposal->note : NULL);
-    char *warning = warn_of_limits(&proposal->plan.settings);
-    json_set_str(json, "warning", warning);
-    free(warning);
+    struct buf warning = {0};
+    char *doubt = doubt_verdict(proposal);
+    warn_of_limits(&proposal->plan.settings, &warning);
+    json_set_str(json, "warning", warning.data);
+    json_set_str(json, "doubt", doubt);
+    buf_release(&warning);
+    free(doubt);
     json_set_str(json, "refusal", refusal ? refusal->message : NULL);
     json_set(json, "fitting_settings",
              proposal->has_fitting ? run_settings_to_json(&proposal->fitting) : NULL);

@@ -1,12 +1,9 @@
 /* The admin API's routes for runs. */
-#include <stdio.h>
-
 #include "lib/common/file.h"
 #include "lib/training/verdict_file.h"
 #include "webgui/core/background.h"
 #include "webgui/core/config.h"
 #include "webgui/http/deferred.h"
-#include "webgui/tuning/adapter_changes.h"
 #include "webgui/tuning/run.h"
 #include "webgui/tuning/tuning.h"
 
@@ -29,31 +26,16 @@ static void reply_saved(struct http_call *call, int status, const struct run *ru
     run_save(run, (struct receipt){call, status, run_to_json(run)});
 }
 
-static int choose_name(const struct json *body, const char *model, char name[ROW_NAME_BYTES],
-                       struct err *err)
-{
-    const char *given = NULL;
-    if (all_runs.count >= MAX_RUNS)
-        return fail_invalid(err, "there are %d runs, the limit" REMEDY "remove old ones", MAX_RUNS);
-    if (json_read_str(body, "name", &given, err) < 0 || (given && rows_check_name(given, err) < 0))
-        return -1;
-    str_copy(name, ROW_NAME_BYTES, given);
-    for (size_t number = all_runs.count + 1; !*name; number++) {
-        snprintf(name, ROW_NAME_BYTES, "run-%zu", number);
-        if (run_named(name) || run_name_is_retired(name) || adapters_find(name))
-            *name = '\0';
-    }
-    return adapters_check_name(name, model, err);
-}
-
 static void start_run(struct http_call *call)
 {
     struct err err;
     struct run_proposal proposal;
     char name[ROW_NAME_BYTES];
+    const char *given = NULL;
     const struct json *body = http_json(call, &err);
     if (!body || run_propose(body, &proposal, &err) < 0 ||
-        choose_name(body, proposal.plan.settings.model, name, &err) < 0 ||
+        json_read_str(body, "name", &given, &err) < 0 ||
+        run_choose_name(given, proposal.plan.settings.model, name, &err) < 0 ||
         run_publish_settings(name, &proposal.plan.settings, &err) < 0) {
         http_fail(call, &err);
         return;
@@ -78,7 +60,11 @@ static void plan_run(struct http_call *call)
 static void stop_run(struct http_call *call)
 {
     struct run *run = api_run(call);
-    if (run && run->course != COURSE_WANTED && run->course != COURSE_STOPPED) {
+    bool has_ended = run && run->course != COURSE_WANTED && run->course != COURSE_STOPPED;
+    if (has_ended && run->plan.every_ms) {
+        run->plan.every_ms = 0;
+        reply_saved(call, 200, run);
+    } else if (has_ended) {
         http_fail_as(call, ERR_CONFLICT, "%s has ended already", run->name);
     } else if (run) {
         run->course = COURSE_STOPPED;
@@ -102,19 +88,6 @@ static void resume_run(struct http_call *call)
     }
 }
 
-/* The run goes only once its adapter has, which the registry refuses for an active one. */
-static void go_on_removing(void *context, const struct err *err)
-{
-    struct run *run = context;
-    run->with_registry = false;
-    run->removed = !err;
-    if (err && run->remover)
-        http_fail(run->remover, err);
-    if (err)
-        run->remover = NULL;
-    run_save(run, (struct receipt){0});
-}
-
 static void remove_run(struct http_call *call)
 {
     struct run *run = api_run(call);
@@ -128,11 +101,7 @@ static void remove_run(struct http_call *call)
         return;
     }
     http_hold(call, &run->remover);
-    run->with_registry = true;
-    if (adapters_find(run->name))
-        adapters_remove(run->name, go_on_removing, run);
-    else
-        go_on_removing(run, NULL);
+    run_remove(run);
 }
 
 static void list_runs(struct http_call *call)
@@ -142,25 +111,27 @@ static void list_runs(struct http_call *call)
     http_reply_json(call, 200, body);
 }
 
-struct json *run_history_points(const char *lines, size_t max_points)
+struct json *run_history_points(const char *lines, size_t max_points, struct json *checks)
 {
     size_t n_lines = 0, n_summed = 0;
     for (const char *at = lines; (at = strchr(at, '\n')); at++)
         n_lines++;
     size_t per_point = (n_lines + max_points - 1) / max_points;
-    struct json *points = json_new_array();
+    struct json *points = json_new_array(), *point = NULL;
     double sum = 0;
     for (const char *end; (end = strchr(lines, '\n')); lines = end + 1) {
         struct err err;
         struct json *step = json_parse(lines, end - lines, &err);
-        sum += json_number(step, "loss", 0);
-        n_summed += step != NULL;
-        if (step && (n_summed == per_point || !strchr(end + 1, '\n'))) {
-            struct json *point = json_push_object(points);
+        if (json_get(step, "exact") && json_count(checks) < max_points)
+            json_push(checks, json_copy(step));
+        if (json_get(step, "loss")) {
+            point = n_summed++ == 0 ? json_push_object(points) : point;
+            sum += json_number(step, "loss", 0);
             json_set_int(point, "step", json_int(step, "step", 0));
             json_set_number(point, "loss", sum / n_summed);
-            sum = n_summed = 0;
         }
+        if (n_summed == per_point)
+            sum = n_summed = 0;
         json_free(step);
     }
     return points;
@@ -179,7 +150,9 @@ static void read_files(void *context)
     struct buf history = {0};
     struct err err;
     file_read(details->history_path, MAX_FILE_BYTES, &history, &err);
-    json_set(details->reply, "history", run_history_points(buf_str(&history), MAX_POINTS));
+    json_set(details->reply, "history",
+             run_history_points(buf_str(&history), MAX_POINTS,
+                                json_set_array(details->reply, "checks")));
     struct json *verdict = json_parse_file(details->verdict_path, MAX_FILE_BYTES, &err);
     const struct json *examples = json_get(verdict, "examples");
     json_set(details->reply, "examples", examples ? json_copy(examples) : json_new_array());
@@ -213,7 +186,8 @@ static void get_run(struct http_call *call)
 /* The last two are unread, so that a plan's settings can be sent back as they came. */
 #define RUN_FIELDS                                                                                 \
     "name model sources minutes steps at_night window activate device threads rank "               \
-    "learning_rate row_tokens rows_per_step checkpointing seed eval_lines format gpu"
+    "learning_rate row_tokens rows_per_step checkpointing seed eval_lines task every_ms "          \
+    "batch_rows format gpu"
 
 const struct route run_routes[] = {
     {"GET", RUNS, ACCESS_VIEWER, list_runs, NULL, NULL},

@@ -25,6 +25,7 @@ static void end(struct run *run, enum run_course course)
 {
     run->course = course;
     run->finished_ms = wall_ms();
+    run->renew_at_ms = run->finished_ms + run->plan.every_ms;
     const char *model = run->plan.settings.model;
     if (course == COURSE_FAILED && !run->lost_source)
         remedy_offer(&run->failure, ACTION_RESUME_RUN, run->name, "mend that, then resume the run");
@@ -52,6 +53,15 @@ static struct json *gpu_claim(const struct run_settings *settings)
         json_push(gpus, json_new_str(gpu->id));
     json_set_bool(keys, "share_gpu", true);
     return keys;
+}
+
+static void mine(struct run *run)
+{
+    const char *arguments[] = {"edits", run->name, NULL};
+    struct err err;
+    if (run_publish_settings(run->name, &run->plan.settings, &err) < 0 ||
+        runner_start(&run->miner, arguments, NULL, &err) < 0)
+        fail_run(run, &err);
 }
 
 static void train(struct run *run)
@@ -117,7 +127,8 @@ static void conclude(struct run *run)
         return;
     }
     json_remove(run->verdict, "examples");
-    const struct adapter *active = adapters_active(run->plan.settings.model);
+    const struct adapter *active =
+        adapters_active(run->plan.settings.model, run->plan.settings.task);
     const char *serving =
         active && active != adapters_find(run->name) ? active->name : ADAPTER_NONE;
     if (strcasecmp(json_str(run->verdict, "against", ""), serving) != 0) {
@@ -138,7 +149,9 @@ static void conclude(struct run *run)
 static void advance(struct run *run)
 {
     if (!run_has_file(run, RUN_ADAPTER)) {
-        train(run);
+        bool lacks_examples =
+            run->plan.settings.task == ADAPTER_EDITS && !run_has_file(run, RUN_CORPUS);
+        (lacks_examples ? mine : train)(run);
         return;
     }
     run->training.phase = RUN_DONE;
@@ -200,6 +213,7 @@ static void take_news(struct run *run)
     struct err err;
     bool was_training = !runner_is_idle(&run->trainer);
     bool failed = runner_follow(&run->trainer, &run->failure) == RUNNER_FAILED;
+    failed |= runner_follow(&run->miner, &run->failure) == RUNNER_FAILED;
     failed |= runner_follow(&run->judge, &run->failure) == RUNNER_FAILED;
     struct run_status latest = {0};
     if (was_training && run->trainer.report &&
@@ -228,6 +242,9 @@ static void delete_copies(const struct run *run)
     if (folder)
         closedir(folder);
     free(path);
+    path = run_path(config.data_dir, run->name, RUN_CLONE);
+    file_remove_tree(path, &(struct err){0});
+    free(path);
 }
 
 /* The figures stay, and so does a finished adapter, which is then closed. */
@@ -253,10 +270,12 @@ static void follow(struct run *run)
 {
     take_news(run);
     follow_sources(run);
+    run_follow_schedule(run);
     run->waiting_for[0] = '\0';
     if (run->course == COURSE_WANTED)
         look_for_obstacle(run);
     if (run->course != COURSE_WANTED || run->waiting_for[0]) {
+        runner_stop(&run->miner);
         runner_stop(&run->trainer);
         runner_stop(&run->judge);
     }

@@ -112,7 +112,7 @@ static void foresee(const struct source *source, struct json *effects)
     }
     for (size_t i = 0; i < adapters_count(); i++) {
         const struct adapter *adapter = adapters_at(i);
-        bool is_active = adapters_active(adapter->model) == adapter;
+        bool is_active = adapters_is_active(adapter);
         if (is_among(source, adapter->sources, adapter->since_ms))
             add_effect(effects, is_active ? "deactivates the adapter" : "closes the adapter",
                        adapter->name, ", which then answers only admins");

@@ -1,7 +1,7 @@
 #include "webgui/typing/anchor.h"
 
-/* On a longer line the anchor is at the cursor, not at the line's start. */
-#define MAX_LINE_BYTES 200
+#include "lib/prompt/fill.h"
+
 /* Above its window, a prefix may hold half as much again, and this. */
 #define SPARE_TOP_BYTES 256
 #define MAX_CLOSERS_BYTES 48
@@ -73,18 +73,12 @@ static void add_from_held_top(const struct memory *anchors, struct digest owner,
     buf_add(out, before.text, before.len);
 }
 
-struct span anchor_line(struct span before)
-{
-    struct span line = span_last_line(before);
-    return line.len > MAX_LINE_BYTES ? span_from(line, line.len) : line;
-}
-
 /* An anchor at the line's start survives a backspace. The older anchors stay: llama.vim looks ahead
  * past a suggestion, and comes back if it is not taken. */
 static void set_anchor(struct memory *anchors, struct digest owner, struct digest file,
                        struct fill *fill, int64_t now_ms)
 {
-    struct span before = span_of(fill->prefix), typed = anchor_line(before);
+    struct span before = span_of(fill->prefix), typed = fill_anchor_line(before);
     struct buf prefix = {0};
     add_from_held_top(anchors, owner, file, span_head(before, before.len - typed.len), &prefix);
     struct note *anchor = note_new(owner, file, span_of_buf(&prefix), span_of(fill->suffix));

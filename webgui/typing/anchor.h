@@ -11,8 +11,6 @@
 #define ANCHOR_MAX_TYPED_BYTES 512
 #define ANCHOR_MAX_TYPED_LINES 8
 
-/* The end of `before` that follows a new anchor: the cursor's line, unless that is very long. */
-struct span anchor_line(struct span before);
 /* Whether a fill is the note's place with a little more typed. If so, the note takes its window,
  * and *typed and *closers point into the fill. */
 bool anchor_follow(struct note *note, const struct fill *fill, struct span *typed,

@@ -8,6 +8,7 @@ import { test } from 'node:test';
 
 import { folderSource, mapValues, modules, pythonModule, readCorpus, writeTree } from '../../support/corpus.js';
 import { bin, readJson, run, sanitized, tempDir, testEnv, tinyModel, tool, until } from '../../support/server.js';
+import { houseStyle } from '../../support/tuning.js';
 
 const data = tempDir();
 const addSource = (name, files) => folderSource(files, { data, name }).scan();
@@ -15,6 +16,7 @@ const addModel = (name, ...flags) =>
   run(bin('kennel-models'), ['--data', data, 'pull', tinyModel(name, ...flags), '--name', name]);
 
 const seven = await addSource('seven', modules(7));
+await addSource('many', modules(200));
 await addModel('fim', '--arch', 'qwen2', '--fim', '--type', 'q8_0', '--layers', '2');
 
 class Run {
@@ -31,8 +33,10 @@ class Run {
     return { code, stderr, status: this.status() };
   }
 
-  history() {
-    return fs.readFileSync(this.file('history.jsonl'), 'utf8').trim().split('\n').map(JSON.parse);
+  /** The lines that have this key: "loss" for steps, and "exact" for checks. */
+  history(key = 'loss') {
+    const lines = fs.readFileSync(this.file('history.jsonl'), 'utf8').trim().split('\n').map(JSON.parse);
+    return lines.filter((line) => key in line);
   }
 
   /** Trains until the status says that `step` is done, and then sends the signal. */
@@ -63,6 +67,30 @@ test('Finetune: control: a run that was stopped, and then killed, ends as an unb
   assert.deepEqual([status.phase, status.step, status.progress], ['done', 200, 1]);
   assert.deepEqual(broken.history().map(({ loss }) => loss), whole.history().map(({ loss }) => loss));
   assert.ok(fs.readFileSync(broken.file('adapter.gguf')).equals(fs.readFileSync(whole.file('adapter.gguf'))));
+});
+
+test('the adapter is that of the best check, and time that brings nothing is not used', async () => {
+  await addSource('shop', Object.fromEntries(Array.from({ length: 30 }, (_, i) => [`${i}.py`, houseStyle(i)])));
+  await addModel('learner', '--fim', '--any-token');
+  const settings = { model: 'learner', sources: ['shop'], row_tokens: 256, rank: 16, learning_rate: 0.01 };
+  const long = new Run('long', { ...settings, steps: 200 });
+  const { status } = await long.train();
+  const checks = long.history('exact');
+  const peak = Math.max(...checks.map(({ exact }) => exact));
+  assert.ok(checks.length > 3 && peak > checks[0].exact, JSON.stringify(checks));
+  assert.equal(status.best_step, checks.findLast(({ exact }) => exact >= peak - 0.015).step);
+
+  const idle = new Run('idle', { ...settings, steps: 0, minutes: 600, learning_rate: 0 });
+  assert.equal((await idle.train()).status.phase, 'done');
+  assert.equal(idle.history('exact').length, 4);
+});
+
+test('rows in a batch learn as they do one at a time', async () => {
+  const runs = [1, 4].map((batch_rows) => new Run(`batch-${batch_rows}`, { steps: 8, rows_per_step: 4, batch_rows }));
+  for (const each of runs) assert.equal((await each.train()).code, 0);
+  const [single, batched] = runs.map((each) => each.history().map(({ loss }) => loss));
+  assert.equal(batched.length, 8);
+  batched.forEach((loss, i) => assert.ok(Math.abs(loss - single[i]) < 0.01, `${batched} against ${single}`));
 });
 
 test('a split model gives the adapter that the whole one does', async () => {
@@ -117,7 +145,7 @@ test('a file that two sources have is used once', async () => {
 
 test('a model without markers trains on plain text, for the time that it is given', async () => {
   await addModel('plain', '--arch', 'llama', '--type', 'f16', '--layers', '2');
-  const timed = new Run('timed', { model: 'plain', steps: 0, minutes: 0.005, checkpointing: true });
+  const timed = new Run('timed', { model: 'plain', sources: ['many'], steps: 0, minutes: 0.005, checkpointing: true });
   assert.equal((await timed.train()).status.phase, 'done');
   const times = timed.history().map((step) => step.elapsed_ms);
   assert.equal(times.findIndex((ms) => ms >= 300), times.length - 1);

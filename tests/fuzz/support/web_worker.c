@@ -12,7 +12,7 @@ static const struct card cards[] = {
 };
 static const struct model models[] = {
     {.name = "coder",
-     .roles = ROLE_BIT(ROLE_COMPLETION) | ROLE_BIT(ROLE_CHAT),
+     .roles = ROLE_BIT(ROLE_COMPLETION) | ROLE_BIT(ROLE_CHAT) | ROLE_BIT(ROLE_EDIT),
      .card = &cards[0],
      .status.phase = PHASE_SERVING,
      .context = 2048},

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 /* More scored tokens than one chunk of logits holds. */
-#define TRUNK_LEN (RUN_LOGIT_ROWS + 22)
+#define TRUNK_LEN (RUN_CPU_LOGIT_ROWS + 22)
 #define FORK_AT 21
 #define BRANCH_LEN 9
 #define RANK 4
@@ -29,6 +29,7 @@ struct bench {
     char *model_path;
     struct base base;
     struct lora lora;
+    struct optimizer optimizer;
     struct row row;
     ggml_backend_t gpu;
     struct pass *pass;
@@ -86,13 +87,17 @@ static void open_bench(struct bench *bench, const char *architecture, const char
         bench->lora.values[i] = 0.1F * noise();
     bench->row = make_row(bench->base.n_vocab);
     options.threads = MAX(options.threads, 1);
-    bench->pass = pass_new(&bench->base, &bench->lora, &options, &err);
+    assert_int_equal(optimizer_init(&bench->optimizer, bench->lora.values, bench->lora.n_values,
+                                    options.gpu, &err),
+                     0);
+    bench->pass = pass_new(&bench->base, &bench->lora, &bench->optimizer, &options, &err);
     assert_non_null(bench->pass);
 }
 
 static void close_bench(struct bench *bench)
 {
     pass_free(bench->pass);
+    optimizer_release(&bench->optimizer);
     lora_release(&bench->lora);
     base_release(&bench->base);
     ggml_backend_free(bench->gpu);
@@ -104,17 +109,25 @@ static struct row_loss loss_of(struct bench *bench)
 {
     struct row_loss loss = {0};
     struct err err;
-    pass_begin(bench->pass);
-    assert_int_equal(pass_run(bench->pass, &bench->row, &loss, &err), 0);
+    struct ggml_tensor *values = bench->optimizer.values;
+    ggml_backend_tensor_set(values, bench->lora.values, 0, ggml_nbytes(values));
+    optimizer_zero_gradients(&bench->optimizer);
+    assert_int_equal(pass_run(bench->pass, &bench->row, 1, &loss, &err), 0);
     return loss;
+}
+
+static float *read_gradients(const struct bench *bench)
+{
+    float *gradients = xcalloc(bench->lora.n_values, sizeof(*gradients));
+    ggml_backend_tensor_get(bench->optimizer.gradients, gradients, 0,
+                            bench->lora.n_values * sizeof(float));
+    return gradients;
 }
 
 static float *gradients_of(struct bench *bench)
 {
-    float *gradients = xcalloc(bench->lora.n_values, sizeof(*gradients));
     loss_of(bench);
-    pass_read_gradients(bench->pass, gradients);
-    return gradients;
+    return read_gradients(bench);
 }
 
 static double length(const float *values, size_t count)
@@ -201,6 +214,30 @@ TEST(checkpointing_and_threads_change_no_bit)
         assert_at_most(gradient_error(architectures[a], "f32", options), 0);
 }
 
+TEST(a_batch_of_unequal_rows_gives_the_sum_of_their_gradients)
+{
+    struct bench bench;
+    struct err err;
+    open_bench(&bench, "granite", "f32", (struct pass_options){0});
+    struct row rows[] = {bench.row, make_row(bench.base.n_vocab)};
+    rows[1].count = FORK_AT;
+    struct row_loss apart = loss_of(&bench), together = {0};
+    assert_int_equal(pass_run(bench.pass, &rows[1], 1, &apart, &err), 0);
+    float *sum = read_gradients(&bench);
+    optimizer_zero_gradients(&bench.optimizer);
+    assert_int_equal(pass_run(bench.pass, rows, 2, &together, &err), 0);
+    float *batch = read_gradients(&bench);
+    for (size_t i = 0; i < bench.lora.n_values; i++)
+        batch[i] -= sum[i];
+    assert_at_most(length(batch, bench.lora.n_values) / length(sum, bench.lora.n_values), 1e-4);
+    assert_float_equal(together.total, apart.total, 1e-2);
+    assert_float_equal(together.weight, apart.weight, 0);
+    free(sum);
+    free(batch);
+    free(rows[1].tokens);
+    close_bench(&bench);
+}
+
 TEST(gradients_through_smaller_types_are_close)
 {
     assert_at_most(gradient_error("qwen3", "f16", (struct pass_options){0}), 0.01);
@@ -264,7 +301,8 @@ static void check_against_libllama(const char *architecture, const char *type, d
     descend(&bench);
     struct row_loss ours = loss_of(&bench);
     char *path = xasprintf("%s/adapter.gguf", folder);
-    assert_int_equal(lora_write(&bench.lora, &bench.base, "tiny", path, &err), 0);
+    assert_int_equal(lora_write(&bench.lora, &bench.base, "tiny", ADAPTER_COMPLETES, path, &err),
+                     0);
 
     struct llama_model_params on_cpu = llama_model_default_params();
     on_cpu.devices = (ggml_backend_dev_t[]){NULL};
@@ -313,6 +351,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gradients_match_finite_differences),
         cmocka_unit_test(checkpointing_and_threads_change_no_bit),
+        cmocka_unit_test(a_batch_of_unequal_rows_gives_the_sum_of_their_gradients),
         cmocka_unit_test(gradients_through_smaller_types_are_close),
         cmocka_unit_test(the_loss_is_libllamas_with_the_adapter_loaded),
         cmocka_unit_test(a_gpu_gives_the_same_gradients),

@@ -1,6 +1,6 @@
-#include "finetune/optimizer.h"
-#include "finetune/pace.h"
+#include "finetune/check.h"
 #include "lib/corpus/holes.h"
+#include "lib/engine/engine.h"
 #include "lib/training/memory.h"
 #include "tests/support/unit.h"
 
@@ -39,25 +39,48 @@ TEST(the_estimate_at_step_ten_is_not_misled_by_a_slow_start)
         step_ms =
             pace_step_ms(step_ms, tally.step, tally.step == 1 ? 9000 : 900 + tally.step % 2 * 200);
     struct run_status status = {0};
-    pace_estimate(&run, &tally, step_ms, &status);
+    pace_estimate((struct budget){&run, 1000000}, &tally, step_ms, &status);
     assert_in_range(status.eta_ms, 29000, 31000);
 }
 
 TEST(adamw_moves_by_the_rate_whatever_the_gradients_size)
 {
-    struct optimizer optimizer = optimizer_new(2);
-    float values[] = {0, 1};
-    memcpy(optimizer.gradients, (float[]){300, -400}, sizeof(values));
-    assert_float_equal(optimizer_step(&optimizer, values, (struct optimizer_update){1, 0.1, 0.5}),
-                       250, 0);
+    struct optimizer optimizer;
+    struct err err;
+    assert_int_equal(optimizer_init(&optimizer, (float[]){0, 1}, 2, NULL, &err), 0);
+    float *values = optimizer.values->data, *gradients = optimizer.gradients->data;
+    memcpy(gradients, (float[]){300, -400}, 2 * sizeof(float));
+    assert_float_equal(optimizer_step(&optimizer, (struct optimizer_update){1, 0.1, 0.5}), 250, 0);
     assert_float_equal(values[0], -0.1, 1e-5);
     assert_float_equal(values[1], 1.099, 1e-5);
-    assert_float_equal(optimizer.means[0], 0.06, 1e-6); /* clipped to a norm of 1 */
+    assert_float_equal(*(float *)optimizer.means->data, 0.06, 1e-6); /* clipped to a norm of 1 */
 
-    optimizer.gradients[1] = NAN;
-    assert_true(isnan(optimizer_step(&optimizer, values, (struct optimizer_update){2, 0.1, 1})));
+    gradients[1] = NAN;
+    assert_true(isnan(optimizer_step(&optimizer, (struct optimizer_update){2, 0.1, 1})));
     assert_float_equal(values[0], -0.1, 1e-5);
     optimizer_release(&optimizer);
+}
+
+TEST(the_best_check_is_kept_and_a_run_ends_a_reading_after_it)
+{
+    static const struct {
+        double exact;
+        bool is_kept, has_stalled;
+    } checks[] = {{0.30, true},  {0.40, true},  {0.39, true},
+                  {0.35, false}, {0.36, false}, {0.30, false, true}};
+    struct run_settings run = run_settings_default();
+    struct budget budget = {&run, 400000};
+    struct check_record record = {0};
+    struct run_tally tally = {0};
+    for (size_t i = 0; i < ARRAY_LEN(checks); i++) {
+        tally.step += 100;
+        tally.tokens += 100000;
+        assert_int_equal(check_note(&record, budget, &tally, checks[i].exact), checks[i].is_kept);
+        assert_int_equal(check_has_stalled(&record, budget), checks[i].has_stalled);
+        assert_false(check_is_due(&record, budget, &tally));
+    }
+    run.steps = 1000;
+    assert_false(check_has_stalled(&record, budget));
 }
 
 TEST(holes_end_at_a_lines_end_and_never_split_a_character)
@@ -80,7 +103,9 @@ int main(void)
         cmocka_unit_test(a_run_steps_down_no_further_than_its_budget_needs),
         cmocka_unit_test(the_estimate_at_step_ten_is_not_misled_by_a_slow_start),
         cmocka_unit_test(adamw_moves_by_the_rate_whatever_the_gradients_size),
+        cmocka_unit_test(the_best_check_is_kept_and_a_run_ends_a_reading_after_it),
         cmocka_unit_test(holes_end_at_a_lines_end_and_never_split_a_character),
     };
+    engine_start(false);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
