@@ -17,7 +17,7 @@ const SOURCE_FILE = /\.(c|cc|cpp|go|h|java|js|py|rs|ts)$/;
  * @param {number} lines
  * @returns {string[]} the copies
  */
-function copyLines(from, to, lines) {
+export function copyLines(from, to, lines) {
   const copies = [];
   /** @param {string} folder */
   function visit(folder) {

@@ -3,8 +3,12 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
+import { granite } from '../tests/support/hub-models.js';
 import { measureBeside } from './beside.js';
+import { measureChores } from './chores.js';
+import { measureEdits } from './edits.js';
 import { measureFairness } from './fairness.js';
+import { measureFeatures } from './features.js';
 import { measureHumanEval } from './humaneval.js';
 import { measureGrowth, measureIndex } from './index.js';
 import { measureLimits } from './limits.js';
@@ -17,12 +21,14 @@ import { THREADS } from './servers.js';
 import { measureTeam } from './team.js';
 import { measureThroughput } from './throughput.js';
 import { measureTuning } from './tuning.js';
+import { measureTurns } from './turns.js';
 import { measureCrowd, measureTechniques, measureTyping } from './typing.js';
 import { measureKeystrokes, vllmStarters } from './vllm.js';
 import { measureWatchdog } from './watchdog.js';
 
 const [folder, ...wanted] = process.argv.slice(2);
 const model = path.resolve(process.env.MODEL || benchModel(folder, 'smol-fim'));
+const manyLines = process.env.SOURCES || '/usr/local/go/src';
 
 /** Python's standard library, which smol-fim's adapter has not seen. */
 function inputs() {
@@ -57,6 +63,12 @@ const sections = {
   scale: measureScale,
   throughput: () => measureThroughput(model, { short: 3, long: 1 }),
   typing: async () => [...await measureTyping(inputs(), 'infill'), ...await measureTyping(inputs(), 'raw')],
+  features: async () => {
+    const real = process.env.MODEL ? model : granite().path;
+    return [...await measureFeatures({ ...inputs(), model: real }), ...await measureChores(real, manyLines)];
+  },
+  edits: () => measureEdits(inputs()),
+  turns: () => measureTurns(model, process.env.RECORDING),
   crowd: () => measureCrowd(inputs()),
   team: () => measureTeam(inputs(), 'cpu'),
   fairness: () => measureFairness(model),
@@ -67,7 +79,7 @@ const sections = {
     const [episodes, seed] = [Number(process.env.EPISODES || 12), Number(process.env.SEED || 4)];
     return measureRetrieval(inputs(), { episodes, seed });
   },
-  index: () => measureIndex(process.env.SOURCES || '/usr/local/go/src'),
+  index: () => measureIndex(manyLines),
   growth: () => measureGrowth([2_000, 20_000, 200_000]),
   q8_0: () => measureShape('q8_0'),
   q4_k_m: () => measureShape('q4_k_m'),

@@ -21,6 +21,7 @@ import { Server, tempDir, until } from '../tests/support/server.js';
  * @property {number} context the most tokens of one request
  * @property {number} [users] how many ask at once
  * @property {boolean} [gpu] gives each of llama-server's users a whole context, and its settings for a GPU
+ * @property {boolean} [embeds] the model is for embeddings
  * @property {Record<string, string>} [env] for Kennel
  * @property {string} [engine] likewise
  */
@@ -64,11 +65,12 @@ export async function startKennel({ model, context, env, engine = 'auto' }, labe
  * @param {Setup} setup
  * @returns {Promise<Contender>}
  */
-async function startLlamaServer(command, { model, context, users = 4, gpu = false }) {
+export async function startLlamaServer(command, { model, context, users = 4, gpu, embeds }) {
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
   const room = gpu ? `-c ${users * context} -ub 2048 -b 2048 -fa on` : `-c ${Math.max(context, users * 2048)} -kvu`;
-  const flags = `--host 127.0.0.1 --port ${port} -t ${THREADS} -np ${users} ${room} --cache-reuse 256`;
+  const work = embeds ? '--embedding' : '--cache-reuse 256';
+  const flags = `--host 127.0.0.1 --port ${port} -t ${THREADS} -np ${users} ${room} ${work}`;
   const stop = await launch([...`${command} ${flags}`.split(' '), '-m', model], `${url}/health`, process.env);
   return { label: 'llama-server', dialect: 'llama', url, model: 'bench', stop };
 }

@@ -113,7 +113,7 @@ const WORKLOADS = {
 };
 
 /** @param {string} folder */
-function codeIn(folder) {
+export function codeIn(folder) {
   const files = fs.readdirSync(folder).sort().filter((name) => /\.(py|c|cpp|go|java|js|rs|ts)$/.test(name));
   const code = files.map((name) => fs.readFileSync(path.join(folder, name), 'latin1')).join('');
   if (code.length < 100_000) throw new Error(`${folder} itself holds under 100 kB of code; set SOURCES to another`);

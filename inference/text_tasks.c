@@ -3,10 +3,15 @@
 /* A list of all a long text's tokens would take more memory than is planned. */
 #define TOKENS_A_RESULT 4096
 
-static struct json *describe(const struct lexicon *lexicon, const int32_t *ids, size_t count)
+static struct json *describe(const struct lexicon *lexicon, const int32_t *ids, size_t count,
+                             bool with_pieces)
 {
     struct json *list = json_new_array();
     for (size_t i = 0; i < count; i++) {
+        if (!with_pieces) {
+            json_push(list, json_new_int(ids[i]));
+            continue;
+        }
         struct piece piece = vocabulary_piece(lexicon->vocabulary, ids[i]);
         struct json *entry = json_push_object(list);
         json_set_int(entry, "id", ids[i]);
@@ -16,15 +21,16 @@ static struct json *describe(const struct lexicon *lexicon, const int32_t *ids, 
 }
 
 static void send_tokens(const struct lexicon *lexicon, const struct tokens *tokens,
-                        const char *text, struct lease lease, struct outbox *outbox)
+                        bool with_pieces, const char *text, struct lease lease,
+                        struct outbox *outbox)
 {
     if (tokens->count == 0)
         outbox_add(outbox, lease, (struct result){RESULT_TOKENS, .text = text}, false);
     for (size_t at = 0; at < tokens->count; at += TOKENS_A_RESULT) {
         if (at > 0)
             worker_client_drain(outbox->client);
-        struct json *list =
-            describe(lexicon, tokens->ids + at, MIN(tokens->count - at, TOKENS_A_RESULT));
+        struct json *list = describe(lexicon, tokens->ids + at,
+                                     MIN(tokens->count - at, TOKENS_A_RESULT), with_pieces);
         outbox_add(outbox, lease, (struct result){RESULT_TOKENS, .text = text, .tokens = list},
                    false);
         json_free(list);
@@ -66,7 +72,7 @@ int text_task_answer(struct lexicon *lexicon, const struct task *task, struct le
     if (rc == 0) {
         struct task_usage usage = {.prompt_tokens = count};
         outbox_add(outbox, lease, (struct result){RESULT_ACCEPTED, .usage = usage}, false);
-        send_tokens(lexicon, &tokens, buf_str(&text), lease, outbox);
+        send_tokens(lexicon, &tokens, task->with_pieces, buf_str(&text), lease, outbox);
         outbox_add(outbox, lease, (struct result){RESULT_DONE, .usage = usage}, true);
     }
     free(tokens.ids);

@@ -260,6 +260,10 @@ static enum reading answer_with_tokens(struct reply_reader *reader, const char *
 {
     struct json *list = json_new_array();
     JSON_EACH (token, reader->task->kind == TASK_TOKENIZE ? tokens : NULL) {
+        if (!reader->task->with_pieces) {
+            json_push(list, json_new_int(json_int(token, "id", -1)));
+            continue;
+        }
         struct json *entry = json_push_object(list);
         json_set_int(entry, "id", json_int(token, "id", -1));
         /* A part of a character comes as a list of bytes. */

@@ -60,7 +60,7 @@ struct result {
     enum finish_reason reason; /* FINISH */
     const float *vector;       /* VECTOR */
     size_t n_dimensions;
-    const struct json *tokens; /* TOKENS: more of [{"id", "piece"}], or NULL */
+    const struct json *tokens; /* TOKENS: more ids, or {"id", "piece"} if asked for; or NULL */
     struct task_usage usage;   /* ACCEPTED and DONE */
     /* TEXT, REASONING and CALL: the choice's tokens so far; 0 from an engine that cannot tell. */
     int n_generated;

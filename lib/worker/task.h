@@ -165,9 +165,9 @@ struct task {
     bool exact;     /* TASK_FILL: no anchor, no type-through, no healing and no cleaning */
     bool stream;    /* text is wanted as it comes, and not only at the end */
     bool ignore_eos;
-    bool background;                 /* nobody waits for it, so it has the lowest priority */
-    bool truncate;                   /* TASK_EMBED: cut a long input instead of refusing it */
-    bool add_special, parse_special; /* TASK_TOKENIZE */
+    bool background; /* nobody waits for it, so it has the lowest priority */
+    bool truncate;   /* TASK_EMBED: cut a long input instead of refusing it */
+    bool add_special, parse_special, with_pieces; /* TASK_TOKENIZE */
 };
 
 /* One choice, temperature 1, no filter, no penalty, no limit and a drawn seed. */

@@ -51,6 +51,7 @@ static const struct field task_fields[] = {
     FIELD(struct task, truncate, FIELD_BOOL),
     FIELD(struct task, add_special, FIELD_BOOL),
     FIELD(struct task, parse_special, FIELD_BOOL),
+    FIELD(struct task, with_pieces, FIELD_BOOL),
     FIELD(struct task, background, FIELD_BOOL),
     FIELD(struct task, adapter, FIELD_STRING),
     FIELD(struct task, adapter_digest, FIELD_STRING),

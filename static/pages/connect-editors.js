@@ -121,7 +121,7 @@ require('minuet').setup {
     name: 'Sweep',
     editors: ['VS Code'],
     uses: ['edit'],
-    where: 'It calls only `localhost`, and sends no key. Run this beside the editor, to forward its requests with yours.',
+    where: 'It calls only `localhost`, and sends no key. Run this beside the editor, to forward with yours.',
     settings: ({ url, key }) =>
       `caddy reverse-proxy --from http://localhost:8081 --to ${url} --change-host-header \\\n`
       + `  --header-up 'Authorization: Bearer ${key}'`,
@@ -164,7 +164,9 @@ require('cursortab').setup {
       `// Enter this key on the provider's settings page: ${key}\n${json({
         edit_predictions: {
           provider: 'open_ai_compatible_api',
-          open_ai_compatible_api: { api_url: `${url}/v1/completions`, model: edit, prompt_format: editFormat, max_output_tokens: 512 },
+          open_ai_compatible_api: {
+            api_url: `${url}/v1/completions`, model: edit, prompt_format: editFormat, max_output_tokens: 512,
+          },
         },
       })}`,
   },

@@ -50,7 +50,10 @@ function summary(run, isAdmin) {
     moving && h('div', { class: 'progress' }, progressBar(run.state, run.progress), muted(percent(run.progress), left)),
     facts([
       ['Sources', run.settings.sources.join(', ')],
-      [run.settings.task === 'edit' ? 'Examples' : 'Files', `${count(run.train_files)}, and ${count(run.held_out_files)} held out`],
+      [
+        run.settings.task === 'edit' ? 'Examples' : 'Files',
+        `${count(run.train_files)}, and ${count(run.held_out_files)} held out`,
+      ],
       ['Tokens', run.tokens > 0 && count(run.tokens)],
       ['Trained for', run.elapsed_ms > 0 && duration(run.elapsed_ms)],
       ['Step kept', run.best_step > 0 && `${count(run.best_step)} of ${count(run.step)}`],

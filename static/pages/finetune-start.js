@@ -18,7 +18,7 @@ function planView(plan, edits) {
   const training = `${plural(plan.train_files, 'file')} to train on (${bytes(plan.train_bytes)})`;
   const split = `${training}, and ${count(plan.held_out_files)} held out to judge it by.`;
   return [
-    h('p', null, h('strong', null, edits ? 'It learns from the git history, and is judged by the latest commits.' : split)),
+    h('p', null, h('strong', null, edits ? 'It learns from the git history; the last commits judge it.' : split)),
     plan.refusal ? failure(plan.refusal) : muted(`It needs ${bytes(plan.planned_bytes)} on ${plan.device}.`),
     plan.note && muted(prose(sentence(plan.note))),
     plan.warning && notice('warn', sentence(plan.warning)),

@@ -113,7 +113,8 @@ export function ghostEditor({ modelOf, kept, signal }) {
     mark?.clear();
     const widget = h('span', { class: 'ghost' }, ghost);
     mark = ghost ? editor.setBookmark(editor.getCursor(), { widget, insertLeft: true }) : undefined;
-    render(spoken, edit ? `Edit in line ${editor.posFromIndex(edit.start).line + 1}: ${edit.text}` : ghost && `Suggestion: ${ghost}`);
+    if (edit) render(spoken, `Edit in line ${editor.posFromIndex(edit.start).line + 1}: ${edit.text}`);
+    else render(spoken, ghost && `Suggestion: ${ghost}`);
     acceptButton.disabled = !ghost && !edit;
   }
 

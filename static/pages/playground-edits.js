@@ -27,7 +27,8 @@ function changedLines(before, after) {
 function hunk(before, after) {
   const { line, old, now } = changedLines(before, after);
   const lines = [...old.map((text) => `-${text}`), ...now.map((text) => `+${text}`)];
-  return lines.length > 0 ? `File: ${PATH}:\n@@ -${line},${old.length} +${line},${now.length} @@\n${lines.join('\n')}\n` : '';
+  if (lines.length === 0) return '';
+  return `File: ${PATH}:\n@@ -${line},${old.length} +${line},${now.length} @@\n${lines.join('\n')}\n`;
 }
 
 /**
@@ -67,7 +68,8 @@ export function editPredictor(editor) {
         use_bytes: true,
       }, signal);
       const indexOf = (/** @type {number} */ offset) => new TextDecoder().decode(bytes.subarray(0, offset)).length;
-      return reply.completion ? { start: indexOf(reply.start_index), end: indexOf(reply.end_index), text: reply.completion } : null;
+      if (!reply.completion) return null;
+      return { start: indexOf(reply.start_index), end: indexOf(reply.end_index), text: reply.completion };
     },
     /** @param {Edit | null} edit */
     show(edit) {

@@ -139,10 +139,9 @@ static void add_to_choice(const struct answer *answer, struct choice *choice,
 
 static void print_tokens(struct answer *answer, const struct json *tokens)
 {
-    bool with_pieces = json_bool(answer->request, "with_pieces", false);
     JSON_EACH (token, tokens) {
         buf_add_str(&answer->tokens, answer->tokens.len ? "," : "");
-        json_print(&answer->tokens, with_pieces ? token : json_get(token, "id"));
+        json_print(&answer->tokens, token);
     }
 }
 

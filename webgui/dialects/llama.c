@@ -176,13 +176,12 @@ static int read_tokenize(const struct json *body, struct task_list *list, struct
 {
     struct task *task = task_list_add(list, TASK_TOKENIZE);
     const char *content = "";
-    bool with_pieces = false;
     task->add_special = false;
     task->parse_special = true;
     if (json_read_str(body, "content", &content, err) < 0 ||
         json_read_bool(body, "add_special", &task->add_special, err) < 0 ||
         json_read_bool(body, "parse_special", &task->parse_special, err) < 0 ||
-        json_read_bool(body, "with_pieces", &with_pieces, err) < 0)
+        json_read_bool(body, "with_pieces", &task->with_pieces, err) < 0)
         return -1;
     task_add_text(task, content);
     return 0;

@@ -1,7 +1,6 @@
 #include "webgui/tuning/run.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "lib/common/clock.h"
@@ -10,7 +9,6 @@
 #include "lib/plan/devices.h"
 #include "webgui/core/config.h"
 #include "webgui/store/db.h"
-#include "webgui/tuning/adapter_changes.h"
 
 struct list all_runs;
 static struct json *retired; /* the rows of retired_names */
@@ -74,22 +72,6 @@ const char *run_device(const struct run_settings *settings)
     return settings->gpu[0] ? settings->gpu : CPU_DEVICE_ID;
 }
 
-int run_choose_name(const char *given, const char *model, char name[ROW_NAME_BYTES],
-                    struct err *err)
-{
-    if (all_runs.count >= MAX_RUNS)
-        return fail_invalid(err, "there are %d runs, the limit" REMEDY "remove old ones", MAX_RUNS);
-    if (given && rows_check_name(given, err) < 0)
-        return -1;
-    str_copy(name, ROW_NAME_BYTES, given);
-    for (size_t number = all_runs.count + 1; !*name; number++) {
-        snprintf(name, ROW_NAME_BYTES, "run-%zu", number);
-        if (run_named(name) || run_name_is_retired(name) || adapters_find(name))
-            *name = '\0';
-    }
-    return adapters_check_name(name, model, err);
-}
-
 int run_publish_settings(const char *name, const struct run_settings *settings, struct err *err)
 {
     char *folder = run_path(config.data_dir, name, NULL);
@@ -130,28 +112,6 @@ void run_forget(void *context)
     json_free(run->sources);
     json_free(run->verdict);
     free(run);
-}
-
-/* The run goes only once its adapter has, which the registry refuses for an active one. */
-static void go_on_removing(void *context, const struct err *err)
-{
-    struct run *run = context;
-    run->with_registry = false;
-    run->removed = !err;
-    if (err && run->remover)
-        http_fail(run->remover, err);
-    if (err)
-        run->remover = NULL;
-    run_save(run, (struct receipt){0});
-}
-
-void run_remove(struct run *run)
-{
-    run->with_registry = true;
-    if (adapters_find(run->name))
-        adapters_remove(run->name, go_on_removing, run);
-    else
-        go_on_removing(run, NULL);
 }
 
 struct json *run_plan_to_json(const struct run_plan *plan)

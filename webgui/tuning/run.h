@@ -53,16 +53,11 @@ extern struct list all_runs;
 
 /* In any case, removed ones included; or NULL. */
 struct run *run_named(const char *name);
-/* Checks the name that is given, or makes one for NULL. */
-int run_choose_name(const char *given, const char *model, char name[ROW_NAME_BYTES],
-                    struct err *err);
 /* For the trainer. */
 int run_publish_settings(const char *name, const struct run_settings *settings, struct err *err);
 struct run *run_new(const char *name, const struct run_plan *plan);
 /* Frees the run that `context` is, and retires its name. */
 void run_forget(void *context);
-/* Removes one that has come to rest, with its adapter, and then answers its `remover`, if any. */
-void run_remove(struct run *run);
 bool run_name_is_retired(const char *name);
 void run_save(const struct run *run, struct receipt receipt);
 bool run_has_file(const struct run *run, const char *file);
@@ -88,9 +83,14 @@ struct run_proposal {
 int run_propose(const struct json *body, struct run_proposal *proposal, struct err *err);
 /* `refusal` may be NULL. */
 struct json *run_proposal_to_json(const struct run_proposal *proposal, const struct err *refusal);
+/* Checks the name that is given, or makes one for NULL. */
+int run_choose_name(const char *given, const char *model, char name[ROW_NAME_BYTES],
+                    struct err *err);
 
 /* run_step.c */
 void runs_follow(void);
+/* Removes one that has come to rest, with its adapter, and then answers its `remover`, if any. */
+void run_remove(struct run *run);
 
 /* renewal.c */
 void run_follow_schedule(struct run *run);

@@ -9,6 +9,7 @@
 #include "webgui/fleet/fleet.h"
 #include "webgui/fleet/hardware.h"
 #include "webgui/sources/source.h"
+#include "webgui/tuning/adapter_changes.h"
 #include "webgui/tuning/run.h"
 
 #define NIGHT "22:00-06:00"
@@ -293,4 +294,20 @@ struct json *run_proposal_to_json(const struct run_proposal *proposal, const str
     json_set(json, "fitting_settings",
              proposal->has_fitting ? run_settings_to_json(&proposal->fitting) : NULL);
     return json;
+}
+
+int run_choose_name(const char *given, const char *model, char name[ROW_NAME_BYTES],
+                    struct err *err)
+{
+    if (all_runs.count >= MAX_RUNS)
+        return fail_invalid(err, "there are %d runs, the limit" REMEDY "remove old ones", MAX_RUNS);
+    if (given && rows_check_name(given, err) < 0)
+        return -1;
+    str_copy(name, ROW_NAME_BYTES, given);
+    for (size_t number = all_runs.count + 1; !*name; number++) {
+        snprintf(name, ROW_NAME_BYTES, "run-%zu", number);
+        if (run_named(name) || run_name_is_retired(name) || adapters_find(name))
+            *name = '\0';
+    }
+    return adapters_check_name(name, model, err);
 }

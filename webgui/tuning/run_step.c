@@ -321,3 +321,25 @@ void runs_follow(void)
     if (!turn || !turn->waiting_for[0])
         hardware_stop_waiting();
 }
+
+/* The run goes only once its adapter has, which the registry refuses for an active one. */
+static void go_on_removing(void *context, const struct err *err)
+{
+    struct run *run = context;
+    run->with_registry = false;
+    run->removed = !err;
+    if (err && run->remover)
+        http_fail(run->remover, err);
+    if (err)
+        run->remover = NULL;
+    run_save(run, (struct receipt){0});
+}
+
+void run_remove(struct run *run)
+{
+    run->with_registry = true;
+    if (adapters_find(run->name))
+        adapters_remove(run->name, go_on_removing, run);
+    else
+        go_on_removing(run, NULL);
+}

@@ -53,7 +53,7 @@ test('a model with the role gets the prompts of Zed and cursortab untouched, and
   const rewrite = '<|marker_1|>\n  y<|user_cursor|>\n\n>>>>>>> UPDATED\n';
   for (const prompt of Object.values(PROMPTS)) {
     const { body, task } = await stage.ask('/v1/completions', { model: '', prompt, max_tokens: 512 }, says(rewrite));
-    assert.deepEqual([body.model, task.kind, task.inputs[0], body.choices[0].text], [MODEL, 'raw', prompt, rewrite]);
+    assert.deepEqual([body.model, task.inputs[0], body.choices[0].text], [MODEL, prompt, rewrite]);
     const ollama = await stage.ask('/api/generate', { model: MODEL, prompt, raw: true, stream: false }, says(rewrite));
     assert.equal(ollama.body.response, rewrite);
   }
@@ -64,9 +64,11 @@ test('Sweep gets the change alone, placed in bytes, with the file\'s own line en
   const renamed = FILE.replace('size', 'größe');
   assert.equal(await edited({}, renamed), renamed);
   assert.equal(stage.task.inputs[0], '<|file_sep|>a.py.diff\noriginal:\nsize = 1\nupdated:\ngröße = 1\n'
-  + `<|file_sep|>original/a.py\n${FILE.replace('größe', 'size')}<|file_sep|>current/a.py\n${FILE}<|file_sep|>updated/a.py\n`);
+  + `<|file_sep|>original/a.py\n${FILE.replace('größe', 'size')}`
+  + `<|file_sep|>current/a.py\n${FILE}<|file_sep|>updated/a.py\n`);
   const crlf = (text) => text.replaceAll('\n', '\r\n');
-  for (const rewrite of [renamed, 'größe = 1\nend()\n', 'print(size)\nend()\n', `${FILE}more()\n`, FILE.replace('ö', 'ä')]) {
+  const deletions = ['größe = 1\nend()\n', 'print(size)\nend()\n'];
+  for (const rewrite of [renamed, ...deletions, `${FILE}more()\n`, FILE.replace('ö', 'ä')]) {
     assert.equal(await edited({}, rewrite), rewrite);
     assert.equal(await edited({ file_contents: crlf(FILE) }, rewrite), crlf(rewrite));
     assert.equal(await edited({ file_contents: FILE.trimEnd() }, rewrite), rewrite.trimEnd());

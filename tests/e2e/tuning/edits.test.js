@@ -1,6 +1,7 @@
 // Learning a team's edits from its history, and training again as the code changes.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
 import path from 'node:path';
 import { after, before, test } from 'node:test';
 import { readCorpus, writeTree } from '../../support/corpus.js';
@@ -10,13 +11,14 @@ import { codeBase, houseStyle, reach, startRun, succeed } from '../../support/tu
 const N_COMMITS = 20;
 const TOKEN = 'd41f6c0e9b7a35c8e2f1904ab6d7c358';
 const folder = codeBase('shop', N_COMMITS);
-const git = (...args) => execFileSync('git', ['-C', folder, '-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args]);
+const author = ['-c', 'user.name=t', '-c', 'user.email=t@example.com'];
+const git = (...args) => execFileSync('git', ['-C', folder, ...author, ...args]);
 function commit(files) {
   writeTree(files, folder);
   git('add', '.');
   git('commit', '-qm', 'change');
 }
-const calls = (name, seed) => Array.from({ length: 5 }, (_, i) => `${name}(${seed}, ${i})\na\nb\nc\nd\ne\nf\n`).join('');
+const calls = (name, seed) => [0, 1, 2, 3, 4].map((i) => `${name}(${seed}, ${i})\na\nb\nc\nd\ne\nf\n`).join('');
 
 let server;
 before(async () => {
@@ -41,15 +43,16 @@ test('an edit adapter learns from earlier commits, is judged on later ones, and 
   assert.deepEqual([still.edits_right, still.false_alarms, tuned.edits_right], [0, 0, 0]);
   assert.ok(repeat.edits_right > 0.5);
 
-  const examples = JSON.stringify(readCorpus(path.join(server.data, 'adapters/edits/corpus')));
+  const file = path.join(server.data, 'adapters/edits/corpus');
+  const [examples, files] = [fs.readFileSync(file, 'utf8'), readCorpus(file)];
   assert.match(examples, /edit_history[^]*<<<<<<< CURRENT[^]*>>>>>>> UPDATED/);
   assert.doesNotMatch(examples, new RegExp(`${TOKEN}|private|hidden`));
-  const files = readCorpus(path.join(server.data, 'adapters/edits/corpus'));
   assert.deepEqual([files['use_0.py'].held_out, files[`use_${N_COMMITS - 1}.py`].held_out], [false, true]);
 
   await succeed(server, 'finetune', 'activate', 'edits');
   const prompt = '<[fim-suffix]>\n<[fim-prefix]><filename>a.py\n<<<<<<< CURRENT\nx\n=======\n<[fim-middle]>';
-  assert.deepEqual([await answeredBy({ prompt }), await answeredBy({ prompt: 'x', suffix: '\n' })], ['tiny:edits', 'tiny']);
+  assert.equal(await answeredBy({ prompt }), 'tiny:edits');
+  assert.equal(await answeredBy({ prompt: 'x', suffix: '\n' }), 'tiny');
   const sweep = { file_path: 'a.py', file_contents: 'x\n', cursor_position: 1, use_bytes: true };
   assert.equal((await server.post('/backend/next_edit_autocomplete', sweep)).status, 200);
   await succeed(server, 'finetune', 'rollback');
@@ -59,7 +62,7 @@ test('an edit adapter learns from earlier commits, is judged on later ones, and 
 
 test('a source with no history, or with too little to judge by, is said to be so', async () => {
   await succeed(server, 'source', 'add', codeBase('bare', 8), '--wait');
-  const { stderr } = await server.cli('finetune', 'start', '--task', 'edit', '--source', 'bare', '--name', 'none', '--wait');
+  const { stderr } = await server.cli('finetune', 'start', '--task=edit', '--source=bare', '--name=none', '--wait');
   assert.match(stderr, /gives 0 edits to train on.*needs 50/);
   await succeed(server, 'finetune', 'remove', 'none');
   const { doubt } = (await server.admin('POST', '/run-plan', { sources: ['bare'] })).body;
@@ -67,13 +70,15 @@ test('a source with no history, or with too little to judge by, is said to be so
 });
 
 test('a schedule trains again only when the code has changed, until it is stopped', async () => {
-  await startRun(server, { name: 'weekly', sources: ['shop'], steps: 1, learning_rate: 0, eval_lines: 2, every_ms: 1000 });
+  await startRun(server, {
+    name: 'weekly', sources: ['shop'], steps: 1, learning_rate: 0, eval_lines: 2, every_ms: 1000,
+  });
   const { renew_at_ms: first } = await reach(server, 'runs', 'weekly', 'done');
   await until('a turn to pass', async () => (await runs())[0].renew_at_ms > first);
   assert.equal((await runs()).length, 1);
 
   commit({ 'more.py': houseStyle(500) });
-  const next = await until('the next run', async () => (await runs()).find((run) => run.name !== 'weekly' && run.verdict));
+  const next = await until('the next run', async () => (await runs()).slice(1).find((run) => run.verdict));
   assert.deepEqual([next.every_ms, next.active, next.steps], [1000, false, 1]);
   assert.match(await succeed(server, 'finetune', 'stop', next.name), /will not be repeated/);
   assert.deepEqual((await runs()).filter((run) => run.every_ms), []);
