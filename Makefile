@@ -3,7 +3,7 @@
 #
 #   make            build into $(BUILD)/bin
 #   make run        install what is missing, build and serve (ARGS="--port 9000")
-#   make test       install what is missing, build and run every test
+#   make test       install what is missing, build and run the quick tests; with ALL=1, every test
 #   make lint       run every linter
 #   make bench      measure Kennel beside its peers
 #
@@ -38,7 +38,8 @@ run:
 test:
 	@scripts/packages install build test
 	@$(MAKE) $(PARALLEL) all test-programs
-	@$(MAKE) test-unit test-e2e
+	@$(MAKE) test-unit
+	@$(MAKE) test-e2e $(if $(ALL)$(ONLY),,ONLY='$(QUICK_TESTS)')
 
 clean:
 	rm -rf build build-sanitize build-thread build-coverage

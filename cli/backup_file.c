@@ -1,6 +1,7 @@
 #include "cli/backup_file.h"
 
 #include "lib/common/data_swap.h"
+#include "lib/common/log.h"
 
 #include <sodium.h>
 #include <stdio.h>
@@ -54,6 +55,8 @@ static struct checksum checksum_of(const struct backup_part *part)
 {
     struct checksum sum;
     crypto_generichash_state state;
+    if (sodium_init() < 0) /* which picks the code for this CPU */
+        BUG("libsodium did not start");
     char *head = xasprintf("%o %lld %s\n", part->mode, (long long)part->offset, part->path);
     crypto_generichash_init(&state, NULL, 0, sizeof sum.bytes);
     crypto_generichash_update(&state, (unsigned char *)head, strlen(head));
@@ -69,7 +72,8 @@ int backup_file_create(struct backup_file *file, const char *path, struct err *e
     char script[512];
     snprintf(
         script, sizeof script,
-        "PRAGMA journal_mode = OFF; PRAGMA application_id = %d; PRAGMA user_version = %d;"
+        "PRAGMA page_size = 65536; PRAGMA journal_mode = OFF;"
+        "PRAGMA application_id = %d; PRAGMA user_version = %d;"
         "CREATE TABLE parts (path TEXT, mode INT, offset INT, blake2b BLOB, bytes BLOB); BEGIN",
         BACKUP_APPLICATION_ID, BACKUP_FORMAT);
     if (database_open(path, SQLITE_OPEN_READWRITE, &file->db, err) < 0 ||
@@ -194,6 +198,8 @@ int database_copy(const char *from, const char *to, struct err *err)
     int rc = database_open(from, SQLITE_OPEN_READONLY, &source, err);
     if (rc == 0)
         rc = database_open(to, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &target, err);
+    if (rc == 0)
+        rc = run_script(target, "PRAGMA synchronous = OFF", err);
     if (rc == 0)
         rc = copy_pages(source, target, err);
     sqlite3_close(target);

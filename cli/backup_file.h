@@ -39,7 +39,7 @@ void backup_file_close(struct backup_file *file);
 
 /* With SQLite's flags, and trusting nothing in its schema. Close *db after a failure too. */
 int database_open(const char *path, int flags, sqlite3 **db, struct err *err);
-/* Copies a database as it is at one moment, while others write to it. */
+/* Copies a database as it is at one moment, while others write to it. The copy is not synced. */
 int database_copy(const char *from, const char *to, struct err *err);
 /* Its user_version, or -1. */
 int64_t database_version(const char *path, struct err *err);

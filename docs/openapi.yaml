@@ -400,7 +400,7 @@ paths:
       responses:
         '200':
           description: >-
-            `settings`, `train_files`, `held_out_files`, `device`, `planned_bytes`, `budget_bytes`, a `warning` about limited sources, a `note` on what
+            `settings`, `train_files`, `held_out_files`, `device`, `planned_bytes`, `budget_bytes`, a `warning` about limited sources, a `doubt` if too little is held out, a `note` on what
             is given up to fit, and any `refusal`, with `fitting_settings` where others would fit
         default: *error
   /runs:
@@ -421,12 +421,12 @@ paths:
     parameters: *named
     get:
       x-access: admin
-      summary: One run, with its `history` (up to 300 of step and loss) and its verdict's `examples`
+      summary: One run, with its `history` (up to 300 of step and loss), its `checks` and its verdict's `examples`
       responses: &one-run { '200': *run, default: *error }
     delete: { x-access: admin, summary: 'Delete a run that is not under way, with its adapter', responses: *done }
   /runs/{name}/stop:
     parameters: *named
-    post: { x-access: admin, summary: 'Stop a run, keeping its progress', responses: *one-run }
+    post: { x-access: admin, summary: 'Stop a run, keeping its progress; or the schedule of one that has ended', responses: *one-run }
   /runs/{name}/resume:
     parameters: *named
     post: { x-access: admin, summary: Take up a stopped or failed run, responses: *one-run }
@@ -467,7 +467,7 @@ paths:
       x-access: member
       summary: The models' names by role
       responses:
-        '200': { description: 'Lists called `completion`, `chat` and `embedding`, each with its default first; and `chat_context`, the default chat model''s context once it is known; likewise `chat_tools` and `completion_fim`, whether the defaults call tools and fill in the middle' }
+        '200': { description: 'Lists called `completion`, `chat`, `embedding` and `edit`, each with its default first; the `edit_format` of the last; and `chat_context`, the default chat model''s context once it is known; likewise `chat_tools` and `completion_fim`, whether the defaults call tools and fill in the middle' }
         default: *error
   /playground/sources:
     get: { x-access: member, summary: 'As /v1/sources, for a login', responses: *done }
@@ -488,6 +488,8 @@ paths:
       responses: { '200': { description: '`passages`, the `sources` that were searched, `by_meaning` and `took_ms`' }, default: *error }
   /playground/completions:
     post: { x-access: member, summary: 'As /v1/completions, for a login', responses: *done }
+  /playground/edit:
+    post: { x-access: member, summary: 'As /backend/next_edit_autocomplete, for a login', responses: *done }
   /playground/chat:
     post: { x-access: member, summary: 'As /v1/chat/completions, for a login', responses: *done }
 
@@ -802,7 +804,7 @@ components:
         events: { type: array, items: { $ref: '#/components/schemas/Event' } }
     ModelOptions:
       properties:
-        roles: &roles { type: array, items: { enum: [completion, chat, embedding] } }
+        roles: &roles { type: array, items: { enum: [completion, chat, embedding, edit] } }
         context: &maybe-number { type: [integer, 'null'] }
         min_context: *maybe-number
         gpus: { type: array, items: *text, description: 'Devices'' ids, or "cpu"; if empty, Kennel chooses' }
@@ -949,6 +951,9 @@ components:
         learning_rate: *real
         row_tokens: *number
         rows_per_step: *number
+        batch_rows: *number
+        task: { enum: [completion, edit], default: completion }
+        every_ms: { type: integer, description: How long after its end it is repeated; from a second to a year }
         checkpointing: *flag
         seed: *number
         eval_lines: *number
@@ -965,6 +970,9 @@ components:
         held_out_files: *number
         step: *number
         steps: *number
+        best_step: { type: integer, description: The step whose adapter is kept }
+        renew_at_ms: *maybe-number
+        rivals: { type: [array, 'null'], description: 'For edits, the figures of each, and the `lead` over it' }
         loss: *real
         tokens_per_second: *real
         verdict: { enum: [better, no change, worse, null] }

@@ -20,8 +20,11 @@ endef
 $(foreach source,$(UNIT_SOURCES),$(eval $(call test_program,$(call unit_program,$(source)),$(source))))
 $(foreach tool,$(TEST_TOOLS),$(eval $(call test_program,$(tool),tests/tools/$(notdir $(tool)).c)))
 
-# ONLY=word runs the tests whose path holds that word.
-only = $(strip $(foreach path,$(1),$(if $(findstring $(ONLY),$(path))$(if $(ONLY),,all),$(path))))
+# ONLY="word..." runs the tests whose path holds one of those words.
+only = $(strip $(foreach path,$(1),$(if $(if $(ONLY),$(strip $(foreach word,$(ONLY),$(findstring $(word),$(path)))),all),$(path))))
+# A black-box test of each program, with no download and no browser.
+QUICK_TESTS := cli/server dialects/openai inference/generation manual/ prompt/cases retrieval/completion \
+	sources/scan training/ watchdog/files web/keys
 
 # A folder under tests/ that builds something else has a rules.mk, which adds to TEST_TOOLS.
 include $(sort $(wildcard tests/*/rules.mk))

@@ -61,6 +61,7 @@ test('every route that changes something is audited', () => {
     '/admin/api/terminal-logins',
     '/admin/api/playground/completions',
     '/admin/api/playground/chat',
+    '/admin/api/playground/edit',
   ];
   const unaudited = JSON.parse(execFileSync(bin('kennel-web'), ['--routes'])).filter((route) => {
     return (
