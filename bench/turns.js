@@ -15,7 +15,7 @@ export async function measureTurns(model, file) {
     return [];
   }
   const requests = fs.readFileSync(file, 'utf8').trim().split('\n').map((line) => JSON.parse(line));
-  const { server, stop } = await startKennel({ model, context: 32768 });
+  const { server, stop } = await startKennel({ model, context: 65536 });
   const keys = [];
   for (let i = 0; i < PEOPLE; i++) keys.push((await server.admin('POST', '/keys', { name: `agent${i}` })).body.key);
   const totals = async () => (await server.admin('GET', '/usage?by=model')).body.usage[0]

@@ -149,8 +149,9 @@ static int ask_all(const struct contest_plan *plan, struct contest *contest, str
                 plan->task == ADAPTER_COMPLETES || contest->contestants[side].adapter[0];
             if (is_asked && ask_side_by_side(&round, at_once) < 0)
                 return -1;
+            plan->progress(plan->context,
+                           first + (end - first) * (side + 1) / contest->n_contestants, count);
         }
-        plan->progress(plan->context, end, count);
     }
     return 0;
 }

@@ -116,6 +116,8 @@ struct json *run_history_points(const char *lines, size_t max_points, struct jso
     size_t n_lines = 0, n_summed = 0;
     for (const char *at = lines; (at = strchr(at, '\n')); at++)
         n_lines++;
+    for (const char *at = lines; n_lines > 0 && (at = strstr(at, "\"exact\"")); at++)
+        n_lines--;
     size_t per_point = (n_lines + max_points - 1) / max_points;
     struct json *points = json_new_array(), *point = NULL;
     double sum = 0;

@@ -80,14 +80,15 @@ KERNEL void quantize_column(const float *column, void *prepared, int64_t depth)
         pairs = _mm256_add_epi16(pairs, _mm256_bsrli_epi128(pairs, 8));
         pairs = _mm256_add_epi16(pairs, _mm256_bsrli_epi128(pairs, 4));
         __v8si halves = (__v8si)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
-        __v8si starts = (__v8si)_mm256_mullo_epi16(pairs, _mm256_set1_epi16(-128));
         int low = halves[0], high = halves[4];
         group->scale = scale;
         group->sum = scale * (float)(low + high);
-        if (SUMS_ARE_NARROW)
+        if (SUMS_ARE_NARROW) {
+            __v8si starts = (__v8si)_mm256_mullo_epi16(pairs, _mm256_set1_epi16(-128));
             memcpy(group->minus_128_narrow_sums, (int32_t[]){starts[0], starts[4]}, 8);
-        else
+        } else {
             group->minus_128_sum = -128 * (low + high);
+        }
         group->minus_32_half_sum[0] = -32 * low;
         group->minus_32_half_sum[1] = -32 * high;
     }

@@ -155,6 +155,23 @@ test('with room for one definition, the likeliest gets it', async () => {
   }
 });
 
+test('a call\'s result, the literal around the cursor and an import each lead to their own definition', async () => {
+  const kinds = { Kiln: 'heat', Loom: 'yarn', Mill: 'corn' };
+  const files = Object.entries(kinds).flatMap(([type, field]) => [
+    [`${field}/a.go`, `package ${field}\n\ntype ${type} struct {\n\t${field}Level int\n}\n`],
+    [`${field}/b.go`, `package ${field}\n\nfunc Get_${field[0]}(key string) *${type} {\n\treturn nil\n}\n`],
+    [`${field}s.py`, `def convert(${field}):\n    return ${field}.converted\n`],
+  ]);
+  const source = await indexed(Object.fromEntries(files));
+  for (const [type, field] of Object.entries(kinds)) {
+    const first = async (name, prefix) => (await ask(source, { path: name, prefix, budget: 40 })).passages[0]?.text ?? '';
+    const own = new RegExp(`${field}Level`);
+    assert.match(await first('new.go', `func f() {\n\tit := Get_${field[0]}("a")\n\tit.`), own);
+    assert.match(await first('new.go', `func f() {\n\tit := ${type}{\n\t\t`), own);
+    assert.match(await first('new.py', `from ${field}s import convert\n\nx = convert(`), new RegExp(`\\(${field}\\)`));
+  }
+});
+
 test('the lines being edited never come back, however the file is named, though the rest of it may', async () => {
   const name = 'shop/ré fund.py';
   const [top, rest] = SHOP['shop/refund.py'].split('    ledger.reverse(order.payment, audit=True)');

@@ -9,7 +9,7 @@ const model = tinyModel('slow', '--type', 'f32', '--layers', '3', '--width', '25
 let server, pid;
 
 before(async () => {
-  server = await serve(null, model, { context: 16384, cache_tokens: 16384, parallel: 2 });
+  server = await serve(null, model, { context: 16384, cache_tokens: 16384, parallel: 2 }, { KENNEL_CHAT_CACHE: '0' });
   pid = await workerPid(server);
 });
 after(() => server.stop());
