@@ -310,7 +310,13 @@ static void add_half_typed(struct commit *commit, const struct hunk *hunk,
     moment.cursor = hole.start;
     push_edit(commit, line_number, replaces ? old : span_of(""),
               span_first_line(span_from(span_of_buf(&moment.text), start)));
-    finish_moment(commit, &moment, is_alone);
+    size_t word = hole.start;
+    while (word > start && words_is_name_byte(new.text[word - 1]))
+        word--;
+    bool is_in_sight =
+        explain_words(commit, between(new, word, hole.end), span_of(""), '+',
+                      between(span_of_buf(&moment.text), moment.start, moment.end), &(int){0});
+    finish_moment(commit, &moment, is_alone && is_in_sight);
     drop_edit(commit, commit->n_edits - 1);
 }
 
@@ -324,8 +330,7 @@ static void replay_hunk(struct commit *commit, const struct hunk *hunk)
         line += (int)count_lines(between(span_of_buf(&hunk->new), counted, change->new_start));
         counted = change->new_start;
         add_following(commit, hunk, change);
-        if (roll(commit, 2))
-            add_half_typed(commit, hunk, change, line);
+        add_half_typed(commit, hunk, change, line);
         if (!is_small(old) || !is_small(new))
             continue;
         push_edit(commit, line, old, new);

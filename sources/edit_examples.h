@@ -1,7 +1,7 @@
 /* Makes next-edit examples (lib/prompt/edit.h) of a commit, as if its changes had been made from
  * the top down. There are three kinds:
  *   - a change that follows from those before it;
- *   - a line that is half typed;
+ *   - a line that is half typed, whose other words are in sight;
  *   - a change that is complete, after which no edit is due. */
 #pragma once
 

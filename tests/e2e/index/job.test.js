@@ -164,7 +164,7 @@ test('a call\'s result, the literal around the cursor and an import each lead to
   ]);
   const source = await indexed(Object.fromEntries(files));
   for (const [type, field] of Object.entries(kinds)) {
-    const first = async (name, prefix) => (await ask(source, { path: name, prefix, budget: 40 })).passages[0]?.text ?? '';
+    const first = async (name, prefix) => (await ask(source, { path: name, prefix, budget: 40 })).passages[0].text;
     const own = new RegExp(`${field}Level`);
     assert.match(await first('new.go', `func f() {\n\tit := Get_${field[0]}("a")\n\tit.`), own);
     assert.match(await first('new.go', `func f() {\n\tit := ${type}{\n\t\t`), own);
