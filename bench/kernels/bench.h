@@ -12,6 +12,7 @@ struct bench_options {
 void bench_model(const struct bench_options *options, const char *path, char **cases, int n_cases);
 /* The cases are TYPE:DEPTHxROWSxCOLUMNS. */
 void bench_products(const struct bench_options *options, char **cases, int n_cases);
+void bench_limits(const struct bench_options *options);
 
 struct timing {
     double best_ms, median_ms;

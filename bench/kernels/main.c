@@ -11,6 +11,7 @@
 static const char usage[] =
     "Usage: kernels [-t THREADS] [-r RUNS] model FILE.gguf TOKENS[@CACHED]...\n"
     "       kernels [-t THREADS] [-r RUNS] product TYPE:DEPTHxROWSxCOLUMNS...\n"
+    "       kernels [-t THREADS] [-r RUNS] limits\n"
     "\n"
     "  kernels model m.gguf 512 1@512 8@512   prefill, then steps of 1 and 8 tokens after it\n"
     "  kernels product q4_K:1536x8960x1       one product, with weights too large to cache\n"
@@ -59,6 +60,10 @@ int main(int argc, char **argv)
     }
     char **words = argv + optind;
     int n_words = argc - optind;
+    if (n_words == 1 && str_eq(words[0], "limits")) {
+        bench_limits(&options);
+        return 0;
+    }
     bool is_model = n_words >= 3 && str_eq(words[0], "model");
     if (!is_model && !(n_words >= 2 && str_eq(words[0], "product")))
         return refuse();
