@@ -18,9 +18,11 @@ static int switch_adapter(const char *data_dir, struct admin_request request, st
     if (!reply)
         return -1;
     const char *active = json_str(reply, "active", NULL);
-    printf("%s now answers with %s.\n", json_str(reply, "model", ""),
-           active ? active : "no adapter");
-    if (active)
+    const char *editing = json_str(reply, "active_for_edits", NULL);
+    printf("%s now answers with %s%s%s.\n", json_str(reply, "model", ""),
+           active ? active : "no adapter", editing ? ", and predicts edits with " : "",
+           editing ? editing : "");
+    if (active || editing)
         puts(CLI_ADAPTER_WARNING);
     json_free(reply);
     return 0;

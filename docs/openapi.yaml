@@ -195,7 +195,7 @@ paths:
       x-access: admin
       summary: Undo the model's last activation or deactivation of an adapter
       responses: &active-adapter
-        '200': { description: '`model`, and `active`, which is an adapter''s name or null' }
+        '200': { description: '`model`, and `active`, which is an adapter''s name or null; and any `active_for_edits`' }
         default: *error
   /models/{name}/deactivate:
     parameters: *named
@@ -207,7 +207,7 @@ paths:
       responses:
         '200':
           description: >-
-            `adapters`, each with `name`, `model`, `id`, `origin` (trained or imported), `active`, `path`, `bytes`,
+            `adapters`, each with `name`, `model`, `id`, `origin` (trained or imported), `task`, `active`, `path`, `bytes`,
             `rank` and `added_ms`; and `history`, by model, newest first, each with `adapter` and `time_ms`
         default: *error
     post:

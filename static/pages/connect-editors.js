@@ -121,10 +121,18 @@ require('minuet').setup {
     name: 'Sweep',
     editors: ['VS Code'],
     uses: ['edit'],
-    where: 'It calls only `localhost`, and sends no key. Run this beside the editor, to forward with yours.',
-    settings: ({ url, key }) =>
-      `caddy reverse-proxy --from http://localhost:8081 --to ${url} --change-host-header \\\n`
-      + `  --header-up 'Authorization: Bearer ${key}'`,
+    where: 'It calls only `localhost`, with no key. Save this as `Caddyfile`, and keep `caddy run` going beside it.',
+    settings: ({ url, key }) => `{
+  admin off
+}
+http://localhost:8081 {
+  bind 127.0.0.1
+  reverse_proxy ${new URL(url).origin} {
+    rewrite ${new URL(url).pathname.replace(/\/$/, '')}{path}
+    header_up Host {upstream_hostport}
+    header_up Authorization "Bearer ${key}"
+  }
+}`,
   },
   {
     name: 'cursortab',

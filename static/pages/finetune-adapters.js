@@ -23,7 +23,7 @@ export function activateButton({ name, model, verdict }) {
 /** @param {string} model */
 async function rollBack(model) {
   const { active } = await api('POST', `/models/${model}/rollback`);
-  toast(`${model} now answers with ${active ?? 'no adapter'}.`);
+  toast(`${model} now answers with ${active ?? 'no adapter'}${editing ? `, and predicts edits with ${editing}` : ''}.`);
 }
 
 function importDialog() {

@@ -49,7 +49,7 @@ test('an edit adapter learns from earlier commits, is judged on later ones, and 
   assert.doesNotMatch(examples, new RegExp(`${TOKEN}|private|hidden`));
   assert.deepEqual([files['use_0.py'].held_out, files[`use_${N_COMMITS - 1}.py`].held_out], [false, true]);
 
-  await succeed(server, 'finetune', 'activate', 'edits');
+  assert.match(await succeed(server, 'finetune', 'activate', 'edits'), /no adapter, and predicts edits with edits/);
   const prompt = '<[fim-suffix]>\n<[fim-prefix]><filename>a.py\n<<<<<<< CURRENT\nx\n=======\n<[fim-middle]>';
   assert.equal(await answeredBy({ prompt }), 'tiny:edits');
   assert.equal(await answeredBy({ prompt: 'x', suffix: '\n' }), 'tiny');
