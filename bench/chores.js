@@ -104,7 +104,8 @@ async function* team(sources, scale) {
       async Kennel() {
         await page.goto('about:blank');
         await page.goto(address);
-        await page.waitForFunction('document.querySelector("main :is(table, section, .card, .empty)")');
+        const isShown = (/** @type {string} */ part) => /** @type {any} */ (globalThis).document.querySelector(part);
+        await page.waitForFunction(isShown, 'main :is(table, section, .card, .empty)');
       },
     }));
   }

@@ -118,7 +118,7 @@ async function coldStart(model) {
     await timed(`${contender.url}/v1/completions`, { model: contender.model, prompt: 'def', max_tokens: 1 });
     await contender.stop();
   }]);
-  return race('Starting, a first token, and stopping', Object.fromEntries(works));
+  return race('Starting with a new model, a first token, and stopping', Object.fromEntries(works));
 }
 
 /**

@@ -22,8 +22,9 @@ export function activateButton({ name, model, verdict }) {
 
 /** @param {string} model */
 async function rollBack(model) {
-  const { active } = await api('POST', `/models/${model}/rollback`);
-  toast(`${model} now answers with ${active ?? 'no adapter'}${editing ? `, and predicts edits with ${editing}` : ''}.`);
+  const { active, active_for_edits: editing } = await api('POST', `/models/${model}/rollback`);
+  const edits = editing ? `, and predicts edits with ${editing}` : '';
+  toast(`${model} now answers with ${active ?? 'no adapter'}${edits}.`);
 }
 
 function importDialog() {
