@@ -105,7 +105,7 @@ export function ghostEditor({ modelOf, kept, signal }) {
 
   /**
    * @param {string} suggestion
-   * @param {typeof edit} [predicted]
+   * @param {import('./playground-edits.js').Edit | null} [predicted]
    */
   function show(suggestion, predicted = null) {
     [ghost, edit] = [suggestion, predicted];
