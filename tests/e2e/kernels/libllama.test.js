@@ -63,7 +63,8 @@ for (const options of ['llama', 'qwen2', 'qwen3', 'granite', 'bert', 'llama --ex
 
 test('so do quantized weights with a quantized KV cache', { skip }, async () => {
   const model = tinyModel('model', '--width', '128');
-  for (const [type, share] of Object.entries({ q8_0: 0.05, q4_0: 0.2 })) {
+  // Both sides round their activations, and on AVX2 ours have half a bit less.
+  for (const [type, share] of Object.entries({ q8_0: 0.065, q4_0: 0.2 })) {
     await assertAllOurs(model, { PROBE_CACHE_TYPE: type });
     await assertSameOutputs(model, share, { PROBE_CACHE_TYPE: type });
   }
