@@ -150,8 +150,10 @@ static void write_zeta2(const struct edit_scene *scene, struct buf *out)
     for (size_t i = 0; i < scene->n_snippets; i++)
         buf_printf(out, ZETA2_FILE "%s\n%s\n", scene->snippets[i].path, scene->snippets[i].text);
     buf_add_str(out, scene->n_edits > 0 ? ZETA2_FILE "edit_history\n" : "");
-    for (const struct snippet *edit = scene->edits; edit < scene->edits + scene->n_edits; edit++)
+    for (size_t i = 0; i < scene->n_edits; i++) {
+        const struct snippet *edit = &scene->edits[i];
         buf_printf(out, "--- a/%s\n+++ b/%s\n%s\n", edit->path, edit->path, edit->text);
+    }
     buf_printf(out, ZETA2_FILE "%s\n", scene->path);
     add_span(out, scene->before);
     buf_add_str(out, ZETA2_OPENING);
