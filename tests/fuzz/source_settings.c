@@ -20,7 +20,8 @@ FUZZ_JSON_TARGET(input)
                 source_is_git_url(settings.location));
         enum ruling ruling =
             overrides_ruling(&settings.overrides, json_str(input, "path", "a/b.py"));
-        REQUIRE(ruling == RULING_NONE || settings.overrides.count > 0);
+        REQUIRE(ruling == RULING_NONE || settings.overrides.count > 0 ||
+                (ruling == RULING_EXCLUDE && json_first(settings.overrides.exclusions)));
     } else {
         require_explained(&err);
     }
