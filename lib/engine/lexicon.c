@@ -57,10 +57,12 @@ static void encode(void *context, const char *text, size_t len, bool parse_speci
 {
     struct lexicon *lexicon = context;
     if (len < SHORTEST_MEMO || len > LONGEST_MEMO) {
-        engine_tokenize(lexicon->model, text, len, special_flag(parse_special), out);
+        engine_tokenize(lexicon->model, &lexicon->spellings, text, len, special_flag(parse_special),
+                        out);
     } else if (!recall(lexicon, text, len, parse_special, out)) {
         struct lexicon_memo memo = {xmemdup(text, len), len, .parse_special = parse_special};
-        engine_tokenize(lexicon->model, text, len, special_flag(parse_special), &memo.tokens);
+        engine_tokenize(lexicon->model, &lexicon->spellings, text, len, special_flag(parse_special),
+                        &memo.tokens);
         add_all(out, memo.tokens.ids, memo.tokens.count);
         remember(lexicon, memo);
     }
@@ -70,7 +72,7 @@ void lexicon_encode(struct lexicon *lexicon, const char *text, size_t len, bool 
                     bool parse_special, struct tokens *out)
 {
     if (add_special)
-        engine_tokenize(lexicon->model, text, len,
+        engine_tokenize(lexicon->model, &lexicon->spellings, text, len,
                         TOKENIZE_ADD_SPECIAL | special_flag(parse_special), out);
     else
         encode(lexicon, text, len, parse_special, out);
@@ -80,9 +82,9 @@ static struct piece piece_of(void *context, int32_t token)
 {
     const struct lexicon *lexicon = context;
     enum llama_token_attr attributes = llama_vocab_get_attr(lexicon->vocab, token);
-    const uint32_t *start = &lexicon->piece_starts[token];
-    return (struct piece){.text = lexicon->pieces.data + start[0],
-                          .len = start[1] - start[0] - 1,
+    struct piece spelling = spelling_table_get(&lexicon->spellings, token);
+    return (struct piece){.text = spelling.text,
+                          .len = spelling.len,
                           .is_control = attributes & LLAMA_TOKEN_ATTR_CONTROL,
                           .is_user_defined = attributes & LLAMA_TOKEN_ATTR_USER_DEFINED,
                           .is_end = llama_vocab_is_eog(lexicon->vocab, token)};
@@ -108,16 +110,13 @@ static bool apply_template(void *context, const struct chat_message *messages, s
 
 static void read_pieces(struct lexicon *lexicon)
 {
-    lexicon->piece_starts = xcalloc(lexicon->n_tokens + 1, sizeof *lexicon->piece_starts);
     int32_t room = 256;
     char *text = xmalloc(room);
     for (int32_t token = 0; token < lexicon->n_tokens; token++) {
         int32_t len;
         while ((len = llama_token_to_piece(lexicon->vocab, token, text, room, 0, true)) < 0)
             text = xreallocarray(text, room = -len, 1);
-        buf_add(&lexicon->pieces, text, len);
-        buf_add_char(&lexicon->pieces, '\0');
-        lexicon->piece_starts[token + 1] = (uint32_t)lexicon->pieces.len;
+        spelling_table_add(&lexicon->spellings, text, len);
     }
     free(text);
 }
@@ -179,8 +178,7 @@ void lexicon_release(struct lexicon *lexicon)
         free(lexicon->memos[i].text);
         free(lexicon->memos[i].tokens.ids);
     }
-    buf_release(&lexicon->pieces);
-    free(lexicon->piece_starts);
+    spelling_table_release(&lexicon->spellings);
     *lexicon = (struct lexicon){0};
 }
 

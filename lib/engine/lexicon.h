@@ -2,6 +2,7 @@
  * keystroke's prefix and suffix are those of the keystroke before. Any thread may use it. */
 #pragma once
 
+#include "lib/engine/repeats.h"
 #include "lib/prompt/prompt.h"
 
 #include <llama.h>
@@ -22,8 +23,7 @@ struct lexicon {
     const struct llama_vocab *vocab;
     const char *chat_template;
     int32_t n_tokens;
-    struct buf pieces;        /* every token's text, each followed by a NUL */
-    uint32_t *piece_starts;   /* n_tokens + 1 of them */
+    struct spelling_table spellings;
     struct sampling sampling; /* for sampling_apply_defaults() */
     pthread_mutex_t lock;     /* of the memos and their clock */
     struct lexicon_memo memos[LEXICON_MEMOS];

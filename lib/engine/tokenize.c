@@ -102,8 +102,19 @@ static void add_tokens(const struct llama_model *model, const char *text, size_t
     buf_release(&normal);
 }
 
-void engine_tokenize(const struct llama_model *model, const char *text, size_t len, int flags,
-                     struct tokens *out)
+struct request {
+    const struct llama_model *model;
+    int flags;
+};
+
+static void add_requested(void *context, const char *text, size_t len, struct tokens *out)
+{
+    const struct request *request = context;
+    add_tokens(request->model, text, len, request->flags, out);
+}
+
+void engine_tokenize(const struct llama_model *model, const struct spelling_table *table,
+                     const char *text, size_t len, int flags, struct tokens *out)
 {
     const struct llama_vocab *vocab = llama_model_get_vocab(model);
     if (llama_vocab_type(vocab) != LLAMA_VOCAB_TYPE_BPE) {
@@ -112,10 +123,14 @@ void engine_tokenize(const struct llama_model *model, const char *text, size_t l
     }
     if (flags & TOKENIZE_ADD_SPECIAL && llama_vocab_get_add_bos(vocab))
         tokens_add(out, llama_vocab_bos(vocab));
+    struct request request = {model, flags & ~TOKENIZE_ADD_SPECIAL};
+    struct repeats repeats = {
+        .table = table, .whole_len = len, .encode = add_requested, .context = &request};
     for (size_t at = 0, part_len; at < len; at += part_len) {
         part_len = text_first_part_len(text + at, len - at);
-        add_tokens(model, text + at, part_len, flags & ~TOKENIZE_ADD_SPECIAL, out);
+        repeats_encode(&repeats, text + at, part_len, out);
     }
+    free(repeats.known);
     if (flags & TOKENIZE_ADD_SPECIAL && llama_vocab_get_add_eos(vocab))
         tokens_add(out, llama_vocab_eos(vocab));
 }

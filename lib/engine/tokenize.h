@@ -4,7 +4,7 @@
 
 #include <llama.h>
 
-#include "lib/prompt/tokenizer.h"
+#include "lib/engine/repeats.h"
 
 enum tokenize_flags {
     TOKENIZE_ADD_SPECIAL = 1,   /* BOS, EOS, CLS and SEP, where the model wants them */
@@ -13,5 +13,5 @@ enum tokenize_flags {
 
 /* Appends the tokens of valid UTF-8 of under 256 MiB. They may spell a normalised form of the text,
  * so the lengths of their pieces are no offsets into it. */
-void engine_tokenize(const struct llama_model *model, const char *text, size_t len, int flags,
-                     struct tokens *out);
+void engine_tokenize(const struct llama_model *model, const struct spelling_table *table,
+                     const char *text, size_t len, int flags, struct tokens *out);

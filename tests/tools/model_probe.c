@@ -9,17 +9,17 @@
 #include "lib/common/json.h"
 #include "lib/common/log.h"
 #include "lib/engine/engine.h"
-#include "lib/engine/tokenize.h"
+#include "lib/engine/lexicon.h"
 
 #define CONTEXT 256
 
-static llama_token *tokenize(const struct llama_model *model, const struct json *text,
-                             size_t *count)
+static struct lexicon lexicon;
+
+static llama_token *tokenize(const struct json *text, size_t *count)
 {
     const char *bytes = json_as_str(text, "");
     struct tokens tokens = {0};
-    engine_tokenize(model, bytes, strlen(bytes), TOKENIZE_ADD_SPECIAL | TOKENIZE_PARSE_SPECIAL,
-                    &tokens);
+    lexicon_encode(&lexicon, bytes, strlen(bytes), true, true, &tokens);
     *count = tokens.count;
     return tokens.ids;
 }
@@ -63,7 +63,7 @@ static void run_prompt(struct llama_model *model, const struct json *prompt, int
         die(1, "cannot make a context: %s", engine_complaints());
 
     size_t count;
-    llama_token *tokens = tokenize(model, prompt, &count);
+    llama_token *tokens = tokenize(prompt, &count);
     decode(context, tokens, count);
     if (params.embeddings)
         push_all(json_set_array(output, "embedding"), llama_get_embeddings_seq(context, 0),
@@ -81,7 +81,7 @@ static struct json *probe(struct llama_model *model, const struct json *request)
                 *outputs = json_set_array(reply, "outputs");
     JSON_EACH (text, json_get(request, "tokenize")) {
         size_t count;
-        llama_token *tokens = tokenize(model, text, &count);
+        llama_token *tokens = tokenize(text, &count);
         struct json *ids = json_push(all_ids, json_new_array());
         for (size_t i = 0; i < count; i++)
             json_push(ids, json_new_int(tokens[i]));
@@ -105,6 +105,7 @@ int main(int argc, char **argv)
     if (!model)
         die(1, "cannot load %s: %s", argv[1], engine_complaints());
 
+    lexicon_init(&lexicon, model);
     struct json *reply = probe(model, request);
     struct buf text = {0};
     json_print(&text, reply);
@@ -112,6 +113,7 @@ int main(int argc, char **argv)
     buf_release(&text);
     json_free(reply);
     json_free(request);
+    lexicon_release(&lexicon);
     llama_model_free(model);
     return 0;
 }
