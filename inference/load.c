@@ -6,11 +6,11 @@
 #include "lib/common/log.h"
 #include "lib/common/units.h"
 #include "lib/engine/engine.h"
+#include "lib/kernels/kernels.h"
 #include "lib/plan/oom.h"
 
-#include <sys/mman.h>
-
 #define STATUS_EVERY_MS 100
+#define SMALLEST_PAGE_BYTES (4 * KIB)
 
 static bool asked_to_stop(const struct worker *worker)
 {
@@ -109,12 +109,14 @@ static enum outcome compute_test_batch(struct worker *worker)
 {
     struct runner *runner = &worker->workshop.runner;
     runner_set_between_ops(runner, between_test_ops, worker);
+    kernels_set_rehearsal(true);
     worker->test_began_ms = monotonic_ms();
     enum outcome outcome = runner_fill_cache(runner);
     worker->test_expected_ms = (monotonic_ms() - worker->test_began_ms) *
                                (1 + runner->settings.micro_batch / RUNNER_SAMPLE_TOKENS);
     if (outcome == OUTCOME_COMPUTED)
         outcome = runner_test_batch(runner);
+    kernels_set_rehearsal(false);
     runner_set_between_ops(runner, worker_between_ops, worker);
     return outcome;
 }
@@ -126,10 +128,13 @@ static int prove_host_cache(struct worker *worker)
     size_t bytes = worker->workshop.runner.settings.host_cache_bytes;
     if (bytes == 0)
         return 0;
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (memory != MAP_FAILED)
-        return munmap(memory, bytes);
+    char *memory = malloc(bytes);
+    for (size_t at = 0; memory && at < bytes; at += SMALLEST_PAGE_BYTES)
+        ((volatile char *)memory)[at] = 1;
+    bool fits = memory != NULL;
+    free(memory);
+    if (fits)
+        return 0;
     char *complaint = xasprintf("host cache: failed to allocate a buffer of size %zu", bytes);
     diagnose_engine_failure(complaint, "computing the test batch", worker->card.path,
                             &worker->status);

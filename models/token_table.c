@@ -2,7 +2,13 @@
 
 #include <llama.h>
 
+#include "lib/common/hash.h"
 #include "models/gguf/metadata.h"
+
+static size_t n_places(size_t count)
+{
+    return 2 * count + 1;
+}
 
 void token_table_init(struct token_table *table, size_t count)
 {
@@ -11,38 +17,31 @@ void token_table_init(struct token_table *table, size_t count)
         .spellings = xcalloc(count, sizeof *table->spellings),
         .types = xcalloc(count, sizeof *table->types),
         .scores = xcalloc(count, sizeof *table->scores),
-        .by_spelling = xcalloc(count, sizeof *table->by_spelling),
+        .by_spelling = xcalloc(n_places(count), sizeof *table->by_spelling),
     };
 }
 
-static int compare_spellings(const void *a, const void *b, void *spellings)
+/* Where the spelling is, or the empty place where it would go. */
+static int *place_of(const struct token_table *table, const char *text, size_t len)
 {
-    char *const *all = spellings;
-    return strcmp(all[*(const int *)a], all[*(const int *)b]);
+    for (uint64_t at = bytes_hash(0, text, len);; at++) {
+        int *place = &table->by_spelling[at % n_places(table->count)];
+        const char *spelling = *place ? table->spellings[*place - 1] : NULL;
+        if (!spelling || (strncmp(spelling, text, len) == 0 && spelling[len] == '\0'))
+            return place;
+    }
 }
 
 void token_table_index(struct token_table *table)
 {
-    for (size_t id = 0; id < table->count; id++)
-        table->by_spelling[id] = (int)id;
-    qsort_r(table->by_spelling, table->count, sizeof *table->by_spelling, compare_spellings,
-            table->spellings);
+    memset(table->by_spelling, 0, n_places(table->count) * sizeof *table->by_spelling);
+    for (size_t id = table->count; id-- > 0;)
+        *place_of(table, table->spellings[id], strlen(table->spellings[id])) = (int)id + 1;
 }
 
 int token_table_find(const struct token_table *table, const char *text, size_t len)
 {
-    for (size_t low = 0, high = table->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        const char *spelling = table->spellings[table->by_spelling[middle]];
-        int order = strncmp(spelling, text, len);
-        if (order == 0 && spelling[len] == '\0')
-            return table->by_spelling[middle];
-        if (order < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return -1;
+    return *place_of(table, text, len) - 1;
 }
 
 const char *token_table_spelling(const struct token_table *table, int64_t id)

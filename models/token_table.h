@@ -15,14 +15,14 @@ struct token_table {
     char **spellings;
     int32_t *types; /* LLAMA_TOKEN_TYPE_* */
     float *scores;
-    int *by_spelling; /* ids */
+    int *by_spelling; /* a hash table of ids plus one */
 };
 
 /* Makes room for `count` tokens, each with a NULL spelling. */
 void token_table_init(struct token_table *table, size_t count);
 /* Call once every spelling is set, and before token_table_find(). */
 void token_table_index(struct token_table *table);
-/* The id of the token spelt as the first `len` bytes of `text`, or -1. */
+/* The lowest id of a token spelt as the first `len` bytes of `text`, or -1. */
 int token_table_find(const struct token_table *table, const char *text, size_t len);
 /* "" for an id that is out of range. */
 const char *token_table_spelling(const struct token_table *table, int64_t id) NEVER_NULL;

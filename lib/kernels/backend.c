@@ -24,6 +24,7 @@ static struct ggml_backend_device our_device;
 static const struct isa *registered_isa;
 static kernels_between_ops_fn *between_ops;
 static void *between_ops_context;
+static bool is_rehearsal;
 static ggml_backend_dev_t gpus[GPUS_MAX];
 static size_t n_gpus;
 
@@ -31,6 +32,11 @@ void kernels_set_between_ops(kernels_between_ops_fn *callback, void *context)
 {
     between_ops = callback;
     between_ops_context = context;
+}
+
+void kernels_set_rehearsal(bool is_on)
+{
+    is_rehearsal = is_on;
 }
 
 void kernels_set_gpus(struct ggml_backend_device *const *devices, size_t count)
@@ -63,6 +69,7 @@ static void backend_free(ggml_backend_t backend)
 static enum ggml_status backend_compute(ggml_backend_t backend, struct ggml_cgraph *graph)
 {
     struct instance *instance = backend->context;
+    instance->runner.rehearses = is_rehearsal;
     return kernels_run_graph(&instance->runner, graph);
 }
 

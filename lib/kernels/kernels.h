@@ -19,6 +19,10 @@ const char *kernels_register(void);
 typedef bool kernels_between_ops_fn(void *context);
 void kernels_set_between_ops(kernels_between_ops_fn *callback, void *context);
 
+/* In a rehearsal, products take and touch the memory that they would, and give zeros. That is
+ * enough to show that a batch fits, at a small part of its cost. */
+void kernels_set_rehearsal(bool is_on);
+
 /* Names the GPUs that the model uses, before its context is made. They then keep the large batches
  * that ggml sends them from layers in host memory. The array is copied. */
 struct ggml_backend_device;

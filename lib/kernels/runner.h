@@ -27,6 +27,7 @@ struct runner {
     struct pool *pool;
     struct scratch scratch[SCRATCH_USES];
     bool out_of_memory;
+    bool rehearses; /* see kernels_set_rehearsal() */
 };
 
 /* At least `size` bytes aligned to 64, with nothing kept from before. When memory is short it

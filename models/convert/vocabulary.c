@@ -56,9 +56,9 @@ static int type_of_added(const struct json *added)
 /* libllama aborts on two tokens of one spelling. */
 static int check_unique(const struct token_table *tokens, struct err *err)
 {
-    for (size_t i = 1; i < tokens->count; i++) {
-        const char *spelling = tokens->spellings[tokens->by_spelling[i]];
-        if (str_eq(spelling, tokens->spellings[tokens->by_spelling[i - 1]]))
+    for (size_t id = 0; id < tokens->count; id++) {
+        const char *spelling = tokens->spellings[id];
+        if (token_table_find(tokens, spelling, strlen(spelling)) != (int)id)
             return fail_invalid(err, "two tokens are spelt \"%.60s\"" USE_A_GGUF, spelling);
     }
     return 0;

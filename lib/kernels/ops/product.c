@@ -195,6 +195,10 @@ static void run(struct runner *runner, const struct ggml_tensor *op)
     struct batch batch; /* too large to zero for every op */
     if (!begin_batches(&batch, runner, op))
         return;
+    if (runner->rehearses) {
+        memset(op->data, 0, ggml_nbytes(op));
+        return;
+    }
     if (op->op == GGML_OP_MUL_MAT)
         add_plain_columns(&batch);
     else
