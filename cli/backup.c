@@ -18,6 +18,7 @@ struct backup {
     struct backup_file file;
     struct temporary work; /* a folder beside the destination, which holds these two */
     char *partial, *spare; /* the backup so far, and a database's copy */
+    int partial_fd;
     char *buffer;
     int64_t n_files, n_bytes;
 };
@@ -35,6 +36,7 @@ static int add_contents(struct backup *backup, struct backup_part part, int fd, 
         backup->n_bytes += len;
         if (backup_file_add(&backup->file, &part, err) < 0)
             return -1;
+        file_write_behind(backup->partial_fd, backup->n_bytes, part.len);
         if (len == 0)
             return 0;
     }
@@ -148,8 +150,10 @@ static int write_backup(struct backup *backup, const char *destination, struct e
 {
     backup->partial = xasprintf("%s/partial", backup->work.path);
     backup->spare = xasprintf("%s/database", backup->work.path);
-    if (file_publish(backup->partial, "", 0, PUBLISH_SECRET, err) < 0 ||
-        backup_file_create(&backup->file, backup->partial, err) < 0 ||
+    backup->partial_fd = open(backup->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (backup->partial_fd < 0)
+        return fail_errno(err, "no backup was written to %s", destination);
+    if (backup_file_create(&backup->file, backup->partial, err) < 0 ||
         add_folder(backup, "", err) < 0 || backup_file_finish(&backup->file, err) < 0)
         return fail_within(err, "no backup was written to %s", destination);
     if (file_rename_durably(backup->partial, destination, err) == 0)
@@ -178,7 +182,8 @@ static int back_up(const struct invocation *call, struct err *err)
     const char *destination = call->operands[0];
     if (check_places(call->data_dir, destination, err) < 0)
         return -1;
-    struct backup backup = {.data_dir = call->data_dir, .buffer = xmalloc(BACKUP_PART_BYTES)};
+    struct backup backup = {
+        .data_dir = call->data_dir, .partial_fd = -1, .buffer = xmalloc(BACKUP_PART_BYTES)};
     temporaries_sweep_beside(destination);
     int rc = temporary_folder(&backup.work, destination) == 0
                  ? write_backup(&backup, destination, err)
@@ -188,6 +193,8 @@ static int back_up(const struct invocation *call, struct err *err)
                "Left out: models, which are downloaded again, and logs.\n",
                (long long)backup.n_files, format_size(backup.n_bytes).text, destination);
     backup_file_close(&backup.file);
+    if (backup.partial_fd >= 0)
+        close(backup.partial_fd);
     temporary_release(&backup.work);
     free(backup.spare);
     free(backup.partial);

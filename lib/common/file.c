@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define WRITE_BEHIND_BYTES (4 * MIB)
+
 static int read_to_end(int fd, const char *path, size_t max_bytes, struct buf *out, struct err *err)
 {
     char chunk[16384];
@@ -51,6 +53,12 @@ int write_all(int fd, const void *bytes, size_t len)
         done += (size_t)MAX(wrote, 0);
     }
     return 0;
+}
+
+void file_write_behind(int fd, int64_t total, size_t len)
+{
+    if (total % WRITE_BEHIND_BYTES < (int64_t)len)
+        sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 static int sync_folder_of(const char *path, struct err *err)

@@ -20,6 +20,9 @@ int file_publish(const char *path, const void *bytes, size_t len, int flags, str
 int file_rename_durably(const char *from, const char *to, struct err *err);
 /* Writes everything, or returns -1 with errno set. */
 int write_all(int fd, const void *bytes, size_t len);
+/* Call it after `len` more bytes have brought a file to `total`, if it will be synced. The disk
+ * then works while the writer does, and little is left for the end. */
+void file_write_behind(int fd, int64_t total, size_t len);
 
 bool file_exists(const char *path);
 bool is_folder(const char *path);

@@ -97,6 +97,7 @@ int resumable_append(struct resumable *file, const void *bytes, size_t len, stru
     if (write_all(file->fd, bytes, len) < 0)
         return fail_to_write(file, err);
     add_to_hash(file, bytes, len);
+    file_write_behind(file->fd, file->have, len);
     return 0;
 }
 

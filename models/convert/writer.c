@@ -3,6 +3,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "lib/common/file.h"
 #include "models/disk.h"
 
 #define CHUNK_VALUES (256 * KIB)
@@ -37,6 +38,7 @@ static int emit(struct gguf_output *output, const void *bytes, size_t len, struc
         digest_add(&output->digest, bytes, len);
         progress_advance(output->progress, (int64_t)len);
     }
+    file_write_behind(output->fd, output->n_bytes += (int64_t)len, len);
     return disk_write(output->fd, output->path, bytes, len, err);
 }
 

@@ -9,6 +9,7 @@ int64_t writer_declare_tensors(struct gguf_context *gguf, const struct layout *l
 
 struct gguf_output {
     int fd;
+    int64_t n_bytes;
     const char *path; /* for messages */
     struct digest digest;
     struct progress *progress; /* or NULL, for the header alone */
