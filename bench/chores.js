@@ -82,9 +82,11 @@ async function* team(sources, scale) {
     Kennel: shell('"$KENNEL" source search buffer overflow', env),
     grep: shell('grep -rniE "buffer|overflow" "$IN"', env),
   });
-  yield race(`Evaluating ${30 * scale} lines twice, on a toy model`, {
-    Kennel: shell(`"$KENNEL" eval code --lines ${30 * scale}`, env),
-  }, 1);
+  for (const count of scale > 1 ? [30, 300] : []) {
+    yield race(`Evaluating ${count} lines of them twice, on a toy model`, {
+      Kennel: shell(`"$KENNEL" eval code --lines ${count}`, env),
+    }, 1);
+  }
   yield race(`A year's usage of ${people} people`, {
     Kennel: () => server.admin('GET', '/usage?by=user&days=365'),
   });

@@ -1,8 +1,9 @@
 // Every feature through the interfaces that users call, at a usual size and at ten times that, each beside its peers.
 import { miniLm } from '../tests/support/hub-models.js';
+import { Server, tempDir, until } from '../tests/support/server.js';
 import { median } from './report.js';
 import { freshWords, timed } from './requests.js';
-import { starters, withContenders } from './servers.js';
+import { startLlamaServer, withContenders } from './servers.js';
 import { codeIn } from './team.js';
 
 /** @typedef {import('./report.js').Row} Row */
@@ -108,17 +109,28 @@ async function* embedding(contenders, code) {
 }
 
 /**
- * From no process to a first token. The model is in the page cache.
+ * From no process to a first token, and back. The model is in the page cache.
  * @param {string} model
  */
-async function coldStart(model) {
-  const starts = starters({ model, context: 8192 }).slice(0, process.env.LLAMA_SERVER ? 2 : 1);
-  const works = starts.map((start, i) => [i ? 'llama-server' : 'Kennel', async () => {
-    const contender = await start();
-    await timed(`${contender.url}/v1/completions`, { model: contender.model, prompt: 'def', max_tokens: 1 });
-    await contender.stop();
-  }]);
-  return race('Starting with a new model, a first token, and stopping', Object.fromEntries(works));
+async function* starting(model) {
+  const ask = (/** @type {string} */ url) => timed(`${url}/v1/completions`, { prompt: 'def', max_tokens: 1 });
+  const kennel = async (/** @type {string} */ data) => {
+    const server = await Server.start({ data, models: [model] });
+    await until('a first token', () => ask(server.url).catch(() => null));
+    await server.stop();
+  };
+  const { LLAMA_SERVER } = process.env;
+  const peer = LLAMA_SERVER && {
+    async 'llama-server'() {
+      const contender = await startLlamaServer(LLAMA_SERVER, { model, context: 8192 });
+      await ask(contender.url);
+      await contender.stop();
+    },
+  };
+  let data = '';
+  const measure = 'a first token, and stopping';
+  yield race(`Starting on a new model, ${measure}`, { Kennel: () => kennel(data = tempDir()), ...peer });
+  yield race(`Starting again, ${measure}`, { Kennel: () => kennel(data), ...peer });
 }
 
 /**
@@ -137,5 +149,6 @@ export async function measureFeatures({ model, sources }) {
       for await (const row of features(contenders, code)) rows.push(row);
     });
   }
-  return [...rows, await coldStart(model)];
+  for await (const row of starting(model)) rows.push(row);
+  return rows;
 }
