@@ -9,6 +9,8 @@
 #define EVERY_POOL (-1)
 /* Whoever has had a suggestion within so long is still typing. */
 #define KEYSTROKE_GAP_US 1000000
+/* While typists hold every slot, one newcomer gets in so often. */
+#define TURNOVER_US 2000000
 
 void admission_leave_slot(struct scheduler *scheduler, struct sequence *sequence,
                           enum slot_state state)
@@ -119,25 +121,35 @@ static bool admit(struct scheduler *scheduler, struct sequence *sequence, int po
     return true;
 }
 
+/* The clock is the worker's and not a sequence's, which each keystroke of its user replaces. */
+static bool takes_turnover(struct scheduler *scheduler)
+{
+    bool is_due = scheduler->now_us >= scheduler->turnover_us;
+    if (is_due)
+        scheduler->turnover_us = scheduler->now_us + TURNOVER_US;
+    return is_due;
+}
+
 /* A crowd collapses when new files take the slots of people who are typing, who then have to be
  * read again themselves. So a sequence takes no slot while the next step is full of reading that
- * goes first, nor a typist's slot while the worker has anything else to do. */
-static bool must_queue(const struct scheduler *scheduler, const struct sequence *sequence, int pool)
+ * goes first, nor a typist's slot while the worker has anything else to do, until a turnover. */
+static bool must_queue(struct scheduler *scheduler, const struct sequence *sequence, int pool)
 {
     struct cached_text wanted = reusable_part(sequence);
     struct cache_offer offer = cache_look_up(&scheduler->cache, pool, &wanted);
     int n_to_read = sequence->text.n_tokens - offer.n_cached, n_ahead = 0;
+    bool is_busy = false;
     EACH_SEQUENCE (other, scheduler) {
         if (other->slot < 0 || other->priority > sequence->priority)
             continue;
-        if (offer.displaces_typist)
-            return true;
+        is_busy = true;
         int n_left = n_uncached(scheduler, other);
         if (other->priority == sequence->priority && n_left > 1 &&
             n_left <= OVERTAKING_RATIO * n_to_read)
             n_ahead += n_left;
     }
-    return n_ahead >= scheduler->limits.batch_tokens;
+    return n_ahead >= scheduler->limits.batch_tokens ||
+           (is_busy && offer.displaces_typist && !takes_turnover(scheduler));
 }
 
 /* Nobody overtakes a sequence that waits for room, or a long prompt might wait for ever. */

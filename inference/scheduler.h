@@ -61,6 +61,7 @@ struct scheduler {
     int n_steps_wary;             /* counts down from the last time that two sequences met */
     int64_t now_us;               /* of the last plan */
     int64_t typing_until_us;      /* a completion is likely to come before then */
+    int64_t turnover_us;          /* from then, a newcomer may take a typist's slot */
     struct block_column *columns; /* one for each slot */
 };
 

@@ -105,6 +105,29 @@ static void warm_up(int n_typists, int n_prompt)
         simulated_finish(&worker, add(i, PRIORITY_COMPLETION, 1, n_prompt, 1));
 }
 
+TEST(typists_who_hold_every_slot_let_a_newcomer_in_every_two_seconds)
+{
+    enum { N_SLOTS = 4 };
+    start(simulated_shared(N_SLOTS, 1000, 200), 32, 0);
+    worker.step_us = 10000;
+    warm_up(N_SLOTS, 50);
+    add(0, PRIORITY_COMPLETION, 1, 50, 2);
+    add(1, PRIORITY_COMPLETION, 1, 50, 3);
+    const struct simulated_job *first = add(N_SLOTS, PRIORITY_COMPLETION, 1, 50, 1);
+    const struct simulated_job *second = add(N_SLOTS + 1, PRIORITY_COMPLETION, 1, 50, 1);
+    int64_t began_us = worker.now_us;
+    while (!second->done && worker.now_us < began_us + 10000000) {
+        take_step();
+        for (int i = 0; i <= N_SLOTS; i++) {
+            bool has_lost_slot = i == 2;
+            if (jobs[i].done && !has_lost_slot)
+                add(i, PRIORITY_COMPLETION, 1, 50, 2 + i);
+        }
+    }
+    assert_true(first->sequence.n_reused > 0);
+    assert_in_range(worker.now_us - began_us, 500000, 2500000);
+}
+
 TEST(replies_in_separate_slots_share_each_step_across_idle_ones)
 {
     start(simulated_separate(1, 100, 24, 36), 128, 0);
@@ -205,6 +228,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RELEASING(more_typists_than_slots_get_no_fewer_suggestions),
         RELEASING(new_files_that_queue_cost_nobody_their_cache),
+        RELEASING(typists_who_hold_every_slot_let_a_newcomer_in_every_two_seconds),
         RELEASING(replies_in_separate_slots_share_each_step_across_idle_ones),
         RELEASING(filler_is_not_computed_where_a_further_step_costs_less),
         RELEASING(keystrokes_of_different_lengths_are_read_in_one_block),
