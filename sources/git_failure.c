@@ -13,6 +13,9 @@ static const struct {
      "the server's host key is not the one that Kennel trusts",
      "if its owner has changed it, give "
      "the new one as the source's host key"},
+    {"possible repository corruption", ERR_INVALID_REQUEST,
+     "the repository lacks files of its history, as a clone made with --filter does",
+     "add it by its URL, or from a whole clone"},
     {"Authentication failed", ERR_UNAUTHORIZED, "the server refused the token",
      "give one that may read the repository, with the user's name "
      "if the server wants one"},

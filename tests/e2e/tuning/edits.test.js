@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { after, before, test } from 'node:test';
 import { readCorpus, writeTree } from '../../support/corpus.js';
-import { Server, tinyModel, until } from '../../support/server.js';
+import { Server, tempDir, tinyModel, until } from '../../support/server.js';
 import { codeBase, houseStyle, reach, startRun, succeed } from '../../support/tuning.js';
 
 const N_COMMITS = 20;
@@ -67,6 +67,16 @@ test('a source with no history, or with too little to judge by, is said to be so
   await succeed(server, 'finetune', 'remove', 'none');
   const { doubt } = (await server.admin('POST', '/run-plan', { sources: ['bare'] })).body;
   assert.match(doubt, /too little to judge it by: about \d+ lines in 3 held-out files/);
+});
+
+test('a partial clone is named as the reason that its history cannot be read', async () => {
+  const partial = path.join(tempDir(), 'partial');
+  git('config', 'uploadpack.allowFilter', 'true');
+  git('clone', '-q', '--filter=blob:none', `file://${folder}`, partial);
+  await succeed(server, 'source', 'add', partial, '--wait');
+  const { stderr } = await server.cli('finetune', 'start', '--task=edit', '--source=partial', '--name=part', '--wait');
+  assert.match(stderr, /made with --filter[^]*by its URL/);
+  await succeed(server, 'finetune', 'remove', 'part');
 });
 
 test('a schedule trains again only when the code has changed, until it is stopped', async () => {
