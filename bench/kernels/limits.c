@@ -8,7 +8,7 @@
 #include "lib/common/base.h"
 
 #define ROUNDS 20000000
-#define N_SUMS 12
+#define PRODUCTS_A_ROUND 12
 #define BYTES_A_THREAD (512 * MIB)
 
 struct trial {
@@ -19,15 +19,12 @@ struct trial {
 
 __attribute__((target("avx2"))) static void *multiply(void *memory)
 {
-    __m256i sums[N_SUMS] = {0}, bytes = _mm256_loadu_si256(memory);
+    __m256i bytes = _mm256_loadu_si256(memory);
     for (int round = 0; round < ROUNDS; round++) {
 #pragma GCC unroll 12
-        for (int i = 0; i < N_SUMS; i++) {
-            __asm__ volatile("" : "+x"(bytes)); /* or the product is computed once */
-            sums[i] = _mm256_add_epi16(sums[i], _mm256_maddubs_epi16(bytes, bytes));
-        }
+        for (int i = 0; i < PRODUCTS_A_ROUND; i++) /* or it is computed once, or never */
+            __asm__ volatile("" : "+x"(bytes) : "x"(_mm256_maddubs_epi16(bytes, bytes)));
     }
-    memcpy(memory, sums, sizeof sums);
     return NULL;
 }
 
@@ -58,7 +55,7 @@ void bench_limits(const struct bench_options *options)
 {
     size_t n_bytes = (size_t)options->n_threads * BYTES_A_THREAD;
     struct trial trial = {multiply, memset(xmalloc(n_bytes), 1, n_bytes), options->n_threads};
-    double n_products = (double)options->n_threads * ROUNDS * N_SUMS * sizeof(__m256i);
+    double n_products = (double)options->n_threads * ROUNDS * PRODUCTS_A_ROUND * sizeof(__m256i);
     printf("%.0f G multiply-adds a second\n",
            n_products / bench_time(options, run_threads, &trial).median_ms / 1e6);
     trial.work = read_memory;

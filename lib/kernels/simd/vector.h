@@ -26,6 +26,7 @@
 #define CACHE_LINE 64
 /* How long before its use a line is asked for, in bytes of other reading. */
 #define READ_AHEAD_BYTES 8192
+#define NEAREST_STREAMS_BYTES 2048 /* on Zen 3, closer ones are slower than one alone */
 
 typedef float vfloat __attribute__((vector_size(4 * LANES)));
 typedef int32_t vint __attribute__((vector_size(4 * LANES)));
@@ -195,6 +196,8 @@ struct streams {
 INLINE struct streams plan_streams(const char *start, size_t span, int size)
 {
     int count = DIV_UP(size, CACHE_LINE);
+    if (LANES == 8 && span / count < NEAREST_STREAMS_BYTES)
+        return (struct streams){start, CACHE_LINE, count, size};
     return (struct streams){start, span / count, count, DIV_UP(size, count)};
 }
 
