@@ -8,7 +8,8 @@
 bool budget_keep_start(const struct vocabulary *vocabulary, struct span text, size_t max_tokens,
                        struct tokens *out);
 
-/* Keeps the end. The cut falls on the first line after a multiple of `step` bytes, so it stays
- * where it is while the text grows, and the cache of what follows it stays good. */
+/* Keeps the end. The cut falls on one of the lines, about `step` bytes apart, that their own text
+ * singles out. So it stays where it is while the text grows or is edited further up, and the cache
+ * of what follows it stays good. */
 bool budget_keep_end(const struct vocabulary *vocabulary, struct span text, size_t max_tokens,
                      size_t step, struct tokens *out);

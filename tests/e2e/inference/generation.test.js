@@ -31,6 +31,15 @@ test('cached equals uncached', async () => {
   await assertSameText(plain, `${start}another`, cached.text, uncached.text);
 });
 
+test('a long file stays cached after an edit far above the cursor', async () => {
+  const code = Array.from({ length: 2000 }, (_, i) => `total_${i} = add(${i})\n`).join('');
+  const ask = async (prompt) => (await server.post('/v1/completions', { prompt, suffix: '\n', max_tokens: 1 })).body;
+  await ask(code);
+  const { usage } = await ask(code.replace('add(100)', `add(${'1 + '.repeat(40)}1)`));
+  assert.ok(usage.prompt_tokens > 200);
+  assert.equal(usage.prompt_tokens_details.cached_tokens, usage.prompt_tokens - 1);
+});
+
 test('drafted equals undrafted', async (t) => {
   const fresh = await serve(t, model);
   await complete(fresh, 'def draft', { max_tokens: 12 });

@@ -172,12 +172,26 @@ TEST(the_top_of_a_cut_prefix_seldom_moves)
     const struct vocabulary *vocabulary = toy_vocabulary(TOY_QWEN);
     char top[40] = "";
     int n_moves = 0;
-    for (int n_above = 3000; n_above < 3200; n_above++) {
+    for (int n_above = 3000; n_above < 4000; n_above++) {
         const char *shown = build(vocabulary, numbered_lines(n_above, 100), 4096);
         n_moves += !str_starts_with(shown, top);
         STR_COPY(top, shown);
     }
-    assert_in_range(n_moves, 1, 5);
+    assert_in_range(n_moves, 1, 40);
+}
+
+TEST(an_edit_above_the_cut_leaves_the_prompt_as_it_was)
+{
+    const struct vocabulary *vocabulary = toy_vocabulary(TOY_QWEN);
+    char *first = xstrdup(build(vocabulary, numbered_lines(3000, 100), 4096));
+    for (int n_added = 1; n_added < 3000; n_added += 97) {
+        struct task task = numbered_lines(3000, 100);
+        char *edited = xasprintf("%*s\n%s", n_added, "#", task.fill.prefix);
+        str_assign(&task.fill.prefix, edited);
+        free(edited);
+        assert_string_equal(build(vocabulary, task, 4096), first);
+    }
+    free(first);
 }
 
 static struct task with_snippets(int count, int max_tokens)
@@ -325,6 +339,7 @@ int main(void)
         cmocka_unit_test(an_exact_fill_is_neither_healed_nor_normalised),
         cmocka_unit_test(the_budget_keeps_whole_lines_nearest_the_cursor),
         cmocka_unit_test(the_top_of_a_cut_prefix_seldom_moves),
+        cmocka_unit_test(an_edit_above_the_cut_leaves_the_prompt_as_it_was),
         cmocka_unit_test(the_least_useful_snippets_go_first_and_several_at_a_time),
         cmocka_unit_test(a_context_too_small_for_any_fill_is_refused),
         cmocka_unit_test(any_fill_fits_and_shows_the_text_nearest_the_cursor),
