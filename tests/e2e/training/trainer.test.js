@@ -146,9 +146,10 @@ test('a file that two sources have is used once', async () => {
 test('a model without markers trains on plain text, for the time that it is given', async () => {
   await addModel('plain', '--arch', 'llama', '--type', 'f16', '--layers', '2');
   const timed = new Run('timed', { model: 'plain', sources: ['many'], steps: 0, minutes: 0.005, checkpointing: true });
-  assert.equal((await timed.train()).status.phase, 'done');
-  const times = timed.history().map((step) => step.elapsed_ms);
-  assert.equal(times.findIndex((ms) => ms >= 300), times.length - 1);
+  const { status } = await timed.train();
+  assert.equal(status.phase, 'done');
+  assert.ok(status.elapsed_ms >= 300);
+  assert.deepEqual(timed.history().slice(0, -1).filter((step) => step.elapsed_ms >= 300), []);
 });
 
 test('rows of little more than one line still train', async () => {
