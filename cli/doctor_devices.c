@@ -66,7 +66,8 @@ static size_t count_fitting_defaults(const struct plan_budget *budget)
     const struct catalogue_entry *entries = catalogue_entries(&count);
     struct plan_goal goal = {.completion = true};
     for (size_t i = 0; i < count; i++)
-        fitting += entries[i].default_for && plan_largest_context(&entries[i].shape, &goal, budget);
+        fitting += (entries[i].default_for & ~ROLE_BIT(ROLE_EMBEDDING)) &&
+                   plan_largest_context(&entries[i].shape, &goal, budget);
     return fitting;
 }
 

@@ -70,12 +70,28 @@ void default_choice(unsigned roles, const struct plan_budget *budget,
     }
     if (roles & ROLE_BIT(ROLE_CHAT))
         chosen[ROLE_CHAT] = choose(ROLE_CHAT, &rest);
+    if (roles & ROLE_BIT(ROLE_EMBEDDING))
+        chosen[ROLE_EMBEDDING] = choose(ROLE_EMBEDDING, &rest);
 }
 
 void defaults_ask(unsigned roles)
 {
     fleet.pending_defaults |= roles;
     fleet_wake();
+}
+
+static bool are_defaults_on(void)
+{
+    return config.models.count == 0 && !config.no_default_model;
+}
+
+void defaults_want_embedder(void)
+{
+    static bool has_asked;
+    if (has_asked || !are_defaults_on() || member_default_for(ROLE_EMBEDDING))
+        return;
+    has_asked = true;
+    defaults_ask(ROLE_BIT(ROLE_EMBEDDING));
 }
 
 static struct json *rows;
@@ -199,11 +215,28 @@ static void relieve_stand_in(struct member *stand_in, unsigned roles)
         member_remove(stand_in);
 }
 
+/* Nobody asked for it and search goes on without it, so the server is no less healthy. */
+static bool give_up_embedder(struct member *member)
+{
+    if (member->assignment.origin != ORIGIN_DEFAULT ||
+        member->default_roles != ROLE_BIT(ROLE_EMBEDDING) || member->removed ||
+        member->model.card || !replica_traits(member->local).failed)
+        return false;
+    event_add(EVENT_WARNING, "default", NULL, NULL,
+              "sources are searched by words alone, since %s is not to be had (%.300s); add an "
+              "embedding model, or it is tried again at the next start",
+              member->model.name, err_cause(&member->local->failure).text);
+    member_remove(member);
+    return true;
+}
+
 void defaults_follow(void)
 {
     if (fleet.pending_defaults && hardware_is_known())
         choose_pending();
     MEMBER_EACH (member) {
+        if (give_up_embedder(member))
+            continue;
         const struct catalogue_entry *entry = stand_in_entry(member);
         if (entry)
             stand_in_for(member, entry);
@@ -247,7 +280,7 @@ static int assign_flags(struct err *err)
             return fail_within(err, "--model");
         member->named_by_flag = true;
     }
-    if (config.models.count == 0 && !config.no_default_model)
+    if (are_defaults_on())
         defaults_ask(roles_without_a_model());
     return 0;
 }

@@ -14,5 +14,7 @@ void default_choice(unsigned roles, const struct plan_budget *budget,
 int defaults_start(bool is_resumed, struct err *err);
 /* Has the defaults for these roles chosen, which takes a device report. */
 void defaults_ask(unsigned roles);
+/* A source has passages to embed. Asks once a start, if defaults are on and no model embeds. */
+void defaults_want_embedder(void);
 /* Assigns those, and hands roles to the stand-in and back. */
 void defaults_follow(void);

@@ -6,6 +6,7 @@
 #include "lib/common/clock.h"
 #include "lib/common/hash.h"
 #include "webgui/core/config.h"
+#include "webgui/fleet/defaults.h"
 #include "webgui/fleet/fleet.h"
 #include "webgui/records/events.h"
 
@@ -100,6 +101,8 @@ static void start_job(struct source_vectors *vectors, int64_t index_version)
 void source_vectors_follow(struct source_vectors *vectors, int64_t index_version)
 {
     struct embedder_id model;
+    if (index_version)
+        defaults_want_embedder();
     source_embedder(&model);
     if (!index_version || !str_eq(model.text, vectors->model.text)) {
         runner_stop(&vectors->job);

@@ -6,6 +6,7 @@ import { test } from 'node:test';
 import { MockHub } from '../../support/hub-mock.js';
 import { scriptedWorker } from '../../support/scripted-worker.js';
 import { bin, root, run, tempDir, tinyModel, until } from '../../support/server.js';
+import { codeBase, succeed } from '../../support/tuning.js';
 import {
   add, assertError, assertOk, change, chat, complete, during, modelOf, namesOf, press, serve, serveReady, untilModel,
   untilPhase, workerPids,
@@ -123,6 +124,28 @@ test('where the hub refuses the first stand-in too, the next one serves', async 
   const server = await serve(t, { defaults: true, env: { HF_ENDPOINT: hub.url } });
   await until('the refused models to go', async () => (await namesOf(server)).join() === last.name);
   assert.deepEqual((await untilPhase(server, last.name, 'serving')).roles, ['completion', 'chat']);
+});
+
+test('a first source brings the default embedding model, and does without it if the hub refuses', async () => {
+  const embedder = entries.find((entry) => entry.default_for.includes('embedding'));
+  const hub = (await MockHub.start()).add(repositoryOf(standIn), plain);
+  const options = { data: tempDir(), defaults: true, env: { HF_ENDPOINT: hub.url } };
+  const search = async (server) => (await server.post('/v1/search', { query: 'total' })).body;
+  await during(options, async (server) => {
+    await until('the stand-in', async () => (await namesOf(server)).join() === standIn.name);
+    assert.doesNotMatch(server.output, /MiniLM/);
+    await succeed(server, 'source', 'add', codeBase('shop', 3), '--wait');
+    await until('the warning', () => /by words alone.*MiniLM.*403/.test(server.output));
+    await until('the server', async () => (await server.call('/ready')).status === 200);
+    assert.deepEqual(await namesOf(server), [standIn.name]);
+    assert.equal((await search(server)).by_meaning, false);
+  });
+  hub.add(repositoryOf(embedder), tinyModel('embedder', '--arch', 'bert'));
+  await during(options, (server) => until('vectors', async () => (await search(server)).by_meaning));
+  await during({ ...options, defaults: false }, async (server) => {
+    await until('words', async () => (await search(server)).passages);
+    assert.deepEqual(await namesOf(server), []);
+  });
 });
 
 test('a model that the user named is never replaced', async (t) => {
