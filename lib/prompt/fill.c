@@ -89,8 +89,10 @@ static struct parts parts_of(const struct vocabulary *vocabulary, const struct t
     if (vocabulary->middle == NO_TOKEN || end - anchor > shares.file / 2)
         anchor = end;
     if (!task_is_exact(task)) {
-        /* The prefix ends between tokens too, wherever the anchor is. */
-        anchor -= dangling_len(vocabulary, span_head(before, anchor), shares.healed);
+        /* The prefix ends between tokens too, or with a whole line, which models know best. */
+        if (vocabulary->middle == NO_TOKEN ||
+            !span_ends_with(span_head(before, anchor), span_of("\n")))
+            anchor -= dangling_len(vocabulary, span_head(before, anchor), shares.healed);
         end -= dangling_len(vocabulary, span_from(before, anchor), shares.healed);
     }
     if (vocabulary->middle == NO_TOKEN)

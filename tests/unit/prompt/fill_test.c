@@ -123,14 +123,16 @@ TEST(fim_mid_word_cursor_takes_the_fragment_back)
     assert_null(built.healed);
 }
 
-TEST(typed_text_follows_the_middle_marker_from_a_token_boundary)
+TEST(typed_text_follows_the_middle_marker_from_a_line_or_token_boundary)
 {
     const struct vocabulary *vocabulary = toy_vocabulary(TOY_QWEN);
     struct task task = toy_fill("if x:\n⚓    y = calcu▮\nz");
     task.fill.closers = xstrdup(")");
     assert_string_equal(build(vocabulary, task, 4096),
-                        "«<|fim_prefix|>»if x:«<|fim_suffix|>»\nz«<|fim_middle|>»\n    y =");
+                        "«<|fim_prefix|>»if x:\n«<|fim_suffix|>»\nz«<|fim_middle|>»    y =");
     assert_string_equal(built.healed, " calcu");
+    assert_string_equal(build(vocabulary, toy_fill("y = calc⚓ulate;▮"), 4096),
+                        "«<|fim_prefix|>»y =«<|fim_suffix|>»«<|fim_middle|>» calculate;");
 }
 
 TEST(an_exact_fill_is_neither_healed_nor_normalised)
@@ -335,7 +337,7 @@ int main(void)
         cmocka_unit_test(fim_wrong_template_a_model_without_markers_gets_the_prefix_alone),
         cmocka_unit_test(file_text_never_becomes_a_control_token),
         cmocka_unit_test(fim_mid_word_cursor_takes_the_fragment_back),
-        cmocka_unit_test(typed_text_follows_the_middle_marker_from_a_token_boundary),
+        cmocka_unit_test(typed_text_follows_the_middle_marker_from_a_line_or_token_boundary),
         cmocka_unit_test(an_exact_fill_is_neither_healed_nor_normalised),
         cmocka_unit_test(the_budget_keeps_whole_lines_nearest_the_cursor),
         cmocka_unit_test(the_top_of_a_cut_prefix_seldom_moves),
