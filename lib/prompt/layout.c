@@ -329,6 +329,8 @@ static size_t add_token(struct layout *layout, struct span line, size_t at)
         kind = close_bracket(layout, byte, at == span_indent(line));
     } else if (byte == ',' || byte == ';') {
         kind = byte == ',' ? TOKEN_COMMA : TOKEN_SEMICOLON;
+        if (byte == ',' && in_list(layout))
+            innermost(layout)->commas = true;
     } else if (is_one_of(byte, operators)) {
         bool ends_number = byte == '.' && isdigit((unsigned char)byte_at(line, at - 1));
         kind = ends_number ? TOKEN_UNSURE : operator_of(token);

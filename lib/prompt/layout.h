@@ -38,7 +38,7 @@ struct layout_opener {
     char closer;
     bool lists;     /* holds items, and not statements */
     bool ends_line; /* so its closer starts one */
-    bool commas;    /* one of its lines ended with one */
+    bool commas;    /* one stood in this list, or ended a line of this block */
     bool flat;      /* its body is not indented */
     unsigned line_indent, statement_indent;
     enum layout_head head;

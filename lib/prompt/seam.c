@@ -109,7 +109,8 @@ static bool may_end_with(const struct hole *hole, const struct layout *after, st
                (after->head == HEAD_PLAIN || after->head == HEAD_JUMP);
     case ',':
         return (after->familiar && after->follows_comma) ||
-               (!after->foreign && after->depth > 0 && after->open[after->depth - 1].commas);
+               (!after->foreign && after->depth > 0 &&
+                (after->open[after->depth - 1].commas || after->open[after->depth - 1].lists));
     case ':':
         return after->familiar && after->colons;
     case '{':

@@ -175,7 +175,8 @@ TEST(brackets_stay_balanced)
     expect("f(▮)", "g([a", "g([a])", FINISH_END);
     expect_whole("f(▮))", "g(a");
     expect_whole("f(▮)", "\":)\", ')', a // b");
-    expect("f(a,▮\n  b)\n", " c)", " c", FINISH_SUFFIX);
+    expect("f(a,▮\n  b)\n", " c)", " c,", FINISH_SUFFIX);
+    expect("function f(\n  ▮\n  b: B,\n) {\n", "a: A", "a: A,", FINISH_END);
     expect("void f() {\n    ▮\n}\n", "g();\n}\n", "g();", FINISH_SUFFIX);
     expect_whole("    f(▮\n    g();\n  });\n});\n", "a);");
     expect_whole("if (x) {▮\nnext();\n", "\n    y();\n}");
