@@ -57,14 +57,15 @@ static bool is_database(int fd)
     return pread(fd, head, sizeof head, 0) == sizeof head && memcmp(head, magic, sizeof head) == 0;
 }
 
-/* Kennel replaces other files by rename, so an open one is whole. One may go while we look. */
+/* Kennel replaces sources' indexes and all that is no database by rename, so an open one is whole.
+ * One may go while we look. */
 static int add_file(struct backup *backup, struct backup_part part, const char *path,
                     struct err *err)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT)
         return 0;
-    if (fd >= 0 && !is_fetched(part.path) && is_database(fd)) {
+    if (fd >= 0 && !str_starts_with(part.path, "sources/") && is_database(fd)) {
         close(fd);
         if (database_copy(path, backup->spare, err) < 0)
             return -1;
