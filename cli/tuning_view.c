@@ -125,9 +125,8 @@ void cli_print_index(const struct json *source)
                json_int(summary, "files", 0), json_int(summary, "definitions", 0),
                format_size(json_int(summary, "bytes", 0)).text);
     if (is_in_state(index, "ready") && is_in_state(json_get(source, "vectors"), "off"))
-        puts(
-            "It is searched by words, and by meaning too once `kennel model list` has an embedding "
-            "model, such as all-MiniLM-L6-v2.");
+        puts("It is searched by words until a model embeds it: the default one, if that is on its "
+             "way, or `kennel model add all-MiniLM-L6-v2`.");
 }
 
 static void add_change_cell(struct table *table, const struct json *run, const char *key,

@@ -41,7 +41,7 @@ void token_table_index(struct token_table *table)
 
 int token_table_find(const struct token_table *table, const char *text, size_t len)
 {
-    return *place_of(table, text, len) - 1;
+    return table->count ? *place_of(table, text, len) - 1 : -1;
 }
 
 const char *token_table_spelling(const struct token_table *table, int64_t id)
