@@ -4,9 +4,9 @@
 #define FLOAT_BYTES INT64_C(4)
 #define ADAPTER_RANK 16
 
-/* A worker with no model: 23 MiB of code in Debian 12's libraries, 6 of heap and stacks, and 3 for
- * systems whose libraries are larger. */
-#define WORKER_BYTES (32 * MIB)
+/* A worker with no model: 23 MiB of code in Debian 12's libraries, 6 of heap and stacks, 3 for
+ * systems whose libraries are larger, and 4 for the unused ends of huge pages. */
+#define WORKER_BYTES (36 * MIB)
 #define THREAD_BYTES (256 * KIB)      /* its stack, and attention's tiles */
 #define THREAD_COLUMN_BYTES 40        /* a panel of unpacked weights, for each of their columns */
 #define VOCABULARY_TOKEN_BYTES 400    /* where the dry run has not counted them */
