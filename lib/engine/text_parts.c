@@ -38,11 +38,9 @@ size_t text_first_part_len(const char *text, size_t len)
         ucs4_t letter;
         size = u8_mbtouc(&letter, (const uint8_t *)text + at, len - at);
         bool is_alphanumeric =
-            letter < 0x80
-                ? isalnum((int)letter)
-                : uc_is_general_category_withtable(letter, UC_CATEGORY_MASK_L | UC_CATEGORY_MASK_N);
-        bool is_either = letter >= 0x80 && uc_is_general_category_withtable(
-                                               letter, UC_CATEGORY_MASK_M | UC_CATEGORY_MASK_Cn);
+            uc_is_general_category_withtable(letter, UC_CATEGORY_MASK_L | UC_CATEGORY_MASK_N);
+        bool is_either =
+            uc_is_general_category_withtable(letter, UC_CATEGORY_MASK_M | UC_CATEGORY_MASK_Cn);
         n_alphanumeric = is_alphanumeric || is_either ? n_alphanumeric + 1 : 0;
         n_others = is_alphanumeric ? 0 : n_others + 1;
         if (MAX(n_alphanumeric, n_others) > LONGEST_WORD || ends_a_part(text, at))
