@@ -1,14 +1,6 @@
 #include "inference/upstream/prefixes.h"
 
-#define FNV_START UINT64_C(14695981039346656037)
-#define FNV_PRIME UINT64_C(1099511628211)
-
-static uint64_t hash_on(uint64_t hash, const void *bytes, size_t len)
-{
-    for (size_t i = 0; i < len; i++)
-        hash = (hash ^ ((const unsigned char *)bytes)[i]) * FNV_PRIME;
-    return hash;
-}
+#include "lib/common/hash.h"
 
 static size_t slot_of(uint64_t hash)
 {
@@ -19,11 +11,11 @@ static size_t slot_of(uint64_t hash)
 size_t prefixes_find(const struct prefixes *prefixes, const char *owner, const int32_t *tokens,
                      size_t count)
 {
-    uint64_t hash = hash_on(FNV_START, owner, strlen(owner) + 1);
+    uint64_t hash = str_hash(0, owner);
     size_t found = 0;
     for (size_t end = PREFIX_STEP_TOKENS; end < count; end += PREFIX_STEP_TOKENS) {
-        hash =
-            hash_on(hash, tokens + end - PREFIX_STEP_TOKENS, PREFIX_STEP_TOKENS * sizeof *tokens);
+        hash = bytes_hash(hash, tokens + end - PREFIX_STEP_TOKENS,
+                          PREFIX_STEP_TOKENS * sizeof *tokens);
         const struct prefix *prefix = &prefixes->slots[slot_of(hash)];
         if (prefix->hash == hash && prefixes->n_computed - prefix->used_at < prefixes->capacity)
             found = end;
@@ -34,10 +26,10 @@ size_t prefixes_find(const struct prefixes *prefixes, const char *owner, const i
 void prefixes_add(struct prefixes *prefixes, const char *owner, const int32_t *tokens, size_t count)
 {
     prefixes->n_computed += (int64_t)(count - prefixes_find(prefixes, owner, tokens, count));
-    uint64_t hash = hash_on(FNV_START, owner, strlen(owner) + 1);
+    uint64_t hash = str_hash(0, owner);
     for (size_t end = PREFIX_STEP_TOKENS; end <= count; end += PREFIX_STEP_TOKENS) {
-        hash =
-            hash_on(hash, tokens + end - PREFIX_STEP_TOKENS, PREFIX_STEP_TOKENS * sizeof *tokens);
+        hash = bytes_hash(hash, tokens + end - PREFIX_STEP_TOKENS,
+                          PREFIX_STEP_TOKENS * sizeof *tokens);
         prefixes->slots[slot_of(hash)] = (struct prefix){hash, prefixes->n_computed};
     }
 }

@@ -5,6 +5,6 @@
 #include <stdint.h>
 
 /* Never 0. `seed` is 0, or an earlier result to go on from. */
-uint64_t bytes_hash(uint64_t seed, const char *bytes, size_t len);
+uint64_t bytes_hash(uint64_t seed, const void *bytes, size_t len);
 /* NULL counts as "". */
 uint64_t str_hash(uint64_t seed, const char *text);
